@@ -1,0 +1,44 @@
+// Package config reads lifeboat.yaml.
+package config
+
+import (
+	"slices"
+	"time"
+)
+
+// Version is the format of lifeboat.yaml that this build reads.
+const Version = 1
+
+// Config is a checked lifeboat.yaml, with its defaults filled in.
+type Config struct {
+	DrainTimeout     time.Duration
+	SurgeTimeout     time.Duration
+	HeartbeatTimeout time.Duration
+	Clusters         []Cluster
+}
+
+// A Cluster is an EKS cluster and the Auto Scaling groups that hold its nodes.
+type Cluster struct {
+	Name   string
+	Groups []Group
+}
+
+// A Group is an Auto Scaling group that was given to lifeboat.
+type Group struct {
+	Name string
+}
+
+// Default is what holds without a file: no groups, so only tagged instances are lifeboat's.
+func Default() Config {
+	return Config{DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute}
+}
+
+// ClusterOf names the cluster that lists the group.
+func (c Config) ClusterOf(group string) (string, bool) {
+	for _, cluster := range c.Clusters {
+		if slices.ContainsFunc(cluster.Groups, func(g Group) bool { return g.Name == group }) {
+			return cluster.Name, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,98 @@
+// Package job defines the drain of one instance as it travels through the queue,
+// and the arithmetic of its deadlines.
+package job
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// overtime is how long past a hook's deadline a pod may finish stopping. It matters
+	// when lifeboat reached the pod late, and the hook can still hold the machine.
+	overtime = 2 * time.Minute
+	// lifetime is how long past its deadline a job may still go round, to complete its action.
+	lifetime = 5 * time.Minute
+)
+
+// A Job is a stored format: add fields, but never rename one or change its meaning.
+type Job struct {
+	Instance string `json:"instance"`
+	Cluster  string `json:"cluster"`
+	// Node is empty until the instance's Node has been found.
+	Node string `json:"node,omitempty"`
+	// Began is when lifeboat took up the notice.
+	Began time.Time `json:"began"`
+	// Cordoned is when the node was first known to be cordoned.
+	Cordoned time.Time `json:"cordoned,omitzero"`
+	// Deadline is when the machine goes, whatever still runs on it.
+	Deadline time.Time `json:"deadline"`
+	// Expires ends the chain of successors, which Lambda's loop detection is told to allow.
+	Expires time.Time `json:"expires"`
+	Spot    bool      `json:"spot,omitempty"`
+	// Hook is the lifecycle action to keep alive and complete, if there is one.
+	Hook *Hook `json:"hook,omitempty"`
+}
+
+// A Hook is a lifecycle action that waits for lifeboat.
+type Hook struct {
+	Group          string    `json:"group"`
+	Name           string    `json:"name"`
+	Token          string    `json:"token,omitempty"`
+	TimeoutSeconds int       `json:"timeoutSeconds"`
+	LastHeartbeat  time.Time `json:"lastHeartbeat,omitzero"`
+}
+
+// New starts a job. A notice that is taken up after its deadline is due at once.
+func New(instance, cluster string, deadline, now time.Time) Job {
+	deadline = later(deadline, now)
+	return Job{Instance: instance, Cluster: cluster, Began: now, Deadline: deadline, Expires: deadline.Add(lifetime)}
+}
+
+// GlobalTimeout is the longest that heartbeats can keep an action alive.
+func GlobalTimeout(heartbeatTimeout time.Duration) time.Duration {
+	return min(48*time.Hour, 100*heartbeatTimeout)
+}
+
+// HookDeadline counts from the event, since the time in the queue is lost.
+func HookDeadline(sent time.Time, drainTimeout, heartbeatTimeout time.Duration) time.Time {
+	return sent.Add(min(drainTimeout, GlobalTimeout(heartbeatTimeout)))
+}
+
+// HeartbeatDue comes round every third of the timeout, so that one heartbeat may fail.
+func (j Job) HeartbeatDue(now time.Time) bool {
+	return j.Hook != nil && now.Sub(j.Hook.LastHeartbeat) >= time.Duration(j.Hook.TimeoutSeconds)*time.Second/3
+}
+
+// Cutoff is the latest end of a grace period that is worth waiting for.
+func (j Job) Cutoff() time.Time {
+	if j.Spot {
+		return j.Deadline
+	}
+	return j.Deadline.Add(overtime)
+}
+
+// Merge joins two jobs of one instance. The earlier deadline wins: no hook delays a spot reclaim.
+func Merge(a, b Job) Job {
+	if b.Began.Before(a.Began) {
+		a, b = b, a
+	}
+	a.Node = cmp.Or(a.Node, b.Node)
+	a.Cordoned = later(a.Cordoned, b.Cordoned)
+	a.Expires = later(a.Expires, b.Expires)
+	a.Spot = a.Spot || b.Spot
+	if b.Deadline.Before(a.Deadline) {
+		a.Deadline = b.Deadline
+	}
+	if a.Hook == nil || b.Hook != nil && b.Hook.LastHeartbeat.After(a.Hook.LastHeartbeat) {
+		a.Hook = b.Hook
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

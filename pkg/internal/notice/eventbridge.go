@@ -1,0 +1,73 @@
+package notice
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+const spotWarning = 2 * time.Minute
+
+// An event is EventBridge's envelope. Its "resources" are left out: some ARNs there are malformed.
+type event struct {
+	Source     string          `json:"source"`
+	DetailType string          `json:"detail-type"`
+	Region     string          `json:"region"`
+	Time       time.Time       `json:"time"`
+	Detail     json.RawMessage `json:"detail"`
+}
+
+type ec2Detail struct {
+	Instance string `json:"instance-id"`
+	Action   string `json:"instance-action"`
+	State    string `json:"state"`
+}
+
+func parseEventBridge(value json.RawMessage) ([]Notice, error) {
+	var e event
+	if err := json.Unmarshal(value, &e); err != nil {
+		return nil, err
+	}
+	switch e.Source + ": " + e.DetailType {
+	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action", "aws.autoscaling: EC2 Instance-launch Lifecycle Action":
+		return withDetail(e, func(e event, h hookFields) ([]Notice, error) { return h.notices(e.Time) })
+	case "aws.ec2: EC2 Spot Instance Interruption Warning":
+		return withDetail(e, spotNotices)
+	case "aws.ec2: EC2 Instance Rebalance Recommendation":
+		return withDetail(e, rebalanceNotices)
+	case "aws.ec2: EC2 Instance State-change Notification":
+		return withDetail(e, stateNotices)
+	case "aws.health: AWS Health Event":
+		return withDetail(e, healthNotices)
+	}
+	return ignored(fmt.Sprintf("%q from %q takes no node away", e.DetailType, e.Source)), nil
+}
+
+func withDetail[D any](e event, interpret func(event, D) ([]Notice, error)) ([]Notice, error) {
+	var detail D
+	if err := json.Unmarshal(e.Detail, &detail); err != nil {
+		return nil, fmt.Errorf("reading the detail of %q: %w", e.DetailType, err)
+	}
+	return interpret(e, detail)
+}
+
+func spotNotices(e event, d ec2Detail) ([]Notice, error) {
+	n := Notice{Kind: Spot, Instance: d.Instance, Time: e.Time, Deadline: e.Time.Add(spotWarning), Reason: "EC2 reclaims it two minutes after the warning"}
+	if d.Action == "hibernate" {
+		n.Deadline, n.Reason = e.Time, "EC2 hibernates it at once"
+	}
+	return []Notice{n}, nil
+}
+
+func rebalanceNotices(e event, d ec2Detail) ([]Notice, error) {
+	return []Notice{{Kind: Rebalance, Instance: d.Instance, Time: e.Time, Reason: "its risk of a spot interruption has risen"}}, nil
+}
+
+func stateNotices(e event, d ec2Detail) ([]Notice, error) {
+	n := Notice{Kind: Ignore, Instance: d.Instance, Time: e.Time, Reason: fmt.Sprintf("its state is now %q", d.State)}
+	switch d.State {
+	case "stopping", "stopped", "shutting-down", "terminated":
+		n.Kind = Gone
+	}
+	return []Notice{n}, nil
+}

@@ -1,0 +1,55 @@
+package notice
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// healthTime also reads the one-digit days that time.RFC1123 rejects.
+const healthTime = "Mon, 2 Jan 2006 15:04:05 MST"
+
+type healthDetail struct {
+	Service   string `json:"service"`
+	Code      string `json:"eventTypeCode"`
+	Category  string `json:"eventTypeCategory"`
+	Status    string `json:"statusCode"`
+	Region    string `json:"eventRegion"`
+	StartTime string `json:"startTime"`
+	Entities  []struct {
+		Value  string `json:"entityValue"`
+		Status string `json:"status"`
+	} `json:"affectedEntities"`
+}
+
+func healthNotices(e event, d healthDetail) ([]Notice, error) {
+	switch {
+	case d.Service != "EC2":
+		return ignored(fmt.Sprintf("a Health event of %q, not of EC2", d.Service)), nil
+	case d.Category != "scheduledChange":
+		return ignored(fmt.Sprintf("a Health event of category %q, not a scheduled change", d.Category)), nil
+	case d.Status == "closed":
+		return ignored("a Health event that is closed"), nil
+	case d.Region != "" && d.Region != e.Region:
+		return ignored(fmt.Sprintf("a copy of a Health event from region %q", d.Region)), nil
+	}
+	start, err := time.Parse(healthTime, d.StartTime)
+	if err != nil {
+		return nil, fmt.Errorf("reading a Health event's startTime: %w", err)
+	}
+	var notices []Notice
+	for _, entity := range d.Entities {
+		// An entity is an ID or an ARN, and not always an instance's.
+		id := entity.Value[strings.LastIndex(entity.Value, "/")+1:]
+		if entity.Status != "RESOLVED" && instanceID.MatchString(id) {
+			notices = append(notices, Notice{
+				Kind: Maintenance, Instance: id, Time: e.Time, Deadline: start.UTC(),
+				Reason: fmt.Sprintf("AWS has scheduled %q", d.Code),
+			})
+		}
+	}
+	if notices == nil {
+		return ignored("a Health event that affects no instance now"), nil
+	}
+	return notices, nil
+}

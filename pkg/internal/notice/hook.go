@@ -1,0 +1,51 @@
+package notice
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// hookFields are the same in an EventBridge event's detail and in a flat notification.
+type hookFields struct {
+	Transition string `json:"LifecycleTransition"`
+	Group      string `json:"AutoScalingGroupName"`
+	Hook       string `json:"LifecycleHookName"`
+	Token      string `json:"LifecycleActionToken"`
+	Instance   string `json:"EC2InstanceId"`
+}
+
+func parseFlatHook(value json.RawMessage) ([]Notice, error) {
+	var flat struct {
+		hookFields
+		Time time.Time
+	}
+	if err := json.Unmarshal(value, &flat); err != nil {
+		return nil, err
+	}
+	return flat.notices(flat.Time)
+}
+
+func (h hookFields) notices(sent time.Time) ([]Notice, error) {
+	if h.Group == "" || h.Hook == "" {
+		return nil, errors.New("a lifecycle action lacks its AutoScalingGroupName or LifecycleHookName")
+	}
+	n := Notice{Instance: h.Instance, Time: sent, Action: Action{Group: h.Group, Hook: h.Hook, Token: h.Token}}
+	switch h.Transition {
+	case "autoscaling:EC2_INSTANCE_TERMINATING":
+		n.Kind = Terminate
+		n.Reason = fmt.Sprintf("it is leaving group %q, and waits in hook %q", h.Group, h.Hook)
+		if h.Hook != topology.TerminateHook {
+			n.Reason += ", which is not lifeboat's to answer"
+		}
+	case "autoscaling:EC2_INSTANCE_LAUNCHING":
+		n.Kind = Launch
+		n.Reason = fmt.Sprintf("it is launching in group %q, and waits in hook %q", h.Group, h.Hook)
+	default:
+		return nil, fmt.Errorf("LifecycleTransition %.80q is unknown", h.Transition)
+	}
+	return []Notice{n}, nil
+}

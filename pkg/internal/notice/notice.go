@@ -1,0 +1,42 @@
+// Package notice turns the many shapes of AWS's messages into one type.
+// It looks at no clock, account or network.
+package notice
+
+import "time"
+
+// Kind says what a notice announces. The values appear in `lifeboat inspect`.
+type Kind string
+
+// The kinds of notice.
+const (
+	Terminate   Kind = "terminate"
+	Launch      Kind = "launch"
+	Spot        Kind = "spot"
+	Rebalance   Kind = "rebalance"
+	Maintenance Kind = "maintenance"
+	Gone        Kind = "gone"
+	Ignore      Kind = "ignore"
+)
+
+// A Notice is what one message says about one instance.
+type Notice struct {
+	Kind Kind
+	// Instance is empty only in some notices of kind Ignore.
+	Instance string
+	// Time is when AWS sent it.
+	Time time.Time
+	// Deadline is set for Spot and Maintenance. A hook's depends on settings.
+	Deadline time.Time
+	// Action is set for Terminate and Launch.
+	Action Action
+	Reason string
+}
+
+// An Action is the wait that a lifecycle hook imposes on an instance.
+type Action struct {
+	Group, Hook, Token string
+}
+
+func ignored(reason string) []Notice {
+	return []Notice{{Kind: Ignore, Reason: reason}}
+}
