@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/aws/aws-lambda-go/events"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/spf13/cobra"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/app"
+)
+
+func newReplay() *cobra.Command {
+	var configFile string
+	command := &cobra.Command{
+		Use:   "replay FILE...",
+		Short: "Run the handlers here, for real, until the events are dealt with",
+		Long: `Run the handlers here until the events are dealt with. This is no rehearsal: it drains
+nodes and completes lifecycle actions. It needs only KUBECONFIG and the AWS SDK's variables.
+
+Without --config, only instances with the tag lifeboat:managed=true are touched.`,
+		Args: needsFiles,
+		RunE: func(command *cobra.Command, paths []string) error {
+			var event events.SQSEvent
+			for _, path := range paths {
+				body, err := readEvents(path, command.InOrStdin())
+				if err != nil {
+					return err
+				}
+				event.Records = append(event.Records, events.SQSMessage{MessageId: path, Body: string(body)})
+			}
+			account, err := awsconfig.LoadDefaultConfig(command.Context())
+			if err != nil {
+				return err
+			}
+			if account.Region == "" {
+				return errors.New("no AWS region is set: set AWS_REGION")
+			}
+			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+			return app.Replay(command.Context(), app.Options{ConfigFile: configFile, AWS: account, Log: log}, event)
+		},
+	}
+	command.Flags().StringVar(&configFile, "config", "", "a lifeboat.yaml, for its groups and timeouts")
+	return command
+}

@@ -1,0 +1,70 @@
+package dispatch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+)
+
+// cordon closes all the nodes at once, and returns the jobs with their nodes filled in.
+// Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
+func (h *Handler) cordon(ctx context.Context, jobs []job.Job, bystanders []owned) []job.Job {
+	ctx, cancel := context.WithTimeout(ctx, cordonTimeout)
+	defer cancel()
+	jobs = slices.Clone(jobs)
+	// A bystander has no job.
+	byCluster := map[string]map[string]*job.Job{}
+	for i, j := range jobs {
+		if byCluster[j.Cluster] == nil {
+			byCluster[j.Cluster] = map[string]*job.Job{}
+		}
+		byCluster[j.Cluster][j.Instance] = &jobs[i]
+	}
+	for _, b := range bystanders {
+		if leaving := byCluster[b.cluster]; leaving != nil {
+			leaving[b.instance] = nil
+		}
+	}
+	var wg sync.WaitGroup
+	for name, leaving := range byCluster {
+		wg.Go(func() {
+			if err := h.cordonIn(ctx, name, leaving); err != nil {
+				h.Log.Warn("could not cordon", "cluster", name, "error", err)
+			}
+		})
+	}
+	wg.Wait()
+	return jobs
+}
+
+func (h *Handler) cordonIn(ctx context.Context, cluster string, leaving map[string]*job.Job) error {
+	client, err := h.Clusters.Get(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	nodes, err := client.NodesOf(ctx, slices.Collect(maps.Keys(leaving)))
+	if err != nil {
+		return err
+	}
+	var wg sync.WaitGroup
+	for instance, node := range nodes {
+		wg.Go(func() {
+			j, stage := leaving[instance], evacuate.Waiting
+			if j != nil {
+				j.Node, stage = node.Name, evacuate.Draining
+			}
+			if err := evacuate.Cordon(ctx, client, node, stage); err != nil {
+				h.Log.Warn("could not cordon", "cluster", cluster, "instance", instance, "node", node.Name, "error", err)
+			} else if j != nil {
+				j.Cordoned = time.Now()
+			}
+		})
+	}
+	wg.Wait()
+	return nil
+}

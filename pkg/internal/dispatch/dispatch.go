@@ -1,0 +1,84 @@
+// Package dispatch handles the events queue: it drops what is not lifeboat's,
+// cordons every node that is known to be leaving, and queues one job per instance.
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+)
+
+// Each phase is bounded, so that whatever hangs there is time left to queue the jobs.
+const (
+	ownershipTimeout = 4 * time.Second
+	inquiryTimeout   = 3 * time.Second
+	cordonTimeout    = 7 * time.Second
+	sendTimeout      = 4 * time.Second
+)
+
+// Handler is the dispatch function.
+type Handler struct {
+	Config   config.Config
+	Fleet    *fleet.Fleet
+	Clusters *cluster.Pool
+	Jobs     queue.Sender
+	Log      *slog.Logger
+}
+
+// A departure is a notice that an instance is leaving, and what has been learnt about it.
+type departure struct {
+	notice.Notice
+	messageID      string
+	group, cluster string
+}
+
+// Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.
+func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
+	failures := &queue.Failures{Log: h.Log}
+	departures := h.ours(ctx, h.read(event, failures), failures)
+
+	bystanders := make(chan []owned, 1)
+	go func() { bystanders <- h.bystanders(ctx, departures) }()
+	batch := h.plan(ctx, departures)
+	jobs := h.cordon(ctx, batch.Jobs(), <-bystanders)
+
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	failures.Send(ctx, h.Jobs, jobs, batch)
+	return failures.Response
+}
+
+func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) []departure {
+	var departures []departure
+	for _, message := range event.Records {
+		notices, err := notice.Parse([]byte(message.Body))
+		if err != nil {
+			failures.Add(message.MessageId, "unreadable message", err)
+		}
+		for _, n := range notices {
+			d := departure{Notice: n, messageID: message.MessageId, group: n.Action.Group}
+			switch {
+			case n.Kind == notice.Spot, n.Kind == notice.Terminate && n.Action.Hook == topology.TerminateHook:
+				departures = append(departures, d)
+			case n.Kind == notice.Ignore, n.Kind == notice.Terminate:
+				h.drop(d, n.Reason)
+			default:
+				h.drop(d, "lifeboat acts only on terminate hooks and spot interruptions")
+			}
+		}
+	}
+	return departures
+}
+
+func (h *Handler) drop(d departure, reason string) {
+	h.Log.Info("ignored", "message", d.messageID, "kind", d.Kind, "instance", d.Instance, "reason", reason)
+}

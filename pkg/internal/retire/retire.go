@@ -1,0 +1,88 @@
+// Package retire handles the drain queue: it empties each job's node, keeps its
+// lifecycle action alive meanwhile, and then lets the machine go.
+package retire
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+)
+
+// A slice, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
+const (
+	passOverrun = 3 * time.Second
+	awsTimeout  = 3 * time.Second
+)
+
+// Handler is the drain function.
+type Handler struct {
+	Config   config.Config
+	Fleet    *fleet.Fleet
+	Clusters *cluster.Pool
+	Jobs     queue.Sender
+	Log      *slog.Logger
+}
+
+// Handle works on all of a batch's jobs for one slice, and queues a successor for each unfinished one.
+// A blocked pod or an unreachable cluster is no failure: the job just goes round.
+func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
+	failures := &queue.Failures{Log: h.Log}
+	var batch job.Batch
+	for _, message := range event.Records {
+		if j, err := job.Decode(message.Body); err != nil {
+			failures.Add(message.MessageId, "unreadable message", err)
+		} else {
+			batch.Add(j, message.MessageId)
+		}
+	}
+
+	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice), evacuators: map[*cluster.Client]*evacuate.Evacuator{}}
+	var mu sync.Mutex
+	var unfinished []job.Job
+	var wg sync.WaitGroup
+	for _, j := range batch.Jobs() {
+		wg.Go(func() {
+			d := &drain{slice: s, job: j, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+			if !d.run(ctx) {
+				mu.Lock()
+				defer mu.Unlock()
+				unfinished = append(unfinished, d.job)
+			}
+		})
+	}
+	wg.Wait()
+
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+	defer cancel()
+	failures.Send(ctx, h.Jobs, unfinished, &batch)
+	return failures.Response
+}
+
+// A slice is what the jobs of one invocation share.
+type slice struct {
+	*Handler
+	ends time.Time
+
+	mu         sync.Mutex
+	evacuators map[*cluster.Client]*evacuate.Evacuator
+}
+
+func (s *slice) evacuator(client *cluster.Client) *evacuate.Evacuator {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.evacuators[client] == nil {
+		s.evacuators[client] = evacuate.New(client)
+	}
+	return s.evacuators[client]
+}
