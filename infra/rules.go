@@ -1,0 +1,39 @@
+package infra
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+func addRules(scope constructs.Construct, events awssqs.IQueue) {
+	route(scope, "TerminateRule", events, map[string]any{
+		"source":      []string{"aws.autoscaling"},
+		"detail-type": []string{"EC2 Instance-terminate Lifecycle Action"},
+		"detail":      map[string][]string{"LifecycleHookName": {topology.TerminateHook}},
+	})
+	// A spot event names no group, so strangers' arrive too, and dispatch drops them.
+	route(scope, "SpotRule", events, map[string]any{
+		"source":      []string{"aws.ec2"},
+		"detail-type": []string{"EC2 Spot Instance Interruption Warning"},
+	})
+}
+
+// route does without awseventstargets, which doubles the CDK packages that every user must compile.
+func route(scope constructs.Construct, id string, to awssqs.IQueue, pattern map[string]any) {
+	rule := awsevents.NewCfnRule(scope, &id, &awsevents.CfnRuleProps{
+		EventPattern: pattern,
+		State:        jsii.String("ENABLED"),
+		Targets:      []*awsevents.CfnRule_TargetProperty{{Id: jsii.String("Events"), Arn: to.QueueArn()}},
+	})
+	to.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(jsii.String("events.amazonaws.com"), nil)},
+		Actions:    jsii.Strings("sqs:SendMessage"),
+		Resources:  &[]*string{to.QueueArn()},
+		Conditions: &map[string]any{"ArnEquals": map[string]*string{"aws:SourceArn": rule.AttrArn()}},
+	}))
+}
