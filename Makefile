@@ -1,0 +1,43 @@
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.PHONY: build synth demo test lint format clean
+
+include test/tools/tools.mk
+
+# Nothing that make runs may reach a real account or cluster.
+OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN -u KUBECONFIG \
+	AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab AWS_REGION=us-east-1 \
+	AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_EC2_METADATA_DISABLED=true \
+	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION=true
+
+CONFIG ?= lifeboat.yaml
+PACKAGES ?= ./...
+
+build: | need-go
+	@echo "Building bin/lifeboat (the first build takes a few minutes)"
+	@go build -o bin/lifeboat ./cmd/lifeboat
+
+synth: $(BIN)/cdk | need-go need-node
+	@echo "Synthesizing cdk.out/"
+	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --context config="$(CONFIG)"
+
+demo: lab-tools
+	@go build -o $(BIN)/demo ./test/demo
+	@$(OFFLINE) $(BIN)/demo
+
+# One package at a time, since two control planes would starve each other on a small machine.
+test: need-node need-cc lab-tools test-tools synth
+	@go test -race -run '^$$' $(PACKAGES) >/dev/null
+	$(OFFLINE) go test -race -count=1 -p 1 -parallel 8 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+
+lint: $(BIN)/golangci-lint
+	go vet ./...
+	$(BIN)/golangci-lint fmt --diff
+	$(BIN)/golangci-lint run
+	go mod tidy -diff
+
+format: $(BIN)/golangci-lint
+	$(BIN)/golangci-lint fmt
+
+clean:
+	rm -rf bin cdk.out $(TOOLS)

@@ -1,0 +1,180 @@
+// Package cloud is a stateful stand-in for Auto Scaling, EC2, EKS and SQS,
+// which the real SDK reaches over HTTP on loopback.
+package cloud
+
+import (
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+)
+
+// The account that the stand-in plays, and its dummy credentials.
+const (
+	Account   = "123456789012"
+	Region    = "us-east-1"
+	accessKey = "lab"
+	secretKey = "lab"
+)
+
+// Cloud is one account in one region.
+type Cloud struct {
+	server *httptest.Server
+	closed chan struct{}
+	timers sync.WaitGroup
+	// onTerminate runs before the call that ended the instance is answered.
+	onTerminate func(instance string)
+
+	mu        sync.Mutex
+	skew      time.Duration
+	groups    map[string]*Group
+	instances []*Instance
+	queues    map[string]*queue
+	clusters  map[string]Cluster
+	failing   map[string]bool
+	bus       string
+	ended     []string
+}
+
+// Start serves a new, empty cloud. onTerminate hears of each instance that ends.
+func Start(onTerminate func(instance string)) *Cloud {
+	c := &Cloud{
+		closed: make(chan struct{}), onTerminate: onTerminate,
+		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{},
+	}
+	c.server = httptest.NewServer(http.HandlerFunc(c.serve))
+	c.timers.Go(func() {
+		for {
+			select {
+			case <-c.closed:
+				return
+			case <-time.After(50 * time.Millisecond):
+				c.Skip(0)
+			}
+		}
+	})
+	return c
+}
+
+// Close stops the server and the timers.
+func (c *Cloud) Close() {
+	close(c.closed)
+	c.server.Close()
+	c.timers.Wait()
+}
+
+// Config points the SDK at the stand-in.
+func (c *Cloud) Config() aws.Config { return ConfigFor(c.server.URL) }
+
+// ConfigFor points the SDK at an endpoint, with dummy credentials. It reads nothing from the machine.
+func ConfigFor(endpoint string) aws.Config {
+	return aws.Config{Region: Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, "")}
+}
+
+// Environment points another process's SDK at the stand-in.
+func (c *Cloud) Environment() []string {
+	return []string{
+		"AWS_ENDPOINT_URL=" + c.server.URL, "AWS_REGION=" + Region, "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey,
+	}
+}
+
+// Skip moves the cloud's clock forward, and lets whatever is due happen.
+func (c *Cloud) Skip(d time.Duration) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.skew += d
+	for _, instance := range c.instances {
+		c.expire(instance)
+	}
+}
+
+// SetFailing makes an API action, such as DescribeInstances, fail or work again.
+// SendMessageBatch fails entry by entry, under HTTP 200.
+func (c *Cloud) SetFailing(action string, failing bool) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.failing[action] = failing
+}
+
+func (c *Cloud) now() time.Time { return time.Now().Add(c.skew) }
+
+// unlock also reports the instances that ended while the lock was held.
+func (c *Cloud) unlock() {
+	ended := c.ended
+	c.ended = nil
+	c.mu.Unlock()
+	for _, instance := range ended {
+		c.onTerminate(instance)
+	}
+}
+
+// A refusal is an error as AWS words it.
+type refusal struct {
+	Code    string
+	Message string
+}
+
+func refuse(code, format string, args ...any) *refusal {
+	return &refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
+	if action, ok := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."); ok {
+		c.serveSQS(w, r, action)
+	} else if name, ok := strings.CutPrefix(r.URL.Path, "/clusters/"); ok {
+		c.serveEKS(w, name)
+	} else {
+		c.serveQuery(w, r)
+	}
+}
+
+// serveQuery speaks the form-and-XML protocols of EC2 and Auto Scaling.
+func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) {
+	action, isEC2 := r.FormValue("Action"), r.FormValue("Version") == "2016-11-15"
+	result, refused := c.query(action, form(r.Form))
+	w.Header().Set("Content-Type", "text/xml")
+	var path []string
+	switch {
+	case refused != nil && isEC2:
+		path, result = []string{"Response", "Errors", "Error"}, refused
+	case refused != nil:
+		path, result = []string{"ErrorResponse", "Error"}, refused
+	case isEC2:
+		path = []string{action + "Response"}
+	default:
+		path = []string{action + "Response", action + "Result"}
+	}
+	if refused != nil {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	// A failed write means that the caller has hung up.
+	_ = xml.NewEncoder(w).Encode(nested{path, result})
+}
+
+func (c *Cloud) query(action string, f form) (any, *refusal) {
+	c.mu.Lock()
+	defer c.unlock()
+	if c.failing[action] {
+		return nil, refuse("AccessDenied", "%s is failing", action)
+	}
+	switch action {
+	case "DescribeInstances":
+		return c.describeInstances(f)
+	case "DescribeAutoScalingGroups":
+		return c.describeGroups(f)
+	case "DescribeLifecycleHooks":
+		return c.describeHooks(f)
+	case "RecordLifecycleActionHeartbeat":
+		return struct{}{}, c.heartbeat(f)
+	case "CompleteLifecycleAction":
+		return struct{}{}, c.complete(f)
+	}
+	return nil, refuse("InvalidAction", "the lab has no %s", action)
+}

@@ -1,0 +1,153 @@
+// Package lab runs lifeboat against a real Kubernetes control plane and a stand-in for AWS,
+// all on loopback. It serves this project's tests and demo, and is no part of its API.
+package lab
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+//go:embed kwok.yaml
+var kwokStages []byte
+
+// A ControlPlane is etcd, the API server, the controller manager and the scheduler, with kwok as the kubelets.
+type ControlPlane struct {
+	// Client has every right.
+	Client kubernetes.Interface
+	// Kubeconfig is the path of the administrator's.
+	Kubeconfig string
+
+	dir, endpoint string
+	authority     []byte
+	authenticator *httptest.Server
+	processes     []*Process
+}
+
+// StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.
+func StartControlPlane(ctx context.Context) (*ControlPlane, error) {
+	dir, err := os.MkdirTemp("", "lifeboat-lab-")
+	if err != nil {
+		return nil, err
+	}
+	c := &ControlPlane{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator()}
+	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.grantRights} {
+		if err := start(ctx); err != nil {
+			return nil, errors.Join(err, c.Stop())
+		}
+	}
+	return c, nil
+}
+
+// Stop ends every process, and removes the cluster's files.
+func (c *ControlPlane) Stop() error {
+	for _, p := range slices.Backward(c.processes) {
+		p.Stop()
+	}
+	c.authenticator.Close()
+	return os.RemoveAll(c.dir)
+}
+
+// Kubectl runs kubectl as the administrator.
+func (c *ControlPlane) Kubectl(ctx context.Context, stdin []byte, args ...string) error {
+	command, err := Command(ctx, c.dir, "kubectl", append([]string{"--kubeconfig", c.Kubeconfig}, args...)...)
+	if err != nil {
+		return err
+	}
+	command.Stdin = bytes.NewReader(stdin)
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("kubectl %v: %w\n%s", args, err, output)
+	}
+	return nil
+}
+
+func (c *ControlPlane) run(ctx context.Context, ready func(context.Context) bool, tool string, args ...string) error {
+	p, err := StartProcess(ctx, c.dir, nil, tool, args...)
+	if err != nil {
+		return err
+	}
+	c.processes = append(c.processes, p)
+	return p.Await(ctx, ready)
+}
+
+func (c *ControlPlane) startAPIServer(ctx context.Context) error {
+	addresses, err := FreeAddresses(ctx, 3)
+	if err != nil {
+		return err
+	}
+	etcd, peer := "http://"+addresses[0], "http://"+addresses[1]
+	host, port, err := net.SplitHostPort(addresses[2])
+	if err != nil {
+		return err
+	}
+	c.endpoint = "https://" + addresses[2]
+	if err := c.writeCredentials(host); err != nil {
+		return err
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS, config.ContentType, config.UserAgent = -1, runtime.ContentTypeProtobuf, "lab"
+	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	err = c.run(ctx, Listening(addresses[0]), "etcd", "--data-dir=etcd", "--unsafe-no-fsync",
+		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
+	if err != nil {
+		return err
+	}
+	ready := func(ctx context.Context) bool {
+		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
+	}
+	return c.run(ctx, ready, "kube-apiserver", "--etcd-servers="+etcd,
+		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
+		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key", "--service-account-issuer="+c.endpoint,
+		"--token-auth-file=tokens.csv", "--authentication-token-webhook-config-file=authenticator", "--authentication-token-webhook-version=v1",
+		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount", "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+}
+
+func (c *ControlPlane) startControllers(ctx context.Context) error {
+	if err := os.WriteFile(filepath.Join(c.dir, "kwok.yaml"), kwokStages, 0o600); err != nil {
+		return err
+	}
+	started := func(context.Context) bool { return true }
+	controlling := func(ctx context.Context) bool {
+		_, err := c.Client.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{})
+		return err == nil
+	}
+	// Real clusters hold the controller manager to 20 requests a second, which would set the pace of every test.
+	flags := []string{"--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=10000"}
+	return errors.Join(
+		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes", "--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
+		c.run(ctx, started, "kube-scheduler", flags...),
+		c.run(ctx, controlling, "kube-controller-manager", append(flags, "--node-monitor-grace-period=200s")...),
+	)
+}
+
+// grantRights is the second step of an install. The handlers have no other rights in the lab.
+func (c *ControlPlane) grantRights(ctx context.Context) error {
+	command, err := Command(ctx, c.dir, "lifeboat", "rbac")
+	if err != nil {
+		return err
+	}
+	manifests, err := command.Output()
+	if err != nil {
+		return fmt.Errorf("lifeboat rbac: %w", err)
+	}
+	return c.Kubectl(ctx, manifests, "apply", "-f", "-")
+}

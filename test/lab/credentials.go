@@ -1,0 +1,73 @@
+package lab
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+)
+
+// ClusterName is what the stand-in's EKS calls the control plane.
+const ClusterName = "lab"
+
+func (c *ControlPlane) writeCredentials(host string) error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	if err != nil {
+		return err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	c.authority = certificate
+	token := rand.Text()
+	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(c.dir, name), data, 0o600) }
+	return errors.Join(
+		write("server.crt", certificate), write("server.key", key), write("signing.key", signingKey),
+		write("tokens.csv", []byte(token+",admin,admin,system:masters\n")),
+		writeKubeconfig(c.Kubeconfig, &api.Cluster{Server: c.endpoint, CertificateAuthorityData: certificate}, token),
+		writeKubeconfig(filepath.Join(c.dir, "authenticator"), &api.Cluster{Server: c.authenticator.URL}, ""),
+	)
+}
+
+func writeKubeconfig(path string, server *api.Cluster, token string) error {
+	return clientcmd.WriteToFile(api.Config{
+		Clusters:       map[string]*api.Cluster{ClusterName: server},
+		AuthInfos:      map[string]*api.AuthInfo{ClusterName: {Token: token}},
+		Contexts:       map[string]*api.Context{ClusterName: {Cluster: ClusterName, AuthInfo: ClusterName}},
+		CurrentContext: ClusterName,
+	}, path)
+}
+
+// startAuthenticator plays an EKS access entry: whoever brings a good IAM token is in lifeboat's group.
+func startAuthenticator() *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review authenticationv1.TokenReview
+		err := json.NewDecoder(r.Body).Decode(&review)
+		if err == nil {
+			err = cloud.VerifyToken(r.Context(), review.Spec.Token, ClusterName, time.Now())
+		}
+		if err != nil {
+			review.Status.Error = err.Error()
+		} else {
+			review.Status.Authenticated = true
+			review.Status.User = authenticationv1.UserInfo{Username: "lifeboat-function", Groups: []string{topology.KubernetesGroup}}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		// A failed write means that the API server has hung up.
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+}

@@ -1,0 +1,49 @@
+# How kwok plays the kubelets. Any Stage here switches off all of kwok's own.
+# Pods take 3 s to turn Ready and 1 s to stop, unless lab/startup or lab/shutdown says otherwise.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: node-registers}
+spec:
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchExpressions:
+      - {key: '.status.conditions.[] | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
+  next:
+    statusTemplate: |
+      conditions:
+      - {type: Ready, status: "True", reason: KubeletReady, lastHeartbeatTime: {{ Now | Quote }}, lastTransitionTime: {{ Now | Quote }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-starts}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.phase, operator: In, values: [Pending]}
+  delay:
+    durationMilliseconds: 3000
+    durationFrom: {expressionFrom: '.metadata.annotations["lab/startup"]'}
+  next:
+    statusTemplate: |
+      phase: Running
+      hostIP: 127.0.0.1
+      podIP: {{ PodIP | Quote }}
+      startTime: {{ Now | Quote }}
+      conditions:
+      - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-stops}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+  delay:
+    durationMilliseconds: 1000
+    durationFrom: {expressionFrom: '.metadata.annotations["lab/shutdown"]'}
+  next:
+    delete: true

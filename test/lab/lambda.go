@@ -1,0 +1,119 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+)
+
+// Lambda starts with five batches at once, and adds up to 300 a minute.
+const (
+	initialConcurrency = 5
+	scaleUpInterval    = time.Minute / 300
+)
+
+// A Queue is a stage's queue and its dead-letter queue, by URL.
+type Queue struct {
+	URL, DeadLetters string
+}
+
+// CreateQueue makes a stage's queues with the settings that the stack gives them.
+func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) (Queue, error) {
+	suffix, attributes := "", map[string]string{}
+	if stage.FIFO {
+		suffix, attributes["FifoQueue"] = ".fifo", "true"
+	}
+	deadName := stage.Function + "-dead" + suffix
+	dead, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &deadName, Attributes: attributes})
+	if err != nil {
+		return Queue{}, err
+	}
+	attributes["VisibilityTimeout"] = strconv.Itoa(int(stage.Visibility.Seconds()))
+	attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, cloud.QueueARN(deadName), stage.MaxReceives)
+	live, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String(stage.Function + suffix), Attributes: attributes})
+	if err != nil {
+		return Queue{}, err
+	}
+	return Queue{URL: *live.QueueUrl, DeadLetters: *dead.QueueUrl}, nil
+}
+
+// A poller feeds a handler as a Lambda event source mapping does.
+type poller struct {
+	sqs     *sqs.Client
+	queue   string
+	stage   topology.Stage
+	handler func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+	log     *slog.Logger
+}
+
+func (p poller) run(ctx context.Context) {
+	var invocations sync.WaitGroup
+	defer invocations.Wait()
+	var running atomic.Int32
+	for ctx.Err() == nil {
+		if running.Load() >= initialConcurrency {
+			time.Sleep(scaleUpInterval)
+		}
+		out, err := p.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+			QueueUrl: &p.queue, MaxNumberOfMessages: int32(p.stage.BatchSize), WaitTimeSeconds: 20,
+		})
+		if err != nil {
+			p.warn(ctx, err)
+			time.Sleep(scaleUpInterval)
+		} else if len(out.Messages) > 0 {
+			running.Add(1)
+			invocations.Go(func() {
+				defer running.Add(-1)
+				p.warn(ctx, p.invoke(ctx, out.Messages))
+			})
+		}
+	}
+}
+
+// invoke deletes the messages that the handler dealt with. After an error or a timeout, all come again.
+func (p poller) invoke(ctx context.Context, messages []types.Message) error {
+	var event events.SQSEvent
+	for _, m := range messages {
+		event.Records = append(event.Records, events.SQSMessage{
+			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes, EventSource: "aws:sqs",
+		})
+	}
+	limited, cancel := context.WithTimeout(ctx, p.stage.Timeout)
+	defer cancel()
+	response, err := p.handler(limited, event)
+	if err != nil {
+		return err
+	}
+	if err := limited.Err(); err != nil {
+		return fmt.Errorf("the function timed out: %w", err)
+	}
+	var done []types.DeleteMessageBatchRequestEntry
+	for _, m := range messages {
+		if !slices.Contains(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: *m.MessageId}) {
+			done = append(done, types.DeleteMessageBatchRequestEntry{Id: m.MessageId, ReceiptHandle: m.ReceiptHandle})
+		}
+	}
+	if len(done) > 0 {
+		_, err = p.sqs.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &p.queue, Entries: done})
+	}
+	return err
+}
+
+func (p poller) warn(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		p.log.Error("lab: polling failed", "function", p.stage.Function, "error", err)
+	}
+}

@@ -1,0 +1,113 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+)
+
+const siteLabel = "lab/site"
+
+// NodeName is the name of an instance's Node. It does not hold the ID, so only the provider ID links them.
+func NodeName(instance string) string { return "node-" + instance[len(instance)-10:] }
+
+// Launch starts instances in a group, and returns their IDs once their Nodes take pods.
+func (s *Site) Launch(ctx context.Context, group string, count int) ([]string, error) {
+	instances := make([]string, count)
+	var joining errgroup.Group
+	for i := range instances {
+		instances[i] = s.Cloud.Launch(group)
+		joining.Go(func() error { return s.Join(ctx, instances[i]) })
+	}
+	return instances, joining.Wait()
+}
+
+// Join registers an instance's Node, and waits until it is Ready.
+func (s *Site) Join(ctx context.Context, instance string) error {
+	name := NodeName(instance)
+	size := corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("110")}
+	_, err := s.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{siteLabel: s.Name, corev1.LabelHostname: name}},
+		Spec:       corev1.NodeSpec{ProviderID: "aws:///" + cloud.Region + "a/" + instance},
+		Status:     corev1.NodeStatus{Capacity: size, Allocatable: size},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	return Await(ctx, name+" to be Ready", func(ctx context.Context) (bool, error) {
+		node, err := s.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		return err == nil && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }), err
+	})
+}
+
+// AwaitGone waits until instances have been terminated, and have taken their Nodes with them.
+func (s *Site) AwaitGone(ctx context.Context, instances ...string) error {
+	for _, instance := range instances {
+		err := Await(ctx, instance+" to be terminated", func(ctx context.Context) (bool, error) {
+			if s.Cloud.Instance(instance).Terminated.IsZero() {
+				return false, nil
+			}
+			_, err := s.Client.CoreV1().Nodes().Get(ctx, NodeName(instance), metav1.GetOptions{})
+			return apierrors.IsNotFound(err), nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KubectlDrain drains instances' nodes the usual way, all at once.
+func (s *Site) KubectlDrain(ctx context.Context, instances ...string) error {
+	cordon := []string{"cordon"}
+	for _, instance := range instances {
+		cordon = append(cordon, NodeName(instance))
+	}
+	// Otherwise evicted pods would land on nodes that go next, and kubectl would look worse than it need be.
+	if err := s.Kubectl(ctx, nil, cordon...); err != nil {
+		return err
+	}
+	var drains errgroup.Group
+	for _, instance := range instances {
+		drains.Go(func() error { return s.Kubectl(ctx, nil, "drain", NodeName(instance), "--ignore-daemonsets") })
+	}
+	return drains.Wait()
+}
+
+// removeMachine is what becomes of a terminated instance's Node and pods.
+func (s *Site) removeMachine(ctx context.Context, instance string) {
+	node := NodeName(instance)
+	s.mu.Lock()
+	witness := s.witness
+	s.mu.Unlock()
+	if witness != nil {
+		witness.MachineGone(ctx, node)
+	}
+	nodeErr := s.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{})
+	if apierrors.IsNotFound(nodeErr) {
+		nodeErr = nil
+	}
+	podsErr := s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	if err := errors.Join(nodeErr, podsErr); err != nil && ctx.Err() == nil {
+		s.log.Error("lab: could not remove a machine", "node", node, "error", err)
+	}
+}
+
+// Await polls until a condition holds, and says what it waited for if it never does.
+func Await(ctx context.Context, what string, holds wait.ConditionWithContextFunc) error {
+	if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, holds); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/app"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+)
+
+// Settings are those of lifeboat.yaml. Zero means the default.
+type Settings struct {
+	DrainTimeout, SurgeTimeout, HeartbeatTimeout time.Duration
+}
+
+// A Site is an AWS account with one group, and a namespace whose pods run on that
+// group's nodes alone. Sites share a control plane without meeting.
+type Site struct {
+	*ControlPlane
+	// Name is that of the group and of the namespace.
+	Name  string
+	Cloud *cloud.Cloud
+	SQS   *sqs.Client
+	// Events and Jobs are the queues of dispatch and drain.
+	Events, Jobs Queue
+	// Dir holds the site's lifeboat.yaml.
+	Dir string
+
+	settings Settings
+	log      *slog.Logger
+	pollers  sync.WaitGroup
+	stop     []func()
+
+	mu      sync.Mutex
+	witness *witness.Witness
+}
+
+// NewSite makes a site with queues, but no instances, hook or running functions yet.
+func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
+	defaults := config.Default()
+	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, settings: Settings{
+		DrainTimeout:     cmp.Or(settings.DrainTimeout, defaults.DrainTimeout),
+		SurgeTimeout:     cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout),
+		HeartbeatTimeout: cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout),
+	}}
+	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(ctx, instance) })
+	s.Cloud.AddGroup(cloud.Group{Name: name})
+	eks := cloud.Cluster{Name: ClusterName, Endpoint: c.endpoint}
+	eks.Authority.PEM = c.authority
+	s.Cloud.AddCluster(eks)
+
+	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
+	var eventsErr, jobsErr error
+	s.Events, eventsErr = CreateQueue(ctx, s.SQS, topology.Dispatch())
+	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.Drain())
+	s.Cloud.RouteEvents(s.Events.URL)
+
+	_, namespaceErr := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	if err := errors.Join(eventsErr, jobsErr, namespaceErr, s.writeConfig()); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close stops what the site runs. Its pods and nodes go with the control plane.
+func (s *Site) Close() {
+	for _, stop := range s.stop {
+		stop()
+	}
+	s.pollers.Wait()
+	s.Cloud.Close()
+}
+
+// ConfigFile is the path of the site's lifeboat.yaml.
+func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }
+
+func (s *Site) writeConfig() error {
+	text := fmt.Sprintf("version: 1\ndrainTimeout: %s\nsurgeTimeout: %s\nheartbeatTimeout: %s\nclusters: [{name: %s, groups: [{name: %s}]}]\n",
+		s.settings.DrainTimeout, s.settings.SurgeTimeout, s.settings.HeartbeatTimeout, ClusterName, s.Name)
+	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
+}
+
+// AddHook puts lifeboat's hook on a group.
+func (s *Site) AddHook(group string) {
+	s.Cloud.AddHook(group, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: s.settings.HeartbeatTimeout})
+}
+
+// Handlers are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
+func (s *Site) Handlers() (*app.App, error) {
+	return app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, Log: s.log})
+}
+
+// StartFunctions feeds the handlers from the queues, until the site is closed.
+func (s *Site) StartFunctions(ctx context.Context) error {
+	handlers, err := s.Handlers()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	s.stop = append(s.stop, cancel)
+	s.pollers.Go(func() { poller{s.SQS, s.Events.URL, topology.Dispatch(), handlers.Dispatch, s.log}.run(ctx) })
+	s.pollers.Go(func() { poller{s.SQS, s.Jobs.URL, topology.Drain(), handlers.Drain, s.log}.run(ctx) })
+	return nil
+}
+
+// Watch starts the site's witness.
+func (s *Site) Watch(ctx context.Context) (*witness.Witness, error) {
+	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(s.Name))
+	if err != nil {
+		return nil, err
+	}
+	s.stop = append(s.stop, w.Stop)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.witness = w
+	return w, nil
+}

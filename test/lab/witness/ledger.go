@@ -1,0 +1,126 @@
+package witness
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A Report is what happened since the witness started.
+type Report struct {
+	// Dips are the times when a workload had fewer Ready pods than at the start.
+	Dips []Gap
+	// Outages are the times when it had none.
+	Outages []Gap
+	// Killed names the pods that were still running, or still stopping, when their machine went.
+	Killed []string
+	// Placed counts the new pods that each node got.
+	Placed map[string]int
+	// Peak is the most pods that each workload had at once, in any state.
+	Peak map[string]int
+}
+
+// A Gap is a stretch of time for which a workload was short of pods.
+type Gap struct {
+	Workload string
+	Began    time.Time
+	Lasted   time.Duration
+}
+
+// gaps are the finished ones, and the start of each workload's open one.
+type gaps struct {
+	closed []Gap
+	open   map[string]time.Time
+}
+
+func (g *gaps) update(workload string, short bool, now time.Time) {
+	switch began, isOpen := g.open[workload]; {
+	case short && !isOpen:
+		g.open[workload] = now
+	case !short && isOpen:
+		g.closed = append(g.closed, Gap{workload, began, now.Sub(began)})
+		delete(g.open, workload)
+	}
+}
+
+func (g *gaps) until(now time.Time) []Gap {
+	all := slices.Clone(g.closed)
+	for workload, began := range g.open {
+		all = append(all, Gap{workload, began, now.Sub(began)})
+	}
+	return all
+}
+
+type ledger struct {
+	// seen has each pod's last state, and present those that still exist.
+	seen, present       map[types.UID]*corev1.Pod
+	wanted, ready       map[string]int
+	total, peak, placed map[string]int
+	dips, outages       gaps
+	killed              []string
+}
+
+func newLedger(pods []corev1.Pod) *ledger {
+	l := &ledger{
+		seen: map[types.UID]*corev1.Pod{}, present: map[types.UID]*corev1.Pod{},
+		ready: map[string]int{}, total: map[string]int{}, peak: map[string]int{}, placed: map[string]int{},
+		dips: gaps{open: map[string]time.Time{}}, outages: gaps{open: map[string]time.Time{}},
+	}
+	for i := range pods {
+		l.record(&pods[i], false, time.Time{})
+	}
+	l.wanted = maps.Clone(l.ready)
+	clear(l.placed)
+	return l
+}
+
+func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
+	workload := pod.Labels["app"]
+	if workload != "" && !isDaemon(pod) {
+		before := l.present[pod.UID]
+		if before != nil {
+			l.count(before, -1)
+		}
+		if !deleted {
+			l.count(pod, 1)
+		}
+		if pod.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "") {
+			l.placed[pod.Spec.NodeName]++
+		}
+		l.peak[workload] = max(l.peak[workload], l.total[workload])
+		l.dips.update(workload, l.ready[workload] < l.wanted[workload], now)
+		l.outages.update(workload, l.ready[workload] == 0 && l.wanted[workload] > 0, now)
+	}
+	l.seen[pod.UID], l.present[pod.UID] = pod, pod
+	if deleted {
+		delete(l.present, pod.UID)
+	}
+}
+
+func (l *ledger) count(pod *corev1.Pod, change int) {
+	l.total[pod.Labels["app"]] += change
+	if Serves(pod) {
+		l.ready[pod.Labels["app"]] += change
+	}
+}
+
+func (l *ledger) report(now time.Time) Report {
+	return Report{
+		Dips: l.dips.until(now), Outages: l.outages.until(now),
+		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
+	}
+}
+
+// Serves is whether a Service would send the pod traffic.
+func Serves(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func isDaemon(pod *corev1.Pod) bool {
+	return len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "DaemonSet"
+}

@@ -1,0 +1,103 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+)
+
+// A Workload is a Deployment for the lab. Zero values mean one replica that starts in 3 s, stops in 1 s, and has 30 s of grace.
+type Workload struct {
+	Name                     string
+	Replicas                 int32
+	Startup, Shutdown, Grace time.Duration
+	// Budget gets the workload's selector.
+	Budget *policyv1.PodDisruptionBudgetSpec
+	// Adjust changes whatever else a test needs.
+	Adjust func(*appsv1.DeploymentSpec)
+}
+
+// Template is a workload's pod, and its selector, for this site's nodes.
+func (s *Site) Template(w Workload) (corev1.PodTemplateSpec, *metav1.LabelSelector) {
+	labels := map[string]string{"app": w.Name}
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
+			"lab/startup": cmp.Or(w.Startup, 3*time.Second).String(), "lab/shutdown": cmp.Or(w.Shutdown, time.Second).String(),
+		}},
+		Spec: corev1.PodSpec{
+			NodeSelector:                  map[string]string{siteLabel: s.Name},
+			TerminationGracePeriodSeconds: new(int64(cmp.Or(w.Grace, 30*time.Second).Seconds())),
+			Containers: []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{
+				Requests: corev1.ResourceList{"cpu": resource.MustParse("250m"), "memory": resource.MustParse("1Gi")},
+			}}},
+		},
+	}, &metav1.LabelSelector{MatchLabels: labels}
+}
+
+// Deploy creates workloads, and waits until they are whole.
+func (s *Site) Deploy(ctx context.Context, workloads ...Workload) error {
+	for _, w := range workloads {
+		meta := metav1.ObjectMeta{Name: w.Name}
+		template, selector := s.Template(w)
+		deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(cmp.Or(w.Replicas, 1)), Selector: selector, Template: template}}
+		if w.Adjust != nil {
+			w.Adjust(&deployment.Spec)
+		}
+		if _, err := s.Client.AppsV1().Deployments(s.Name).Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+		if w.Budget != nil {
+			budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: *w.Budget}
+			budget.Spec.Selector = selector
+			if _, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Name).Create(ctx, budget, metav1.CreateOptions{}); err != nil {
+				return err
+			}
+		}
+	}
+	return s.AwaitWhole(ctx)
+}
+
+// AwaitWhole waits until every pod serves, and every Deployment has exactly the pods that it asks for.
+func (s *Site) AwaitWhole(ctx context.Context) error {
+	return Await(ctx, "the workloads to be whole", func(ctx context.Context) (bool, error) {
+		pods, err := s.Client.CoreV1().Pods(s.Name).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		serving := map[string]int32{}
+		for i, pod := range pods.Items {
+			if !witness.Serves(&pods.Items[i]) {
+				return false, nil
+			}
+			serving[pod.Labels["app"]]++
+		}
+		deployments, err := s.Client.AppsV1().Deployments(s.Name).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		return !slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool { return serving[d.Name] != *d.Spec.Replicas }), nil
+	})
+}
+
+// Populate fills new nodes of the site's group with workloads, then adds empty ones.
+// It returns the instances that hold the pods.
+func (s *Site) Populate(ctx context.Context, nodes, spares int, workloads ...Workload) ([]string, error) {
+	instances, err := s.Launch(ctx, s.Name, nodes)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Deploy(ctx, workloads...); err != nil {
+		return nil, err
+	}
+	_, err = s.Launch(ctx, s.Name, spares)
+	return instances, err
+}

@@ -1,0 +1,75 @@
+# Installs the lab's parts into .tools/. Those built from Go modules are pinned in the folders beside this file.
+KUBERNETES_VERSION := 1.34.3
+CDK_VERSION := 2.1149.0
+MOTO_VERSION := 5.1.22
+CFN_LINT_VERSION := 1.47.1
+
+TOOLS := .tools
+BIN := $(TOOLS)/bin
+MICROMAMBA ?= $(shell command -v micromamba)
+KUBERNETES_RELEASES ?= https://dl.k8s.io/release
+
+KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
+KUBERNETES_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubectl
+PYTHON := $(TOOLS)/python-$(MOTO_VERSION)-$(CFN_LINT_VERSION)
+CDK := $(TOOLS)/cdk-$(CDK_VERSION)
+
+missing = { echo "$(1)" >&2; exit 1; }
+conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
+link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
+
+.PHONY: lab-tools test-tools need-go need-node need-cc
+
+lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
+	@ln -sf ../../bin/lifeboat $(BIN)/
+
+test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie
+	@go build -o $(BIN)/ ./functions/...
+
+need-go:
+	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)
+
+need-node:
+	@node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null && command -v npm >/dev/null || \
+		$(call missing,The CDK needs Node.js 20 or later and npm: install them from https://nodejs.org/)
+
+need-cc: | need-go
+	@command -v $$(go env CC) >/dev/null || $(call missing,The race detector needs a C compiler: install gcc)
+
+$(BIN)/%: test/tools/%/go.mod | need-go
+	@echo "Building $* (once; up to a few minutes)"
+	@go -C $(<D) build -ldflags='-s -w' -gcflags=all=-dwarf=false -o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
+	@touch $@
+
+$(KUBERNETES)/installed: | need-go
+	@echo "Installing Kubernetes $(KUBERNETES_VERSION)"
+	@[ "$$(go env GOHOSTOS)" = linux ] || $(call missing,Kubernetes releases its control plane for Linux only: run the lab in a Linux machine or container)
+	@rm -rf $(@D)
+ifneq ($(MICROMAMBA),)
+	@$(call conda,$(@D)) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION)
+else
+	@go run ./test/tools/download $(@D)/bin \
+		$(addprefix $(KUBERNETES_RELEASES)/v$(KUBERNETES_VERSION)/bin/linux/$$(go env GOHOSTARCH)/,$(KUBERNETES_PROGRAMS))
+endif
+	@$(call link,$(@D),$(addprefix bin/,$(KUBERNETES_PROGRAMS)))
+	@touch $@
+
+$(PYTHON)/installed:
+	@echo "Installing moto $(MOTO_VERSION) and cfn-lint $(CFN_LINT_VERSION)"
+	@rm -rf $(@D)
+ifneq ($(MICROMAMBA),)
+	@$(call conda,$(@D)) moto=$(MOTO_VERSION) cfn-lint=$(CFN_LINT_VERSION) flask=3.1 flask-cors=6.0
+else
+	@python3 -m venv $(@D) || $(call missing,moto and cfn-lint need Python: install micromamba or python3 with its venv module)
+	@$(@D)/bin/pip install --quiet 'moto[server]==$(MOTO_VERSION)' cfn-lint==$(CFN_LINT_VERSION)
+endif
+	@$(call link,$(@D),bin/moto_server bin/cfn-lint)
+	@touch $@
+
+$(BIN)/cdk: $(CDK)/installed ;
+
+$(CDK)/installed: | need-node
+	@echo "Installing the CDK's command line $(CDK_VERSION)"
+	@npm install --silent --no-audit --no-fund --prefix $(@D) aws-cdk@$(CDK_VERSION)
+	@$(call link,$(@D),node_modules/.bin/cdk)
+	@touch $@
