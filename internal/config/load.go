@@ -44,6 +44,7 @@ var (
 		"not found in type config.settings", "is unknown: use version, drainTimeout, surgeTimeout, heartbeatTimeout or clusters",
 		"not found in type config.cluster", "is unknown: a cluster has name and groups",
 		"not found in type config.group", "is unknown: a group has name",
+		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
 		"cannot unmarshal", "found",
 		"into config.settings", "in place of settings such as 'version: 1'",
 		"into []config.cluster", "in place of a list of '- name: CLUSTER'",

@@ -1,0 +1,24 @@
+package evacuate
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestReadIsSharedOnlyWithPassesThatBeganBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var shared sharedReads[int]
+		reads := 0
+		since := func(began time.Time, key string) int {
+			n, _ := shared.since(began, key, func() (int, error) { reads++; return reads, nil })
+			return n
+		}
+		began := time.Now()
+		first := since(began, "a")
+		time.Sleep(time.Millisecond)
+		if got := [4]int{first, since(began, "a"), since(began, "b"), since(time.Now(), "a")}; got != [4]int{1, 1, 2, 3} {
+			t.Errorf("got reads %v", got)
+		}
+	})
+}

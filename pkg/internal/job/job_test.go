@@ -1,0 +1,80 @@
+package job
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+// version1 is a stored format: every later release must read it as this one does.
+const version1 = `{"lifeboatJob":1,"instance":"i-1","cluster":"c","node":"n","began":"2026-03-01T12:00:00Z",` +
+	`"cordoned":"2026-03-01T12:00:01Z","deadline":"2026-03-01T12:02:00Z","expires":"2026-03-01T12:07:00Z","spot":true,` +
+	`"hook":{"group":"g","name":"h","token":"t","timeoutSeconds":300,"lastHeartbeat":"2026-03-01T12:00:00Z"}}`
+
+func TestVersion1IsReadAndWritten(t *testing.T) {
+	want := New("i-1", "c", noon.Add(2*time.Minute), noon)
+	want.Node, want.Cordoned, want.Spot = "n", noon.Add(time.Second), true
+	want.Hook = &Hook{Group: "g", Name: "h", Token: "t", TimeoutSeconds: 300, LastHeartbeat: noon}
+
+	got, err := Decode(version1)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	if body, err := Encode(want); err != nil || body != version1 {
+		t.Errorf("got %s, %v", body, err)
+	}
+}
+
+func TestJobThatCouldBeMisreadIsRefused(t *testing.T) {
+	for _, tc := range []struct{ from, to, want string }{
+		{`"lifeboatJob":1`, `"lifeboatJob":2`, "format 2"},
+		{`"lifeboatJob":1,`, "", "no lifeboatJob version"},
+		{`"deadline"`, `"other"`, "lacks one of"},
+		{`:300`, `:0`, "hook lacks"},
+		{"{", "", "not a drain job"},
+	} {
+		if _, err := Decode(strings.Replace(version1, tc.from, tc.to, 1)); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("got %v, want %q", err, tc.want)
+		}
+	}
+}
+
+func TestHookDeadlineRespectsAWSsCap(t *testing.T) {
+	for _, tc := range []struct{ drain, heartbeat, want time.Duration }{
+		{30 * time.Minute, 5 * time.Minute, 30 * time.Minute},
+		{3 * time.Hour, 30 * time.Second, 50 * time.Minute},
+		{100 * time.Hour, 2 * time.Hour, 48 * time.Hour},
+	} {
+		if got := HookDeadline(noon, tc.drain, tc.heartbeat).Sub(noon); got != tc.want {
+			t.Errorf("%+v: got %v", tc, got)
+		}
+	}
+}
+
+func TestHookNeverExtendsASpotDeadline(t *testing.T) {
+	for _, hookAfter := range []time.Duration{-time.Minute, time.Minute} {
+		spot := New("i-1", "c", noon.Add(2*time.Minute), noon)
+		spot.Spot = true
+		hooked := New("i-1", "c", noon.Add(time.Hour), noon.Add(hookAfter))
+		hooked.Hook = &Hook{Name: "h"}
+		for _, merged := range []Job{Merge(spot, hooked), Merge(hooked, spot)} {
+			if !merged.Deadline.Equal(spot.Deadline) || !merged.Cutoff().Equal(spot.Deadline) || !merged.Spot || merged.Hook == nil {
+				t.Errorf("merged = %+v, want spot's deadline and the hook", merged)
+			}
+		}
+	}
+}
+
+func TestMergedJobsDoNotMultiplyHeartbeats(t *testing.T) {
+	stale := Job{Hook: &Hook{TimeoutSeconds: 300}}
+	fresh := Job{Hook: &Hook{TimeoutSeconds: 300, LastHeartbeat: noon}}
+	for _, merged := range []Job{Merge(stale, fresh), Merge(fresh, stale)} {
+		if merged.HeartbeatDue(noon.Add(99*time.Second)) || !merged.HeartbeatDue(noon.Add(100*time.Second)) {
+			t.Errorf("the heartbeat of %+v is not due a third of the timeout after the last", merged.Hook)
+		}
+	}
+}

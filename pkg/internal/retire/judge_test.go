@@ -1,0 +1,42 @@
+package retire
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+)
+
+func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(1e9+second, 0) }
+	hooked := job.Job{Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600)}
+	spot, unregistered := hooked, hooked
+	spot.Spot, unregistered.Node = true, ""
+	stopping := func(until int64) []evacuate.Holdout { return []evacuate.Holdout{{StopsBy: at(until)}} }
+	down := errors.New("the API server is down")
+
+	for name, tc := range map[string]struct {
+		job  job.Job
+		seen sighting
+		want outcome
+	}{
+		"empty":                              {hooked, sighting{at: at(3)}, empty},
+		"empty, but only just cordoned":      {hooked, sighting{at: at(1)}, unfinished},
+		"a pod is held":                      {hooked, sighting{at: at(599), holdouts: []evacuate.Holdout{{}}}, unfinished},
+		"a pod cannot even be deleted":       {hooked, sighting{at: at(600), holdouts: []evacuate.Holdout{{}}}, outOfTime},
+		"a pod has nearly stopped":           {hooked, sighting{at: at(600), holdouts: stopping(630)}, unfinished},
+		"a pod is far from stopped":          {hooked, sighting{at: at(600), holdouts: stopping(4000)}, outOfTime},
+		"spot waits for no pod":              {spot, sighting{at: at(600), holdouts: stopping(630)}, outOfTime},
+		"an error is not emptiness":          {hooked, sighting{at: at(599), err: down}, unfinished},
+		"an error does not outlast the time": {hooked, sighting{at: at(600), err: down}, outOfTime},
+		"the node may still register":        {unregistered, sighting{at: at(29), noNode: true}, unfinished},
+		"the node never registered":          {unregistered, sighting{at: at(30), noNode: true}, nodeless},
+		"the node was deleted":               {hooked, sighting{at: at(1), noNode: true}, nodeless},
+	} {
+		if got := judge(tc.job, tc.seen, tc.seen.at); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
