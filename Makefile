@@ -8,27 +8,31 @@ include test/tools/tools.mk
 OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN -u KUBECONFIG \
 	AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab AWS_REGION=us-east-1 \
 	AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_EC2_METADATA_DISABLED=true \
-	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION=true
+	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true
 
 CONFIG ?= lifeboat.yaml
-PACKAGES ?= ./...
+OUT ?= cdk.out
+# Packages without tests are left out, which spares compiling the CDK once more for the race detector.
+PACKAGES ?= $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
+# EC2's generated client alone would take minutes to instrument and optimize.
+RACE := -race '-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2/...=-race=false -N -l -dwarf=false'
 
 build: | need-go
 	@echo "Building bin/lifeboat (the first build takes a few minutes)"
 	@go build -o bin/lifeboat ./cmd/lifeboat
 
 synth: $(BIN)/cdk | need-go need-node
-	@echo "Synthesizing cdk.out/"
-	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --context config="$(CONFIG)"
+	@echo "Synthesizing $(OUT)/ (the first run takes a few minutes)"
+	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --output "$(OUT)" --context config="$(CONFIG)"
 
 demo: lab-tools
-	@go build -o $(BIN)/demo ./test/demo
 	@$(OFFLINE) $(BIN)/demo
 
 # One package at a time, since two control planes would starve each other on a small machine.
 test: need-node need-cc lab-tools test-tools synth
-	@go test -race -run '^$$' $(PACKAGES) >/dev/null
-	$(OFFLINE) go test -race -count=1 -p 1 -parallel 8 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@echo "Compiling the tests"
+	@go test $(RACE) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
+	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 12 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
 lint: $(BIN)/golangci-lint
 	go vet ./...

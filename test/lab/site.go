@@ -100,14 +100,10 @@ func (s *Site) AddHook(group string) {
 	s.Cloud.AddHook(group, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: s.settings.HeartbeatTimeout})
 }
 
-// Handlers are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
-func (s *Site) Handlers() (*app.App, error) {
-	return app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, Log: s.log})
-}
-
 // StartFunctions feeds the handlers from the queues, until the site is closed.
+// They are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
 func (s *Site) StartFunctions(ctx context.Context) error {
-	handlers, err := s.Handlers()
+	handlers, err := app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, Log: s.log})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$pr
 
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat $(BIN)/
+	@go build -o $(BIN)/ ./test/demo
 
 test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie
 	@go build -o $(BIN)/ ./functions/...
@@ -58,12 +59,15 @@ $(PYTHON)/installed:
 	@echo "Installing moto $(MOTO_VERSION) and cfn-lint $(CFN_LINT_VERSION)"
 	@rm -rf $(@D)
 ifneq ($(MICROMAMBA),)
-	@$(call conda,$(@D)) moto=$(MOTO_VERSION) cfn-lint=$(CFN_LINT_VERSION) flask=3.1 flask-cors=6.0
+	@$(call conda,$(@D)) moto=$(MOTO_VERSION) cfn-lint=$(CFN_LINT_VERSION) python=3.13 flask=3.1 flask-cors=6.0
 else
 	@python3 -m venv $(@D) || $(call missing,moto and cfn-lint need Python: install micromamba or python3 with its venv module)
 	@$(@D)/bin/pip install --quiet 'moto[server]==$(MOTO_VERSION)' cfn-lint==$(CFN_LINT_VERSION)
 endif
-	@$(call link,$(@D),bin/moto_server bin/cfn-lint)
+	@$(call link,$(@D),bin/moto_server)
+	@# conda-forge's launcher imports a module that cfn-lint does not have, so this one calls its declared entry point.
+	@printf '#!/bin/sh\nexec "$$(dirname "$$0")/../$(notdir $(@D))/bin/python" -c "from cfnlint.runner import main; main()" "$$@"\n' > $(BIN)/cfn-lint
+	@chmod +x $(BIN)/cfn-lint
 	@touch $@
 
 $(BIN)/cdk: $(CDK)/installed ;

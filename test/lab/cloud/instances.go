@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -32,11 +33,11 @@ func (c *Cloud) Launch(group string) string {
 	return instance.ID
 }
 
-// Instance returns a copy of an instance's state.
+// Instance returns a copy of an instance's state, or the zero value if there is no such instance.
 func (c *Cloud) Instance(id string) Instance {
 	c.mu.Lock()
 	defer c.unlock()
-	instance := *c.instance(id)
+	instance := *cmp.Or(c.instance(id), &Instance{})
 	instance.Actions = slices.Clone(instance.Actions)
 	return instance
 }

@@ -12,6 +12,13 @@ import (
 	"time"
 )
 
+// legacyCodes are from before SQS spoke JSON. It still sends them, and the SDK prefers them.
+var legacyCodes = map[string]string{
+	"QueueDoesNotExist":            "NonExistentQueue",
+	"EmptyBatchRequest":            "EmptyBatchRequest",
+	"TooManyEntriesInBatchRequest": "TooManyEntriesInBatchRequest",
+}
+
 // sqsRequest has the parameters of every action that the stand-in knows.
 type sqsRequest struct {
 	QueueName  string
@@ -64,6 +71,9 @@ func (c *Cloud) serveSQS(w http.ResponseWriter, r *http.Request, action string) 
 	for {
 		response, refused := c.sqs(action, request)
 		if refused != nil || response.Messages != nil || !time.Now().Before(giveUp) {
+			if refused != nil && legacyCodes[refused.Code] != "" {
+				w.Header().Set("X-Amzn-Query-Error", "AWS.SimpleQueueService."+legacyCodes[refused.Code]+";Sender")
+			}
 			writeJSON(w, response, refused)
 			return
 		}

@@ -1,0 +1,274 @@
+// Package e2e tests lifeboat from notice to terminated machine. Tests share one
+// control plane, each on a site of its own, and are judged by the state they leave.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+)
+
+var (
+	plane *lab.ControlPlane
+	sites atomic.Int32
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if plane, err = lab.StartControlPlane(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+	if err := plane.Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+// A scene is a site whose every failure ends the test.
+type scene struct {
+	*lab.Site
+	t       *testing.T
+	log     *logBuffer
+	witness *witness.Witness
+}
+
+// newBareScene has no hook on its group.
+func newBareScene(t *testing.T, settings lab.Settings) *scene {
+	t.Helper()
+	t.Parallel()
+	s := &scene{t: t, log: &logBuffer{}}
+	var err error
+	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)), settings, slog.New(slog.NewTextHandler(s.log, nil)))
+	s.must(err)
+	t.Cleanup(func() {
+		s.Close()
+		if strings.Contains(s.log.String(), `msg="lab: `) {
+			t.Error("the lab itself failed")
+		}
+		if t.Failed() {
+			t.Log(s.log)
+		}
+	})
+	return s
+}
+
+func newScene(t *testing.T, settings lab.Settings) *scene {
+	t.Helper()
+	s := newBareScene(t, settings)
+	s.AddHook(s.Name)
+	return s
+}
+
+func (s *scene) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *scene) launch(group string, count int) []string {
+	s.t.Helper()
+	instances, err := s.Launch(s.t.Context(), group, count)
+	s.must(err)
+	return instances
+}
+
+// populate fills nodes, adds empty ones, and starts the witness.
+func (s *scene) populate(nodes, spares int, workloads ...lab.Workload) []string {
+	s.t.Helper()
+	instances, err := s.Populate(s.t.Context(), nodes, spares, workloads...)
+	s.must(err)
+	s.watch()
+	return instances
+}
+
+// populateGroup puts one workload on a node of another group, with a spare node beside it.
+func (s *scene) populateGroup(group string, workload lab.Workload) (instance string) {
+	s.t.Helper()
+	instance = s.launch(group, 1)[0]
+	s.populate(0, 1, workload)
+	return instance
+}
+
+func (s *scene) watch() {
+	s.t.Helper()
+	var err error
+	s.witness, err = s.Watch(s.t.Context())
+	s.must(err)
+}
+
+func (s *scene) startFunctions() {
+	s.t.Helper()
+	s.must(s.StartFunctions(s.t.Context()))
+}
+
+// scaleIn has the functions retire instances, and waits until they are gone.
+func (s *scene) scaleIn(instances ...string) {
+	s.t.Helper()
+	s.Cloud.ScaleIn(instances...)
+	s.startFunctions()
+	s.awaitRetired(instances...)
+}
+
+// awaitRetired also checks that lifeboat ended the wait, rather than a timeout.
+func (s *scene) awaitRetired(instances ...string) {
+	s.t.Helper()
+	s.must(s.AwaitGone(s.t.Context(), instances...))
+	for _, instance := range instances {
+		if result := s.Cloud.Instance(instance).Actions[0].Result; result != "CONTINUE" {
+			s.t.Errorf("the action of %s ended with %q, want CONTINUE", instance, result)
+		}
+	}
+}
+
+func (s *scene) await(what string, holds func() bool) {
+	s.t.Helper()
+	s.must(lab.Await(s.t.Context(), what, func(context.Context) (bool, error) { return holds(), nil }))
+}
+
+func (s *scene) awaitLog(pattern string) {
+	s.t.Helper()
+	wanted := regexp.MustCompile(pattern)
+	s.await("a log line like "+pattern, func() bool { return wanted.MatchString(s.log.String()) })
+}
+
+func (s *scene) awaitIdle() {
+	s.t.Helper()
+	s.await("the queues to be empty", func() bool {
+		return len(s.Cloud.Queue(s.Events.URL).Bodies)+len(s.Cloud.Queue(s.Jobs.URL).Bodies) == 0
+	})
+}
+
+func (s *scene) send(queue, body string) {
+	s.t.Helper()
+	_, err := s.SQS.SendMessage(s.t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: &body})
+	s.must(err)
+}
+
+func (s *scene) pods() []corev1.Pod {
+	s.t.Helper()
+	list, err := s.Client.CoreV1().Pods(s.Name).List(s.t.Context(), metav1.ListOptions{})
+	s.must(err)
+	return list.Items
+}
+
+func (s *scene) podsOn(instance string) []corev1.Pod {
+	s.t.Helper()
+	return slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName != lab.NodeName(instance) })
+}
+
+func (s *scene) released() []corev1.Pod {
+	s.t.Helper()
+	return slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool { return pod.Annotations["lifeboat/released"] == "" })
+}
+
+func (s *scene) node(instance string) *corev1.Node {
+	s.t.Helper()
+	node, err := s.Client.CoreV1().Nodes().Get(s.t.Context(), lab.NodeName(instance), metav1.GetOptions{})
+	s.must(err)
+	return node
+}
+
+func (s *scene) report() witness.Report {
+	s.t.Helper()
+	report, err := s.witness.Report(s.t.Context())
+	s.must(err)
+	return report
+}
+
+// expectGraceful waits for the dust to settle, and checks what every drain must leave behind.
+func (s *scene) expectGraceful() witness.Report {
+	s.t.Helper()
+	s.must(s.AwaitWhole(s.t.Context()))
+	report := s.report()
+	if len(report.Killed) > 0 {
+		s.t.Errorf("pods were still running when their machine went: %v", report.Killed)
+	}
+	if released := s.released(); len(released) > 0 {
+		s.t.Errorf("%d pods were left released", len(released))
+	}
+	if dead := s.Cloud.Queue(s.Jobs.DeadLetters).Bodies; len(dead) > 0 {
+		s.t.Errorf("jobs were dead-lettered: %v", dead)
+	}
+	deployments, err := s.Client.AppsV1().Deployments(s.Name).List(s.t.Context(), metav1.ListOptions{})
+	s.must(err)
+	for _, d := range deployments.Items {
+		if d.Generation != 1 {
+			s.t.Errorf("Deployment %s is at generation %d, want 1", d.Name, d.Generation)
+		}
+	}
+	return report
+}
+
+func (s *scene) expectNoDip() witness.Report {
+	s.t.Helper()
+	report := s.expectGraceful()
+	if len(report.Dips)+len(report.Outages) > 0 {
+		s.t.Errorf("dips: %v, outages: %v", report.Dips, report.Outages)
+	}
+	return report
+}
+
+// expectUntouched checks that lifeboat wrote nothing to an instance's node, pods or lifecycle actions.
+func (s *scene) expectUntouched(instance string) {
+	s.t.Helper()
+	node, pods := s.node(instance), s.podsOn(instance)
+	writers := node.ManagedFields
+	for _, pod := range pods {
+		writers = append(writers, pod.ManagedFields...)
+		if !witness.Serves(&pod) {
+			s.t.Errorf("pod %s does not serve", pod.Name)
+		}
+	}
+	if node.Spec.Unschedulable || slices.ContainsFunc(writers, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "lifeboat" }) {
+		s.t.Errorf("node %s or a pod of it was written to", node.Name)
+	}
+	for _, action := range s.Cloud.Instance(instance).Actions {
+		if action.Result != "" || len(action.Heartbeats) > 0 {
+			s.t.Errorf("hook %s of %s was answered: %+v", action.Hook.Name, instance, action)
+		}
+	}
+	if dips := s.report().Dips; len(dips) > 0 {
+		s.t.Errorf("dips: %v", dips)
+	}
+}
+
+func minAvailable(n int32) *policyv1.PodDisruptionBudgetSpec {
+	return &policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(n))}
+}

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+// What the files in events/ have in common.
+const (
+	samples        = "../../events"
+	sampleInstance = "i-0a1b2c3d4e5f60718"
+	sampleToken    = "5f1c7e0a-3b8d-4c26-9a47-d2e6b1f08c93"
+	sampleGroup    = "production-workers"
+	sampleCluster  = "production"
+)
+
+var (
+	sampleTime = time.Date(2026, time.January, 15, 9, 30, 0, 0, time.UTC)
+	timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
+)
+
+// restamp makes a sample speak of one of the lab's instances, as if it had been sent at the given time.
+func (s *scene) restamp(file, instance string, sent time.Time) []byte {
+	s.t.Helper()
+	data, err := os.ReadFile(filepath.Join(samples, file))
+	s.must(err)
+	group, token := s.Name, sampleToken
+	if known := s.Cloud.Instance(instance); len(known.Actions) > 0 {
+		group, token = known.Group, known.Actions[0].Token
+	}
+	text := strings.NewReplacer(sampleInstance, instance, sampleToken, token, sampleGroup, group, sampleCluster, lab.ClusterName).Replace(string(data))
+	return []byte(timestamps.ReplaceAllStringFunc(text, func(stamp string) string {
+		at, err := time.Parse(time.RFC3339, stamp)
+		s.must(err)
+		return sent.Add(at.Sub(sampleTime)).UTC().Format(time.RFC3339)
+	}))
+}
+
+func (s *scene) restamped(file, instance string, sent time.Time) (event events.SQSEvent) {
+	s.t.Helper()
+	s.must(json.Unmarshal(s.restamp(file, instance, sent), &event))
+	return event
+}
+
+// emulate runs a function's own main under AWS's runtime emulator, and returns a way to invoke it.
+func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
+	s.t.Helper()
+	ctx := s.t.Context()
+	binary, err := lab.Built(filepath.Join(".tools", "bin", stage.Function))
+	s.must(err)
+	addresses, err := lab.FreeAddresses(ctx, 2)
+	s.must(err)
+	env := append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, "AWS_LAMBDA_FUNCTION_TIMEOUT="+strings.TrimSuffix(stage.Timeout.String(), "s"))
+	emulator, err := lab.StartProcess(ctx, s.Dir, env, "aws-lambda-rie",
+		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], binary)
+	s.must(err)
+	s.t.Cleanup(func() {
+		emulator.Stop()
+		if s.t.Failed() {
+			s.t.Log(emulator.Log())
+		}
+	})
+	s.must(emulator.Await(ctx, lab.Listening(addresses[0])))
+
+	return func(payload []byte) {
+		s.t.Helper()
+		url := "http://" + addresses[0] + "/2015-03-31/functions/function/invocations"
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(payload))
+		s.must(err)
+		response, err := http.DefaultClient.Do(request)
+		s.must(err)
+		defer response.Body.Close()
+		answer, err := io.ReadAll(response.Body)
+		s.must(err)
+		if string(answer) != `{"batchItemFailures":null}` {
+			s.t.Fatalf("%s answered %s", stage.Function, answer)
+		}
+	}
+}
+
+func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
+	t.Parallel()
+	files, err := os.ReadDir(samples)
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no samples: %v", err)
+	}
+	for _, entry := range files {
+		file := entry.Name()
+		t.Run(file, func(t *testing.T) {
+			s := newScene(t, lab.Settings{})
+			instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
+			dispatch, drain := s.emulate(topology.Dispatch()), s.emulate(topology.Drain())
+			hooked := strings.HasPrefix(file, "terminate-hook") || file == "drain-job.json"
+			if hooked {
+				s.Cloud.ScaleIn(instance)
+			}
+
+			if sample := s.restamp(file, instance, time.Now()); file == "drain-job.json" {
+				drain(sample)
+			} else {
+				dispatch(sample)
+			}
+			for next := 0; next < len(s.Cloud.Queue(s.Jobs.URL).Bodies); next++ {
+				payload, err := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{MessageId: "job", Body: s.Cloud.Queue(s.Jobs.URL).Bodies[next]}}})
+				s.must(err)
+				drain(payload)
+			}
+
+			switch {
+			case hooked:
+				s.awaitRetired(instance)
+			case file == "spot-interruption.json":
+				if left := s.podsOn(instance); len(left) > 0 {
+					t.Errorf("%d pods are left", len(left))
+				}
+			default:
+				s.expectUntouched(instance)
+			}
+			s.expectNoDip()
+		})
+	}
+}

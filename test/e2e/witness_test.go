@@ -1,0 +1,31 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+func TestWitnessCatchesTheOutageOfKubectlDrain(t *testing.T) {
+	s := newBareScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
+
+	s.must(s.KubectlDrain(t.Context(), leaving...))
+
+	if outages := s.expectGraceful().Outages; len(outages) != 1 || outages[0].Workload != "web" {
+		t.Errorf("outages = %v, want one of web", outages)
+	}
+}
+
+func TestWitnessCatchesAPodThatDiesWithItsMachine(t *testing.T) {
+	s := newBareScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
+	victim := s.pods()[0].Name
+
+	s.Cloud.ScaleIn(leaving...)
+
+	s.must(s.AwaitGone(t.Context(), leaving...))
+	if report := s.report(); len(report.Killed) != 1 || report.Killed[0] != victim || len(report.Outages) != 1 {
+		t.Errorf("report = %+v, want %s killed, and an outage", report, victim)
+	}
+}

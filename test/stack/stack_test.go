@@ -1,0 +1,206 @@
+package stack
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+// Logical IDs are a stored format: a change replaces the resource.
+const (
+	eventsQueue = "LifeboatEventsC77345E2"
+	jobsQueue   = "LifeboatJobs0E7FEAC9"
+)
+
+type (
+	queue struct {
+		FifoQueue, SqsManagedSseEnabled bool
+		VisibilityTimeout               float64
+		RedrivePolicy                   struct {
+			DeadLetterTargetArn reference
+			MaxReceiveCount     int
+		}
+	}
+	function struct {
+		Runtime, RecursiveLoop string
+		Architectures          []string
+		Timeout                float64
+		Role                   reference
+		Environment            struct{ Variables map[string]reference }
+	}
+	mapping struct {
+		EventSourceArn, FunctionName reference
+		BatchSize                    int
+		FunctionResponseTypes        []string
+	}
+)
+
+func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
+	for _, id := range []string{
+		eventsQueue, "LifeboatEventsDeadLetters357D32DF", jobsQueue, "LifeboatJobsDeadLetters3A41A066",
+		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
+		// EKS binds an access entry to the role itself, and not to its ARN.
+		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
+	} {
+		if _, ok := template.Resources[id]; !ok {
+			t.Errorf("%s is gone from %v", id, slices.Sorted(maps.Keys(template.Resources)))
+		}
+	}
+}
+
+func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
+	queues, functions := all[queue](t, "AWS::SQS::Queue", 4), all[function](t, "AWS::Lambda::Function", 2)
+	stages := map[string]topology.Stage{eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain()}
+	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 2) {
+		stage, q, f := stages[m.EventSourceArn.id()], queues[m.EventSourceArn.id()], functions[m.FunctionName.id()]
+		dead, hasDead := queues[q.RedrivePolicy.DeadLetterTargetArn.id()]
+		for promise, holds := range map[string]bool{
+			"it runs the stage's function":       strings.Contains(strings.ToLower(m.FunctionName.id()), stage.Function),
+			"partial batch responses":            slices.Equal(m.FunctionResponseTypes, []string{"ReportBatchItemFailures"}),
+			"visibility outlasts the timeout":    q.VisibilityTimeout > f.Timeout,
+			"the timeout outlasts a slice":       f.Timeout > topology.Slice.Seconds(),
+			"a crash is resumed within 30 s":     q.VisibilityTimeout <= 30,
+			"a dead-letter queue of its kind":    hasDead && dead.FifoQueue == q.FifoQueue,
+			"both queues are encrypted":          q.SqsManagedSseEnabled && dead.SqsManagedSseEnabled,
+			"only drain may refill its queue":    (f.RecursiveLoop == "Allow") == (stage.Function == "drain"),
+			"only jobs are ordered":              q.FifoQueue == (stage.Function == "drain"),
+			"jobs are sent to the drain queue":   f.Environment.Variables[topology.DrainQueueVariable].Ref == jobsQueue,
+			"the lab's times":                    q.VisibilityTimeout == stage.Visibility.Seconds() && f.Timeout == stage.Timeout.Seconds(),
+			"the lab's batch size and its tries": m.BatchSize == stage.BatchSize && q.RedrivePolicy.MaxReceiveCount == stage.MaxReceives,
+		} {
+			if !holds {
+				t.Errorf("%s: want: %s", m.FunctionName.id(), promise)
+			}
+		}
+	}
+}
+
+func TestFunctionsAreArmBinariesWithTheirConfiguration(t *testing.T) {
+	want, err := os.ReadFile(configFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, f := range all[function](t, "AWS::Lambda::Function", 2) {
+		// SAM finds the code the same way.
+		asset := filepath.Join(assembly, template.Resources[id].Metadata.Asset)
+		binary, err := elf.Open(filepath.Join(asset, "bootstrap"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if f.Runtime != "provided.al2023" || !slices.Equal(f.Architectures, []string{"arm64"}) || binary.Machine != elf.EM_AARCH64 {
+			t.Errorf("%s is %v for %s on %v", id, binary.Machine, f.Runtime, f.Architectures)
+		}
+		binary.Close()
+		if got, err := os.ReadFile(filepath.Join(asset, topology.ConfigFile)); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s has configuration %q, %v", id, got, err)
+		}
+	}
+}
+
+func TestEachGroupGetsAHookThatContinues(t *testing.T) {
+	type hook struct {
+		AutoScalingGroupName, LifecycleHookName, LifecycleTransition, DefaultResult string
+		HeartbeatTimeout                                                            int
+	}
+	var groups []string
+	for id, h := range all[hook](t, "AWS::AutoScaling::LifecycleHook", 3) {
+		groups = append(groups, h.AutoScalingGroupName)
+		if h != (hook{h.AutoScalingGroupName, "lifeboat-terminate", "autoscaling:EC2_INSTANCE_TERMINATING", "CONTINUE", 120}) {
+			t.Errorf("%s = %+v", id, h)
+		}
+		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 2) {
+			if !slices.Contains(template.Resources[id].DependsOn, consumer) {
+				t.Errorf("%s could exist without %s", id, consumer)
+			}
+		}
+	}
+	if slices.Sort(groups); !slices.Equal(groups, []string{"spot--*", "spot/*", "workers"}) {
+		t.Errorf("hooked %v", groups)
+	}
+}
+
+func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
+	type rule struct {
+		EventPattern json.RawMessage
+		Targets      []struct{ Arn reference }
+	}
+	var policies, patterns []string
+	for _, policy := range all[json.RawMessage](t, "AWS::SQS::QueuePolicy", 4) {
+		policies = append(policies, string(policy))
+	}
+	for id, r := range all[rule](t, "AWS::Events::Rule", 2) {
+		if len(r.Targets) != 1 || r.Targets[0].Arn.id() != eventsQueue {
+			t.Errorf("%s targets %v", id, r.Targets)
+		}
+		if !slices.ContainsFunc(policies, func(p string) bool { return strings.Contains(p, id) && strings.Contains(p, eventsQueue) }) {
+			t.Errorf("the queue's policy does not let %s in", id)
+		}
+		var compact bytes.Buffer
+		if err := json.Compact(&compact, r.EventPattern); err != nil {
+			t.Fatal(err)
+		}
+		patterns = append(patterns, compact.String())
+	}
+	want := []string{
+		`{"detail":{"LifecycleHookName":["lifeboat-terminate"]},"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
+		`{"detail-type":["EC2 Spot Instance Interruption Warning"],"source":["aws.ec2"]}`,
+	}
+	if slices.Sort(patterns); !slices.Equal(patterns, want) {
+		t.Errorf("patterns = %v", patterns)
+	}
+}
+
+func TestEachFunctionCanEnterEachCluster(t *testing.T) {
+	type entry struct {
+		ClusterName      string
+		PrincipalArn     reference
+		KubernetesGroups []string
+	}
+	entries := slices.Collect(maps.Values(all[entry](t, "AWS::EKS::AccessEntry", 4)))
+	for id, f := range all[function](t, "AWS::Lambda::Function", 2) {
+		for _, cluster := range []string{"blue", "green"} {
+			if !slices.ContainsFunc(entries, func(e entry) bool {
+				return e.ClusterName == cluster && e.PrincipalArn.id() == f.Role.id() && slices.Equal(e.KubernetesGroups, []string{"lifeboat"})
+			}) {
+				t.Errorf("%s has no entry in %s", id, cluster)
+			}
+		}
+	}
+}
+
+func TestGroupNameIsNoWildcardInIAM(t *testing.T) {
+	for id, policy := range all[json.RawMessage](t, "AWS::IAM::Policy", 2) {
+		if text := string(policy); !strings.Contains(text, "autoScalingGroupName/spot/${*}") || strings.Contains(text, "spot/*") {
+			t.Errorf("%s = %s", id, text)
+		}
+	}
+}
+
+func TestCfnLintFindsNoError(t *testing.T) {
+	lint, err := lab.Command(t.Context(), assembly, "cfn-lint", "--non-zero-exit-code", "error", "--template", templateFile())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if output, err := lint.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestSynthRefusesABadConfiguration(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lifeboat.yaml")
+	if err := os.WriteFile(path, []byte("version: 1\ndrainTimeout: 30\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := synth(t.Context(), path, t.TempDir()); err == nil || !bytes.Contains(output, []byte(`line 2: drainTimeout is "30"`)) {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
