@@ -1,0 +1,80 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - exhaustive
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      # These tidy up after the work is done, or print to a buffer that reports its error when flushed.
+      exclude-functions:
+        - (*os.File).Close
+        - (*debug/elf.File).Close
+        - (io.ReadCloser).Close
+        - (net.Listener).Close
+        - os.RemoveAll
+        - fmt.Fprintf(*text/tabwriter.Writer)
+        - fmt.Fprintln(*text/tabwriter.Writer)
+    exhaustive:
+      default-signifies-exhaustive: true
+    depguard:
+      # Imports point downwards only. docs/design.md draws the layers.
+      rules:
+        pure:
+          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/internal/config/*", "**/internal/topology/*", "!$test"]
+          list-mode: strict
+          allow: [$gostd, go.yaml.in/yaml/v3, github.com/lifeboat-k8s/lifeboat/internal]
+        services:
+          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*"]
+          deny: &handlers
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/retire, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
+        handlers:
+          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*"]
+          deny: *handlers
+        evacuate:
+          files: ["**/pkg/internal/evacuate/*"]
+          deny:
+            - {pkg: github.com/aws, desc: moving pods needs no AWS}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet, desc: moving pods needs no AWS}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/queue, desc: moving pods needs no AWS}
+        fleet:
+          files: ["**/pkg/internal/fleet/*"]
+          deny:
+            - {pkg: k8s.io, desc: the fleet knows nothing of Kubernetes}
+        product:
+          files: ["**/pkg/internal/**", "**/pkg/app/*", "**/pkg/cli/*", "**/cmd/lifeboat/*", "**/functions/*/*", "!$test"]
+          deny:
+            - {pkg: github.com/aws/aws-cdk-go, desc: only infra links the CDK}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/infra, desc: only infra links the CDK}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/test, desc: the product does not link the lab}
+        witness:
+          files: ["**/test/lab/witness/*"]
+          deny:
+            - {pkg: github.com/lifeboat-k8s/lifeboat, desc: the witness shares no code with what it judges}
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/lifeboat-k8s/lifeboat]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
