@@ -53,7 +53,6 @@ type eksTokens struct {
 }
 
 // Token presigns GetCallerIdentity for EKS to call. It sends nothing itself.
-// https://github.com/kubernetes-sigs/aws-iam-authenticator#api-authorization-from-outside-a-cluster
 func (t eksTokens) Token() (*oauth2.Token, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), signTimeout)
 	defer cancel()
