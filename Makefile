@@ -14,14 +14,17 @@ CONFIG ?= lifeboat.yaml
 OUT ?= cdk.out
 # Packages without tests are left out, which spares compiling the CDK once more for the race detector.
 PACKAGES ?= $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
-# EC2's generated client alone would take minutes to instrument and optimize.
-RACE := -race '-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2/...=-race=false -N -l -dwarf=false'
+
+# Compiling is most of a first run. Without inlining, EC2's huge generated client takes half as long.
+EC2 := github.com/aws/aws-sdk-go-v2/service/ec2
+export GOFLAGS := $(filter-out -gcflags=$(EC2)=-l,$(shell go env GOFLAGS 2>/dev/null)) -gcflags=$(EC2)=-l
+RACE := -race '-gcflags=all=-l -dwarf=false' '-gcflags=$(EC2)=-l -dwarf=false -race=false'
 
 build: | need-go
 	@echo "Building bin/lifeboat (the first build takes a few minutes)"
 	@go build -o bin/lifeboat ./cmd/lifeboat
 
-synth: $(BIN)/cdk | need-go need-node
+synth: $(CDK)/installed | need-go need-node
 	@echo "Synthesizing $(OUT)/ (the first run takes a few minutes)"
 	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --output "$(OUT)" --context config="$(CONFIG)"
 
@@ -34,13 +37,13 @@ test: need-node need-cc lab-tools test-tools synth
 	@go test $(RACE) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
 	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 12 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
-lint: $(BIN)/golangci-lint
+lint: $(GOLANGCI_LINT)/installed
 	go vet ./...
 	$(BIN)/golangci-lint fmt --diff
 	$(BIN)/golangci-lint run
 	go mod tidy -diff
 
-format: $(BIN)/golangci-lint
+format: $(GOLANGCI_LINT)/installed
 	$(BIN)/golangci-lint fmt
 
 clean:

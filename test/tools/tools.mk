@@ -3,6 +3,7 @@ KUBERNETES_VERSION := 1.34.3
 CDK_VERSION := 2.1149.0
 MOTO_VERSION := 5.1.22
 CFN_LINT_VERSION := 1.47.1
+GOLANGCI_LINT_VERSION := 2.12.2
 
 TOOLS := .tools
 BIN := $(TOOLS)/bin
@@ -13,6 +14,7 @@ KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
 KUBERNETES_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubectl
 PYTHON := $(TOOLS)/python-$(MOTO_VERSION)-$(CFN_LINT_VERSION)
 CDK := $(TOOLS)/cdk-$(CDK_VERSION)
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
 missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
@@ -39,7 +41,8 @@ need-cc: | need-go
 
 $(BIN)/%: test/tools/%/go.mod | need-go
 	@echo "Building $* (once; up to a few minutes)"
-	@go -C $(<D) build -ldflags='-s -w' -gcflags=all=-dwarf=false -o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
+	@go -C $(<D) build -ldflags='-s -w' -gcflags=all=-dwarf=false '-gcflags=k8s.io/...=-dwarf=false -l' \
+		-o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
 	@touch $@
 
 $(KUBERNETES)/installed: | need-go
@@ -70,7 +73,16 @@ endif
 	@chmod +x $(BIN)/cfn-lint
 	@touch $@
 
-$(BIN)/cdk: $(CDK)/installed ;
+$(GOLANGCI_LINT)/installed: | need-go
+	@echo "Installing golangci-lint $(GOLANGCI_LINT_VERSION)"
+	@rm -rf $(@D)
+ifneq ($(MICROMAMBA),)
+	@$(call conda,$(@D)) golangci-lint=$(GOLANGCI_LINT_VERSION)
+else
+	@GOBIN="$(CURDIR)/$(@D)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+endif
+	@$(call link,$(@D),bin/golangci-lint)
+	@touch $@
 
 $(CDK)/installed: | need-node
 	@echo "Installing the CDK's command line $(CDK_VERSION)"
