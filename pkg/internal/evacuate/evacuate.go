@@ -96,11 +96,7 @@ func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Holdout, error) {
 }
 
 func (e *Evacuator) advance(ctx context.Context, order Order, pod *corev1.Pod, began time.Time) (_ Holdout, holds bool) {
-	// A pod whose time is up needs no survey, and must not wait for one.
-	s := situation{pod: pod}
-	if s.next(order, time.Now()).verb != deletePod {
-		s = e.situate(ctx, pod, began)
-	}
+	s := e.situate(ctx, order, pod, began)
 	now := time.Now()
 	next := s.next(order, now)
 	holdout := Holdout{Pod: pod.Namespace + "/" + pod.Name}

@@ -52,7 +52,7 @@ func (s situation) next(order Order, now time.Time) step {
 		return step{ignorePod, "its grace period is over"}
 	case isTerminating(s.pod):
 		return step{waitForPod, decision.Reason}
-	case !stopsBy(s.pod, now).Add(deleteLead).Before(order.Deadline):
+	case timeIsUp(s.pod, order, now):
 		return step{deletePod, "only its grace period is left before the machine goes"}
 	case s.unknown != nil:
 		return step{waitForPod, s.unknown.Error()}
@@ -88,6 +88,11 @@ func (s situation) nextForReleased(order Order, now time.Time) step {
 		return step{restorePod, "its replacement did not become available within surgeTimeout"}
 	}
 	return step{evictPod, "surgeTimeout has passed, and its replacement is Ready"}
+}
+
+// timeIsUp is whether a pod must be told to stop now, to get its grace period before the deadline.
+func timeIsUp(pod *corev1.Pod, order Order, now time.Time) bool {
+	return !stopsBy(pod, now).Add(deleteLead).Before(order.Deadline)
 }
 
 func awaitsAdoption(pod *corev1.Pod, now time.Time) bool {

@@ -20,8 +20,10 @@ var errMoved = errors.New("it changed while it was being looked at")
 type survey map[types.UID]situation
 
 // situate finds out what a pod's next step depends on, from reads begun no earlier than since.
-func (e *Evacuator) situate(ctx context.Context, pod *corev1.Pod, since time.Time) situation {
-	if isTerminating(pod) || isFinished(pod) || !controlledBy(pod, "ReplicaSet") && !isReleased(pod) {
+func (e *Evacuator) situate(ctx context.Context, order Order, pod *corev1.Pod, since time.Time) situation {
+	mayHaveDeployment := controlledBy(pod, "ReplicaSet") || isReleased(pod)
+	// A pod whose time is up needs no survey, and must not wait for one.
+	if !mayHaveDeployment || isTerminating(pod) || isFinished(pod) || timeIsUp(pod, order, time.Now()) {
 		return situation{pod: pod}
 	}
 	found, err := e.surveys.since(since, pod.Namespace, func() (survey, error) { return e.survey(ctx, pod.Namespace) })
@@ -34,7 +36,8 @@ func (e *Evacuator) situate(ctx context.Context, pod *corev1.Pod, since time.Tim
 	if !ok {
 		return situation{pod: pod, unknown: errMoved}
 	}
-	if s.workload != nil && !isReleased(s.pod) {
+	// The other nodes matter only to a pod that must take its turn to be released.
+	if s.workload != nil && !isReleased(s.pod) && !order.Urgent {
 		s.draining, s.unknown = e.drainingNodes.since(since, "", func() (sets.Set[string], error) { return e.listDraining(ctx) })
 	}
 	return s
