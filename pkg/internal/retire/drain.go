@@ -19,7 +19,7 @@ import (
 
 const (
 	passInterval = 500 * time.Millisecond
-	// slowInterval follows an error, and the search for a Node, which lists them all.
+	// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
 	slowInterval = 2 * time.Second
 )
 
@@ -43,21 +43,21 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 		err := d.heartbeat(ctx)
 		if errors.Is(err, fleet.ErrActionOver) {
 			d.log.Info("the lifecycle action is already over")
-			// Spot's machine may still be running its pods.
-			if d.job.Hook = nil; !d.job.Spot {
+			if !d.job.Spot {
 				return true
 			}
+			// Spot's machine may still be running its pods.
+			d.job.Hook = nil
 		}
 		seen := d.look(ctx)
-		if outcome := judge(d.job, seen, time.Now()); outcome != unfinished && ctx.Err() == nil {
-			if d.complete(ctx) {
-				d.report(ctx, outcome, seen)
-				return true
-			}
-			err = errors.New("the action is not complete")
+		result := judge(d.job, seen, time.Now())
+		mayGo := result != unfinished && ctx.Err() == nil
+		if mayGo && d.complete(ctx) {
+			d.report(ctx, result, seen)
+			return true
 		}
 		interval := passInterval
-		if err != nil || seen.err != nil || seen.noNode {
+		if mayGo || err != nil || seen.err != nil || seen.noNode {
 			interval = slowInterval
 		}
 		if !d.pause(ctx, interval) {
