@@ -9,6 +9,13 @@ import (
 // Version is the format of lifeboat.yaml that this build reads.
 const Version = 1
 
+// Auto Scaling's limits on a lifecycle hook.
+const (
+	MinHeartbeatTimeout = 30 * time.Second
+	maxHeartbeatTimeout = 2 * time.Hour
+	MaxHookWait         = 48 * time.Hour
+)
+
 // Config is a checked lifeboat.yaml, with its defaults filled in.
 type Config struct {
 	DrainTimeout     time.Duration

@@ -103,10 +103,9 @@ func (s settings) check() (Config, error) {
 	var clustersErr error
 	config.Clusters, clustersErr = checkClusters(s.Clusters)
 	err := errors.Join(
-		// The upper limits, and the heartbeat's lower one, are Auto Scaling's.
-		setDuration(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, time.Second, 48*time.Hour),
-		setDuration(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, time.Second, 48*time.Hour),
-		setDuration(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, 30*time.Second, 2*time.Hour),
+		setDuration(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, time.Second, MaxHookWait),
+		setDuration(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, time.Second, MaxHookWait),
+		setDuration(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, MinHeartbeatTimeout, maxHeartbeatTimeout),
 		clustersErr,
 	)
 	return config, err

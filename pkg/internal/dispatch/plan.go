@@ -7,19 +7,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 )
 
-const (
-	// spotAfterlife is how long past its deadline a spot notice is still acted on. After
-	// that the instance is gone, or was stopped and may be back in service.
-	spotAfterlife = 2 * time.Minute
-	// shortestHeartbeatTimeout is the least that Auto Scaling allows a hook.
-	shortestHeartbeatTimeout = 30 * time.Second
-)
+// spotAfterlife is how long past its deadline a spot notice is still acted on. After
+// that the instance is gone, or was stopped and may be back in service.
+const spotAfterlife = 2 * time.Minute
 
 // plan makes a job of each departure that is still under way.
 func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch {
@@ -71,7 +68,7 @@ func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (
 	pace := timeout
 	if err != nil {
 		h.Log.Warn("could not read the hook's timeout, so heartbeats will be frequent", "instance", d.Instance, "error", err)
-		timeout, pace = h.Config.HeartbeatTimeout, shortestHeartbeatTimeout
+		timeout, pace = h.Config.HeartbeatTimeout, config.MinHeartbeatTimeout
 	}
 	now := time.Now()
 	if now.After(d.Time.Add(job.GlobalTimeout(timeout))) {

@@ -5,6 +5,8 @@ package job
 import (
 	"cmp"
 	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 )
 
 const (
@@ -51,7 +53,7 @@ func New(instance, cluster string, deadline, now time.Time) Job {
 
 // GlobalTimeout is the longest that heartbeats can keep an action alive.
 func GlobalTimeout(heartbeatTimeout time.Duration) time.Duration {
-	return min(48*time.Hour, 100*heartbeatTimeout)
+	return min(config.MaxHookWait, 100*heartbeatTimeout)
 }
 
 // HookDeadline counts from the event, since the time in the queue is lost.
