@@ -18,10 +18,12 @@ const (
 
 // Config is a checked lifeboat.yaml, with its defaults filled in.
 type Config struct {
-	DrainTimeout     time.Duration
-	SurgeTimeout     time.Duration
-	HeartbeatTimeout time.Duration
-	Clusters         []Cluster
+	DrainTimeout        time.Duration
+	SurgeTimeout        time.Duration
+	HeartbeatTimeout    time.Duration
+	DeregistrationDelay time.Duration
+	VolumeDetachTimeout time.Duration
+	Clusters            []Cluster
 }
 
 // A Cluster is an EKS cluster and the Auto Scaling groups that hold its nodes.
@@ -37,7 +39,10 @@ type Group struct {
 
 // Default is what holds without a file: no groups, so only tagged instances are lifeboat's.
 func Default() Config {
-	return Config{DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute}
+	return Config{
+		DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute,
+		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute,
+	}
 }
 
 // ClusterOf names the cluster that lists the group.

@@ -19,11 +19,13 @@ const maxFileSize = 1 << 20
 // The file's shape. Values stay nodes until they are checked, so that a mistake has a line.
 type (
 	settings struct {
-		Version          yaml.Node `yaml:"version"`
-		DrainTimeout     yaml.Node `yaml:"drainTimeout"`
-		SurgeTimeout     yaml.Node `yaml:"surgeTimeout"`
-		HeartbeatTimeout yaml.Node `yaml:"heartbeatTimeout"`
-		Clusters         []cluster `yaml:"clusters"`
+		Version             yaml.Node `yaml:"version"`
+		DrainTimeout        yaml.Node `yaml:"drainTimeout"`
+		SurgeTimeout        yaml.Node `yaml:"surgeTimeout"`
+		HeartbeatTimeout    yaml.Node `yaml:"heartbeatTimeout"`
+		DeregistrationDelay yaml.Node `yaml:"deregistrationDelay"`
+		VolumeDetachTimeout yaml.Node `yaml:"volumeDetachTimeout"`
+		Clusters            []cluster `yaml:"clusters"`
 	}
 	cluster struct {
 		Name   yaml.Node `yaml:"name"`
@@ -41,7 +43,7 @@ var (
 
 	inUsersWords = strings.NewReplacer(
 		"yaml: unmarshal errors:\n  ", "", "yaml: ", "",
-		"not found in type config.settings", "is unknown: use version, drainTimeout, surgeTimeout, heartbeatTimeout or clusters",
+		"not found in type config.settings", "is unknown: use version, drainTimeout, surgeTimeout, heartbeatTimeout, deregistrationDelay, volumeDetachTimeout or clusters",
 		"not found in type config.cluster", "is unknown: a cluster has name and groups",
 		"not found in type config.group", "is unknown: a group has name",
 		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
@@ -106,6 +108,8 @@ func (s settings) check() (Config, error) {
 		setDuration(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, time.Second, MaxHookWait),
 		setDuration(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, time.Second, MaxHookWait),
 		setDuration(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, MinHeartbeatTimeout, maxHeartbeatTimeout),
+		setDuration(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, 0, MaxHookWait),
+		setDuration(&config.VolumeDetachTimeout, "volumeDetachTimeout", s.VolumeDetachTimeout, 0, MaxHookWait),
 		clustersErr,
 	)
 	return config, err

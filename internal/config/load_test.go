@@ -25,6 +25,7 @@ clusters:
 func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	want := Config{
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
+		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute,
 		Clusters: []Cluster{{Name: "blue", Groups: []Group{{"workers"}, {"spot * (a/b)"}}}, {Name: "green"}},
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(version1)
@@ -65,6 +66,7 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{"1h", "30", `line 2: drainTimeout is "30": write a number and a unit`},
 		{"1h", "-5m", "line 2: drainTimeout is -5m: it must be"},
 		{"2m", "10s", "line 4: heartbeatTimeout is 10s: it must be whole seconds from 30s"},
+		{"surgeTimeout: 90s", "deregistrationDelay: -1s", "line 3: deregistrationDelay is -1s: it must be whole seconds from 0s"},
 		{"surgeTimeout", "surgeTimout", "line 3: field surgeTimout is unknown"},
 		{"surgeTimeout", "drainTimeout", `line 3: mapping key "drainTimeout" already defined at line 2`},
 		{"- name: workers", "- workers", "line 8: found !!str `workers` in place of '- name: GROUP'"},

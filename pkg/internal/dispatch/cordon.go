@@ -58,7 +58,7 @@ func (h *Handler) cordonIn(ctx context.Context, cluster string, leaving map[stri
 			if j != nil {
 				j.Node, stage = node.Name, evacuate.Draining
 			}
-			if err := evacuate.Cordon(ctx, client, node, stage); err != nil {
+			if _, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage)); err != nil {
 				h.Log.Warn("could not cordon", "cluster", cluster, "instance", instance, "node", node.Name, "error", err)
 			} else if j != nil {
 				j.Cordoned = time.Now()

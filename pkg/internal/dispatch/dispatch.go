@@ -5,6 +5,7 @@ package dispatch
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -46,10 +47,13 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	departures := h.ours(ctx, h.read(event, failures), failures)
 
-	bystanders := make(chan []owned, 1)
-	go func() { bystanders <- h.bystanders(ctx, departures) }()
+	var around surroundings
+	var wg sync.WaitGroup
+	wg.Go(func() { around.bystanders, around.unbalanced = h.askGroups(ctx, departures) })
+	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
 	batch := h.plan(ctx, departures)
-	jobs := h.cordon(ctx, batch.Jobs(), <-bystanders)
+	wg.Wait()
+	jobs := h.cordon(ctx, around.addTo(batch.Jobs()), around.bystanders)
 
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()

@@ -3,18 +3,12 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
-
-// owned is an instance of lifeboat's, and its cluster.
-type owned struct {
-	instance, cluster string
-}
 
 // ours keeps the departures of instances that were given to lifeboat.
 func (h *Handler) ours(ctx context.Context, departures []departure, failures *queue.Failures) []departure {
@@ -57,31 +51,4 @@ func (h *Handler) addTags(ctx context.Context, instances []fleet.Instance) error
 		}
 	}
 	return err
-}
-
-// bystanders finds the other instances that the departures' groups are removing.
-// Their own notices will follow, so failing to find them holds nothing up.
-func (h *Handler) bystanders(ctx context.Context, departures []departure) []owned {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
-	defer cancel()
-	groups, noticed := sets.New[string](), sets.New[string]()
-	for _, d := range departures {
-		groups.Insert(d.group)
-		noticed.Insert(d.Instance)
-	}
-	instances, err := h.Fleet.Terminating(ctx, sets.List(groups.Delete("")))
-	if err == nil {
-		instances = slices.DeleteFunc(instances, func(i fleet.Instance) bool { return noticed.Has(i.ID) })
-		err = h.addTags(ctx, instances)
-	}
-	if err != nil {
-		h.Log.Warn("could not look for other leaving instances", "error", err)
-	}
-	var found []owned
-	for _, instance := range instances {
-		if cluster, stranger := instance.Cluster(h.Config); stranger == nil {
-			found = append(found, owned{instance.ID, cluster})
-		}
-	}
-	return found
 }

@@ -2,8 +2,9 @@ package evacuate
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -12,59 +13,79 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+var errPatchUndone = errors.New("admission control put the label back")
+
 // take makes a step's write, and returns the step that was really taken.
-func (e *Evacuator) take(ctx context.Context, s situation, next step, now time.Time) (step, error) {
+func (e *Evacuator) take(ctx context.Context, v view, pod *corev1.Pod, next step) (step, error) {
+	w := v.workloads[pod.UID]
 	var err error
 	switch next.verb {
-	case ignorePod, waitForPod:
-	case releasePod:
-		err = e.patch(ctx, s.pod, func() (*corev1.Pod, error) { return released(s.pod, s.workload, now) })
-	case restorePod:
-		err = e.patch(ctx, s.pod, func() (*corev1.Pod, error) { return restored(s.pod, now) })
-	case evictPod:
-		err = e.evict(ctx, s.pod)
-	case deletePod:
-		err = e.client.Core.Pods(s.pod.Namespace).Delete(ctx, s.pod.Name, *onlyThis(s.pod))
+	case Skip, Wait, Hold, Stay:
+	case GiveUp:
+		e.memory.learn(w.uid, func(l *lesson) { l.gaveUp = v.now })
+	case Release:
+		var wanted *corev1.Pod
+		if wanted, err = released(pod, w, v.now); err == nil {
+			err = e.patch(ctx, pod, wanted)
+		}
+	case Restore:
+		err = e.patch(ctx, pod, restored(pod))
+	case FallBack:
+		err = e.patch(ctx, pod, failed(pod, v.now))
+	case Tidy:
+		err = e.patch(ctx, pod, tidied(pod, w))
+	case Stop:
+		err = e.evict(ctx, pod, v.deleteOptions(pod))
+	case Delete:
+		err = e.client.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, *v.deleteOptions(pod))
 	}
 	switch {
-	case (next.verb == releasePod || next.verb == restorePod) && isRefusal(err):
-		return e.take(ctx, s, step{evictPod, fmt.Sprintf("the patch to %s it was refused: %v", next.verb, err)}, now)
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return step{waitForPod, errMoved.Error()}, nil
+		return do(Wait, errMoved.Error()), nil
+	case (next.verb == Release || next.verb == Restore || next.verb == FallBack) && isRefusal(err):
+		refusal := fmt.Sprintf("a patch that its surge needs was refused: %v", err)
+		e.memory.learn(w.uid, func(l *lesson) { l.refusal, l.refusedAt = refusal, v.now })
 	}
-	return next, err
+	return next, withCause(err)
 }
 
-// isRefusal covers the codes that admission webhooks and policies answer with.
+// isRefusal covers what admission webhooks and policies answer. A webhook may choose any code.
 func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || errors.Is(err, errPatchUndone) ||
+		err != nil && strings.Contains(err.Error(), " denied ")
 }
 
-func (e *Evacuator) patch(ctx context.Context, pod *corev1.Pod, change func() (*corev1.Pod, error)) error {
-	wanted, err := change()
-	if err != nil {
-		return err
+// withCause names the budget, which a refused eviction's own message does not.
+func withCause(err error) error {
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return errors.New(cause.Message)
 	}
+	return err
+}
+
+func (e *Evacuator) patch(ctx context.Context, pod, wanted *corev1.Pod) error {
 	patch, err := guardedPatch(pod, wanted)
 	if err != nil {
 		return err
 	}
-	_, err = e.client.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	stored, err := e.client.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err == nil && stored.Labels[hashLabel] != wanted.Labels[hashLabel] {
+		return errPatchUndone
+	}
 	return err
 }
 
 // evict builds its own request: EvictV1 obeys Retry-After ten times over, and can block for 100 s.
-func (e *Evacuator) evict(ctx context.Context, pod *corev1.Pod) error {
-	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: onlyThis(pod),
-	}
+func (e *Evacuator) evict(ctx context.Context, pod *corev1.Pod, options *metav1.DeleteOptions) error {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options}
 	return e.client.Core.RESTClient().Post().
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
 }
 
-// onlyThis spares a namesake, such as a StatefulSet's next pod.
-func onlyThis(pod *corev1.Pod) *metav1.DeleteOptions {
-	return metav1.NewPreconditionDeleteOptions(string(pod.UID))
+// deleteOptions spare a namesake, such as a StatefulSet's next pod.
+func (p Policy) deleteOptions(pod *corev1.Pod) *metav1.DeleteOptions {
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	options.GracePeriodSeconds = p.GracePeriod
+	return options
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,9 +19,18 @@ import (
 const (
 	// leavingKey is a node's label, whose value is a Stage, and its taint.
 	leavingKey = "lifeboat/leaving"
-	// cordonedAnnotation tells lifeboat's cordon from an operator's, for instances that return.
+	// MarkedNodes selects the nodes that a drain has marked.
+	MarkedNodes = leavingKey
+	// cordonedAnnotation tells lifeboat's cordon from an operator's.
 	cordonedAnnotation = "lifeboat/cordoned"
+	// leaseAnnotation marks a drain that an operator runs. Nothing resumes it if it is killed,
+	// so its pods' claims on maxSurge end at the time given here, which it keeps moving on.
+	leaseAnnotation = "lifeboat/lease-ends"
+	// Lease is how far ahead that time is set.
+	Lease = time.Minute
 )
+
+var leavingTaint = corev1.Taint{Key: leavingKey, Effect: corev1.TaintEffectNoSchedule}
 
 // A Stage is how far a leaving node has got.
 type Stage string
@@ -28,51 +38,130 @@ type Stage string
 const (
 	// Waiting nodes take no new pods, but their own have no claim on maxSurge yet.
 	Waiting Stage = "waiting"
-	// Draining nodes have a job.
+	// Draining nodes are being worked on.
 	Draining Stage = "draining"
 )
 
-// Cordon closes a node to new pods. It writes only what is missing.
-func Cordon(ctx context.Context, client *cluster.Client, node *corev1.Node, stage Stage) error {
-	name, uid := node.Name, node.UID
+// A Mark is a change to a node. Making it twice is the same as making it once.
+type Mark func(*corev1.Node)
+
+// Apply writes what is missing of a mark, and returns the node as it then is. A node that is gone needs none.
+func Apply(ctx context.Context, client *cluster.Client, node *corev1.Node, mark Mark) (*corev1.Node, error) {
 	stale := false
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if stale {
-			if node, err = client.Core.Nodes().Get(ctx, name, metav1.GetOptions{}); err != nil {
+			fresh, err := client.Core.Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+			if err != nil || fresh.UID != node.UID {
 				return err
 			}
+			node = fresh
 		}
 		stale = true
-		wanted := cordoned(node, stage)
-		if node.UID != uid || equality.Semantic.DeepEqual(node, wanted) {
+		wanted := node.DeepCopy()
+		if mark(wanted); equality.Semantic.DeepEqual(node, wanted) {
 			return nil
 		}
 		patch, err := guardedPatch(node, wanted)
 		if err != nil {
 			return err
 		}
-		_, err = client.Core.Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		stored, err := client.Core.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err == nil {
+			node = stored
+		}
 		return err
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("cordoning %s: %w", name, err)
+		return node, fmt.Errorf("patching node %s: %w", node.Name, err)
 	}
-	return nil
+	return node, nil
 }
 
-func cordoned(node *corev1.Node, stage Stage) *corev1.Node {
-	node = node.DeepCopy()
+// Cordon closes the node of a machine that goes. It takes over from an operator's drain.
+func Cordon(stage Stage) Mark {
+	return func(node *corev1.Node) {
+		delete(node.Annotations, leaseAnnotation)
+		if node.Labels[leavingKey] == string(Draining) {
+			closeNode(node, Draining)
+		} else {
+			closeNode(node, stage)
+		}
+	}
+}
+
+// CordonByHand closes a node for an operator's drain, or renews its lease.
+func CordonByHand(stage Stage, now time.Time) Mark {
+	return func(node *corev1.Node) {
+		if isMarkedByFunctions(node) {
+			Cordon(stage)(node)
+			return
+		}
+		closeNode(node, stage)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, leaseAnnotation, now.Add(Lease).UTC().Format(time.RFC3339))
+	}
+}
+
+// KeepCordonOnly ends an operator's drain, so that kubectl uncordon alone restores the node.
+func KeepCordonOnly(node *corev1.Node) {
+	if !isMarkedByFunctions(node) {
+		unmark(node)
+	}
+}
+
+// KeepFindable follows a mark that ends a drain, where pods are left released. They are found through the label.
+func KeepFindable(mark Mark, now time.Time) Mark {
+	return func(node *corev1.Node) {
+		if mark(node); node.Labels[leavingKey] == "" {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, leavingKey, string(Waiting))
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, leaseAnnotation, now.UTC().Format(time.RFC3339))
+		}
+	}
+}
+
+// Reopen takes back all that lifeboat did to a node. An operator's own cordon stays.
+func Reopen(node *corev1.Node) {
+	if node.Annotations[cordonedAnnotation] != "" {
+		node.Spec.Unschedulable = false
+	}
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == excludedByLifeboat {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	unmark(node)
+}
+
+func closeNode(node *corev1.Node, stage Stage) {
 	if !node.Spec.Unschedulable {
 		node.Spec.Unschedulable = true
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonedAnnotation, "true")
 	}
-	if node.Labels[leavingKey] != string(Draining) {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, leavingKey, string(stage))
-	}
+	metav1.SetMetaDataLabel(&node.ObjectMeta, leavingKey, string(stage))
 	// The taint also keeps off pods that tolerate a plain cordon.
-	taint := corev1.Taint{Key: leavingKey, Effect: corev1.TaintEffectNoSchedule}
-	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
-		node.Spec.Taints = append(node.Spec.Taints, taint)
+	if !slices.ContainsFunc(node.Spec.Taints, isLeavingTaint) {
+		node.Spec.Taints = append(node.Spec.Taints, leavingTaint)
 	}
-	return node
+}
+
+func unmark(node *corev1.Node) {
+	delete(node.Labels, leavingKey)
+	delete(node.Annotations, cordonedAnnotation)
+	delete(node.Annotations, leaseAnnotation)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeavingTaint)
+}
+
+func isLeavingTaint(taint corev1.Taint) bool { return taint.MatchTaint(&leavingTaint) }
+
+func isMarkedByFunctions(node *corev1.Node) bool {
+	return node.Labels[leavingKey] != "" && node.Annotations[leaseAnnotation] == ""
+}
+
+func hasLapsed(node metav1.Object, now time.Time) bool {
+	ends, err := time.Parse(time.RFC3339, node.GetAnnotations()[leaseAnnotation])
+	return err == nil && now.After(ends)
+}
+
+// IsDead is whether the control plane has stopped hearing from a node's kubelet.
+func IsDead(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	})
 }

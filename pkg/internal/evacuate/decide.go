@@ -2,9 +2,10 @@ package evacuate
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// An Action is what a pod's kind and its owner's wishes call for.
+// An Action is what a pod's kind and its owner's wishes call for. The words are part of drain's JSON.
 type Action string
 
 // The actions.
@@ -17,6 +18,8 @@ const (
 	Surge Action = "surge"
 	// Evict: stop it through the Eviction API, which obeys budgets.
 	Evict Action = "evict"
+	// Refuse: moving it would lose something, and the operator has not agreed to that.
+	Refuse Action = "refuse"
 )
 
 // A Decision says what happens to a pod, and why, in words fit for its owner.
@@ -25,35 +28,70 @@ type Decision struct {
 	Reason string
 }
 
-// decide is the table of what happens to each kind of pod. w is nil unless a Deployment has the pod.
-func decide(pod *corev1.Pod, w *workload) Decision {
-	switch {
-	case isMirror(pod):
-		return Decision{Leave, "it is a static pod"}
-	case isDaemon(pod):
-		return Decision{Leave, "it belongs to a DaemonSet"}
-	case isFinished(pod):
-		return Decision{Leave, "it has already finished"}
+// decide is the table of what happens to each kind of pod.
+func (v view) decide(pod *corev1.Pod) Decision {
+	w := v.workloads[pod.UID]
+	switch reason := v.whyLeave(pod); {
+	case reason != "":
+		return Decision{Leave, reason}
 	case isTerminating(pod):
 		return Decision{Await, "it is stopping"}
-	case isReleased(pod) && w != nil:
+	case isReleased(pod) && w.deployment != nil:
 		return Decision{Surge, "its replacement has been asked for"}
+	case isReleased(pod):
+		return Decision{Evict, "it was released from a Deployment that is gone"}
 	case waitRequest(pod) != "":
 		return Decision{Await, "it asks to be waited for, by " + waitRequest(pod)}
-	case w == nil:
-		return Decision{Evict, "it has no Deployment to start a replacement ahead of it"}
-	case !isReady(pod):
-		return Decision{Evict, "it is not Ready"}
+	case w.retires(pod):
+		return Decision{Await, "its Deployment is about to stop it"}
 	}
-	if reason := whyNotSurge(pod, w); reason != "" {
+	if reason := v.whyRefuse(pod); reason != "" {
+		return Decision{Refuse, reason}
+	}
+	if reason := v.whyNotSurge(pod, w); reason != "" {
 		return Decision{Evict, reason}
 	}
 	return Decision{Surge, "its Deployment can run one more pod"}
 }
 
-// whyNotSurge is empty if a second copy of a Deployment's pod may run beside it.
-func whyNotSurge(pod *corev1.Pod, w *workload) string {
+func (p Policy) whyLeave(pod *corev1.Pod) string {
 	switch {
+	case isMirror(pod):
+		return "it is a static pod"
+	case isDaemon(pod):
+		return "it belongs to a DaemonSet"
+	case isFinished(pod):
+		return "it has already finished"
+	case !p.selects(pod):
+		return "it does not match --pod-selector"
+	}
+	return ""
+}
+
+func (p Policy) whyRefuse(pod *corev1.Pod) string {
+	bare, local := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil, !p.DeleteEmptyDirData && hasEmptyDir(pod)
+	switch {
+	case bare && local:
+		return "no controller would replace it, and its emptyDir data would be lost: pass --force and --delete-emptydir-data"
+	case bare:
+		return "no controller would replace it: pass --force"
+	case local:
+		return "its emptyDir data would be lost: pass --delete-emptydir-data"
+	}
+	return ""
+}
+
+// whyNotSurge is empty if a second copy of the pod may run beside it.
+func (v view) whyNotSurge(pod *corev1.Pod, w *workload) string {
+	switch {
+	case metav1.GetControllerOfNoCopy(pod) == nil:
+		return "it has no controller"
+	case w.deployment == nil:
+		return "its " + w.kind + " cannot start a replacement ahead of it"
+	case v.isStray(pod):
+		return "it is a replacement that landed on a leaving node"
+	case !isReady(pod):
+		return "it is not Ready"
 	case w.recreates():
 		// Recreate is how an owner says that two copies must not overlap.
 		return "its Deployment uses the Recreate strategy"
@@ -61,10 +99,12 @@ func whyNotSurge(pod *corev1.Pod, w *workload) string {
 		return "its Deployment allows no surge"
 	case pod.Annotations[surgeAnnotation] == "false":
 		return "it has opted out, by " + surgeAnnotation
-	case pod.Annotations[surgeFailedAnnotation] != "":
-		return "its replacement did not become available in time"
-	case w.holdsExclusiveVolume(pod):
+	case len(v.exclusiveVolumes(pod)) > 0:
 		return "it has a volume that only one node can mount"
+	case v.boundByHash(pod) != "":
+		return v.boundByHash(pod) + " selects it by " + hashLabel + ", which a surge would remove"
+	case surgeJustFailed(pod, v.now):
+		return "its surge has failed"
 	}
-	return ""
+	return v.refusal(w)
 }

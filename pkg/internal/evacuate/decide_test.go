@@ -5,49 +5,105 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+type change func(*world, *corev1.Pod)
+
+func annotated(pairs ...string) change {
+	return func(_ *world, pod *corev1.Pod) {
+		for i := 0; i < len(pairs); i += 2 {
+			pod.Annotations[pairs[i]] = pairs[i+1]
+		}
+	}
+}
+
+func withMaxSurge(value string) change {
+	return func(w *world, _ *corev1.Pod) { w.spec().Strategy.RollingUpdate.MaxSurge = new(intstr.Parse(value)) }
+}
+
+func withVolume(source corev1.VolumeSource) change {
+	return func(_ *world, pod *corev1.Pod) { pod.Spec.Volumes = []corev1.Volume{{VolumeSource: source}} }
+}
+
+func withClaim(modes ...corev1.PersistentVolumeAccessMode) change {
+	return func(w *world, pod *corev1.Pod) {
+		w.claims = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{AccessModes: modes}}}
+		withVolume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}})(w, pod)
+	}
+}
+
+func withService(selector map[string]string) change {
+	return func(w *world, _ *corev1.Pod) {
+		w.services = []corev1.Service{{Spec: corev1.ServiceSpec{Selector: selector}}}
+	}
+}
+
+func withPolicy(spec networkingv1.NetworkPolicySpec) change {
+	return func(w *world, _ *corev1.Pod) { w.policies = []networkingv1.NetworkPolicy{{Spec: spec}} }
+}
+
 func TestEachKindOfPodGetsItsDecision(t *testing.T) {
-	annotated := func(pairs ...string) func(*situation) {
-		return func(s *situation) {
-			for i := 0; i < len(pairs); i += 2 {
-				s.pod.Annotations[pairs[i]] = pairs[i+1]
-			}
-		}
-	}
-	maxSurge := func(value string) func(*situation) {
-		return func(s *situation) {
-			s.workload.deployment.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.Parse(value))
-		}
-	}
+	byHash := &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: "abc"}}
+	hashless := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hashLabel, Operator: metav1.LabelSelectorOpDoesNotExist}}}
 	for name, tc := range map[string]struct {
-		change func(*situation)
+		change change
 		want   Action
 	}{
-		"a Deployment's":             {annotated(), Surge},
-		"maxSurge 1% rounds up":      {maxSurge("1%"), Surge},
-		"maxSurge 0":                 {maxSurge("0"), Evict},
-		"maxSurge 0%":                {maxSurge("0%"), Evict},
-		"Recreate":                   {func(s *situation) { s.workload.deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }, Evict},
-		"opted out":                  {annotated("lifeboat/surge", "false"), Evict},
-		"not Ready":                  {func(s *situation) { s.pod.Status.Conditions = nil }, Evict},
-		"another controller's":       {func(s *situation) { s.workload, s.pod.OwnerReferences[0].Kind = nil, "StatefulSet" }, Evict},
-		"bare":                       {func(s *situation) { s.workload, s.pod.OwnerReferences = nil, nil }, Evict},
-		"a DaemonSet's":              {func(s *situation) { s.workload, s.pod.OwnerReferences[0].Kind = nil, "DaemonSet" }, Leave},
-		"static":                     {annotated(corev1.MirrorPodAnnotationKey, "x"), Leave},
-		"finished":                   {func(s *situation) { s.pod.Status.Phase = corev1.PodSucceeded }, Leave},
-		"terminating":                {func(s *situation) { s.pod.DeletionTimestamp = new(metav1.NewTime(noon)) }, Await},
+		"a Deployment's":        {annotated(), Surge},
+		"maxSurge 1% rounds up": {withMaxSurge("1%"), Surge},
+		"maxSurge 0":            {withMaxSurge("0"), Evict},
+		"maxSurge 0%":           {withMaxSurge("0%"), Evict},
+		"Recreate":              {func(w *world, _ *corev1.Pod) { w.spec().Strategy.Type = appsv1.RecreateDeploymentStrategyType }, Evict},
+		"opted out":             {annotated("lifeboat/surge", "false"), Evict},
+		"not Ready":             {func(_ *world, pod *corev1.Pod) { pod.Status.Conditions = nil }, Evict},
+		"rolled away":           {func(w *world, _ *corev1.Pod) { *w.replicaSets[0].Spec.Replicas = 0 }, Await},
+
+		"ReadWriteOnce":          {withClaim(corev1.ReadWriteOnce), Evict},
+		"ReadWriteOncePod":       {withClaim(corev1.ReadWriteOncePod), Evict},
+		"one writer, or readers": {withClaim(corev1.ReadWriteOnce, corev1.ReadOnlyMany), Evict},
+		"ReadWriteMany":          {withClaim(corev1.ReadWriteOnce, corev1.ReadWriteMany), Surge},
+		"ReadOnlyMany":           {withClaim(corev1.ReadOnlyMany), Surge},
+		"an inline disk":         {withVolume(corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{}}), Evict},
+		"a disk of its own":      {withVolume(corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}), Surge},
+		"an emptyDir":            {withVolume(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}), Refuse},
+
+		"a Service by its hash":     {withService(byHash.MatchLabels), Evict},
+		"a Service by another hash": {withService(map[string]string{hashLabel: "xyz"}), Surge},
+		"a Service by its app":      {withService(map[string]string{"app": "web"}), Surge},
+		"a budget by its hash":      {func(w *world, _ *corev1.Pod) { w.addBudget("b", policyv1.PodDisruptionBudgetSpec{Selector: byHash}) }, Evict},
+		"a policy for the hashless": {withPolicy(networkingv1.NetworkPolicySpec{PodSelector: *hashless}), Evict},
+		"a policy's peer by hash": {withPolicy(networkingv1.NetworkPolicySpec{
+			Egress: []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{{}, {PodSelector: byHash}}}},
+		}), Evict},
+
+		"another controller's": {func(_ *world, pod *corev1.Pod) { adopt(pod, "StatefulSet") }, Evict},
+		"bare":                 {func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil }, Refuse},
+		"bare, with --force":   {func(w *world, pod *corev1.Pod) { pod.OwnerReferences, w.order.Force = nil, true }, Evict},
+		"a DaemonSet's":        {func(_ *world, pod *corev1.Pod) { adopt(pod, "DaemonSet") }, Leave},
+		"static":               {annotated(corev1.MirrorPodAnnotationKey, "x"), Leave},
+		"finished":             {func(_ *world, pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded }, Leave},
+		"terminating":          {func(w *world, _ *corev1.Pod) { w.terminate("a") }, Await},
+		"not selected":         {func(w *world, _ *corev1.Pod) { w.order.PodSelector = labels.Set{"app": "db"}.AsSelector() }, Leave},
+		"selected by the hash that it had": {func(w *world, _ *corev1.Pod) {
+			w.order.PodSelector = parseSelector(byHash)
+			w.release("a")
+		}, Surge},
+		"released from a Deployment that is gone": {func(w *world, _ *corev1.Pod) { w.release("a"); w.deployments = nil }, Evict},
+
 		"asks lifeboat to wait":      {annotated("lifeboat/wait", "true", "lifeboat/surge", "true"), Await},
 		"asks Karpenter to wait":     {annotated("karpenter.sh/do-not-disrupt", "true"), Await},
 		"asks the autoscaler":        {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Await},
 		"lets only lifeboat move it": {annotated("karpenter.sh/do-not-disrupt", "true", "lifeboat/surge", "true"), Surge},
 	} {
-		pod := readyPod("a", "leaving")
-		s := situation{pod: pod, workload: newWorkload(1, pod)}
-		tc.change(&s)
-		if got := decide(s.pod, s.workload); got.Action != tc.want || got.Reason == "" {
+		w := newWorld(t, 1, "leaving").byHand()
+		pod := w.pod("a")
+		tc.change(w, pod)
+		if got := w.viewOf(pod).decide(pod); got.Action != tc.want || got.Reason == "" {
 			t.Errorf("%s: got %+v, want %s", name, got, tc.want)
 		}
 	}

@@ -1,20 +1,17 @@
 // Package evacuate moves the pods off a node, replacement first. It knows nothing of AWS.
 //
-// A drain is a series of passes. Each reads the world, works out one step per pod by pure
-// functions (decide.go, step.go, workload.go) and takes it, so resuming is the same as starting.
+// A drain is a series of passes. Each reads the world into a view (read.go), works out one step per
+// pod by pure functions (from decide.go and step.go on) and takes it, so resuming is the same as starting.
 package evacuate
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"sync"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -22,113 +19,158 @@ import (
 )
 
 const (
+	// PassInterval is the pause between a node's passes.
+	PassInterval = 500 * time.Millisecond
+
 	podsAtOnce = 32
 	// retryPause bounds the rate at which a refused write is repeated.
 	retryPause = 2 * time.Second
 )
 
-// An Order says which node to empty, and how much time there is.
-type Order struct {
-	Node string
-	// Deadline is when the machine goes regardless.
-	Deadline time.Time
-	// Urgent lifts each Deployment's maxSurge, when there is no time to take turns.
-	Urgent       bool
-	SurgeTimeout time.Duration
-	Log          *slog.Logger
-}
-
-// A Holdout is a pod that is still on the node.
-type Holdout struct {
-	Pod string
+// A Status is how a pod stands after a pass.
+type Status struct {
+	Pod types.NamespacedName
+	UID types.UID
+	// Verb is the step that was taken or tried, and Failure is empty unless it failed.
+	Verb            Verb
+	Reason, Failure string
+	// Released is whether it has been taken from its ReplicaSet, and Replaced whether this step stopped it with no dip.
+	Released, Replaced bool
 	// StopsBy is the end of its grace period, or zero if it has not been told to stop.
 	StopsBy time.Time
 }
 
-// An Evacuator drains any number of one cluster's nodes side by side.
-// What it remembers only saves requests and log lines, so it may be dropped at any time.
+// Holds is whether the drain has to go on for this pod.
+func (s Status) Holds() bool { return s.Verb != Skip && s.Verb != Stay }
+
+// Serves is whether the pod has yet to be told to stop, and will be.
+func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
+
+// An Evacuator drains any number of one cluster's nodes side by side. It may be dropped at any time.
 type Evacuator struct {
-	client        *cluster.Client
-	surveys       sharedReads[survey]
+	client *cluster.Client
+	memory memory
+
+	surveys       sharedReads[*survey]
+	selectors     sharedReads[selectors]
 	drainingNodes sharedReads[sets.Set[string]]
-
-	mu   sync.Mutex
-	last map[types.UID]attempt
-}
-
-type attempt struct {
-	planned verb
-	taken   step
-	at      time.Time
-	failure string
+	allNodes      sharedReads[[]metav1.PartialObjectMetadata]
+	attachments   sharedReads[sets.Set[string]]
+	balancers     sharedReads[bool]
 }
 
 // New makes no call.
-func New(client *cluster.Client) *Evacuator {
-	return &Evacuator{client: client, last: map[types.UID]attempt{}}
+func New(client *cluster.Client) *Evacuator { return &Evacuator{client: client} }
+
+// NextPass is the next multiple of the interval, so that passes begin together and share their reads.
+func NextPass(interval time.Duration) time.Time { return time.Now().Truncate(interval).Add(interval) }
+
+// A turn is one pod during one pass.
+type turn struct {
+	view
+	pod    *corev1.Pod
+	next   step
+	status Status
 }
 
-// Pass takes the next step for each pod of a cordoned node, and lists those that are left.
-// Passes that begin together share their reads. One pod's trouble is logged, and holds up no other.
-func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Holdout, error) {
+// Pass takes the next step for each pod of a cordoned node. One pod's trouble holds up no other.
+func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
 	began := time.Now()
-	pods, err := e.client.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", order.Node).String(),
-	})
+	pods, err := e.podsOn(ctx, order.Node)
 	if err != nil {
-		return nil, fmt.Errorf("listing the pods of %s: %w", order.Node, err)
+		return nil, err
 	}
-	var mu sync.Mutex
-	var left []Holdout
+	turns := make([]*turn, len(pods))
+	for i, pod := range pods {
+		turns[i] = &turn{pod: pod}
+	}
+	lookAndStep := func(t *turn) {
+		t.view, t.pod = e.look(ctx, order, t.pod, began)
+		t.obstructed = t.obstructedSince(t.pod, e.memory.last(t.pod.UID).obstructed)
+		if t.next = t.view.next(t.pod); !t.next.last {
+			e.advance(ctx, t)
+		}
+	}
+	// Critical pods are surged first, so that their replacements are first to ask for room.
+	first, rest := split(turns, func(t *turn) bool { return isCritical(t.pod) || order.timeIsUp(t.pod, began) })
+	each(first, lookAndStep)
+	each(rest, lookAndStep)
+
+	last, others := split(turns, func(t *turn) bool { return t.next.last })
+	othersHold := slices.ContainsFunc(others, func(t *turn) bool { return t.status.Holds() && !isCritical(t.pod) })
+	each(last, func(t *turn) {
+		if othersHold {
+			t.next = do(Hold, "it goes last, once the node's other pods have stopped")
+		}
+		e.advance(ctx, t)
+	})
+	countReturns(order, turns)
+
+	statuses := make([]Status, len(turns))
+	for i, t := range turns {
+		statuses[i] = t.status
+	}
+	return statuses, nil
+}
+
+// advance takes a turn's step, tells of it if it is news, and fills in the status.
+func (e *Evacuator) advance(ctx context.Context, t *turn) {
+	last := e.memory.last(t.pod.UID)
+	this := last
+	if last.failure == "" || last.verb != t.next.verb || t.now.Sub(last.at) >= retryPause {
+		taken, err := e.take(ctx, t.view, t.pod, t.next)
+		this = attempt{step: taken, at: t.now}
+		if err != nil {
+			this.failure = err.Error()
+		}
+	}
+	this.obstructed = t.obstructed
+	e.memory.note(t.pod.UID, this)
+	if (this.step != last.step || this.failure != last.failure) && ctx.Err() == nil {
+		e.tell(ctx, t.Order, t.pod, this)
+	}
+	t.status = Status{
+		Pod: types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, UID: t.pod.UID,
+		Verb: this.verb, Reason: this.reason, Failure: this.failure,
+		Released: isReleased(t.pod) || this.did(Release), Replaced: this.replaced,
+	}
+	if isTerminating(t.pod) || this.did(Stop, Delete) {
+		t.status.StopsBy = t.stopsBy(t.pod, time.Now())
+	}
+}
+
+func (a attempt) did(verbs ...Verb) bool { return a.failure == "" && slices.Contains(verbs, a.verb) }
+
+// countReturns counts one try for each controller whose pods came back, and have now been sent away again.
+func countReturns(order Order, turns []*turn) {
+	controllers := sets.New[string]()
+	for _, t := range turns {
+		if order.cameBack(t.pod) && !isTerminating(t.pod) && !t.status.StopsBy.IsZero() {
+			controllers.Insert(t.controllerKey(t.pod))
+		}
+	}
+	for key := range controllers.Delete("") {
+		order.Returns[key]++
+	}
+}
+
+func split(turns []*turn, isFirst func(*turn) bool) (first, rest []*turn) {
+	for _, t := range turns {
+		if isFirst(t) {
+			first = append(first, t)
+		} else {
+			rest = append(rest, t)
+		}
+	}
+	return first, rest
+}
+
+func each(turns []*turn, work func(*turn)) {
 	var group errgroup.Group
 	group.SetLimit(podsAtOnce)
-	for i := range pods.Items {
-		group.Go(func() error {
-			if holdout, holds := e.advance(ctx, order, &pods.Items[i], began); holds {
-				mu.Lock()
-				defer mu.Unlock()
-				left = append(left, holdout)
-			}
-			return nil
-		})
+	for _, t := range turns {
+		group.Go(func() error { work(t); return nil })
 	}
-	return left, group.Wait()
-}
-
-func (e *Evacuator) advance(ctx context.Context, order Order, pod *corev1.Pod, began time.Time) (_ Holdout, holds bool) {
-	s := e.situate(ctx, order, pod, began)
-	now := time.Now()
-	next := s.next(order, now)
-	holdout := Holdout{Pod: pod.Namespace + "/" + pod.Name}
-
-	e.mu.Lock()
-	last := e.last[pod.UID]
-	e.mu.Unlock()
-	if last.failure != "" && last.planned == next.verb && now.Sub(last.at) < retryPause {
-		return holdout, true
-	}
-	taken, err := e.take(ctx, s, next, now)
-	this := attempt{planned: next.verb, taken: taken, at: now}
-	if err != nil {
-		this.failure = err.Error()
-	}
-	e.mu.Lock()
-	e.last[pod.UID] = this
-	e.mu.Unlock()
-	this.logIfNew(order.Log.With("pod", holdout.Pod), last)
-
-	if isTerminating(s.pod) || err == nil && (taken.verb == evictPod || taken.verb == deletePod) {
-		holdout.StopsBy = stopsBy(s.pod, time.Now())
-	}
-	return holdout, taken.verb != ignorePod
-}
-
-func (a attempt) logIfNew(log *slog.Logger, last attempt) {
-	switch {
-	case a.taken == last.taken && a.failure == last.failure, a.taken.verb == ignorePod:
-	case a.failure != "":
-		log.Warn("could not "+string(a.taken.verb), "reason", a.taken.reason, "error", a.failure)
-	default:
-		log.Info(string(a.taken.verb), "reason", a.taken.reason)
-	}
+	// No work fails.
+	_ = group.Wait()
 }

@@ -1,6 +1,8 @@
 package evacuate
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +18,8 @@ const (
 	autoscalerAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 )
 
-// graceSlack covers timestamps being cut to seconds, and the kubelet starting its timer late.
-const graceSlack = 2 * time.Second
+// criticalPriority is that of system-cluster-critical. Users' own classes end at half of it.
+const criticalPriority = 2_000_000_000
 
 func isMirror(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -36,6 +38,18 @@ func isFinished(pod *corev1.Pod) bool {
 }
 
 func isTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+// isActive is whether a controller counts the pod as one of its replicas.
+func isActive(pod *corev1.Pod) bool { return !isTerminating(pod) && !isFinished(pod) }
+
+func isCritical(pod *corev1.Pod) bool {
+	return pod.Spec.Priority != nil && *pod.Spec.Priority >= criticalPriority
+}
+
+func hasRestarted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
+		func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
+}
 
 func isReady(pod *corev1.Pod) bool {
 	_, ready := readySince(pod)
@@ -66,16 +80,23 @@ func waitRequest(pod *corev1.Pod) string {
 	return ""
 }
 
-// stopsBy is when a pod has surely stopped, if it is deleted now or was before.
-// Its object can linger longer, behind a finalizer or a dead kubelet.
-func stopsBy(pod *corev1.Pod, now time.Time) time.Time {
-	if isTerminating(pod) {
-		return pod.DeletionTimestamp.Add(graceSlack)
+func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }
+
+// criticalLast is the order in which pods are evicted.
+func criticalLast(a, b *corev1.Pod) int {
+	return cmp.Or(trueFirst(isCritical(b), isCritical(a)), byUID(a, b))
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	seconds := int64(corev1.DefaultTerminationGracePeriodSeconds)
-	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil {
-		// A year is as good as for ever, and cannot overflow.
-		seconds = min(*grace, 365*24*60*60)
-	}
-	return now.Add(time.Duration(seconds)*time.Second + graceSlack)
+	return 1
+}
+
+func matching(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !keep(pod) })
 }

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -18,6 +19,10 @@ const (
 
 	releaseVersion = 1
 	hashLabel      = appsv1.DefaultDeploymentUniqueLabelKey
+
+	// failureMemory is how long a failed surge is not tried again. A pod that is still
+	// there by then is held by its budget, and room may have been made meanwhile.
+	failureMemory = 30 * time.Second
 )
 
 // A release is the stored record of a pod having been taken from its ReplicaSet.
@@ -28,19 +33,40 @@ type release struct {
 	At      time.Time `json:"at"`
 }
 
-// isReleased is false again once a controller has adopted the pod, whoever restored the label.
-func isReleased(pod *corev1.Pod) bool {
+// wasReleased stays true after a controller has adopted the pod, until it is tidied.
+func wasReleased(pod *corev1.Pod) bool {
 	_, recorded := pod.Annotations[releasedAnnotation]
-	return recorded && metav1.GetControllerOfNoCopy(pod) == nil
+	return recorded
+}
+
+func isReleased(pod *corev1.Pod) bool {
+	return wasReleased(pod) && metav1.GetControllerOfNoCopy(pod) == nil
+}
+
+// awaitsAdoption is whether a released pod has its label back, whoever restored it.
+func awaitsAdoption(pod *corev1.Pod) bool { return isReleased(pod) && pod.Labels[hashLabel] != "" }
+
+func surgeJustFailed(pod *corev1.Pod, now time.Time) bool {
+	failed, err := time.Parse(time.RFC3339, pod.Annotations[surgeFailedAnnotation])
+	return err == nil && now.Sub(failed).Abs() < failureMemory
 }
 
 func releaseOf(pod *corev1.Pod) (release, error) {
 	var record release
 	err := json.Unmarshal([]byte(pod.Annotations[releasedAnnotation]), &record)
-	if err != nil || record.Version != releaseVersion || record.Hash == "" || record.Floor < 1 || record.At.IsZero() {
+	if err != nil || record.Version != releaseVersion || record.Hash == "" || len(content.IsLabelValue(record.Hash)) > 0 || record.Floor < 1 || record.At.IsZero() {
 		return release{}, errors.New("its " + releasedAnnotation + " annotation is not one that this lifeboat can read")
 	}
 	return record, nil
+}
+
+// hashOf is the hash that a pod carries, or carried until it was released. It is empty if there is none.
+func hashOf(pod *corev1.Pod) string {
+	if hash := pod.Labels[hashLabel]; hash != "" || !isReleased(pod) {
+		return hash
+	}
+	record, _ := releaseOf(pod)
+	return record.Hash
 }
 
 // released is the pod taken from its ReplicaSet, which then starts a replacement while this
@@ -51,28 +77,40 @@ func released(pod *corev1.Pod, w *workload, now time.Time) (*corev1.Pod, error) 
 	if err != nil {
 		return nil, err
 	}
-	pod = pod.DeepCopy()
+	pod = tidied(pod, w)
 	delete(pod.Labels, hashLabel)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, releasedAnnotation, string(record))
 	pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.UID == w.deployment.UID || owner.Controller != nil && *owner.Controller
+		return owner.Controller != nil && *owner.Controller
 	})
 	// An owner that does not control keeps garbage collection working, and Argo CD from pruning.
 	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{
-		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "Deployment", Name: w.deployment.Name, UID: w.deployment.UID,
+		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: w.kind, Name: w.name, UID: w.uid,
 	})
 	return pod, nil
 }
 
-// restored is the pod ready for its ReplicaSet to adopt, and marked not to be surged again.
-func restored(pod *corev1.Pod, now time.Time) (*corev1.Pod, error) {
-	record, err := releaseOf(pod)
-	if err != nil {
-		return nil, err
-	}
+// restored is the pod ready for its ReplicaSet to adopt.
+func restored(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, hashLabel, record.Hash)
-	delete(pod.Annotations, releasedAnnotation)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, hashLabel, hashOf(pod))
+	return pod
+}
+
+// failed is the pod restored, and marked to be evicted rather than surged again.
+func failed(pod *corev1.Pod, now time.Time) *corev1.Pod {
+	pod = restored(pod)
 	pod.Annotations[surgeFailedAnnotation] = now.UTC().Format(time.RFC3339)
-	return pod, nil
+	return pod
+}
+
+// tidied is an adopted pod as it was before its release.
+func tidied(pod *corev1.Pod, w *workload) *corev1.Pod {
+	pod = pod.DeepCopy()
+	delete(pod.Annotations, releasedAnnotation)
+	delete(pod.Annotations, surgeFailedAnnotation)
+	pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return w.deployment != nil && owner.UID == w.uid
+	})
+	return pod
 }

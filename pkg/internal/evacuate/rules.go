@@ -2,13 +2,31 @@ package evacuate
 
 import rbacv1 "k8s.io/api/rbac/v1"
 
-// Rules are the rights that a drain needs: no Secrets, no creating pods, no write on a workload.
+// Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
 func Rules() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{
-		{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "patch"}},
-		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list", "patch", "delete"}},
-		{APIGroups: []string{""}, Resources: []string{"pods/eviction"}, Verbs: []string{"create"}},
-		{APIGroups: []string{""}, Resources: []string{"persistentvolumeclaims"}, Verbs: []string{"list"}},
-		{APIGroups: []string{"apps"}, Resources: []string{"deployments", "replicasets"}, Verbs: []string{"list"}},
+	return append(Policy{}.Needs(), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"))
+}
+
+// EventsRule is a right that a drain can do without.
+func EventsRule() rbacv1.PolicyRule { return rule("", []string{"events"}, "create") }
+
+// Needs lists the rights without which no pod is moved safely.
+func (p Policy) Needs() []rbacv1.PolicyRule {
+	rules := []rbacv1.PolicyRule{
+		rule("", []string{"nodes"}, "get", "list", "patch"),
+		// Admission control may also ask for the right to delete from whoever changes a pod's owners.
+		rule("", []string{"pods"}, "list", "patch", "delete"),
+		rule("", []string{"persistentvolumeclaims", "services"}, "list"),
+		rule("apps", []string{"deployments", "replicasets", "statefulsets"}, "list"),
+		rule("policy", []string{"poddisruptionbudgets"}, "list"),
+		rule("networking.k8s.io", []string{"networkpolicies"}, "list"),
 	}
+	if !p.DisableEviction {
+		rules = append(rules, rule("", []string{"pods/eviction"}, "create"))
+	}
+	return rules
+}
+
+func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
 }

@@ -29,5 +29,18 @@ func (s *sharedReads[T]) since(earliest time.Time, key string, read func() (T, e
 		s.latest[key] = latest
 	}
 	s.mu.Unlock()
-	return latest.result()
+	result, err := latest.result()
+	if err != nil {
+		s.forget(key, latest.began)
+	}
+	return result, err
+}
+
+// forget keeps a failed read from standing in for later ones.
+func (s *sharedReads[T]) forget(key string, began time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest[key].began.Equal(began) {
+		delete(s.latest, key)
+	}
 }

@@ -5,97 +5,128 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// A Verb is a kind of step.
+type Verb string
+
+// Verbs that write nothing.
 const (
-	// deleteLead allows for the pause between passes and between slices.
-	deleteLead = 2 * time.Second
-	// adoptionWait is bounded, since the pod's ReplicaSet may be gone.
-	adoptionWait = 10 * time.Second
+	// Skip: the pod does not hold up the drain.
+	Skip Verb = "leave"
+	// Wait: its move is under way, or its turn has not come.
+	Wait Verb = "wait"
+	// Hold: it is kept on the node for a reason that its owner should hear of.
+	Hold Verb = "hold"
+	// Stay: this drain will not move it.
+	Stay Verb = "stay"
+	// GiveUp: this drain will move no more pods of its Deployment.
+	GiveUp Verb = "give up"
 )
 
-type verb string
-
+// Verbs that write.
 const (
-	ignorePod  verb = "leave"
-	waitForPod verb = "wait"
-	releasePod verb = "release"
-	restorePod verb = "restore"
-	evictPod   verb = "evict"
-	deletePod  verb = "delete"
+	// Release takes a pod from its ReplicaSet, and Restore gives it back.
+	Release Verb = "release"
+	Restore Verb = "restore"
+	// FallBack gives it back to be evicted.
+	FallBack Verb = "fall back"
+	// Tidy removes what is left of a release after the pod was adopted.
+	Tidy Verb = "tidy"
+	// Stop evicts, and Delete goes past any budget.
+	Stop   Verb = "evict"
+	Delete Verb = "delete"
 )
 
 // A step is the one thing to do about a pod right now.
 type step struct {
-	verb   verb
+	verb   Verb
 	reason string
+	// last puts the step off until no other pod is left to move on the node.
+	last bool
+	// replaced is whether a pod that is stopped has a Ready replacement.
+	replaced bool
 }
 
-// A situation is everything that a pod's next step depends on.
-type situation struct {
-	pod      *corev1.Pod
-	workload *workload
-	draining sets.Set[string]
-	// unknown is why the pod's workload could not be read. That never means it has none.
-	unknown error
-}
+func do(verb Verb, reason string) step { return step{verb: verb, reason: reason} }
 
 // next turns a pod's decision into a step, by the clock and by how its siblings stand.
-func (s situation) next(order Order, now time.Time) step {
-	decision := decide(s.pod, s.workload)
+func (v view) next(pod *corev1.Pod) step {
+	decision := v.decide(pod)
 	switch {
 	case decision.Action == Leave:
-		return step{ignorePod, decision.Reason}
-	case isTerminating(s.pod) && now.After(stopsBy(s.pod, now)):
-		return step{ignorePod, "its grace period is over"}
-	case isTerminating(s.pod):
-		return step{waitForPod, decision.Reason}
-	case timeIsUp(s.pod, order, now):
-		return step{deletePod, "only its grace period is left before the machine goes"}
-	case s.unknown != nil:
-		return step{waitForPod, s.unknown.Error()}
+		return do(Skip, decision.Reason)
+	case isTerminating(pod) && v.Dead:
+		return do(Skip, "its kubelet is gone, and cannot confirm that it has stopped")
+	case isTerminating(pod) && !v.isStopping(pod):
+		return do(Skip, "its grace period is over")
+	case isTerminating(pod):
+		return do(Wait, decision.Reason)
+	case v.hasHadLastTry(pod):
+		return do(Stay, unmovableReason)
+	case v.timeIsUp(pod, v.now) && v.Dead:
+		return do(Delete, "its kubelet is gone")
+	case v.timeIsUp(pod, v.now):
+		return do(Delete, "only its grace period is left before the machine goes")
+	case v.unknown != nil:
+		return do(Wait, v.unknown.Error())
+	case isReleased(pod) && decision.Action == Surge:
+		return v.nextForReleased(pod)
+	case isReleased(pod):
+		return v.stop(decision.Reason)
+	}
+	return v.nextForOwned(pod, decision)
+}
+
+func (v view) nextForOwned(pod *corev1.Pod, decision Decision) step {
+	switch _, undoReason := v.undoing(pod); {
+	case v.calledOff() && wasReleased(pod):
+		return do(Tidy, "its ReplicaSet has taken it back")
+	case decision.Action == Refuse:
+		return do(Stay, decision.Reason)
+	case undoReason != "" && !v.machineGoes():
+		return do(Stay, undoReason)
 	case decision.Action == Await:
-		return step{waitForPod, decision.Reason}
-	case awaitsAdoption(s.pod, now):
-		return step{waitForPod, "its ReplicaSet has yet to take it back"}
+		return do(Hold, decision.Reason)
+	case undoReason != "":
+		// Its successor will go with the machine, so that one should be as young as can be.
+		return step{verb: v.stop("").verb, reason: undoReason, last: true}
+	case v.whyNeverEvicted(pod) != "":
+		return do(Stay, v.whyNeverEvicted(pod))
 	case decision.Action == Evict:
-		return step{evictPod, decision.Reason}
-	case isReleased(s.pod):
-		return s.nextForReleased(order, now)
-	case order.Urgent || s.workload.mayRelease(s.pod, s.draining, now):
-		return step{releasePod, decision.Reason}
+		return v.nextToEvict(pod, decision)
 	}
-	return step{waitForPod, "its siblings are using up the Deployment's maxSurge"}
+	return v.nextToRelease(pod, decision)
 }
 
-func (s situation) nextForReleased(order Order, now time.Time) step {
-	record, err := releaseOf(s.pod)
-	if err != nil {
-		return step{waitForPod, err.Error()}
+func (v view) nextToEvict(pod *corev1.Pod, decision Decision) step {
+	if v.isLastReady(pod) {
+		return do(Hold, fmt.Sprintf("it is the last Ready pod of its %s, and waits for another", v.workloads[pod.UID].kind))
 	}
-	needed, available := min(record.Floor, s.workload.replicas()), s.workload.available(now)
-	switch {
-	case available >= needed:
-		return step{evictPod, "its replacement is available"}
-	case s.workload.recreates():
-		return step{evictPod, "its Deployment has changed to the Recreate strategy"}
-	case now.Sub(record.At) < order.SurgeTimeout:
-		return step{waitForPod, fmt.Sprintf("it serves until its Deployment has %d other pods available, and it has %d", needed, available)}
-	case s.workload.mayRestore(s.pod):
-		// Evicted as it is, the pod could be held for ever by a budget that counts no owner for it.
-		return step{restorePod, "its replacement did not become available within surgeTimeout"}
+	if name := v.budgetWithoutShare(pod); name != "" {
+		return do(Hold, fmt.Sprintf("budget %s allows no disruption, apart from those of pods that are surged", name))
 	}
-	return step{evictPod, "surgeTimeout has passed, and its replacement is Ready"}
+	next := v.stop(decision.Reason)
+	next.last = isCritical(pod)
+	return next
 }
 
-// timeIsUp is whether a pod must be told to stop now, to get its grace period before the deadline.
-func timeIsUp(pod *corev1.Pod, order Order, now time.Time) bool {
-	return !stopsBy(pod, now).Add(deleteLead).Before(order.Deadline)
+func (v view) stop(reason string) step {
+	if v.DisableEviction {
+		return do(Delete, reason)
+	}
+	return do(Stop, reason)
 }
 
-func awaitsAdoption(pod *corev1.Pod, now time.Time) bool {
-	restored, err := time.Parse(time.RFC3339, pod.Annotations[surgeFailedAnnotation])
-	return err == nil && metav1.GetControllerOfNoCopy(pod) == nil && now.Sub(restored) < adoptionWait
+// undoing says why the pod's workload is to stay where it is, if it is, and since when if that is known.
+func (v view) undoing(pod *corev1.Pod) (since time.Time, reason string) {
+	switch gaveUp := v.lessons[v.workloads[pod.UID].uid].gaveUp; {
+	case !gaveUp.IsZero():
+		return gaveUp, "no replacement became available within --surge-timeout: make room, or pass --evict-after-timeout"
+	case v.isUnmovable(pod):
+		return v.CalledOff, unmovableReason
+	case v.calledOff():
+		return v.CalledOff, "the drain was called off"
+	}
+	return time.Time{}, ""
 }

@@ -1,133 +1,107 @@
 package evacuate
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"time"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-var errMoved = errors.New("it changed while it was being looked at")
+// A listing is what was read of one namespace.
+type listing struct {
+	pods         []*corev1.Pod
+	replicaSets  []appsv1.ReplicaSet
+	deployments  []appsv1.Deployment
+	statefulSets []appsv1.StatefulSet
+	claims       []corev1.PersistentVolumeClaim
+	selectors
+	// nodes is read only where a pod's anti-affinity calls for it.
+	nodes []metav1.PartialObjectMetadata
+}
 
-// A survey is one namespace's pods by UID, each with its workload if it has one.
-type survey map[types.UID]situation
+// selectors are the objects that pick pods by their labels.
+type selectors struct {
+	budgets  []policyv1.PodDisruptionBudget
+	services []corev1.Service
+	policies []networkingv1.NetworkPolicy
+}
 
-// situate finds out what a pod's next step depends on, from reads begun no earlier than since.
-func (e *Evacuator) situate(ctx context.Context, order Order, pod *corev1.Pod, since time.Time) situation {
-	mayHaveDeployment := controlledBy(pod, "ReplicaSet") || isReleased(pod)
-	// A pod whose time is up needs no survey, and must not wait for one.
-	if !mayHaveDeployment || isTerminating(pod) || isFinished(pod) || timeIsUp(pod, order, time.Now()) {
-		return situation{pod: pod}
+// A survey is a listing, sorted by pod.
+type survey struct {
+	pods map[types.UID]*corev1.Pod
+	// workloads is keyed by the UIDs of their pods.
+	workloads       map[types.UID]*workload
+	exclusiveClaims sets.Set[string]
+	budgets         []budget
+	hashSelectors   []hashSelector
+	nodes           []metav1.PartialObjectMetadata
+}
+
+func newSurvey(l listing) *survey {
+	s := &survey{pods: map[types.UID]*corev1.Pod{}, workloads: groupByWorkload(l), exclusiveClaims: sets.New[string](), nodes: l.nodes}
+	for _, pod := range l.pods {
+		s.pods[pod.UID] = pod
 	}
-	found, err := e.surveys.since(since, pod.Namespace, func() (survey, error) { return e.survey(ctx, pod.Namespace) })
-	if err != nil {
-		return situation{pod: pod, unknown: fmt.Errorf("reading its namespace: %w", err)}
+	for i := range l.claims {
+		if isExclusive(&l.claims[i]) {
+			s.exclusiveClaims.Insert(l.claims[i].Name)
+		}
 	}
-	// The survey's copy of the pod is the one to judge: a list that shows it as released
-	// was made after the release, and cannot count it as its own replacement.
-	s, ok := found[pod.UID]
-	if !ok {
-		return situation{pod: pod, unknown: errMoved}
+	for _, b := range l.budgets {
+		s.budgets = append(s.budgets, budget{name: b.Name, spec: b.Spec, selector: parseSelector(b.Spec.Selector)})
+		s.noteSelector("budget "+b.Name, b.Spec.Selector)
 	}
-	// The other nodes matter only to a pod that must take its turn to be released.
-	if s.workload != nil && !isReleased(s.pod) && !order.Urgent {
-		s.draining, s.unknown = e.drainingNodes.since(since, "", func() (sets.Set[string], error) { return e.listDraining(ctx) })
+	for _, service := range l.services {
+		s.noteSelector("Service "+service.Name, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
+	}
+	for _, policy := range l.policies {
+		for _, selector := range podSelectorsOf(policy.Spec) {
+			s.noteSelector("NetworkPolicy "+policy.Name, selector)
+		}
 	}
 	return s
 }
 
-// survey lists owners after what they own, so that none is missing for being new.
-func (e *Evacuator) survey(ctx context.Context, namespace string) (survey, error) {
-	pods, err := e.client.Core.Pods(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	replicaSets, err := e.client.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	deployments, err := e.client.Apps.Deployments(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	claims, err := e.exclusiveClaims(ctx, namespace, pods.Items)
-	if err != nil {
-		return nil, err
-	}
-	return newSurvey(pods.Items, replicaSets.Items, deployments.Items, claims), nil
-}
-
-func newSurvey(pods []corev1.Pod, replicaSets []metav1.PartialObjectMetadata, deployments []appsv1.Deployment, claims sets.Set[string]) survey {
-	byDeployment := map[types.UID]*workload{}
-	for i := range deployments {
-		if d := &deployments[i]; d.DeletionTimestamp == nil {
-			byDeployment[d.UID] = &workload{deployment: d, exclusiveClaims: claims}
-		}
-	}
-	byReplicaSet := map[types.UID]*workload{}
-	for i := range replicaSets {
-		if owner := metav1.GetControllerOfNoCopy(&replicaSets[i]); owner != nil {
-			byReplicaSet[replicaSets[i].UID] = byDeployment[owner.UID]
-		}
-	}
-	found := survey{}
-	for i := range pods {
-		pod := &pods[i]
-		var w *workload
-		// Without the label there is nothing to remove, and the ReplicaSet would adopt the pod again.
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && pod.Labels[hashLabel] != "" {
-			w = byReplicaSet[owner.UID]
-		}
-		for _, owner := range pod.OwnerReferences {
-			if w == nil && isReleased(pod) {
-				w = byDeployment[owner.UID]
+// groupByWorkload gives every pod a workload, if only one of its own.
+func groupByWorkload(l listing) map[types.UID]*workload {
+	deployments, controllers := map[types.UID]*workload{}, map[types.UID]*workload{}
+	for i := range l.deployments {
+		if d := &l.deployments[i]; d.DeletionTimestamp == nil {
+			deployments[d.UID] = &workload{
+				kind: "Deployment", name: d.Name, uid: d.UID, wanted: d.Spec.Replicas,
+				deployment: d, replicaSets: map[string]*appsv1.ReplicaSet{},
 			}
 		}
-		if w != nil {
-			w.pods = append(w.pods, pod)
-		}
-		found[pod.UID] = situation{pod: pod, workload: w}
 	}
-	return found
-}
-
-func (e *Evacuator) exclusiveClaims(ctx context.Context, namespace string, pods []corev1.Pod) (sets.Set[string], error) {
-	exclusive := sets.New[string]()
-	if !slices.ContainsFunc(pods, hasClaim) {
-		return exclusive, nil
-	}
-	claims, err := e.client.Core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, claim := range claims.Items {
-		if modes := claim.Spec.AccessModes; !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
-			exclusive.Insert(claim.Name)
+	for i := range l.replicaSets {
+		set := &l.replicaSets[i]
+		// A ReplicaSet that does not select by the hash would adopt a released pod straight away.
+		owner, hash := metav1.GetControllerOfNoCopy(set), set.Spec.Selector.MatchLabels[hashLabel]
+		if owner != nil && deployments[owner.UID] != nil && hash != "" && set.DeletionTimestamp == nil {
+			controllers[set.UID] = deployments[owner.UID]
+			controllers[set.UID].replicaSets[hash] = set
 		}
 	}
-	return exclusive, nil
-}
-
-func hasClaim(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-}
-
-func (e *Evacuator) listDraining(ctx context.Context) (sets.Set[string], error) {
-	nodes, err := e.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).
-		List(ctx, metav1.ListOptions{LabelSelector: leavingKey + "=" + string(Draining)})
-	if err != nil {
-		return nil, fmt.Errorf("listing the nodes that are being drained: %w", err)
+	for _, set := range l.statefulSets {
+		controllers[set.UID] = &workload{kind: "StatefulSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas}
 	}
-	names := sets.New[string]()
-	for _, node := range nodes.Items {
-		names.Insert(node.Name)
+	byPod := map[types.UID]*workload{}
+	for _, pod := range l.pods {
+		w := unreadWorkload(pod)
+		if controllers[w.uid] == nil {
+			controllers[w.uid] = w
+		}
+		w = controllers[w.uid]
+		for _, owner := range pod.OwnerReferences {
+			if isReleased(pod) && deployments[owner.UID] != nil {
+				w = deployments[owner.UID]
+			}
+		}
+		w.pods = append(w.pods, pod)
+		byPod[pod.UID] = w
 	}
-	return names, nil
+	return byPod
 }

@@ -7,23 +7,43 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
-// A workload is a Deployment and its pods, from one listing. Its rules count pods rather
-// than pair them, so drains that share a workload agree without a lock. They never read
-// the Deployment's status, which lags.
+// A workload is the pods that stand in for each other, from one listing. Its rules count pods
+// rather than pair them, so drains that share a workload agree without a lock. They never read
+// the counts in a controller's status, which lag.
 type workload struct {
-	deployment *appsv1.Deployment
-	// pods are those that its ReplicaSets own, and those released from them.
+	// kind, name and uid are its controller's, or those of a pod that has none.
+	kind, name string
+	uid        types.UID
+	// wanted is nil if lifeboat cannot read the controller.
+	wanted *int32
+	// pods are those that it owns, and those released from it.
 	pods []*corev1.Pod
-	// exclusiveClaims names the namespace's claims that only one node can mount.
-	exclusiveClaims sets.Set[string]
+
+	// deployment is nil for any other kind. replicaSets has those of its own that have pods, by hash.
+	deployment  *appsv1.Deployment
+	replicaSets map[string]*appsv1.ReplicaSet
 }
 
-func (w *workload) replicas() int { return int(ptr.Deref(w.deployment.Spec.Replicas, 1)) }
+// unreadWorkload is as much as a pod itself says about its workload.
+func unreadWorkload(pod *corev1.Pod) *workload {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return &workload{kind: owner.Kind, name: owner.Name, uid: owner.UID}
+	}
+	return &workload{kind: "Pod", name: pod.Name, uid: pod.UID}
+}
+
+func (w *workload) replicas() int {
+	if w.wanted == nil {
+		return len(matching(w.pods, isActive))
+	}
+	return int(*w.wanted)
+}
 
 func (w *workload) recreates() bool {
 	return w.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
@@ -39,30 +59,35 @@ func (w *workload) maxSurge() int {
 	return limit
 }
 
-func (w *workload) holdsExclusiveVolume(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil && w.exclusiveClaims.Has(v.PersistentVolumeClaim.ClaimName)
-	})
+// owned lists the pods that count as its replicas.
+func (w *workload) owned() []*corev1.Pod {
+	return matching(w.pods, func(pod *corev1.Pod) bool { return isActive(pod) && !isReleased(pod) })
 }
 
-// ready counts the owned pods that are Ready.
-func (w *workload) ready() int {
-	return len(w.matching(func(pod *corev1.Pod) bool { return !isReleased(pod) && isReady(pod) }))
-}
+func (w *workload) ready() int { return len(matching(w.owned(), isReady)) }
 
-// available counts the owned pods that have been Ready for minReadySeconds.
-func (w *workload) available(now time.Time) int {
+// isAvailable is whether a pod has been Ready for minReadySeconds.
+func (w *workload) isAvailable(pod *corev1.Pod, now time.Time) bool {
 	settle := time.Duration(w.deployment.Spec.MinReadySeconds) * time.Second
-	return len(w.matching(func(pod *corev1.Pod) bool {
-		since, ready := readySince(pod)
-		return !isReleased(pod) && ready && (settle == 0 || !now.Before(since.Add(settle)))
-	}))
+	since, ready := readySince(pod)
+	return ready && (settle == 0 || !now.Before(since.Add(settle)))
 }
 
-// released lists the released pods that have not been told to stop, by UID.
+// surplus counts the pods that its ReplicaSets are about to delete, any of which may be Ready.
+func (w *workload) surplus() int {
+	total := 0
+	for hash, set := range w.replicaSets {
+		total += max(0, len(withHash(w.owned(), hash))-replicasOf(set))
+	}
+	return total
+}
+
+// released lists the released pods that have not been told to stop, in the order in which they are given back.
 func (w *workload) released() []*corev1.Pod {
-	pods := w.matching(func(pod *corev1.Pod) bool { return isReleased(pod) && !isTerminating(pod) })
-	slices.SortFunc(pods, byUID)
+	pods := matching(w.pods, func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) })
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(trueFirst(awaitsAdoption(a), awaitsAdoption(b)), byUID(a, b))
+	})
 	return pods
 }
 
@@ -78,28 +103,27 @@ func (w *workload) floor() int {
 	return floor
 }
 
-// mayRelease keeps a workload within maxSurge across all the nodes that are being drained.
-func (w *workload) mayRelease(pod *corev1.Pod, draining sets.Set[string], now time.Time) bool {
-	ahead := w.matching(func(other *corev1.Pod) bool {
-		switch {
-		case other.Spec.NodeName != pod.Spec.NodeName && !draining.Has(other.Spec.NodeName), isFinished(other):
-			return false
-		case isTerminating(other):
-			return now.Before(stopsBy(other, now))
-		}
-		return isReleased(other) || byUID(other, pod) < 0 && decide(other, w).Action == Surge
-	})
-	return len(ahead) < w.maxSurge()
-}
-
-// mayRestore allows one released pod back for each replacement that is not Ready.
+// mayRestore allows one released pod back for each of its ReplicaSet's replicas that is not Ready.
 // With any more, the ReplicaSet would delete a Ready pod, whatever its budget says.
 func (w *workload) mayRestore(pod *corev1.Pod) bool {
-	return slices.Index(w.released(), pod) < w.replicas()-w.ready()
+	hash := hashOf(pod)
+	vacancies := replicasOf(w.replicaSets[hash]) - len(matching(withHash(w.owned(), hash), isReady))
+	return slices.Index(withHash(w.released(), hash), pod) < vacancies
 }
 
-func (w *workload) matching(keep func(*corev1.Pod) bool) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return !keep(pod) })
+// retires is whether the pod's ReplicaSet is there, and wants no pod at all.
+func (w *workload) retires(pod *corev1.Pod) bool {
+	set := w.replicaSets[hashOf(pod)]
+	return set != nil && replicasOf(set) == 0
 }
 
-func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }
+func replicasOf(set *appsv1.ReplicaSet) int {
+	if set == nil {
+		return 0
+	}
+	return int(ptr.Deref(set.Spec.Replicas, 1))
+}
+
+func withHash(pods []*corev1.Pod, hash string) []*corev1.Pod {
+	return matching(pods, func(pod *corev1.Pod) bool { return hashOf(pod) == hash })
+}

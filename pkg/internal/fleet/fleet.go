@@ -32,13 +32,15 @@ func New(config aws.Config) *Fleet {
 	return &Fleet{ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config)}
 }
 
-// An Instance is what decides whose a machine is.
+// An Instance is a machine, and what decides whose it is.
 type Instance struct {
 	ID, Group string
 	// Managed is whether it has lifeboat's tag.
 	Managed bool
 	// Clusters are the names in its kubernetes.io/cluster/ tags.
 	Clusters []string
+	// Stopped is whether nothing runs on it any more.
+	Stopped bool
 }
 
 // Instances describes those of the IDs that EC2 knows.
@@ -56,7 +58,7 @@ func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instanc
 			}
 			for _, reservation := range page.Reservations {
 				for _, instance := range reservation.Instances {
-					found[aws.ToString(instance.InstanceId)] = fromTags(instance)
+					found[aws.ToString(instance.InstanceId)] = newInstance(instance)
 				}
 			}
 		}
@@ -64,8 +66,11 @@ func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instanc
 	return found, nil
 }
 
-func fromTags(described ec2types.Instance) Instance {
+func newInstance(described ec2types.Instance) Instance {
 	instance := Instance{ID: aws.ToString(described.InstanceId)}
+	if state := described.State; state != nil {
+		instance.Stopped = state.Name == ec2types.InstanceStateNameStopped || state.Name == ec2types.InstanceStateNameTerminated
+	}
 	for _, tag := range described.Tags {
 		switch key, value := aws.ToString(tag.Key), aws.ToString(tag.Value); key {
 		case "aws:autoscaling:groupName":
@@ -81,25 +86,35 @@ func fromTags(described ec2types.Instance) Instance {
 	return instance
 }
 
-// Terminating lists the instances that the groups have decided to remove, by ID and group.
-// Their hooks can fire minutes later, once the group's load balancers have let go.
-func (f *Fleet) Terminating(ctx context.Context, groups []string) ([]Instance, error) {
-	var leaving []Instance
-	for chunk := range slices.Chunk(groups, maxGroupNames) {
+// A Group is an Auto Scaling group.
+type Group struct {
+	// Terminating lists the instances that it has decided to remove.
+	// Their hooks can fire minutes later, once its load balancers have let go.
+	Terminating []string
+	// Balanced is whether it has a target group, or another source of traffic.
+	Balanced bool
+}
+
+// Groups describes those of the named groups that exist.
+func (f *Fleet) Groups(ctx context.Context, names []string) (map[string]Group, error) {
+	found := map[string]Group{}
+	for chunk := range slices.Chunk(names, maxGroupNames) {
 		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
 		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
 				return nil, fmt.Errorf("describing groups: %w", err)
 			}
-			for _, group := range page.AutoScalingGroups {
-				for _, instance := range group.Instances {
+			for _, described := range page.AutoScalingGroups {
+				group := Group{Balanced: len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0}
+				for _, instance := range described.Instances {
 					if strings.HasPrefix(string(instance.LifecycleState), "Terminating") {
-						leaving = append(leaving, Instance{ID: aws.ToString(instance.InstanceId), Group: aws.ToString(group.AutoScalingGroupName)})
+						group.Terminating = append(group.Terminating, aws.ToString(instance.InstanceId))
 					}
 				}
+				found[aws.ToString(described.AutoScalingGroupName)] = group
 			}
 		}
 	}
-	return leaving, nil
+	return found, nil
 }

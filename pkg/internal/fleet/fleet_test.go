@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
@@ -22,11 +23,12 @@ func TestLargeRequestsAreSplitAndPaged(t *testing.T) {
 	if found, err := fleet.Instances(t.Context(), append(ids, "i-unknown")); err != nil || len(found) != len(ids) || found[ids[7]].Group != "group-7" {
 		t.Errorf("found %d of %d instances, with error %v", len(found), len(ids), err)
 	}
-	if leaving, err := fleet.Terminating(t.Context(), groups); err != nil || len(leaving) != len(ids)-1 {
-		t.Errorf("found %d of %d terminating instances, with error %v", len(leaving), len(ids)-1, err)
+	found, err := fleet.Groups(t.Context(), groups)
+	if err != nil || len(found) != len(groups) || found["group-0"].Terminating != nil || !slices.Equal(found["group-200"].Terminating, ids[200:]) {
+		t.Errorf("found %d of %d groups, with error %v", len(found), len(groups), err)
 	}
 	// Asked with no filter, AWS would describe the whole account.
-	if leaving, err := fleet.Terminating(t.Context(), nil); err != nil || len(leaving) > 0 {
-		t.Errorf("found %d instances in no group, with error %v", len(leaving), err)
+	if found, err := fleet.Groups(t.Context(), nil); err != nil || len(found) > 0 {
+		t.Errorf("found %d groups for no name, with error %v", len(found), err)
 	}
 }

@@ -4,6 +4,7 @@ package job
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
@@ -32,6 +33,15 @@ type Job struct {
 	// Expires ends the chain of successors, which Lambda's loop detection is told to allow.
 	Expires time.Time `json:"expires"`
 	Spot    bool      `json:"spot,omitempty"`
+	// Stopped is whether EC2 said that the instance is not running.
+	Stopped bool `json:"stopped,omitempty"`
+	// Balanced is whether its group has load balancers of its own, or may have.
+	Balanced bool `json:"balanced,omitempty"`
+	// Excluded is when the node was labelled out of load balancers, and Emptied when its last pod was seen to be gone.
+	Excluded time.Time `json:"excluded,omitzero"`
+	Emptied  time.Time `json:"emptied,omitzero"`
+	// Returns counts, by their controller's UID, how often pods that came back to the node were sent away again.
+	Returns map[string]int `json:"returns,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
 	Hook *Hook `json:"hook,omitempty"`
 }
@@ -82,7 +92,9 @@ func Merge(a, b Job) Job {
 	a.Node = cmp.Or(a.Node, b.Node)
 	a.Cordoned = later(a.Cordoned, b.Cordoned)
 	a.Expires = later(a.Expires, b.Expires)
-	a.Spot = a.Spot || b.Spot
+	a.Spot, a.Stopped, a.Balanced = a.Spot || b.Spot, a.Stopped || b.Stopped, a.Balanced || b.Balanced
+	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
+	a.Returns = greaterOf(a.Returns, b.Returns)
 	if b.Deadline.Before(a.Deadline) {
 		a.Deadline = b.Deadline
 	}
@@ -90,6 +102,15 @@ func Merge(a, b Job) Job {
 		a.Hook = b.Hook
 	}
 	return a
+}
+
+func greaterOf(a, b map[string]int) map[string]int {
+	merged := map[string]int{}
+	maps.Copy(merged, a)
+	for key, count := range b {
+		merged[key] = max(merged[key], count)
+	}
+	return merged
 }
 
 func later(a, b time.Time) time.Time {

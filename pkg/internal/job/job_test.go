@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,20 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 	}
 	if body, err := Encode(want); err != nil || body != version1 {
 		t.Errorf("got %s, %v", body, err)
+	}
+}
+
+func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
+	body := strings.Replace(version1, `"hook"`, `"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},"hook"`, 1)
+	advanced, advancedErr := Decode(body)
+	fresh, freshErr := Decode(version1)
+	if err := errors.Join(advancedErr, freshErr); err != nil {
+		t.Fatal(err)
+	}
+	for _, merged := range []Job{Merge(advanced, fresh), Merge(fresh, advanced)} {
+		if got, err := Encode(merged); err != nil || got != body {
+			t.Errorf("got %s, %v", got, err)
+		}
 	}
 }
 

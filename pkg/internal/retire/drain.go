@@ -17,19 +17,16 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-const (
-	passInterval = 500 * time.Millisecond
-	// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
-	slowInterval = 2 * time.Second
-)
+// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
+const slowInterval = 2 * time.Second
 
 // A drain is one job during one slice.
 type drain struct {
 	*slice
 	job job.Job
 	log *slog.Logger
-	// cordoned is checked anew in each slice, in case someone has reopened the node.
-	cordoned bool
+	// node is nil until it is cordoned. That is checked anew in each slice, in case someone has reopened it.
+	node *corev1.Node
 }
 
 // run reports whether the job is finished. It is safe to repeat, also at the same moment.
@@ -56,7 +53,7 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 			d.report(ctx, result, seen)
 			return true
 		}
-		interval := passInterval
+		interval := evacuate.PassInterval
 		if mayGo || err != nil || seen.err != nil || seen.noNode {
 			interval = slowInterval
 		}
@@ -66,10 +63,9 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 	}
 }
 
-// pause sleeps until a multiple of the interval, so that a batch's passes begin together and
-// share their reads. It reports whether the slice has time for another pass.
+// pause reports whether the slice has time for another pass.
 func (d *drain) pause(ctx context.Context, interval time.Duration) bool {
-	wake := time.Now().Truncate(interval).Add(interval)
+	wake := evacuate.NextPass(interval)
 	select {
 	case <-ctx.Done():
 		return false
@@ -84,35 +80,49 @@ func (d *drain) look(ctx context.Context) sighting {
 	defer cancel()
 	seen := sighting{at: time.Now()}
 	client, err := d.Clusters.Get(ctx, d.job.Cluster)
-	if err == nil && !d.cordoned {
-		d.cordoned, err = d.cordon(ctx, client)
-		seen.noNode = err == nil && !d.cordoned
+	if err == nil && d.node == nil {
+		err = d.cordon(ctx, client)
+		seen.noNode = err == nil && d.node == nil
 	}
-	if err == nil && d.cordoned {
-		seen.holdouts, err = d.evacuator(client).Pass(ctx, evacuate.Order{
-			Node: d.job.Node, Deadline: d.job.Deadline, Urgent: d.job.Spot,
-			SurgeTimeout: d.Config.SurgeTimeout, Log: d.log.With("node", d.job.Node),
-		})
+	if err == nil && d.node != nil {
+		seen.pods, err = d.evacuator(client).Pass(ctx, d.order())
 	}
 	if seen.err = err; err != nil {
 		d.log.Warn("could not look at the node", "node", d.job.Node, "error", err)
+	} else if d.node != nil {
+		seen.tied = d.untie(ctx, client, seen)
 	}
 	return seen
 }
 
-func (d *drain) cordon(ctx context.Context, client *cluster.Client) (found bool, err error) {
-	node, err := d.findNode(ctx, client)
-	if err != nil || node == nil {
-		return false, err
+func (d *drain) order() evacuate.Order {
+	if d.job.Returns == nil {
+		d.job.Returns = map[string]int{}
 	}
-	d.job.Node = node.Name
-	if err := evacuate.Cordon(ctx, client, node, evacuate.Draining); err != nil {
-		return false, err
+	return evacuate.Order{
+		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node,
+		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Deadline: d.job.Deadline,
+		Urgent: d.job.Spot, Dead: d.job.Stopped || evacuate.IsDead(d.node),
+		Returns: d.job.Returns, Log: d.log.With("node", d.job.Node),
 	}
-	if d.job.Cordoned.IsZero() || !node.Spec.Unschedulable {
+}
+
+// cordon sets d.node, unless the instance has none.
+func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
+	found, err := d.findNode(ctx, client)
+	if err != nil || found == nil {
+		return err
+	}
+	d.job.Node = found.Name
+	cordoned, err := evacuate.Apply(ctx, client, found, evacuate.Cordon(evacuate.Draining))
+	if err != nil {
+		return err
+	}
+	if d.node = cordoned; d.job.Cordoned.IsZero() || !found.Spec.Unschedulable {
 		d.job.Cordoned = time.Now()
 	}
-	return true, nil
+	d.announceStart(ctx)
+	return nil
 }
 
 // findNode returns nil if the instance has no Node. A name alone is not trusted:
@@ -129,16 +139,4 @@ func (d *drain) findNode(ctx context.Context, client *cluster.Client) (*corev1.N
 	}
 	nodes, err := client.NodesOf(ctx, []string{d.job.Instance})
 	return nodes[d.job.Instance], err
-}
-
-func (d *drain) report(ctx context.Context, result outcome, seen sighting) {
-	level := slog.LevelInfo
-	if result == outOfTime {
-		level = slog.LevelWarn
-	}
-	left := make([]string, len(seen.holdouts))
-	for i, holdout := range seen.holdouts {
-		left[i] = holdout.Pod
-	}
-	d.log.Log(ctx, level, "finished", "node", d.job.Node, "reason", result, "podsLeft", left)
 }

@@ -8,27 +8,27 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-const (
-	// registrationWait gives an instance that was still booting the time to become a Node.
-	registrationWait = 30 * time.Second
-	// bindingWait catches pods that the scheduler had already placed when the node was cordoned.
-	bindingWait = 3 * time.Second
-)
+// registrationWait gives an instance that was still booting the time to become a Node.
+const registrationWait = 30 * time.Second
 
 // A sighting is what one pass found.
 type sighting struct {
 	// at is when the pass began.
-	at       time.Time
-	noNode   bool
-	holdouts []evacuate.Holdout
-	err      error
+	at     time.Time
+	noNode bool
+	pods   []evacuate.Status
+	// tied is whether an empty node still waits for load balancers or volumes.
+	tied bool
+	err  error
 }
+
+func (s sighting) isEmpty() bool { return !slices.ContainsFunc(s.pods, evacuate.Status.Holds) }
 
 type outcome string
 
 const (
 	unfinished outcome = ""
-	empty      outcome = "the node is empty"
+	empty      outcome = "no pod is left to move"
 	nodeless   outcome = "the instance has no node"
 	outOfTime  outcome = "the deadline has passed"
 )
@@ -40,11 +40,11 @@ func judge(j job.Job, seen sighting, now time.Time) outcome {
 	case seen.err != nil:
 	case seen.noNode && (j.Node != "" || seen.at.Sub(j.Began) >= registrationWait):
 		return nodeless
-	case !seen.noNode && len(seen.holdouts) == 0 && (overdue || seen.at.Sub(j.Cordoned) >= bindingWait):
+	case !seen.noNode && seen.isEmpty() && (overdue || !seen.tied && seen.at.Sub(j.Cordoned) >= evacuate.BindingWait):
 		return empty
 	}
-	stopping := slices.ContainsFunc(seen.holdouts, func(h evacuate.Holdout) bool {
-		return now.Before(h.StopsBy) && !h.StopsBy.After(j.Cutoff())
+	stopping := slices.ContainsFunc(seen.pods, func(pod evacuate.Status) bool {
+		return pod.Holds() && now.Before(pod.StopsBy) && !pod.StopsBy.After(j.Cutoff())
 	})
 	if overdue && !stopping {
 		return outOfTime

@@ -14,7 +14,7 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 	hooked := job.Job{Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600)}
 	spot, unregistered := hooked, hooked
 	spot.Spot, unregistered.Node = true, ""
-	stopping := func(until int64) []evacuate.Holdout { return []evacuate.Holdout{{StopsBy: at(until)}} }
+	stopping := func(until int64) []evacuate.Status { return []evacuate.Status{{StopsBy: at(until)}} }
 	down := errors.New("the API server is down")
 
 	for name, tc := range map[string]struct {
@@ -24,11 +24,14 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 	}{
 		"empty":                              {hooked, sighting{at: at(3)}, empty},
 		"empty, but only just cordoned":      {hooked, sighting{at: at(1)}, unfinished},
-		"a pod is held":                      {hooked, sighting{at: at(599), holdouts: []evacuate.Holdout{{}}}, unfinished},
-		"a pod cannot even be deleted":       {hooked, sighting{at: at(600), holdouts: []evacuate.Holdout{{}}}, outOfTime},
-		"a pod has nearly stopped":           {hooked, sighting{at: at(600), holdouts: stopping(630)}, unfinished},
-		"a pod is far from stopped":          {hooked, sighting{at: at(600), holdouts: stopping(4000)}, outOfTime},
-		"spot waits for no pod":              {spot, sighting{at: at(600), holdouts: stopping(630)}, outOfTime},
+		"empty, but tied":                    {hooked, sighting{at: at(599), tied: true}, unfinished},
+		"no tie outlasts the time":           {hooked, sighting{at: at(600), tied: true}, empty},
+		"only an unmovable pod is left":      {hooked, sighting{at: at(3), pods: []evacuate.Status{{Verb: evacuate.Stay}}}, empty},
+		"a pod is held":                      {hooked, sighting{at: at(599), pods: []evacuate.Status{{}}}, unfinished},
+		"a pod cannot even be deleted":       {hooked, sighting{at: at(600), pods: []evacuate.Status{{}}}, outOfTime},
+		"a pod has nearly stopped":           {hooked, sighting{at: at(600), pods: stopping(630)}, unfinished},
+		"a pod is far from stopped":          {hooked, sighting{at: at(600), pods: stopping(4000)}, outOfTime},
+		"spot waits for no pod":              {spot, sighting{at: at(600), pods: stopping(630)}, outOfTime},
 		"an error is not emptiness":          {hooked, sighting{at: at(599), err: down}, unfinished},
 		"an error does not outlast the time": {hooked, sighting{at: at(600), err: down}, outOfTime},
 		"the node may still register":        {unregistered, sighting{at: at(29), noNode: true}, unfinished},

@@ -1,0 +1,84 @@
+package dispatch
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+)
+
+// surroundings are what AWS says about a batch's groups and instances.
+// Without an answer a drain is only more cautious, so a failure holds nothing up.
+type surroundings struct {
+	// bystanders are the other instances that the groups are removing. Their own notices will follow.
+	bystanders []owned
+	// unbalanced are the instances whose groups have no load balancer, and stopped those that run nothing.
+	unbalanced, stopped sets.Set[string]
+}
+
+// owned is an instance of lifeboat's, and its cluster.
+type owned struct {
+	instance, cluster string
+}
+
+func (s surroundings) addTo(jobs []job.Job) []job.Job {
+	for i, j := range jobs {
+		jobs[i].Balanced, jobs[i].Stopped = !s.unbalanced.Has(j.Instance), s.stopped.Has(j.Instance)
+	}
+	return jobs
+}
+
+func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, unbalanced sets.Set[string]) {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	defer cancel()
+	names, noticed, unbalanced := sets.New[string](), sets.New[string](), sets.New[string]()
+	for _, d := range departures {
+		names.Insert(d.group)
+		noticed.Insert(d.Instance)
+	}
+	groups, err := h.Fleet.Groups(ctx, sets.List(names.Delete("")))
+	for _, d := range departures {
+		if err == nil && !groups[d.group].Balanced {
+			unbalanced.Insert(d.Instance)
+		}
+	}
+	var others []fleet.Instance
+	for name, group := range groups {
+		for id := range sets.New(group.Terminating...).Difference(noticed) {
+			others = append(others, fleet.Instance{ID: id, Group: name})
+		}
+	}
+	if err == nil {
+		err = h.addTags(ctx, others)
+	}
+	if err != nil {
+		h.Log.Warn("could not look for other leaving instances", "error", err)
+	}
+	for _, instance := range others {
+		if cluster, stranger := instance.Cluster(h.Config); stranger == nil {
+			bystanders = append(bystanders, owned{instance.ID, cluster})
+		}
+	}
+	return bystanders, unbalanced
+}
+
+func (h *Handler) askInstances(ctx context.Context, departures []departure) (stopped sets.Set[string]) {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	defer cancel()
+	noticed, stopped := sets.New[string](), sets.New[string]()
+	for _, d := range departures {
+		noticed.Insert(d.Instance)
+	}
+	instances, err := h.Fleet.Instances(ctx, sets.List(noticed))
+	if err != nil {
+		h.Log.Warn("could not tell whether the instances still run", "error", err)
+	}
+	for id, instance := range instances {
+		if instance.Stopped {
+			stopped.Insert(id)
+		}
+	}
+	return stopped
+}
