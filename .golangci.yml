@@ -43,13 +43,14 @@ linters:
           deny: &handlers
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/retire, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/manual, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
         handlers:
-          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*"]
+          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/manual/*"]
           deny: *handlers
         evacuate:
-          files: ["**/pkg/internal/evacuate/*"]
+          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/manual/*"]
           deny:
             - {pkg: github.com/aws, desc: moving pods needs no AWS}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet, desc: moving pods needs no AWS}

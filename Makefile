@@ -23,6 +23,7 @@ RACE := -race '-gcflags=all=-l -dwarf=false' '-gcflags=$(EC2)=-l -dwarf=false -r
 build: | need-go
 	@echo "Building bin/lifeboat (the first build takes a few minutes)"
 	@go build -o bin/lifeboat ./cmd/lifeboat
+	@ln -sf lifeboat bin/kubectl-lifeboat
 
 synth: $(CDK)/installed | need-go need-node
 	@echo "Synthesizing $(OUT)/ (the first run takes a few minutes)"
@@ -35,7 +36,7 @@ demo: lab-tools
 test: need-node need-cc lab-tools test-tools synth
 	@echo "Compiling the tests"
 	@go test $(RACE) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
-	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 12 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
 lint: $(GOLANGCI_LINT)/installed
 	go vet ./...

@@ -3,20 +3,34 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// A drain must settle its pods when its terminal goes away, but carry on under nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	defer stop()
 	// A second Ctrl-C ends the process, even while it waits for standard input.
 	context.AfterFunc(ctx, stop)
-	if newRoot().ExecuteContext(ctx) != nil {
+	if err := newRoot().ExecuteContext(ctx); err != nil {
+		// An error can quote a cluster, or a file.
+		for line := range strings.Lines("lifeboat: " + err.Error()) {
+			fmt.Fprintln(os.Stderr, progress.Printable(strings.TrimSuffix(line, "\n")))
+		}
 		return 1
 	}
 	return 0
@@ -24,11 +38,14 @@ func Main() int {
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:          "lifeboat",
-		Short:        "Drain Kubernetes nodes, starting each pod's replacement before evicting it",
-		SilenceUsage: true,
+		Use:           "lifeboat",
+		Short:         "Drain Kubernetes nodes, starting each pod's replacement before evicting it",
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	root.SetErrPrefix("lifeboat:")
-	root.AddCommand(newInspect(), newReplay(), newRBAC())
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lifeboat"}
+	}
+	root.AddCommand(newDrain(), newUndo(), newInspect(), newReplay(), newRBAC())
 	return root
 }

@@ -30,7 +30,7 @@ func newInspect() *cobra.Command {
 		Example: "  lifeboat inspect events/*.json",
 		Args:    needsFiles,
 		RunE: func(command *cobra.Command, paths []string) error {
-			write, ok := map[string]func(io.Writer, []finding) error{"table": writeTable, "json": writeJSON}[output]
+			write, ok := map[string]func(io.Writer, []finding) error{"table": writeTable, "json": writeJSON[[]finding]}[output]
 			if !ok {
 				return fmt.Errorf("--output is %q: use table or json", output)
 			}
@@ -67,10 +67,10 @@ func inspect(paths []string, stdin io.Reader) ([]finding, error) {
 	return findings, errors.Join(problems...)
 }
 
-func writeJSON(w io.Writer, findings []finding) error {
+func writeJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(findings)
+	return encoder.Encode(value)
 }
 
 func writeTable(w io.Writer, findings []finding) error {

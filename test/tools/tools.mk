@@ -23,7 +23,7 @@ link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$pr
 .PHONY: lab-tools test-tools need-go need-node need-cc
 
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
-	@ln -sf ../../bin/lifeboat $(BIN)/
+	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo
 
 test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie

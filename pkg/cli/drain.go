@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+)
+
+type drainFlags struct {
+	*clusterFlags
+	policy                        evacuate.Policy
+	selector, podSelector, dryRun string
+	workers                       int
+	gracePeriod, skipWait         int32
+	timeout                       time.Duration
+}
+
+func newDrain() *cobra.Command {
+	var f drainFlags
+	command := &cobra.Command{
+		Use:   "drain NODE... [-l SELECTOR]",
+		Short: "Empty nodes of any cluster, starting each pod's replacement before evicting it",
+		Long: `Cordon all the nodes, then drain them side by side. A Deployment's pod is evicted only once
+its replacement is available. Afterwards kubectl uncordon restores a node.
+
+A timeout or Ctrl-C settles the pods that were being moved, says what is left, and fails.`,
+		Example: `  lifeboat drain worker-1 worker-2
+  lifeboat drain -l pool=blue --dry-run
+  lifeboat drain -l pool=blue --workers 5 --delete-emptydir-data --timeout 30m`,
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	flags.StringVarP(&f.selector, "selector", "l", "", "also drain the nodes with these labels")
+	flags.IntVar(&f.workers, "workers", 0, "how many nodes to drain at a time; 0 is all")
+	flags.StringVar(&f.dryRun, "dry-run", "none", "print each pod's decision and write nothing; client and server mean the same")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long; 0 is never")
+	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout, "how long a pod waits for its replacement")
+	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false, "after --surge-timeout evict the pod, rather than leave it and fail")
+	flags.BoolVar(&f.policy.Force, "force", false, "also evict pods that no controller would replace")
+	flags.BoolVar(&f.policy.DeleteEmptyDirData, "delete-emptydir-data", false, "also move pods with emptyDir volumes, whose data is lost")
+	flags.BoolVar(&f.policy.DisableEviction, "disable-eviction", false, "delete pods rather than evict them, which goes past their budgets")
+	flags.Int32Var(&f.gracePeriod, "grace-period", -1, "seconds that each pod gets to stop; if negative, its own grace period")
+	flags.StringVar(&f.podSelector, "pod-selector", "", "move only the pods with these labels")
+	flags.Int32Var(&f.skipWait, "skip-wait-for-delete-timeout", 0, "wait for a pod until its deletion timestamp is this many seconds old; by default 2")
+	flags.Bool("ignore-daemonsets", true, "changes nothing: DaemonSets' pods are always left")
+	flags.Int64("chunk-size", 0, "changes nothing")
+	flags.Lookup("chunk-size").Hidden = true
+	f.clusterFlags = addClusterFlags(command)
+	return command
+}
+
+func (f *drainFlags) run(command *cobra.Command, args []string) error {
+	targets, err := f.targets(args)
+	if err != nil {
+		return err
+	}
+	dryRun, known := map[string]bool{"none": false, "false": false, "client": true, "server": true, "true": true}[f.dryRun]
+	if !known {
+		return fmt.Errorf("--dry-run is %q: use none, client or server", f.dryRun)
+	}
+	if err := f.completePolicy(); err != nil {
+		return err
+	}
+	ctx := command.Context()
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
+		defer cancel()
+	}
+	return f.withCluster(command, manual.Pod.IsLeft, func(c manual.Command) (manual.Report, error) {
+		if c.Policy, c.Workers = f.policy, f.workers; dryRun {
+			return c.DryRun(ctx, targets)
+		}
+		return c.Drain(ctx, targets)
+	})
+}
+
+func (f *drainFlags) targets(args []string) (manual.Targets, error) {
+	names, err := nodeNames(args)
+	if err != nil {
+		return manual.Targets{}, err
+	}
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return manual.Targets{}, fmt.Errorf("--selector is %q: %w", f.selector, err)
+	}
+	// An empty selector, as from a variable that was not set, must never mean every node.
+	if len(names) == 0 && selector.Empty() {
+		return manual.Targets{}, errors.New("name at least one node, or pass -l SELECTOR")
+	}
+	return manual.Targets{Names: names, Selector: selector.String()}, nil
+}
+
+func (f *drainFlags) completePolicy() (err error) {
+	switch {
+	case f.workers < 0:
+		return fmt.Errorf("--workers is %d: use a positive number, or 0 for all", f.workers)
+	case f.timeout < 0:
+		return fmt.Errorf("--timeout is %s: use a positive duration, or 0 for none", f.timeout)
+	case f.policy.SurgeTimeout <= 0:
+		return fmt.Errorf("--surge-timeout is %s: use a positive duration", f.policy.SurgeTimeout)
+	}
+	if f.policy.PodSelector, err = labels.Parse(f.podSelector); err != nil {
+		return fmt.Errorf("--pod-selector is %q: %w", f.podSelector, err)
+	}
+	if f.gracePeriod >= 0 {
+		f.policy.GracePeriod = new(int64(f.gracePeriod))
+	}
+	f.policy.SkipWaitForDeleteTimeout = time.Duration(f.skipWait) * time.Second
+	return nil
+}

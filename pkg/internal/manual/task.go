@@ -1,0 +1,164 @@
+package manual
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+)
+
+const (
+	// renewal is how often a node is read again and its lease moved on.
+	renewal = evacuate.Lease / 6
+	// errorPause follows a failed pass.
+	errorPause = 2 * time.Second
+)
+
+// A task is one node during one command.
+type task struct {
+	Command
+	evacuator *evacuate.Evacuator
+	node      *corev1.Node
+	order     evacuate.Order
+
+	stage    evacuate.Stage
+	cordoned time.Time
+
+	state  State
+	ledger ledger
+	err    error
+}
+
+func (c Command) tasks(ctx context.Context, targets Targets) ([]*task, error) {
+	nodes, err := c.find(ctx, targets)
+	evacuator := evacuate.New(c.Client)
+	tasks := make([]*task, len(nodes))
+	for i, node := range nodes {
+		tasks[i] = &task{Command: c, evacuator: evacuator, node: node, state: Untouched, ledger: ledger{}, order: evacuate.Order{
+			Policy: c.Policy, Node: node.Name, Cordoned: time.Now(), Returns: map[string]int{}, Log: slog.New(slog.DiscardHandler),
+		}}
+	}
+	return tasks, err
+}
+
+func (t *task) report() Node {
+	node := Node{Name: t.node.Name, State: t.state, Pods: t.ledger.pods()}
+	if t.err != nil {
+		node.Error = t.err.Error()
+	}
+	return node
+}
+
+func (t *task) show(state State) {
+	t.state = state
+	t.Observer.Update(t.report())
+}
+
+func (t *task) mark(ctx context.Context, mark evacuate.Mark) (err error) {
+	t.node, err = evacuate.Apply(ctx, t.Client, t.node, mark)
+	return err
+}
+
+func (t *task) cordon(ctx context.Context, stage evacuate.Stage) error {
+	if stage == t.stage && time.Since(t.cordoned) < renewal {
+		return nil
+	}
+	if err := t.mark(ctx, evacuate.CordonByHand(stage, time.Now())); err != nil {
+		return err
+	}
+	t.stage, t.cordoned = stage, time.Now()
+	return nil
+}
+
+// drain returns when no pod is left that it can move, or when ctx ends.
+func (t *task) drain(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	t.order.Began = time.Now()
+	t.evacuator.Announce(ctx, t.order, t.node, evacuate.DrainStarted, "lifeboat drain is moving its pods, replacements first")
+	finished := t.repeat(ctx, Draining, func(began time.Time, pods []evacuate.Status) bool {
+		return !slices.ContainsFunc(pods, evacuate.Status.Holds) && began.Sub(t.order.Cordoned) >= evacuate.BindingWait
+	})
+	if !finished {
+		return
+	}
+	if t.report().Count(Pod.IsLeft) == 0 {
+		t.show(Drained)
+	} else {
+		t.show(Incomplete)
+	}
+	// Pods that stay here, or land here, must not hold up those of other nodes. Failing this, the lease runs out.
+	_ = t.cordon(ctx, evacuate.Waiting)
+}
+
+// repeat makes passes until one is the last, and reports whether it got that far before ctx ended.
+func (t *task) repeat(ctx context.Context, state State, isLast func(began time.Time, pods []evacuate.Status) bool) bool {
+	for {
+		began, interval := time.Now(), evacuate.PassInterval
+		pods, err := t.pass(ctx, state)
+		if ctx.Err() != nil {
+			return false
+		}
+		t.err = err
+		t.show(state)
+		if err != nil {
+			interval = errorPause
+		} else if isLast(began, pods) {
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(time.Until(evacuate.NextPass(interval))):
+		}
+	}
+}
+
+func (t *task) pass(ctx context.Context, state State) ([]evacuate.Status, error) {
+	if state == Draining {
+		if err := t.cordon(ctx, evacuate.Draining); err != nil {
+			return nil, err
+		}
+	}
+	t.order.Dead = evacuate.IsDead(t.node)
+	pods, err := t.evacuator.Pass(ctx, t.order)
+	if ctx.Err() != nil {
+		// The pass was cut short, so only its successes are news.
+		t.ledger.recordStops(pods)
+	} else if err == nil {
+		t.ledger.record(pods)
+	}
+	return pods, err
+}
+
+// lookForNewcomers sets a node back to Waiting if it has a pod that no pass has seen.
+func (t *task) lookForNewcomers(ctx context.Context) {
+	plan, err := t.evacuator.Plan(ctx, []string{t.node.Name}, t.Policy)
+	hasNewcomer := slices.ContainsFunc(plan.Pods, func(pod evacuate.Planned) bool {
+		_, seen := t.ledger[pod.UID]
+		return !seen && pod.Action != evacuate.Leave
+	})
+	if ctx.Err() == nil && (hasNewcomer || err != nil) {
+		t.show(Waiting)
+	}
+}
+
+// finish leaves nothing behind but the cordon.
+func (t *task) finish(ctx context.Context) {
+	state, event := Drained, evacuate.Drained
+	if t.state != Drained {
+		state, event = Incomplete, evacuate.DrainIncomplete
+		t.settle(ctx)
+	}
+	if !t.end(ctx, evacuate.KeepCordonOnly) {
+		state = Incomplete
+	}
+	t.evacuator.Announce(ctx, t.order, t.node, event, fmt.Sprintf("lifeboat drain has ended, and the node stays cordoned. Pods left: %d", t.report().Count(Pod.IsLeft)))
+	t.show(state)
+}

@@ -1,0 +1,100 @@
+package manual
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+)
+
+const (
+	// A write that was cut off may still land, so one clean look right away proves nothing.
+	settleAtLeast = time.Second
+	// stopWait is for pods whose move was finished. Most stop by then, and the rest are reported.
+	stopWait     = 5 * time.Second
+	settleAtMost = evacuate.UndoPatience + 10*time.Second
+	markTimeout  = 10 * time.Second
+)
+
+// Undo settles the nodes' released pods, and uncordons them. With no names it takes all that a drain has marked.
+func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
+	// No pod is moved that was not released, so nothing needs the operator's consent.
+	c.Policy = evacuate.Policy{Force: true, DeleteEmptyDirData: true}
+	if err := c.checkRights(ctx); err != nil {
+		return Report{}, err
+	}
+	targets := Targets{Names: names}
+	if len(names) == 0 {
+		targets.Selector = evacuate.MarkedNodes
+	}
+	tasks, err := c.tasks(ctx, targets)
+	if err != nil {
+		return Report{}, err
+	}
+	side(tasks, len(tasks), func(t *task) {
+		t.undo(ctx, func(node *corev1.Node) {
+			evacuate.Reopen(node)
+			node.Spec.Unschedulable = node.Spec.Unschedulable && len(names) == 0
+		})
+	})
+	report := reportOf(tasks)
+	if shortfall := report.shortfall(); shortfall != nil {
+		return report, errors.Join(context.Cause(ctx), shortfall)
+	}
+	return report, nil
+}
+
+func (t *task) undo(ctx context.Context, reopen evacuate.Mark) {
+	t.settle(ctx)
+	switch {
+	case !t.end(ctx, reopen):
+		t.show(Incomplete)
+		return
+	case t.node.Spec.Unschedulable:
+		t.show(StillCordoned)
+	default:
+		t.show(Reopened)
+	}
+	t.evacuator.Announce(ctx, t.order, t.node, evacuate.DrainUndone, "lifeboat undo has settled its pods, and taken its marks off the node")
+}
+
+// settle gives each released pod back, or finishes its move, whichever causes no dip.
+func (t *task) settle(ctx context.Context) {
+	t.order.CalledOff = time.Now()
+	ctx, cancel := context.WithTimeout(ctx, settleAtMost)
+	defer cancel()
+	defer t.ledger.keepReasons(maps.Clone(t.ledger))
+	settled := t.repeat(ctx, Settling, func(began time.Time, pods []evacuate.Status) bool {
+		elapsed := began.Sub(t.order.CalledOff)
+		return elapsed >= settleAtLeast && !slices.ContainsFunc(pods, func(pod evacuate.Status) bool {
+			return pod.Serves() || pod.Released && pod.Holds() && elapsed < stopWait
+		})
+	})
+	if !settled && t.err == nil && t.report().Count(Has(Released)) == 0 {
+		t.err = errors.New("its pods could not all be looked at, so some may still be released")
+	}
+}
+
+// end makes the last mark, and reports whether nothing is left to undo.
+func (t *task) end(ctx context.Context, mark evacuate.Mark) (clean bool) {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	if clean = t.err == nil && t.report().Count(Has(Released)) == 0; !clean {
+		mark = evacuate.KeepFindable(mark, time.Now())
+	}
+	// The copy at hand can be old, and a mark that seems needless on it would not be written.
+	if fresh, err := t.Client.Core.Nodes().Get(ctx, t.node.Name, metav1.GetOptions{}); err == nil && fresh.UID == t.node.UID {
+		t.node = fresh
+	}
+	if err := t.mark(ctx, mark); err != nil {
+		t.err = err
+		return false
+	}
+	return clean
+}

@@ -1,0 +1,43 @@
+// Package progress shows a drain to the person, or the log, that is watching it.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+)
+
+// A Display follows a command. It ignores failed writes: a drain must end properly even if no one reads.
+type Display interface {
+	manual.Observer
+	// Close shows the last state.
+	Close()
+}
+
+// New redraws a line per node on a terminal, and appends a line per change to anything else.
+func New(w io.Writer) Display {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		return newLive(file)
+	}
+	return &plain{w: w, nodes: map[string]manual.Node{}}
+}
+
+// Printable keeps text from a cluster, such as a webhook's message, from steering the terminal or forging a line.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+func printLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, Printable(line)) }
+
+func nameOf(pod manual.Pod) string { return pod.Namespace + "/" + pod.Name }

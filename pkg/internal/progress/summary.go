@@ -1,0 +1,67 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+)
+
+// WritePlan shows a dry run.
+func WritePlan(w io.Writer, report manual.Report) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NODE\tPOD\tDECISION\tREASON")
+	for _, node := range report.Nodes {
+		if len(node.Pods) == 0 {
+			fmt.Fprintf(table, "%s\t-\t-\tit has no pods\n", node.Name)
+		}
+		for _, pod := range node.Pods {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, Printable(pod.Reason))
+		}
+	}
+	if len(report.Dips) == 0 {
+		fmt.Fprintln(table, "\nNo workload will dip, provided that the replacements find room.")
+	} else {
+		fmt.Fprintln(table, "\nThese workloads will dip, as will any whose surge fails:")
+	}
+	for _, dip := range report.Dips {
+		fmt.Fprintln(table, Printable(fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first", dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)))
+	}
+	fmt.Fprintln(table, "This was a dry run: nothing was written.")
+	return table.Flush()
+}
+
+// WriteSummary counts what became of the pods, and lists those for which left holds.
+func WriteSummary(w io.Writer, report manual.Report, left func(manual.Pod) bool) {
+	var totals []string
+	for _, result := range []manual.Result{manual.Surged, manual.Evicted, manual.Deleted, manual.Ended, manual.Ignored} {
+		total := 0
+		for _, node := range report.Nodes {
+			total += node.Count(manual.Has(result))
+		}
+		if total > 0 {
+			totals = append(totals, fmt.Sprintf("%d %s", total, result))
+		}
+	}
+	if len(totals) > 0 {
+		printLine(w, "Pods: "+strings.Join(totals, ", "))
+	}
+	for _, node := range report.Nodes {
+		if node.Error != "" {
+			printLine(w, fmt.Sprintf("Trouble with %s: %s", node.Name, node.Error))
+		}
+		for _, pod := range node.Pods {
+			switch {
+			case !left(pod):
+			case pod.Stopping:
+				printLine(w, fmt.Sprintf("Left on %s: %s: it is stopping", node.Name, nameOf(pod)))
+			case pod.Result == manual.Released:
+				printLine(w, fmt.Sprintf("Left on %s, and still released: %s: %s", node.Name, nameOf(pod), pod.Reason))
+			default:
+				printLine(w, fmt.Sprintf("Left on %s: %s: %s", node.Name, nameOf(pod), pod.Reason))
+			}
+		}
+	}
+}
