@@ -17,9 +17,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
@@ -66,18 +64,29 @@ type scene struct {
 	t       *testing.T
 	log     *logBuffer
 	witness *witness.Witness
+	// edits counts the changes that the test itself made to each Deployment.
+	edits map[string]int64
+	// lingering names a pod whose object the test keeps from going.
+	lingering string
 }
 
 // newBareScene has no hook on its group.
 func newBareScene(t *testing.T, settings lab.Settings) *scene {
 	t.Helper()
 	t.Parallel()
-	s := &scene{t: t, log: &logBuffer{}}
+	return newSoleScene(t, settings)
+}
+
+// newSoleScene has no hook either, and runs while no other test does.
+func newSoleScene(t *testing.T, settings lab.Settings) *scene {
+	t.Helper()
+	s := &scene{t: t, log: &logBuffer{}, edits: map[string]int64{}}
 	var err error
 	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)), settings, slog.New(slog.NewTextHandler(s.log, nil)))
 	s.must(err)
 	t.Cleanup(func() {
 		s.Close()
+		s.expectNoTrace()
 		if strings.Contains(s.log.String(), `msg="lab: `) {
 			t.Error("the lab itself failed")
 		}
@@ -210,65 +219,4 @@ func (s *scene) report() witness.Report {
 	report, err := s.witness.Report(s.t.Context())
 	s.must(err)
 	return report
-}
-
-// expectGraceful waits for the dust to settle, and checks what every drain must leave behind.
-func (s *scene) expectGraceful() witness.Report {
-	s.t.Helper()
-	s.must(s.AwaitWhole(s.t.Context()))
-	report := s.report()
-	if len(report.Killed) > 0 {
-		s.t.Errorf("pods were still running when their machine went: %v", report.Killed)
-	}
-	if released := s.released(); len(released) > 0 {
-		s.t.Errorf("%d pods were left released", len(released))
-	}
-	if dead := s.Cloud.Queue(s.Jobs.DeadLetters).Bodies; len(dead) > 0 {
-		s.t.Errorf("jobs were dead-lettered: %v", dead)
-	}
-	deployments, err := s.Client.AppsV1().Deployments(s.Name).List(s.t.Context(), metav1.ListOptions{})
-	s.must(err)
-	for _, d := range deployments.Items {
-		if d.Generation != 1 {
-			s.t.Errorf("Deployment %s is at generation %d, want 1", d.Name, d.Generation)
-		}
-	}
-	return report
-}
-
-func (s *scene) expectNoDip() witness.Report {
-	s.t.Helper()
-	report := s.expectGraceful()
-	if len(report.Dips)+len(report.Outages) > 0 {
-		s.t.Errorf("dips: %v, outages: %v", report.Dips, report.Outages)
-	}
-	return report
-}
-
-// expectUntouched checks that lifeboat wrote nothing to an instance's node, pods or lifecycle actions.
-func (s *scene) expectUntouched(instance string) {
-	s.t.Helper()
-	node, pods := s.node(instance), s.podsOn(instance)
-	writers := node.ManagedFields
-	for _, pod := range pods {
-		writers = append(writers, pod.ManagedFields...)
-		if !witness.Serves(&pod) {
-			s.t.Errorf("pod %s does not serve", pod.Name)
-		}
-	}
-	if node.Spec.Unschedulable || slices.ContainsFunc(writers, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "lifeboat" }) {
-		s.t.Errorf("node %s or a pod of it was written to", node.Name)
-	}
-	for _, action := range s.Cloud.Instance(instance).Actions {
-		if action.Result != "" || len(action.Heartbeats) > 0 {
-			s.t.Errorf("hook %s of %s was answered: %+v", action.Hook.Name, instance, action)
-		}
-	}
-	if dips := s.report().Dips; len(dips) > 0 {
-		s.t.Errorf("dips: %v", dips)
-	}
-}
-
-func minAvailable(n int32) *policyv1.PodDisruptionBudgetSpec {
-	return &policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(n))}
 }

@@ -9,7 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -58,6 +62,23 @@ func (c *ControlPlane) Stop() error {
 	}
 	c.authenticator.Close()
 	return os.RemoveAll(c.dir)
+}
+
+// Proxy serves the API server on loopback, with the administrator's rights, and shows each request to see.
+func (c *ControlPlane) Proxy(see func(*http.Request)) (*httptest.Server, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	target, targetErr := url.Parse(c.endpoint)
+	transport, transportErr := rest.TransportFor(config)
+	if err := errors.Join(targetErr, transportErr); err != nil {
+		return nil, err
+	}
+	return httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		see(r.In)
+		r.SetURL(target)
+	}}), nil
 }
 
 // Kubectl runs kubectl as the administrator.

@@ -1,5 +1,6 @@
 # How kwok plays the kubelets. Any Stage here switches off all of kwok's own.
 # Pods take 3 s to turn Ready and 1 s to stop, unless lab/startup or lab/shutdown says otherwise.
+# Nothing happens to a node or pod that is annotated lab/dead.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: node-registers}
@@ -8,6 +9,7 @@ spec:
   selector:
     matchExpressions:
       - {key: '.status.conditions.[] | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
+      - {key: '.metadata.annotations["lab/dead"]', operator: DoesNotExist}
   next:
     statusTemplate: |
       conditions:
@@ -32,6 +34,22 @@ spec:
       podIP: {{ PodIP | Quote }}
       startTime: {{ Now | Quote }}
       conditions:
+      - {type: Ready, status: {{ if .spec.readinessGates }}"False"{{ else }}"True"{{ end }}, lastTransitionTime: {{ Now | Quote }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-passes-its-gate}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: '.status.conditions.[] | select(.type == "lab/gate") | .status', operator: In, values: ["True"]}
+      - {key: '.status.conditions.[] | select(.type == "Ready") | .status', operator: In, values: ["False"]}
+  next:
+    statusTemplate: |
+      conditions:
+      - {type: lab/gate, status: "True"}
       - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
@@ -42,6 +60,7 @@ spec:
   selector:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}
+      - {key: '.metadata.annotations["lab/dead"]', operator: DoesNotExist}
   delay:
     durationMilliseconds: 1000
     durationFrom: {expressionFrom: '.metadata.annotations["lab/shutdown"]'}

@@ -24,7 +24,9 @@ import (
 
 // Settings are those of lifeboat.yaml. Zero means the default.
 type Settings struct {
-	DrainTimeout, SurgeTimeout, HeartbeatTimeout time.Duration
+	DrainTimeout, SurgeTimeout, HeartbeatTimeout, VolumeDetachTimeout time.Duration
+	// DeregistrationDelay is not defaulted, or one site's LoadBalancer Service would slow all the others.
+	DeregistrationDelay time.Duration
 }
 
 // A Site is an AWS account with one group, and a namespace whose pods run on that
@@ -53,9 +55,11 @@ type Site struct {
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
 	defaults := config.Default()
 	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, settings: Settings{
-		DrainTimeout:     cmp.Or(settings.DrainTimeout, defaults.DrainTimeout),
-		SurgeTimeout:     cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout),
-		HeartbeatTimeout: cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout),
+		DrainTimeout:        cmp.Or(settings.DrainTimeout, defaults.DrainTimeout),
+		SurgeTimeout:        cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout),
+		HeartbeatTimeout:    cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout),
+		VolumeDetachTimeout: cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout),
+		DeregistrationDelay: settings.DeregistrationDelay,
 	}}
 	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(ctx, instance) })
 	s.Cloud.AddGroup(cloud.Group{Name: name})
@@ -90,8 +94,9 @@ func (s *Site) Close() {
 func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }
 
 func (s *Site) writeConfig() error {
-	text := fmt.Sprintf("version: 1\ndrainTimeout: %s\nsurgeTimeout: %s\nheartbeatTimeout: %s\nclusters: [{name: %s, groups: [{name: %s}]}]\n",
-		s.settings.DrainTimeout, s.settings.SurgeTimeout, s.settings.HeartbeatTimeout, ClusterName, s.Name)
+	text := fmt.Sprintf("version: 1\ndrainTimeout: %s\nsurgeTimeout: %s\nheartbeatTimeout: %s\nvolumeDetachTimeout: %s\nderegistrationDelay: %s\n"+
+		"clusters: [{name: %s, groups: [{name: %s}]}]\n",
+		s.settings.DrainTimeout, s.settings.SurgeTimeout, s.settings.HeartbeatTimeout, s.settings.VolumeDetachTimeout, s.settings.DeregistrationDelay, ClusterName, s.Name)
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 

@@ -10,8 +10,9 @@ import (
 type Group struct {
 	Name string
 	// Tags are passed on to its instances.
-	Tags  map[string]string
-	hooks []Hook
+	Tags         map[string]string
+	hooks        []Hook
+	targetGroups []string
 }
 
 // A Hook holds terminating instances.
@@ -36,6 +37,13 @@ func (c *Cloud) AddHook(group string, hook Hook) {
 	c.groups[group].hooks = append(c.groups[group].hooks, hook)
 }
 
+// AttachTargetGroup puts a group behind a load balancer.
+func (c *Cloud) AttachTargetGroup(group, arn string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.groups[group].targetGroups = append(c.groups[group].targetGroups, arn)
+}
+
 type (
 	groupsXML struct {
 		Groups    []groupXML `xml:"AutoScalingGroups>member"`
@@ -44,6 +52,7 @@ type (
 	groupXML struct {
 		AutoScalingGroupName string
 		Instances            []memberXML `xml:"Instances>member"`
+		TargetGroups         []string    `xml:"TargetGroupARNs>member"`
 	}
 	memberXML struct {
 		ID             string `xml:"InstanceId"`
@@ -68,7 +77,7 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 		if names != nil && !slices.Contains(names, name) {
 			continue
 		}
-		group := groupXML{AutoScalingGroupName: name}
+		group := groupXML{AutoScalingGroupName: name, TargetGroups: c.groups[name].targetGroups}
 		for _, instance := range c.instances {
 			if instance.Group == name && instance.Terminated.IsZero() {
 				group.Instances = append(group.Instances, memberXML{instance.ID, instance.LifecycleState})

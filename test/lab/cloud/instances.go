@@ -20,6 +20,7 @@ type Instance struct {
 	// Terminated is zero while it runs.
 	Terminated time.Time
 	reclaimAt  time.Time
+	stopped    bool
 }
 
 // Launch adds a running instance to a group, whose tags it inherits.
@@ -40,6 +41,13 @@ func (c *Cloud) Instance(id string) Instance {
 	instance := *cmp.Or(c.instance(id), &Instance{})
 	instance.Actions = slices.Clone(instance.Actions)
 	return instance
+}
+
+// StopInstance powers an instance off.
+func (c *Cloud) StopInstance(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).stopped = true
 }
 
 // Interrupt warns of a spot reclaim that comes after the given time. With less than
@@ -123,6 +131,8 @@ func (i *Instance) describe() instanceXML {
 	described := instanceXML{ID: i.ID, State: "running"}
 	if !i.Terminated.IsZero() {
 		described.State = "terminated"
+	} else if i.stopped {
+		described.State = "stopped"
 	}
 	for key, value := range i.Tags {
 		described.Tags = append(described.Tags, tagXML{key, value})

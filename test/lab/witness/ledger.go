@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -21,6 +22,20 @@ type Report struct {
 	Placed map[string]int
 	// Peak is the most pods that each workload had at once, in any state.
 	Peak map[string]int
+	// Lowest is the fewest Ready pods that each workload had.
+	Lowest map[string]int
+	// Orphaned has the workload of each pod that lost its controller, in order.
+	Orphaned []string
+	// Stops are the pods that were told to stop while they had a node, in order.
+	Stops []Stop
+}
+
+// A Stop is a pod as it was when it was told to stop.
+type Stop struct {
+	Pod *corev1.Pod
+	At  time.Time
+	// Beside names the workloads that had pods on its node then.
+	Beside []string
 }
 
 // A Gap is a stretch of time for which a workload was short of pods.
@@ -60,19 +75,22 @@ type ledger struct {
 	wanted, ready       map[string]int
 	total, peak, placed map[string]int
 	dips, outages       gaps
-	killed              []string
+	lowest              map[string]int
+	killed, orphaned    []string
+	stops               []Stop
 }
 
 func newLedger(pods []corev1.Pod) *ledger {
 	l := &ledger{
 		seen: map[types.UID]*corev1.Pod{}, present: map[types.UID]*corev1.Pod{},
 		ready: map[string]int{}, total: map[string]int{}, peak: map[string]int{}, placed: map[string]int{},
-		dips: gaps{open: map[string]time.Time{}}, outages: gaps{open: map[string]time.Time{}},
+		lowest: map[string]int{},
+		dips:   gaps{open: map[string]time.Time{}}, outages: gaps{open: map[string]time.Time{}},
 	}
 	for i := range pods {
 		l.record(&pods[i], false, time.Time{})
 	}
-	l.wanted = maps.Clone(l.ready)
+	l.wanted, l.lowest, l.stops = maps.Clone(l.ready), maps.Clone(l.ready), nil
 	clear(l.placed)
 	return l
 }
@@ -90,6 +108,13 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 		if pod.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "") {
 			l.placed[pod.Spec.NodeName]++
 		}
+		if before != nil && metav1.GetControllerOf(before) != nil && metav1.GetControllerOf(pod) == nil {
+			l.orphaned = append(l.orphaned, workload)
+		}
+		if before != nil && before.DeletionTimestamp == nil && (deleted || pod.DeletionTimestamp != nil) && pod.Spec.NodeName != "" {
+			l.stops = append(l.stops, Stop{pod, now, l.beside(pod)})
+		}
+		l.lowest[workload] = min(l.lowest[workload], l.ready[workload])
 		l.peak[workload] = max(l.peak[workload], l.total[workload])
 		l.dips.update(workload, l.ready[workload] < l.wanted[workload], now)
 		l.outages.update(workload, l.ready[workload] == 0 && l.wanted[workload] > 0, now)
@@ -98,6 +123,16 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 	if deleted {
 		delete(l.present, pod.UID)
 	}
+}
+
+func (l *ledger) beside(pod *corev1.Pod) []string {
+	var workloads []string
+	for uid, other := range l.present {
+		if uid != pod.UID && other.Spec.NodeName == pod.Spec.NodeName {
+			workloads = append(workloads, other.Labels["app"])
+		}
+	}
+	return workloads
 }
 
 func (l *ledger) count(pod *corev1.Pod, change int) {
@@ -111,6 +146,7 @@ func (l *ledger) report(now time.Time) Report {
 	return Report{
 		Dips: l.dips.until(now), Outages: l.outages.until(now),
 		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
+		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned), Stops: slices.Clone(l.stops),
 	}
 }
 

@@ -1,0 +1,184 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
+	eitherWay(t, func(s *scene, drive driver) {
+		workloads := []lab.Workload{
+			{Name: "recreate", Adjust: recreate},
+			{Name: "nosurge", Adjust: rolling(0, 1)},
+			{Name: "optout", Adjust: annotated("lifeboat/surge", "false")},
+			{Name: "disk", Adjust: s.addDisk()},
+			{Name: "service"},
+			{Name: "budget"},
+			{Name: "policy"},
+		}
+		leaving := s.populate(1, 1, workloads...)
+		hashOf := func(workload string) string {
+			return fmt.Sprintf(`{%q: %q}`, appsv1.DefaultDeploymentUniqueLabelKey, s.podsOf(workload)[0].Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		}
+		s.create(`
+{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "blue"}, "spec": {"selector": %s, "ports": [{"port": 80}]}}
+{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "blue"}, "spec": {"selector": {"matchLabels": %s}, "maxUnavailable": 1}}
+{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "blue"}, "spec": {"podSelector": {"matchLabels": %s}}}`,
+			hashOf("service"), hashOf("budget"), hashOf("policy"))
+
+		drive(s, leaving...)()
+
+		if report := s.expectGraceful(); len(report.Orphaned) > 0 || len(report.Outages) != len(workloads) {
+			s.t.Errorf("released: %v, outages: %v; want none, and one for each workload", report.Orphaned, report.Outages)
+		}
+		s.awaitEvent("", "DrainEvicted", "Service blue selects it by pod-template-hash")
+	})
+}
+
+// forbidLabelChanges is a common admission policy, and one that rules out a release.
+func (s *scene) forbidLabelChanges() {
+	s.t.Helper()
+	s.create(`
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": %[1]q}, "spec": {
+  "matchConstraints": {
+    "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
+    "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]},
+  "validations": [{"expression": "object.metadata.labels == oldObject.metadata.labels", "message": "labels are fixed"}]}}
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": %[1]q}, "spec": {
+  "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name)
+	pod := s.pods()[0].Name
+	s.await("the policy to be in force", func() bool {
+		_, err := s.Client.CoreV1().Pods(s.Name).Patch(s.t.Context(), pod, types.MergePatchType,
+			[]byte(`{"metadata": {"labels": {"probe": "x"}}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil
+	})
+}
+
+// surgeTimeout is ten minutes here, and no test waits that long.
+func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		adjust   adjustment
+		obstruct func(*scene)
+		cause    string
+	}{
+		"a full quota":  {all(), func(s *scene) { s.limitPods(1) }, "a quota refuses"},
+		"anti-affinity": {antiAffinity(corev1.LabelTopologyZone), func(*scene) {}, "its own anti-affinity"},
+		"anti-affinity, with a full node too": {antiAffinity(corev1.LabelTopologyZone), func(s *scene) {
+			s.patchNode(s.launchIn("a")[0], `{"status": {"allocatable": {"cpu": "100m"}}}`, "status")
+		}, "its own anti-affinity"},
+		"a hard spread":       {spreadOverZones, func(s *scene) { s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0])) }, "a spread constraint"},
+		"an admission policy": {all(), (*scene).forbidLabelChanges, "labels are fixed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eitherWay(t, func(s *scene, drive driver) {
+				leaving := s.launchIn("a")
+				// This budget lets the pod go, but only while it has a controller.
+				s.populate(0, 0, lab.Workload{Name: "web", Adjust: tc.adjust, Budget: maxUnavailable(1)})
+				s.launchIn("a")
+				tc.obstruct(s)
+
+				drive(s, leaving...)()
+
+				// An owned pod's eviction is a plain one: its ReplicaSet replaces it with no back-off to sit out.
+				report := s.expectGraceful()
+				if len(report.Outages) != 1 || len(report.Stops) != 1 || metav1.GetControllerOf(report.Stops[0].Pod) == nil {
+					s.t.Errorf("outages: %v, stops: %d; want one of each, of a pod with a controller", report.Outages, len(report.Stops))
+				}
+				s.awaitLog(tc.cause)
+			})
+		})
+	}
+}
+
+func TestHardSpreadTakesOnePodAtATime(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.launchIn("a", "b", "c")
+	s.populate(0, 0, lab.Workload{Name: "web", Replicas: 3, Adjust: all(spreadOverZones, rolling(3, 0))})
+	s.kubectl("cordon", lab.NodeName(s.launchIn("a", "b", "c", "d")[3]))
+
+	byHand(s, leaving...)()
+
+	if lowest := s.expectGraceful().Lowest["web"]; lowest != 2 {
+		t.Errorf("web was down to %d Ready pods, want 2", lowest)
+	}
+}
+
+func TestSurgeThatTimesOutFallsBackToEviction(t *testing.T) {
+	t.Parallel()
+	const timeout = 5 * time.Second
+	for name, drive := range map[string]func(*scene, []string){
+		"hook": func(s *scene, leaving []string) { s.scaleIn(leaving...) },
+		"command": func(s *scene, leaving []string) {
+			s.drain(leaving, "--surge-timeout=5s", "--evict-after-timeout").expectDrained("evicted: the surge has timed out")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, lab.Settings{SurgeTimeout: timeout})
+			// This budget would let the pod go, but not while it is released and its replacement is Pending.
+			leaving := s.populate(1, 0, lab.Workload{Name: "web", Budget: maxUnavailable(1)})
+
+			began := time.Now()
+			drive(s, leaving)
+			s.launch(s.Name, 1)
+
+			if outages := s.expectGraceful().Outages; len(outages) != 1 || outages[0].Began.Before(began.Add(timeout)) {
+				t.Errorf("outages = %v, want one, after surgeTimeout", outages)
+			}
+			s.awaitEvent("", "SurgeFailed", "timed out")
+		})
+	}
+}
+
+func TestEvictedWorkloadKeepsOnePodServing(t *testing.T) {
+	eitherWay(t, func(s *scene, drive driver) {
+		leaving := s.launch(s.Name, 2)
+		s.addStatefulSet(lab.Workload{Name: "db", Replicas: 3})
+		s.populate(0, 1, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate})
+
+		drive(s, leaving...)()
+
+		if outages := s.expectGraceful().Outages; len(outages) > 0 {
+			s.t.Errorf("outages: %v", outages)
+		}
+		s.awaitEvent("", "DrainWaiting", "the last Ready pod of its StatefulSet")
+	})
+}
+
+func TestLastReadyPodDoesNotWaitInVain(t *testing.T) {
+	t.Parallel()
+	// With no spare node, no sibling can become Ready.
+	t.Run("its sibling needs its volume", func(t *testing.T) {
+		s := newScene(t, lab.Settings{})
+		s.drain(s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: s.addDisk()})).expectDrained()
+	})
+	t.Run("the surge timeout passes", func(t *testing.T) {
+		s := newScene(t, lab.Settings{})
+		s.drain(s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate}), "--surge-timeout=5s").expectDrained("the last Ready pod")
+	})
+}
+
+func TestSlackFromASurgeDoesNotLetAnotherPodOfTheBudgetGo(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	s.addBudgetOverAll(allAvailable())
+	// The old pod stays for a while after its replacement is Ready, and the budget then allows one disruption.
+	lingering := lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) { spec.MinReadySeconds = 6 }}
+	leaving := s.populate(1, 1, lingering, lab.Workload{Name: "db", Adjust: recreate})
+
+	drain := s.drain(leaving)
+	drain.awaitOutput("surged:")
+	if dips := s.report().Dips; len(dips) > 0 {
+		t.Errorf("dips: %v", dips)
+	}
+	s.kubectl("delete", "pdb", "shared")
+
+	drain.expectDrained("budget shared allows no disruption")
+}
