@@ -28,6 +28,17 @@ func TestDeploymentThatIsShortOfPodsKeepsThoseItHas(t *testing.T) {
 	})
 }
 
+func TestSurgeUnblocksABudgetThatASickPodOnTheNodeHasUsedUp(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 2, Budget: allAvailable()})
+	s.makeUnready(s.pods()[0].Name)
+	s.watch()
+
+	byHand(s, leaving...)()
+
+	s.expectNoDip()
+}
+
 func TestPausedDeploymentIsSurged(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 1, lab.Workload{Name: "web"})

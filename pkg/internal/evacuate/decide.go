@@ -97,8 +97,8 @@ func (v view) whyNotSurge(pod *corev1.Pod, w *workload) string {
 		return "its Deployment uses the Recreate strategy"
 	case w.maxSurge() == 0:
 		return "its Deployment allows no surge"
-	case pod.Annotations[surgeAnnotation] == "false":
-		return "it has opted out, by " + surgeAnnotation
+	case optOut(pod) != "":
+		return "it has opted out, by " + optOut(pod)
 	case len(v.exclusiveVolumes(pod)) > 0:
 		return "it has a volume that only one node can mount"
 	case v.boundByHash(pod) != "":

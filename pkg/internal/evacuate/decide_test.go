@@ -96,6 +96,10 @@ func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 		"released from a Deployment that is gone": {func(w *world, _ *corev1.Pod) { w.release("a"); w.deployments = nil }, Evict},
 
 		"asks lifeboat to wait":      {annotated("lifeboat/wait", "true", "lifeboat/surge", "true"), Await},
+		"opted out, as typed":        {annotated("lifeboat/surge", "False "), Evict},
+		"opted out, unclearly":       {annotated("lifeboat/surge", "no"), Evict},
+		"asks to wait, unclearly":    {annotated("lifeboat/wait", "yes"), Await},
+		"does not ask to wait":       {annotated("lifeboat/wait", "FALSE"), Surge},
 		"asks Karpenter to wait":     {annotated("karpenter.sh/do-not-disrupt", "true"), Await},
 		"asks the autoscaler":        {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Await},
 		"lets only lifeboat move it": {annotated("karpenter.sh/do-not-disrupt", "true", "lifeboat/surge", "true"), Surge},

@@ -9,15 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Annotations that a pod's owner sets.
-const (
-	waitAnnotation  = "lifeboat/wait"
-	surgeAnnotation = "lifeboat/surge"
-
-	karpenterAnnotation  = "karpenter.sh/do-not-disrupt"
-	autoscalerAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-)
-
 // criticalPriority is that of system-cluster-critical. Users' own classes end at half of it.
 const criticalPriority = 2_000_000_000
 
@@ -63,21 +54,6 @@ func readySince(pod *corev1.Pod) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
-}
-
-// waitRequest names the annotation by which a pod asks to run to its end, if any.
-func waitRequest(pod *corev1.Pod) string {
-	switch {
-	case pod.Annotations[waitAnnotation] == "true":
-		return waitAnnotation
-	case pod.Annotations[surgeAnnotation] == "true":
-		return ""
-	case pod.Annotations[karpenterAnnotation] == "true":
-		return karpenterAnnotation
-	case pod.Annotations[autoscalerAnnotation] == "false":
-		return autoscalerAnnotation
-	}
-	return ""
 }
 
 func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }

@@ -12,7 +12,9 @@ import (
 const UndoPatience = 20 * time.Second
 
 func (v view) nextToRelease(pod *corev1.Pod, decision Decision) step {
-	if name := v.budgetInDeficit(pod); name != "" && !v.machineGoes() {
+	// With its Deployment whole, the pod could then be neither evicted nor given back.
+	w := v.workloads[pod.UID]
+	if name := v.budgetInDeficit(pod); name != "" && !v.machineGoes() && len(matching(w.pods, isReady)) >= w.replicas() {
 		return do(Hold, fmt.Sprintf("budget %s is short of healthy pods, and would not let it go even after a surge", name))
 	}
 	if len(v.aheadOf(pod)) >= v.surgeLimit(pod) {
