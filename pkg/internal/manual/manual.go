@@ -112,10 +112,12 @@ func (c Command) cordon(ctx context.Context, tasks []*task) error {
 			stage = evacuate.Draining
 		}
 		group.Go(func() error {
-			err := t.cordon(ctx, stage)
+			if err := t.cordon(ctx, stage); err != nil {
+				return err
+			}
 			t.order.Cordoned = time.Now()
 			t.show(Waiting)
-			return err
+			return nil
 		})
 	}
 	return group.Wait()
