@@ -21,7 +21,7 @@ type attempt struct {
 	step
 	at      time.Time
 	failure string
-	// obstructed is the view's.
+	// obstructed is since when its replacement has had an obstacle, if it has.
 	obstructed time.Time
 }
 
