@@ -99,6 +99,18 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 	}
 }
 
+func TestOnePodPerNodeWithNoNodeToSpareFallsBack(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	nodes := s.populate(2, 0, lab.Workload{Name: "web", Replicas: 2, Budget: maxUnavailable(1), Adjust: antiAffinity(corev1.LabelHostname)})
+
+	s.drain(nodes[:1]).expectDrained("evicted: its own anti-affinity")
+	s.kubectl("uncordon", lab.NodeName(nodes[0]))
+
+	if outages := s.expectGraceful().Outages; len(outages) > 0 {
+		t.Errorf("outages: %v", outages)
+	}
+}
+
 func TestHardSpreadTakesOnePodAtATime(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.launchIn("a", "b", "c")
