@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"context"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,6 +64,36 @@ func TestStatefulSetsNextPodOfTheSameNameIsUntouched(t *testing.T) {
 			s.t.Errorf("%d of db's pods were stopped, want only the old one", len(stops))
 		}
 	})
+}
+
+func TestEvictionThatArrivesLateSparesTheNamesake(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.launch(s.Name, 1)
+	s.addStatefulSet(lab.Workload{Name: "db"})
+	s.populate(0, 1)
+	var sent atomic.Bool
+	held, deliver := context.WithCancel(t.Context())
+	proxy, err := s.Proxy(func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/eviction") {
+			sent.Store(true)
+			<-held.Done()
+		}
+	})
+	s.must(err)
+	t.Cleanup(proxy.Close)
+	defer deliver()
+
+	drain := s.drain(leaving, "--server="+proxy.URL)
+	s.await("the eviction", sent.Load)
+	s.kubectl("delete", "pod", "db-0")
+	s.awaitPods(lab.Workload{Name: "db"})
+	s.must(s.AwaitWhole(t.Context()))
+	deliver()
+
+	drain.expectDrained()
+	if stops := s.expectGraceful().Stops; len(stops) != 1 {
+		t.Errorf("%d pods were stopped, want only the one that the test deleted", len(stops))
+	}
 }
 
 func TestPodThatAsksToWaitRunsToItsEndAndHoldsUpNoOther(t *testing.T) {
