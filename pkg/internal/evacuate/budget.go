@@ -60,12 +60,15 @@ func (s *survey) spare(b budget) int {
 
 // budgetWithoutShare names a budget that would let the pod go only on the slack that surges give it, if any.
 func (v view) budgetWithoutShare(pod *corev1.Pod) string {
+	if !isReady(pod) {
+		return ""
+	}
 	for _, b := range v.budgetsOf(pod) {
 		pods := v.podsOf(b)
 		inflated := slices.ContainsFunc(pods, func(other *corev1.Pod) bool {
 			return isReleased(other) && isActive(other) || v.isBoundTo(Surge, other)
 		})
-		if !inflated || !isReady(pod) {
+		if !inflated {
 			continue
 		}
 		ahead := matching(pods, func(other *corev1.Pod) bool {

@@ -93,12 +93,12 @@ func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
 	}
 	// Critical pods are surged first, so that their replacements are first to ask for room.
 	first, rest := split(turns, func(t *turn) bool { return isCritical(t.pod) || order.timeIsUp(t.pod, began) })
-	each(first, lookAndStep)
-	each(rest, lookAndStep)
+	SideBySide(first, podsAtOnce, lookAndStep)
+	SideBySide(rest, podsAtOnce, lookAndStep)
 
 	last, others := split(turns, func(t *turn) bool { return t.next.last })
 	othersHold := slices.ContainsFunc(others, func(t *turn) bool { return t.status.Holds() && !isCritical(t.pod) })
-	each(last, func(t *turn) {
+	SideBySide(last, podsAtOnce, func(t *turn) {
 		if othersHold {
 			t.next = do(Hold, "it goes last, once the node's other pods have stopped")
 		}
@@ -165,11 +165,12 @@ func split(turns []*turn, isFirst func(*turn) bool) (first, rest []*turn) {
 	return first, rest
 }
 
-func each(turns []*turn, work func(*turn)) {
+// SideBySide works on a bounded number of items at a time, taking them up in order.
+func SideBySide[T any](items []T, atOnce int, work func(T)) {
 	var group errgroup.Group
-	group.SetLimit(podsAtOnce)
-	for _, t := range turns {
-		group.Go(func() error { work(t); return nil })
+	group.SetLimit(atOnce)
+	for _, item := range items {
+		group.Go(func() error { work(item); return nil })
 	}
 	// No work fails.
 	_ = group.Wait()

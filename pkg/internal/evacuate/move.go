@@ -50,9 +50,7 @@ func (v view) nextForReleased(pod *corev1.Pod) step {
 	case available >= m.needed:
 		return m.finish()
 	case !undoSince.IsZero() && v.now.Sub(undoSince) >= UndoPatience:
-		next := v.stop("its ReplicaSet has no place for it any more")
-		next.replaced = m.count(isReady) >= m.needed
-		return next
+		return step{verb: v.stopVerb(), reason: "its ReplicaSet has no place for it any more", replaced: m.count(isReady) >= m.needed}
 	case !undoSince.IsZero():
 		return do(Wait, "its ReplicaSet has no place for it any more, so it serves until its replacement is available")
 	case w.recreates():
@@ -84,7 +82,7 @@ func (m move) finish() step {
 }
 
 func (m move) stopReplaced(reason string) step {
-	return step{verb: m.stop(reason).verb, reason: reason, replaced: true}
+	return step{verb: m.stopVerb(), reason: reason, replaced: true}
 }
 
 // fallBack gives the pod back before it is evicted. As it is, a budget that counts no owner for it could

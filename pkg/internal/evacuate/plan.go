@@ -41,6 +41,7 @@ type Dip struct {
 // Plan reads the nodes' pods, and writes nothing.
 func (e *Evacuator) Plan(ctx context.Context, nodes []string, policy Policy) (Plan, error) {
 	began := time.Now()
+	draining := sets.New(nodes...)
 	found := make([][]*turn, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(podsAtOnce)
@@ -50,7 +51,7 @@ func (e *Evacuator) Plan(ctx context.Context, nodes []string, policy Policy) (Pl
 			for _, pod := range pods {
 				t := &turn{}
 				t.view, t.pod = e.look(ctx, Order{Policy: policy, Node: node, Cordoned: began, Began: began}, pod, began)
-				switch t.draining = sets.New(nodes...); {
+				switch t.draining = draining; {
 				case t.unknown == nil:
 					found[i] = append(found[i], t)
 				case !errors.Is(t.unknown, errMoved):

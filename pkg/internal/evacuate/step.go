@@ -90,10 +90,12 @@ func (v view) nextForOwned(pod *corev1.Pod, decision Decision) step {
 		return do(Hold, decision.Reason)
 	case undoReason != "":
 		// Its successor will go with the machine, so that one should be as young as can be.
-		return step{verb: v.stop("").verb, reason: undoReason, last: true}
-	case v.whyNeverEvicted(pod) != "":
-		return do(Stay, v.whyNeverEvicted(pod))
-	case decision.Action == Evict:
+		return step{verb: v.stopVerb(), reason: undoReason, last: true}
+	}
+	if reason := v.whyNeverEvicted(pod); reason != "" {
+		return do(Stay, reason)
+	}
+	if decision.Action == Evict {
 		return v.nextToEvict(pod, decision)
 	}
 	return v.nextToRelease(pod, decision)
@@ -106,16 +108,16 @@ func (v view) nextToEvict(pod *corev1.Pod, decision Decision) step {
 	if name := v.budgetWithoutShare(pod); name != "" {
 		return do(Hold, fmt.Sprintf("budget %s allows no disruption, apart from those of pods that are surged", name))
 	}
-	next := v.stop(decision.Reason)
-	next.last = isCritical(pod)
-	return next
+	return step{verb: v.stopVerb(), reason: decision.Reason, last: isCritical(pod)}
 }
 
-func (v view) stop(reason string) step {
-	if v.DisableEviction {
-		return do(Delete, reason)
+func (v view) stop(reason string) step { return do(v.stopVerb(), reason) }
+
+func (p Policy) stopVerb() Verb {
+	if p.DisableEviction {
+		return Delete
 	}
-	return do(Stop, reason)
+	return Stop
 }
 
 // undoing says why the pod's workload is to stay where it is, if it is, and since when if that is known.

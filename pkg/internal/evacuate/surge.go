@@ -7,10 +7,11 @@ import (
 )
 
 func (v view) nextToRelease(pod *corev1.Pod, decision Decision) step {
-	// With its Deployment whole, the pod could then be neither evicted nor given back.
-	w := v.workloads[pod.UID]
-	if name := v.budgetInDeficit(pod); name != "" && !v.machineGoes() && len(matching(w.pods, isReady)) >= w.replicas() {
-		return do(Hold, fmt.Sprintf("budget %s is short of healthy pods, and would not let it go even after a surge", name))
+	// With its Deployment whole, a pod that its budget holds could be neither evicted nor given back.
+	if w := v.workloads[pod.UID]; !v.machineGoes() && len(matching(w.pods, isReady)) >= w.replicas() {
+		if name := v.budgetInDeficit(pod); name != "" {
+			return do(Hold, fmt.Sprintf("budget %s is short of healthy pods, and would not let it go even after a surge", name))
+		}
 	}
 	if len(v.aheadOf(pod)) >= v.surgeLimit(pod) {
 		return do(Wait, "it waits for its turn within the Deployment's maxSurge")

@@ -62,7 +62,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 		c.Observer.Note("Stopping: " + err.Error() + ". Settling the released pods. After a second Ctrl-C, `lifeboat undo` does that.")
 	}
 	ctx = context.WithoutCancel(ctx)
-	side(tasks, len(tasks), func(t *task) { t.finish(ctx) })
+	evacuate.SideBySide(tasks, len(tasks), func(t *task) { t.finish(ctx) })
 	report := reportOf(tasks)
 	if shortfall := report.shortfall(); shortfall != nil {
 		return report, errors.Join(err, shortfall)
@@ -126,11 +126,11 @@ func (c Command) cordon(ctx context.Context, tasks []*task) error {
 // empty goes round again for nodes that got a pod after their own drain had ended.
 func (c Command) empty(ctx context.Context, tasks []*task) {
 	for round := tasks; len(round) > 0; {
-		side(round, c.workers(tasks), func(t *task) { t.drain(ctx) })
+		evacuate.SideBySide(round, c.workers(tasks), func(t *task) { t.drain(ctx) })
 		if len(tasks) == 1 {
 			return
 		}
-		side(tasks, requestsAtOnce, func(t *task) { t.lookForNewcomers(ctx) })
+		evacuate.SideBySide(tasks, requestsAtOnce, func(t *task) { t.lookForNewcomers(ctx) })
 		round = nil
 		for _, t := range tasks {
 			if t.state == Waiting && ctx.Err() == nil {
@@ -145,17 +145,6 @@ func (c Command) workers(tasks []*task) int {
 		return len(tasks)
 	}
 	return c.Workers
-}
-
-// side works on tasks side by side, taking them up in order.
-func side(tasks []*task, atOnce int, work func(*task)) {
-	var group errgroup.Group
-	group.SetLimit(max(1, atOnce))
-	for _, t := range tasks {
-		group.Go(func() error { work(t); return nil })
-	}
-	// A task keeps its own error.
-	_ = group.Wait()
 }
 
 func reportOf(tasks []*task) Report {

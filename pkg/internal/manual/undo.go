@@ -37,7 +37,7 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	side(tasks, len(tasks), func(t *task) {
+	evacuate.SideBySide(tasks, len(tasks), func(t *task) {
 		t.undo(ctx, func(node *corev1.Node) {
 			evacuate.Reopen(node)
 			node.Spec.Unschedulable = node.Spec.Unschedulable && len(names) == 0
