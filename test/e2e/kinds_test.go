@@ -264,6 +264,14 @@ func TestDeadMachineIsNotWaitedFor(t *testing.T) {
 			s.scaleIn(leaving...)
 		})
 	}
+	t.Run("it was just stopped, and is ours by its tag", func(t *testing.T) {
+		s := newScene(t, lab.Settings{})
+		instance := s.populateGroup(s.addTaggedGroup(), lab.Workload{Name: "web", Grace: 10 * time.Minute})
+		s.killKubelet(instance, false)
+		s.Cloud.StopInstance(instance)
+
+		s.scaleIn(instance)
+	})
 	t.Run("by the command", func(t *testing.T) {
 		s := newScene(t, lab.Settings{})
 		leaving := s.populate(1, 1, lab.Workload{Name: "web", Grace: 10 * time.Minute})

@@ -40,6 +40,8 @@ type departure struct {
 	notice.Notice
 	messageID      string
 	group, cluster string
+	// stopped is known by now only if EC2 had to be asked whose the instance is.
+	stopped bool
 }
 
 // Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.

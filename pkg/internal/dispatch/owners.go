@@ -24,7 +24,7 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 		cluster, stranger := instances[i].Cluster(h.Config)
 		switch {
 		case stranger == nil:
-			d.group, d.cluster = instances[i].Group, cluster
+			d.group, d.cluster, d.stopped = instances[i].Group, cluster, instances[i].Stopped
 			kept = append(kept, d)
 		case describeErr != nil:
 			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)
@@ -35,11 +35,16 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 	return kept
 }
 
+func (h *Handler) needsTags(group string) bool {
+	_, configured := h.Config.ClusterOf(group)
+	return !configured
+}
+
 // addTags asks EC2 about those instances whose group does not already settle whose they are.
 func (h *Handler) addTags(ctx context.Context, instances []fleet.Instance) error {
 	unsettled := sets.New[string]()
 	for _, instance := range instances {
-		if _, configured := h.Config.ClusterOf(instance.Group); !configured {
+		if h.needsTags(instance.Group) {
 			unsettled.Insert(instance.ID)
 		}
 	}

@@ -67,11 +67,15 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 func (h *Handler) askInstances(ctx context.Context, departures []departure) (stopped sets.Set[string]) {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
-	noticed, stopped := sets.New[string](), sets.New[string]()
+	undescribed, stopped := sets.New[string](), sets.New[string]()
 	for _, d := range departures {
-		noticed.Insert(d.Instance)
+		if !h.needsTags(d.Action.Group) {
+			undescribed.Insert(d.Instance)
+		} else if d.stopped {
+			stopped.Insert(d.Instance)
+		}
 	}
-	instances, err := h.Fleet.Instances(ctx, sets.List(noticed))
+	instances, err := h.Fleet.Instances(ctx, sets.List(undescribed))
 	if err != nil {
 		h.Log.Warn("could not tell whether the instances still run", "error", err)
 	}
