@@ -161,26 +161,16 @@ func (s *scene) edit(spec string) {
 	s.must(err)
 }
 
-// specOf is a workload's spec, for kinds other than Deployment.
-func (s *scene) specOf(w lab.Workload) appsv1.DeploymentSpec {
-	spec := appsv1.DeploymentSpec{Replicas: new(max(w.Replicas, 1))}
-	spec.Template, spec.Selector = s.Template(w)
-	if w.Adjust != nil {
-		w.Adjust(&spec)
-	}
-	return spec
-}
-
 func (s *scene) addDeployment(w lab.Workload) {
 	s.t.Helper()
-	_, err := s.Client.AppsV1().Deployments(s.Name).Create(s.t.Context(), &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: s.specOf(w)}, metav1.CreateOptions{})
+	_, err := s.Client.AppsV1().Deployments(s.Name).Create(s.t.Context(), &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: s.Spec(w)}, metav1.CreateOptions{})
 	s.must(err)
 	s.awaitPods(w)
 }
 
 func (s *scene) addStatefulSet(w lab.Workload) {
 	s.t.Helper()
-	spec := s.specOf(w)
+	spec := s.Spec(w)
 	_, err := s.Client.AppsV1().StatefulSets(s.Name).Create(s.t.Context(), &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: appsv1.StatefulSetSpec{
 		Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
 	}}, metav1.CreateOptions{})
@@ -190,7 +180,7 @@ func (s *scene) addStatefulSet(w lab.Workload) {
 
 func (s *scene) addDaemonSet(w lab.Workload) {
 	s.t.Helper()
-	spec := s.specOf(w)
+	spec := s.Spec(w)
 	_, err := s.Client.AppsV1().DaemonSets(s.Name).Create(s.t.Context(), &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: appsv1.DaemonSetSpec{Selector: spec.Selector, Template: spec.Template},
 	}, metav1.CreateOptions{})
@@ -200,7 +190,7 @@ func (s *scene) addDaemonSet(w lab.Workload) {
 
 func (s *scene) addJob(w lab.Workload) {
 	s.t.Helper()
-	template := s.specOf(w).Template
+	template := s.Spec(w).Template
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	_, err := s.Client.BatchV1().Jobs(s.Name).Create(s.t.Context(), &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: batchv1.JobSpec{Template: template}}, metav1.CreateOptions{})
 	s.must(err)
@@ -209,7 +199,7 @@ func (s *scene) addJob(w lab.Workload) {
 
 func (s *scene) addBarePod(w lab.Workload) {
 	s.t.Helper()
-	template := s.specOf(w).Template
+	template := s.Spec(w).Template
 	template.Name = w.Name
 	_, err := s.Client.CoreV1().Pods(s.Name).Create(s.t.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{})
 	s.must(err)

@@ -26,10 +26,10 @@ type Workload struct {
 	Adjust func(*appsv1.DeploymentSpec)
 }
 
-// Template is a workload's pod, and its selector, for this site's nodes.
-func (s *Site) Template(w Workload) (corev1.PodTemplateSpec, *metav1.LabelSelector) {
+// Spec is a workload's, for this site's nodes. Kinds other than Deployment take its parts.
+func (s *Site) Spec(w Workload) appsv1.DeploymentSpec {
 	labels := map[string]string{"app": w.Name}
-	return corev1.PodTemplateSpec{
+	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
 			"lab/startup": cmp.Or(w.Startup, 3*time.Second).String(), "lab/shutdown": cmp.Or(w.Shutdown, time.Second).String(),
 		}},
@@ -40,24 +40,25 @@ func (s *Site) Template(w Workload) (corev1.PodTemplateSpec, *metav1.LabelSelect
 				Requests: corev1.ResourceList{"cpu": resource.MustParse("250m"), "memory": resource.MustParse("1Gi")},
 			}}},
 		},
-	}, &metav1.LabelSelector{MatchLabels: labels}
+	}
+	spec := appsv1.DeploymentSpec{Replicas: new(cmp.Or(w.Replicas, 1)), Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: template}
+	if w.Adjust != nil {
+		w.Adjust(&spec)
+	}
+	return spec
 }
 
 // Deploy creates workloads, and waits until they are whole.
 func (s *Site) Deploy(ctx context.Context, workloads ...Workload) error {
 	for _, w := range workloads {
 		meta := metav1.ObjectMeta{Name: w.Name}
-		template, selector := s.Template(w)
-		deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(cmp.Or(w.Replicas, 1)), Selector: selector, Template: template}}
-		if w.Adjust != nil {
-			w.Adjust(&deployment.Spec)
-		}
+		deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: s.Spec(w)}
 		if _, err := s.Client.AppsV1().Deployments(s.Name).Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 		if w.Budget != nil {
 			budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: *w.Budget}
-			budget.Spec.Selector = selector
+			budget.Spec.Selector = deployment.Spec.Selector
 			if _, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Name).Create(ctx, budget, metav1.CreateOptions{}); err != nil {
 				return err
 			}
