@@ -35,9 +35,9 @@ linters:
       # Imports point downwards only. docs/design.md draws the layers.
       rules:
         pure:
-          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/internal/config/*", "**/internal/topology/*", "!$test"]
+          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/internal/config/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
           list-mode: strict
-          allow: [$gostd, go.yaml.in/yaml/v3, github.com/lifeboat-k8s/lifeboat/internal]
+          allow: [$gostd, go.yaml.in/yaml/v3, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
         services:
           files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*"]
           deny: &handlers

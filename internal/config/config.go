@@ -4,6 +4,8 @@ package config
 import (
 	"slices"
 	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
 // Version is the format of lifeboat.yaml that this build reads.
@@ -16,6 +18,9 @@ const (
 	MaxHookWait         = 48 * time.Hour
 )
 
+// maxReadyTimeout lies within the launch hook's global timeout.
+const maxReadyTimeout = time.Hour
+
 // Config is a checked lifeboat.yaml, with its defaults filled in.
 type Config struct {
 	DrainTimeout        time.Duration
@@ -23,13 +28,24 @@ type Config struct {
 	HeartbeatTimeout    time.Duration
 	DeregistrationDelay time.Duration
 	VolumeDetachTimeout time.Duration
-	Clusters            []Cluster
+	ReadyTimeout        time.Duration
+	// Profiles are the user's own.
+	Profiles []reserve.Profile
+	Clusters []Cluster
 }
 
 // A Cluster is an EKS cluster and the Auto Scaling groups that hold its nodes.
 type Cluster struct {
 	Name   string
 	Groups []Group
+	// Reservations has the static profile if autoSystemReserved is off.
+	Reservations reserve.Policy
+	// LaunchHook is whether the stack puts the hook on the groups. Any hook of that name is answered.
+	LaunchHook, WaitForReady bool
+}
+
+func defaultCluster(name string) Cluster {
+	return Cluster{Name: name, Reservations: reserve.Policy{Profile: reserve.DefaultProfile()}}
 }
 
 // A Group is an Auto Scaling group that was given to lifeboat.
@@ -41,8 +57,16 @@ type Group struct {
 func Default() Config {
 	return Config{
 		DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute,
-		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute,
+		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 	}
+}
+
+// Cluster has the default settings if the name is not listed.
+func (c Config) Cluster(name string) Cluster {
+	if i := slices.IndexFunc(c.Clusters, func(cluster Cluster) bool { return cluster.Name == name }); i >= 0 {
+		return c.Clusters[i]
+	}
+	return defaultCluster(name)
 }
 
 // ClusterOf names the cluster that lists the group.

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,45 +17,45 @@ import (
 
 const maxFileSize = 1 << 20
 
-// The file's shape. Values stay nodes until they are checked, so that a mistake has a line.
-type (
-	settings struct {
-		Version             yaml.Node `yaml:"version"`
-		DrainTimeout        yaml.Node `yaml:"drainTimeout"`
-		SurgeTimeout        yaml.Node `yaml:"surgeTimeout"`
-		HeartbeatTimeout    yaml.Node `yaml:"heartbeatTimeout"`
-		DeregistrationDelay yaml.Node `yaml:"deregistrationDelay"`
-		VolumeDetachTimeout yaml.Node `yaml:"volumeDetachTimeout"`
-		Clusters            []cluster `yaml:"clusters"`
-	}
-	cluster struct {
-		Name   yaml.Node `yaml:"name"`
-		Groups []group   `yaml:"groups"`
-	}
-	group struct {
-		Name yaml.Node `yaml:"name"`
-	}
-)
+// settings is the file's shape. Values stay nodes until they are checked, so that a mistake has a line.
+type settings struct {
+	Version             yaml.Node `yaml:"version"`
+	DrainTimeout        yaml.Node `yaml:"drainTimeout"`
+	SurgeTimeout        yaml.Node `yaml:"surgeTimeout"`
+	HeartbeatTimeout    yaml.Node `yaml:"heartbeatTimeout"`
+	DeregistrationDelay yaml.Node `yaml:"deregistrationDelay"`
+	VolumeDetachTimeout yaml.Node `yaml:"volumeDetachTimeout"`
+	ReadyTimeout        yaml.Node `yaml:"readyTimeout"`
+	Profiles            []profile `yaml:"reservationProfiles"`
+	Clusters            []cluster `yaml:"clusters"`
+}
 
-var (
-	clusterName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,99}$`)
-	// Auto Scaling takes printable ASCII, except the colon.
-	groupName = regexp.MustCompile(`^[ -9;-~]{1,255}$`)
-
-	inUsersWords = strings.NewReplacer(
-		"yaml: unmarshal errors:\n  ", "", "yaml: ", "",
-		"not found in type config.settings", "is unknown: use version, drainTimeout, surgeTimeout, heartbeatTimeout, deregistrationDelay, volumeDetachTimeout or clusters",
-		"not found in type config.cluster", "is unknown: a cluster has name and groups",
-		"not found in type config.group", "is unknown: a group has name",
+// inUsersWords takes Go's types out of the decoder's messages.
+var inUsersWords = strings.NewReplacer(slices.Concat(
+	[]string{
+		"yaml: unmarshal errors:\n  ", "", "yaml: ", "", "cannot unmarshal", "found",
 		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
-		"cannot unmarshal", "found",
-		"into config.settings", "in place of settings such as 'version: 1'",
-		"into []config.cluster", "in place of a list of '- name: CLUSTER'",
-		"into config.cluster", "in place of '- name: CLUSTER'",
-		"into []config.group", "in place of a list of '- name: GROUP'",
-		"into config.group", "in place of '- name: GROUP'",
-	)
-)
+	},
+	wordsFor[settings]("the top level", "settings such as 'version: 1'"),
+	wordsFor[cluster]("a cluster", "'- name: CLUSTER'"),
+	wordsFor[group]("a group", "'- name: GROUP'"),
+	wordsFor[profile]("a profile", "'- name: PROFILE'"),
+	wordsFor[scale]("a profile's cpu or memory", "'base: AMOUNT' or 'tiers:'"),
+	wordsFor[tier]("a tier", "'- {upTo: SIZE, reserve: 5%}'"),
+)...)
+
+func wordsFor[T any](noun, example string) []string {
+	shape := reflect.TypeFor[T]()
+	var keys []string
+	for field := range shape.Fields() {
+		keys = append(keys, field.Tag.Get("yaml"))
+	}
+	return []string{
+		"not found in type " + shape.String(), "is unknown: " + noun + " has " + strings.Join(keys, ", "),
+		"into []" + shape.String(), "in place of a list of " + example,
+		"into " + shape.String(), "in place of " + example,
+	}
+}
 
 // Load reads and checks a configuration file.
 func Load(path string) (Config, error) {
@@ -102,79 +103,17 @@ func (s settings) check() (Config, error) {
 		return Config{}, fmt.Errorf("line %d: version is %q, and this lifeboat reads only version %d", s.Version.Line, version, Version)
 	}
 	config := Default()
-	var clustersErr error
-	config.Clusters, clustersErr = checkClusters(s.Clusters)
+	var profilesErr, clustersErr error
+	config.Profiles, profilesErr = checkProfiles(s.Profiles)
+	config.Clusters, clustersErr = checkClusters(s.Clusters, config.Profiles)
 	err := errors.Join(
-		setDuration(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, time.Second, MaxHookWait),
-		setDuration(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, time.Second, MaxHookWait),
-		setDuration(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, MinHeartbeatTimeout, maxHeartbeatTimeout),
-		setDuration(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, 0, MaxHookWait),
-		setDuration(&config.VolumeDetachTimeout, "volumeDetachTimeout", s.VolumeDetachTimeout, 0, MaxHookWait),
-		clustersErr,
+		set(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, duration(time.Second, MaxHookWait)),
+		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
+		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
+		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, duration(0, MaxHookWait)),
+		set(&config.VolumeDetachTimeout, "volumeDetachTimeout", s.VolumeDetachTimeout, duration(0, MaxHookWait)),
+		set(&config.ReadyTimeout, "readyTimeout", s.ReadyTimeout, duration(time.Second, maxReadyTimeout)),
+		profilesErr, clustersErr,
 	)
 	return config, err
-}
-
-func setDuration(target *time.Duration, field string, node yaml.Node, least, most time.Duration) error {
-	if node.IsZero() {
-		return nil
-	}
-	value, err := time.ParseDuration(text(node))
-	switch {
-	case err != nil:
-		return fmt.Errorf("line %d: %s is %q: write a number and a unit, such as 90s, 30m or 2h", node.Line, field, text(node))
-	case value < least || value > most || value%time.Second != 0:
-		return fmt.Errorf("line %d: %s is %s: it must be whole seconds from %s to %s", node.Line, field, text(node), least, most)
-	}
-	*target = value
-	return nil
-}
-
-func checkClusters(entries []cluster) ([]Cluster, error) {
-	if len(entries) == 0 {
-		return nil, errors.New("clusters is empty: list at least one, as '- name: CLUSTER'")
-	}
-	clusters := names{kind: "cluster", valid: clusterName, rule: "up to 100 letters, digits, '-' and '_'", lines: map[string]int{}}
-	groups := names{kind: "group", valid: groupName, rule: "up to 255 ASCII characters, with no colon", lines: map[string]int{}}
-	checked := make([]Cluster, len(entries))
-	for i, entry := range entries {
-		checked[i].Name = clusters.add(entry.Name, fmt.Sprintf("cluster %d", i+1))
-		for j, g := range entry.Groups {
-			name := groups.add(g.Name, fmt.Sprintf("group %d of cluster %d", j+1, i+1))
-			checked[i].Groups = append(checked[i].Groups, Group{Name: name})
-		}
-	}
-	return checked, errors.Join(append(clusters.problems, groups.problems...)...)
-}
-
-// names collects the names of one kind of thing, which must be valid and unique.
-type names struct {
-	kind, rule string
-	valid      *regexp.Regexp
-	lines      map[string]int
-	problems   []error
-}
-
-func (n *names) add(node yaml.Node, position string) string {
-	name := text(node)
-	switch first, repeated := n.lines[name]; {
-	case name == "":
-		n.problems = append(n.problems, fmt.Errorf("%s has no name", position))
-	case !n.valid.MatchString(name):
-		n.problems = append(n.problems, fmt.Errorf("line %d: %+q is no %s name: use %s", node.Line, name, n.kind, n.rule))
-	case repeated:
-		n.problems = append(n.problems, fmt.Errorf("line %d: %s %q is already listed on line %d", node.Line, n.kind, name, first))
-	default:
-		n.lines[name] = node.Line
-	}
-	return name
-}
-
-// text is a scalar as it was typed, quoted or not, and empty for anything else.
-func text(node yaml.Node) string {
-	var value string
-	if node.IsZero() || node.Decode(&value) != nil {
-		return ""
-	}
-	return strings.TrimSpace(value)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
 // version1 is a stored format: every later release must read it as this one does.
@@ -22,11 +24,13 @@ clusters:
   - name: green
 `
 
+var openShift = reserve.Policy{Profile: reserve.Profile{Name: "openshift", Field: "systemReserved"}}
+
 func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	want := Config{
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
-		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute,
-		Clusters: []Cluster{{Name: "blue", Groups: []Group{{"workers"}, {"spot * (a/b)"}}}, {Name: "green"}},
+		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
+		Clusters: []Cluster{{Name: "blue", Groups: []Group{{"workers"}, {"spot * (a/b)"}}, Reservations: openShift}, {Name: "green", Reservations: openShift}},
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(version1)
 	if err != nil {
@@ -52,8 +56,8 @@ func TestExampleStatesTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	bare, err := read(strings.NewReader("{version: 1, clusters: [{name: a}]}"))
-	example.Clusters, bare.Clusters = nil, nil
+	bare, err := read(strings.NewReader("{version: 1, clusters: [{name: production}]}"))
+	example.Clusters[0].Groups = nil
 	if diff := cmp.Diff(bare, example); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
@@ -64,9 +68,9 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{version1, "", "version is missing"},
 		{"version: 1", "version: 2", `line 1: version is "2"`},
 		{"1h", "30", `line 2: drainTimeout is "30": write a number and a unit`},
-		{"1h", "-5m", "line 2: drainTimeout is -5m: it must be"},
-		{"2m", "10s", "line 4: heartbeatTimeout is 10s: it must be whole seconds from 30s"},
-		{"surgeTimeout: 90s", "deregistrationDelay: -1s", "line 3: deregistrationDelay is -1s: it must be whole seconds from 0s"},
+		{"1h", "-5m", `line 2: drainTimeout is "-5m": it must be`},
+		{"2m", "10s", `line 4: heartbeatTimeout is "10s": it must be whole seconds from 30s`},
+		{"surgeTimeout: 90s", "deregistrationDelay: -1s", `line 3: deregistrationDelay is "-1s": it must be whole seconds from 0s`},
 		{"surgeTimeout", "surgeTimout", "line 3: field surgeTimout is unknown"},
 		{"surgeTimeout", "drainTimeout", `line 3: mapping key "drainTimeout" already defined at line 2`},
 		{"- name: workers", "- workers", "line 8: found !!str `workers` in place of '- name: GROUP'"},

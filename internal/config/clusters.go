@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+)
+
+type (
+	cluster struct {
+		Name               yaml.Node `yaml:"name"`
+		AutoSystemReserved yaml.Node `yaml:"autoSystemReserved"`
+		Profile            yaml.Node `yaml:"reservationProfile"`
+		MaxPods            yaml.Node `yaml:"maxPods"`
+		LaunchHook         yaml.Node `yaml:"launchHook"`
+		WaitForReady       yaml.Node `yaml:"waitForReady"`
+		Groups             []group   `yaml:"groups"`
+	}
+	group struct {
+		Name yaml.Node `yaml:"name"`
+	}
+)
+
+var (
+	clusterName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,99}$`)
+	// Auto Scaling takes printable ASCII, except the colon.
+	groupName = regexp.MustCompile(`^[ -9;-~]{1,255}$`)
+)
+
+func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, error) {
+	if len(entries) == 0 {
+		return nil, errors.New("clusters is empty: list at least one, as '- name: CLUSTER'")
+	}
+	clusters := names{kind: "cluster", valid: clusterName, rule: "up to 100 letters, digits, '-' and '_'", lines: map[string]int{}}
+	groups := names{kind: "group", valid: groupName, rule: "up to 255 ASCII characters, with no colon", lines: map[string]int{}}
+	checked := make([]Cluster, len(entries))
+	var problems []error
+	for i, entry := range entries {
+		c := defaultCluster("")
+		problems = append(problems,
+			clusters.add(&c.Name, entry.Name, fmt.Sprintf("cluster %d", i+1)),
+			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c))
+		for j, listed := range entry.Groups {
+			var g Group
+			problems = append(problems, groups.add(&g.Name, listed.Name, fmt.Sprintf("group %d of cluster %d", j+1, i+1)))
+			c.Groups = append(c.Groups, g)
+		}
+		checked[i] = c
+	}
+	return checked, errors.Join(problems...)
+}
+
+func (c cluster) setReservations(policy *reserve.Policy, profiles []reserve.Profile) error {
+	auto := true
+	err := errors.Join(
+		set(&auto, "autoSystemReserved", c.AutoSystemReserved, boolean),
+		set(&policy.Profile, "reservationProfile", c.Profile, func(name string) (reserve.Profile, error) { return reserve.Find(name, profiles) }),
+		set(&policy.MaxPods, "maxPods", c.MaxPods, reserve.ParsePods),
+	)
+	if !auto {
+		policy.Profile = reserve.Static()
+	}
+	return err
+}
+
+func (c cluster) setLaunch(target *Cluster) error {
+	waitErr := set(&target.WaitForReady, "waitForReady", c.WaitForReady, boolean)
+	target.LaunchHook = target.WaitForReady
+	hookErr := set(&target.LaunchHook, "launchHook", c.LaunchHook, boolean)
+	if target.WaitForReady && !target.LaunchHook {
+		hookErr = fmt.Errorf("line %d: launchHook is off, but waitForReady holds that hook: switch it on", c.LaunchHook.Line)
+	}
+	return errors.Join(waitErr, hookErr)
+}

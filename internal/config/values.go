@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// text is a scalar as it was typed, quoted or not, and empty for anything else.
+func text(node yaml.Node) string {
+	var value string
+	if node.IsZero() || node.Decode(&value) != nil {
+		return ""
+	}
+	return strings.TrimSpace(value)
+}
+
+// set leaves the default if the field is absent.
+func set[T any](target *T, field string, node yaml.Node, parse func(string) (T, error)) error {
+	if node.IsZero() {
+		return nil
+	}
+	value, err := parse(text(node))
+	if err != nil {
+		return fmt.Errorf("line %d: %s is %.80q: %w", node.Line, field, text(node), err)
+	}
+	*target = value
+	return nil
+}
+
+func duration(least, most time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		value, err := time.ParseDuration(text)
+		switch {
+		case err != nil:
+			return 0, errors.New("write a number and a unit, such as 90s, 30m or 2h")
+		case value < least || value > most || value%time.Second != 0:
+			return 0, fmt.Errorf("it must be whole seconds from %s to %s", least, most)
+		}
+		return value, nil
+	}
+}
+
+func boolean(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("write true or false")
+}
+
+// names collects the names of one kind of thing, which must be valid and unique.
+type names struct {
+	kind, rule string
+	valid      *regexp.Regexp
+	lines      map[string]int
+}
+
+func (n names) add(target *string, node yaml.Node, position string) error {
+	name := text(node)
+	*target = name
+	switch first, repeated := n.lines[name]; {
+	case name == "":
+		return fmt.Errorf("%s has no name", position)
+	case !n.valid.MatchString(name):
+		return fmt.Errorf("line %d: %+q is no %s name: use %s", node.Line, name, n.kind, n.rule)
+	case repeated:
+		return fmt.Errorf("line %d: %s %q is already listed on line %d", node.Line, n.kind, name, first)
+	}
+	n.lines[name] = node.Line
+	return nil
+}
