@@ -39,18 +39,20 @@ linters:
           list-mode: strict
           allow: [$gostd, go.yaml.in/yaml/v3, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
         services:
-          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*"]
+          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*"]
           deny: &handlers
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/retire, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/launch, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/manual, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
         handlers:
-          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/manual/*"]
+          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*"]
           deny: *handlers
         evacuate:
-          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/manual/*"]
+          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/manual/*"]
           deny:
             - {pkg: github.com/aws, desc: moving pods needs no AWS}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet, desc: moving pods needs no AWS}

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -44,6 +45,38 @@ func allowOnOurGroups(function awslambda.Function, settings config.Config, actio
 		Actions: jsii.Strings(actions...), Resources: &[]*string{groupARN("*")},
 		Conditions: &map[string]any{"StringEquals": map[string]string{"autoscaling:ResourceTag/" + topology.ManagedTag: "true"}},
 	})
+}
+
+// allowTagging covers lifeboat's instances, and only the given keys, so that no function can make a stranger its own.
+func allowTagging(function awslambda.Function, settings config.Config, keys ...string) {
+	// A statement per so many groups lets the CDK split a policy that grows too large.
+	const groupsPerStatement = 10
+	allowAnywhere(function, "ec2:DescribeInstances", "ec2:DescribeInstanceTypes")
+	instances := awscdk.Stack_Of(function).FormatArn(&awscdk.ArnComponents{
+		Service: jsii.String("ec2"), Resource: jsii.String("instance"), ResourceName: jsii.String("*"),
+	})
+	var patterns, groups []string
+	for _, key := range keys {
+		patterns = append(patterns, topology.TagPrefix+key)
+	}
+	where := func(tag string, values ...string) {
+		allow(function, &awsiam.PolicyStatementProps{
+			Actions: jsii.Strings("ec2:CreateTags"), Resources: &[]*string{instances},
+			Conditions: &map[string]any{
+				"StringEquals":            map[string][]string{"aws:ResourceTag/" + tag: values},
+				"ForAllValues:StringLike": map[string][]string{"aws:TagKeys": patterns},
+			},
+		})
+	}
+	for _, cluster := range settings.Clusters {
+		for _, group := range cluster.Groups {
+			groups = append(groups, iamLiteral.Replace(group.Name))
+		}
+	}
+	for chunk := range slices.Chunk(groups, groupsPerStatement) {
+		where(topology.GroupTag, chunk...)
+	}
+	where(topology.ManagedTag, "true")
 }
 
 // allowIntoClusters signs the function in as the group that `lifeboat rbac` gives its rights.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -24,9 +25,17 @@ const (
 )
 
 type functionProps struct {
-	stage        topology.Stage
-	source, jobs awssqs.Queue
-	configFile   string
+	stage topology.Stage
+	// source is nil for a function that runs on a schedule.
+	source  awssqs.Queue
+	sendsTo []awssqs.Queue
+	shared
+}
+
+// shared is the same for all functions, which are wired alike.
+type shared struct {
+	configFile  string
+	environment map[string]*string
 }
 
 func newFunction(scope constructs.Construct, id string, props functionProps) (awslambda.Function, error) {
@@ -42,23 +51,31 @@ func newFunction(scope constructs.Construct, id string, props functionProps) (aw
 		Code:         awslambda.Code_FromAsset(&folder, nil),
 		MemorySize:   jsii.Number(memoryMB),
 		Timeout:      duration(props.stage.Timeout),
-		Environment:  &map[string]*string{topology.DrainQueueVariable: props.jobs.QueueUrl()},
+		Environment:  &props.environment,
 		LogGroup: awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
 			Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 		}),
 	}
-	// Lambda would stop a function that refills its own queue after about 16 slices.
-	if props.source == props.jobs {
+	// Lambda would stop a function that refills its own queue after about 16 hops.
+	if slices.Contains(props.sendsTo, props.source) {
 		settings.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 	}
+	// The next run is the retry, and two must not overlap.
+	if props.source == nil {
+		settings.RetryAttempts, settings.MaxEventAge = jsii.Number(0), duration(topology.SweepInterval)
+	}
 	function := awslambda.NewFunction(scope, &id, settings)
-	function.AddEventSourceMapping(jsii.String("Source"), &awslambda.EventSourceMappingOptions{
-		EventSourceArn:          props.source.QueueArn(),
-		BatchSize:               jsii.Number(props.stage.BatchSize),
-		ReportBatchItemFailures: jsii.Bool(true),
-	})
-	props.source.GrantConsumeMessages(function)
-	props.jobs.Grant(function, jsii.String("sqs:SendMessage"))
+	if props.source != nil {
+		function.AddEventSourceMapping(jsii.String("Source"), &awslambda.EventSourceMappingOptions{
+			EventSourceArn:          props.source.QueueArn(),
+			BatchSize:               jsii.Number(props.stage.BatchSize),
+			ReportBatchItemFailures: jsii.Bool(true),
+		})
+		props.source.GrantConsumeMessages(function)
+	}
+	for _, queue := range props.sendsTo {
+		queue.Grant(function, jsii.String("sqs:SendMessage"))
+	}
 	return function, nil
 }
 

@@ -2,6 +2,7 @@ package infra
 
 import (
 	"net/url"
+	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -13,18 +14,24 @@ import (
 
 // addHooks gives the hooks no target, since EventBridge hears of every lifecycle action.
 func addHooks(scope constructs.Construct, settings config.Config, service constructs.Construct) {
+	add := func(id, group, name, transition string, timeout time.Duration) {
+		// The ID leaves out the cluster, so that moving a group in the file does not replace its hook.
+		hook := awsautoscaling.NewCfnLifecycleHook(scope, jsii.String(id+"-"+url.PathEscape(group)), &awsautoscaling.CfnLifecycleHookProps{
+			AutoScalingGroupName: &group,
+			LifecycleHookName:    &name,
+			LifecycleTransition:  &transition,
+			HeartbeatTimeout:     jsii.Number(timeout.Seconds()),
+			// Auto Scaling's own default, ABANDON, destroys a launching instance and can retain a terminating one.
+			DefaultResult: jsii.String("CONTINUE"),
+		})
+		hook.Node().AddDependency(service)
+	}
 	for _, cluster := range settings.Clusters {
 		for _, group := range cluster.Groups {
-			// The ID leaves out the cluster, so that moving a group in the file does not replace its hook.
-			hook := awsautoscaling.NewCfnLifecycleHook(scope, jsii.String("Hook-"+url.PathEscape(group.Name)), &awsautoscaling.CfnLifecycleHookProps{
-				AutoScalingGroupName: &group.Name,
-				LifecycleHookName:    jsii.String(topology.TerminateHook),
-				LifecycleTransition:  jsii.String("autoscaling:EC2_INSTANCE_TERMINATING"),
-				HeartbeatTimeout:     jsii.Number(settings.HeartbeatTimeout.Seconds()),
-				// Auto Scaling's own default, ABANDON, skips other hooks and can retain the instance.
-				DefaultResult: jsii.String("CONTINUE"),
-			})
-			hook.Node().AddDependency(service)
+			add("Hook", group.Name, topology.TerminateHook, "autoscaling:EC2_INSTANCE_TERMINATING", settings.HeartbeatTimeout)
+			if cluster.LaunchHook {
+				add("LaunchHook", group.Name, topology.LaunchHook, "autoscaling:EC2_INSTANCE_LAUNCHING", topology.LaunchHookTimeout)
+			}
 		}
 	}
 }

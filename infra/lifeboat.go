@@ -2,6 +2,8 @@
 package infra
 
 import (
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
@@ -34,22 +36,37 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 
 	events := newQueue(service, "Events", topology.Dispatch())
 	jobs := newQueue(service, "Jobs", topology.Drain())
+	launches := newQueue(service, "Launches", topology.Launch())
 	addRules(service, events)
 
-	dispatch, err := newFunction(service, "Dispatch", functionProps{stage: topology.Dispatch(), source: events, jobs: jobs, configFile: props.ConfigFile})
-	if err != nil {
-		return nil, err
+	common := shared{props.ConfigFile, map[string]*string{topology.DrainQueueVariable: jobs.QueueUrl(), topology.LaunchQueueVariable: launches.QueueUrl()}}
+	var dispatch, drain, launch, sweep awslambda.Function
+	for _, f := range []struct {
+		function *awslambda.Function
+		id       string
+		props    functionProps
+	}{
+		{&dispatch, "Dispatch", functionProps{topology.Dispatch(), events, []awssqs.Queue{jobs, launches}, common}},
+		{&drain, "Drain", functionProps{topology.Drain(), jobs, []awssqs.Queue{jobs}, common}},
+		{&launch, "Launch", functionProps{topology.Launch(), launches, []awssqs.Queue{launches}, common}},
+		{&sweep, "Sweep", functionProps{topology.Sweep(), nil, nil, common}},
+	} {
+		if *f.function, err = newFunction(service, f.id, f.props); err != nil {
+			return nil, err
+		}
+		allowIntoClusters(*f.function, settings)
 	}
-	drain, err := newFunction(service, "Drain", functionProps{stage: topology.Drain(), source: jobs, jobs: jobs, configFile: props.ConfigFile})
-	if err != nil {
-		return nil, err
-	}
+	schedule(service, "SweepRule", sweep)
 
+	const heartbeat, complete = "autoscaling:RecordLifecycleActionHeartbeat", "autoscaling:CompleteLifecycleAction"
 	allowAnywhere(dispatch, "ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks")
-	allowOnOurGroups(dispatch, settings, "autoscaling:RecordLifecycleActionHeartbeat")
-	allowOnOurGroups(drain, settings, "autoscaling:RecordLifecycleActionHeartbeat", "autoscaling:CompleteLifecycleAction")
-	allowIntoClusters(dispatch, settings)
-	allowIntoClusters(drain, settings)
+	allowOnOurGroups(dispatch, settings, heartbeat)
+	allowOnOurGroups(drain, settings, heartbeat, complete)
+	allowTagging(drain, settings, "reserved-*", "needs-*")
+	allowAnywhere(launch, "autoscaling:DescribeAutoScalingGroups")
+	allowOnOurGroups(launch, settings, heartbeat, complete)
+	allowTagging(launch, settings, "reserved-*", "needs-*")
+	allowTagging(sweep, settings, "reserved-*")
 
 	addHooks(root, settings, service)
 	return &Lifeboat{Construct: root}, nil

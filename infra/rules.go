@@ -3,6 +3,7 @@ package infra
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
@@ -15,6 +16,11 @@ func addRules(scope constructs.Construct, events awssqs.IQueue) {
 		"source":      []string{"aws.autoscaling"},
 		"detail-type": []string{"EC2 Instance-terminate Lifecycle Action"},
 		"detail":      map[string][]string{"LifecycleHookName": {topology.TerminateHook}},
+	})
+	route(scope, "LaunchRule", events, map[string]any{
+		"source":      []string{"aws.autoscaling"},
+		"detail-type": []string{"EC2 Instance-launch Lifecycle Action"},
+		"detail":      map[string][]string{"LifecycleHookName": {topology.LaunchHook}},
 	})
 	// A spot event names no group, so strangers' arrive too, and dispatch drops them.
 	route(scope, "SpotRule", events, map[string]any{
@@ -31,9 +37,22 @@ func route(scope constructs.Construct, id string, to awssqs.IQueue, pattern map[
 		Targets:      []*awsevents.CfnRule_TargetProperty{{Id: jsii.String("Events"), Arn: to.QueueArn()}},
 	})
 	to.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
-		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(jsii.String("events.amazonaws.com"), nil)},
+		Principals: &[]awsiam.IPrincipal{eventBridge()},
 		Actions:    jsii.Strings("sqs:SendMessage"),
 		Resources:  &[]*string{to.QueueArn()},
 		Conditions: &map[string]any{"ArnEquals": map[string]*string{"aws:SourceArn": rule.AttrArn()}},
 	}))
+}
+
+func schedule(scope constructs.Construct, id string, function awslambda.Function) {
+	rule := awsevents.NewCfnRule(scope, &id, &awsevents.CfnRuleProps{
+		ScheduleExpression: awsevents.Schedule_Rate(duration(topology.SweepInterval)).ExpressionString(),
+		State:              jsii.String("ENABLED"),
+		Targets:            []*awsevents.CfnRule_TargetProperty{{Id: jsii.String("Function"), Arn: function.FunctionArn()}},
+	})
+	function.AddPermission(&id, &awslambda.Permission{Principal: eventBridge(), SourceArn: rule.AttrArn()})
+}
+
+func eventBridge() awsiam.IPrincipal {
+	return awsiam.NewServicePrincipal(jsii.String("events.amazonaws.com"), nil)
 }

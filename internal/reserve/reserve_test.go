@@ -166,7 +166,9 @@ func TestImpossibleMachineIsRefused(t *testing.T) {
 func TestFingerprintFollowsEverySetting(t *testing.T) {
 	own := func(s Scales) Policy { return Policy{Profile: Profile{Name: "own", Own: &s}} }
 	policies := []Policy{
-		{Profile: DefaultProfile()}, {Profile: Static()}, {Profile: DefaultProfile(), MaxPods: 30},
+		{Profile: DefaultProfile()},
+		{Profile: Static()},
+		{Profile: DefaultProfile(), MaxPods: 30},
 		{Profile: Profile{Name: "own", Field: KubeReserved, Own: &Scales{}}},
 		own(Scales{}), own(Scales{Storage: Gi}), own(Scales{CPU: cpuTiers}), own(Scales{CPU: aksCPU}), own(Scales{Memory: memoryTiers}),
 	}

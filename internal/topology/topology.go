@@ -6,22 +6,34 @@ import "time"
 
 // Names that the stack and the handlers must agree on.
 const (
-	// TerminateHook is the only lifecycle hook that lifeboat answers.
+	// TerminateHook and LaunchHook are the only lifecycle hooks that lifeboat answers.
 	TerminateHook = "lifeboat-terminate"
+	LaunchHook    = "lifeboat-launch"
+	// TagPrefix begins the key of every tag that lifeboat reads or writes.
+	TagPrefix = "lifeboat:"
 	// ManagedTag, set to "true", gives an instance to lifeboat.
-	ManagedTag = "lifeboat:managed"
+	ManagedTag = TagPrefix + "managed"
+	// GroupTag is how Auto Scaling marks its instances.
+	GroupTag = "aws:autoscaling:groupName"
 	// KubernetesGroup is what access entries map the functions to.
 	KubernetesGroup = "lifeboat"
 	// ConfigFile lies beside each function's binary. Lambda's 4 KB of variables would not hold it.
 	ConfigFile = "lifeboat.yaml"
-	// DrainQueueVariable holds the drain queue's URL.
-	DrainQueueVariable = "LIFEBOAT_DRAIN_QUEUE_URL"
+	// DrainQueueVariable and LaunchQueueVariable hold those queues' URLs.
+	DrainQueueVariable  = "LIFEBOAT_DRAIN_QUEUE_URL"
+	LaunchQueueVariable = "LIFEBOAT_LAUNCH_QUEUE_URL"
 )
 
-// Slice is how long one invocation works on a job before it queues a successor.
-const Slice = 10 * time.Second
+const (
+	// Slice is how long one invocation works on a drain job before it queues a successor.
+	Slice = 10 * time.Second
+	// LaunchHookTimeout is short, since it is what a launch loses if lifeboat is down. It outlasts one crash.
+	LaunchHookTimeout = time.Minute
+	// SweepInterval is longer than a sweep can run, so that two do not overlap.
+	SweepInterval = time.Minute
+)
 
-// A Stage is a queue and the function that consumes it.
+// A Stage is a function, and the queue that it consumes, if any.
 type Stage struct {
 	// Function is the main's folder under functions/.
 	Function string
@@ -43,3 +55,11 @@ func Dispatch() Stage {
 func Drain() Stage {
 	return Stage{Function: "drain", Timeout: 20 * time.Second, Visibility: 25 * time.Second, FIFO: true, BatchSize: 10, MaxReceives: 5}
 }
+
+// Launch works on launching instances.
+func Launch() Stage {
+	return Stage{Function: "launch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 5}
+}
+
+// Sweep runs on a schedule.
+func Sweep() Stage { return Stage{Function: "sweep", Timeout: 50 * time.Second} }

@@ -3,14 +3,22 @@ package app
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
+
+// replayLinger is short, since someone is waiting.
+const replayLinger = 15 * time.Second
 
 // Replay runs the handlers in this process until a batch of notices is dealt with. It uses no
 // queue, and reaches clusters through the user's kubeconfig. Its error names the messages that failed.
@@ -26,16 +34,21 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 	if err != nil {
 		return err
 	}
-	var jobs queue.Memory
-	app := wire(options, settings, locate, &jobs)
+	var jobs queue.Memory[job.Job]
+	var launches queue.Memory[job.Launch]
+	app := wire(options, settings, locate, &jobs, &launches)
+	app.launch.Linger = replayLinger
 
 	failures := app.dispatch.Handle(ctx, event).BatchItemFailures
-	for batch := jobs.Receive(); len(batch.Records) > 0; batch = jobs.Receive() {
-		if ctx.Err() != nil {
-			return fmt.Errorf("interrupted before %d of the drains had finished: replay the same events to finish them", len(batch.Records))
-		}
-		failures = append(failures, app.drain.Handle(ctx, batch).BatchItemFailures...)
+	var drained, launched workedOff
+	var wg sync.WaitGroup
+	wg.Go(func() { drained = workOff(ctx, &jobs, app.drain.Handle, 0) })
+	wg.Go(func() { launched = workOff(ctx, &launches, app.launch.Handle, launch.Rest) })
+	wg.Wait()
+	if left := drained.left + launched.left; left > 0 {
+		return fmt.Errorf("interrupted before %d of the drains and launches had finished: replay the same events to finish them", left)
 	}
+	failures = slices.Concat(failures, drained.failures, launched.failures)
 	if len(failures) == 0 {
 		return nil
 	}
@@ -44,4 +57,27 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 		names[i] = failure.ItemIdentifier
 	}
 	return fmt.Errorf("not dealt with, for the causes logged: %s", strings.Join(names, ", "))
+}
+
+type workedOff struct {
+	failures []events.SQSBatchItemFailure
+	// left counts the jobs that an interruption left unfinished.
+	left int
+}
+
+func workOff[J job.Queued[J]](ctx context.Context, jobs *queue.Memory[J], handle func(context.Context, events.SQSEvent) events.SQSEventResponse, rest time.Duration) workedOff {
+	var result workedOff
+	var pause time.Duration
+	for batch := jobs.Receive(); len(batch.Records) > 0; batch, pause = jobs.Receive(), rest {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		if ctx.Err() != nil {
+			result.left = len(batch.Records)
+			break
+		}
+		result.failures = append(result.failures, handle(ctx, batch).BatchItemFailures...)
+	}
+	return result
 }

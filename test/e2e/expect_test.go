@@ -107,13 +107,14 @@ func (s *scene) expectOnlyCordon(instances ...string) {
 	}
 }
 
+// marksOf lists what a drain has put on a node.
 func marksOf(node *corev1.Node) (marks []string) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(node.Labels)), maps.Keys(node.Annotations))
 	for _, taint := range node.Spec.Taints {
 		keys = append(keys, taint.Key)
 	}
 	for _, key := range keys {
-		if strings.HasPrefix(key, "lifeboat/") || key == corev1.LabelNodeExcludeBalancers {
+		if strings.HasPrefix(key, "lifeboat/") && !strings.HasPrefix(key, "lifeboat/reserv") || key == corev1.LabelNodeExcludeBalancers {
 			marks = append(marks, key)
 		}
 	}

@@ -180,7 +180,7 @@ func (s *scene) awaitLog(pattern string) {
 func (s *scene) awaitIdle() {
 	s.t.Helper()
 	s.await("the queues to be empty", func() bool {
-		return len(s.Cloud.Queue(s.Events.URL).Bodies)+len(s.Cloud.Queue(s.Jobs.URL).Bodies) == 0
+		return len(s.Cloud.Queue(s.Events.URL).Bodies)+len(s.Cloud.Queue(s.Jobs.URL).Bodies)+len(s.Cloud.Queue(s.Launches.URL).Bodies) == 0
 	})
 }
 

@@ -63,7 +63,8 @@ func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
 	s.must(err)
 	addresses, err := lab.FreeAddresses(ctx, 2)
 	s.must(err)
-	env := append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, "AWS_LAMBDA_FUNCTION_TIMEOUT="+strings.TrimSuffix(stage.Timeout.String(), "s"))
+	env := append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL,
+		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strings.TrimSuffix(stage.Timeout.String(), "s"))
 	emulator, err := lab.StartProcess(ctx, s.Dir, env, "aws-lambda-rie",
 		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], binary)
 	s.must(err)
@@ -85,10 +86,44 @@ func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
 		defer response.Body.Close()
 		answer, err := io.ReadAll(response.Body)
 		s.must(err)
-		if string(answer) != `{"batchItemFailures":null}` {
+		if got := string(answer); got != `{"batchItemFailures":null}` && (stage != topology.Sweep() || got != "null") {
 			s.t.Fatalf("%s answered %s", stage.Function, answer)
 		}
 	}
+}
+
+// feed invokes a function with each message that its queue has, or comes to have.
+func (s *scene) feed(invoke func([]byte), queue lab.Queue) {
+	s.t.Helper()
+	for next := 0; next < len(s.Cloud.Queue(queue.URL).Bodies); next++ {
+		payload, err := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{MessageId: "job", Body: s.Cloud.Queue(queue.URL).Bodies[next]}}})
+		s.must(err)
+		invoke(payload)
+	}
+}
+
+func launchUnderTheEmulator(s *scene, file string) {
+	instance := s.launch(s.Name, 1)[0]
+	launch := s.emulate(topology.Launch())
+
+	if sample := s.restamp(file, instance, time.Now()); file == "launch-job.json" {
+		launch(sample)
+	} else {
+		s.emulate(topology.Dispatch())(sample)
+	}
+	s.feed(launch, s.Launches)
+
+	s.awaitContinued(instance)
+	s.expectRecorded(instance, byDefault)
+}
+
+func TestSweepsMainRunsUnderTheRuntimeEmulator(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	instance := s.launch(s.Name, 1)[0]
+
+	s.emulate(topology.Sweep())([]byte(`{"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}`))
+
+	s.expectRecorded(instance, byDefault)
 }
 
 func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
@@ -100,6 +135,10 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 	for _, entry := range files {
 		file := entry.Name()
 		t.Run(file, func(t *testing.T) {
+			if strings.HasPrefix(file, "launch-") {
+				launchUnderTheEmulator(newLaunchScene(t, lab.Settings{}), file)
+				return
+			}
 			s := newScene(t, lab.Settings{})
 			instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
 			dispatch, drain := s.emulate(topology.Dispatch()), s.emulate(topology.Drain())
@@ -113,11 +152,7 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 			} else {
 				dispatch(sample)
 			}
-			for next := 0; next < len(s.Cloud.Queue(s.Jobs.URL).Bodies); next++ {
-				payload, err := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{MessageId: "job", Body: s.Cloud.Queue(s.Jobs.URL).Bodies[next]}}})
-				s.must(err)
-				drain(payload)
-			}
+			s.feed(drain, s.Jobs)
 
 			switch {
 			case hooked:

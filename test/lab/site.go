@@ -27,6 +27,8 @@ type Settings struct {
 	DrainTimeout, SurgeTimeout, HeartbeatTimeout, VolumeDetachTimeout time.Duration
 	// DeregistrationDelay is not defaulted, or one site's LoadBalancer Service would slow all the others.
 	DeregistrationDelay time.Duration
+	// Top and Cluster are further settings of the file and of its one cluster, as in "a: 1, b: 2".
+	Top, Cluster string
 }
 
 // A Site is an AWS account with one group, and a namespace whose pods run on that
@@ -37,15 +39,15 @@ type Site struct {
 	Name  string
 	Cloud *cloud.Cloud
 	SQS   *sqs.Client
-	// Events and Jobs are the queues of dispatch and drain.
-	Events, Jobs Queue
+	// Events, Jobs and Launches are the queues of dispatch, drain and launch.
+	Events, Jobs, Launches Queue
 	// Dir holds the site's lifeboat.yaml.
 	Dir string
 
-	settings Settings
-	log      *slog.Logger
-	pollers  sync.WaitGroup
-	stop     []func()
+	heartbeatTimeout time.Duration
+	log              *slog.Logger
+	pollers          sync.WaitGroup
+	stop             []func()
 
 	mu      sync.Mutex
 	witness *witness.Witness
@@ -53,14 +55,7 @@ type Site struct {
 
 // NewSite makes a site with queues, but no instances, hook or running functions yet.
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
-	defaults := config.Default()
-	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, settings: Settings{
-		DrainTimeout:        cmp.Or(settings.DrainTimeout, defaults.DrainTimeout),
-		SurgeTimeout:        cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout),
-		HeartbeatTimeout:    cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout),
-		VolumeDetachTimeout: cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout),
-		DeregistrationDelay: settings.DeregistrationDelay,
-	}}
+	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log}
 	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(ctx, instance) })
 	s.Cloud.AddGroup(cloud.Group{Name: name})
 	eks := cloud.Cluster{Name: ClusterName, Endpoint: c.endpoint}
@@ -68,13 +63,14 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	s.Cloud.AddCluster(eks)
 
 	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
-	var eventsErr, jobsErr error
+	var eventsErr, jobsErr, launchesErr error
 	s.Events, eventsErr = CreateQueue(ctx, s.SQS, topology.Dispatch())
 	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.Drain())
+	s.Launches, launchesErr = CreateQueue(ctx, s.SQS, topology.Launch())
 	s.Cloud.RouteEvents(s.Events.URL)
 
 	_, namespaceErr := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	if err := errors.Join(eventsErr, jobsErr, namespaceErr, s.writeConfig()); err != nil {
+	if err := errors.Join(eventsErr, jobsErr, launchesErr, namespaceErr, s.Configure(settings)); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -93,22 +89,35 @@ func (s *Site) Close() {
 // ConfigFile is the path of the site's lifeboat.yaml.
 func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }
 
-func (s *Site) writeConfig() error {
-	text := fmt.Sprintf("version: 1\ndrainTimeout: %s\nsurgeTimeout: %s\nheartbeatTimeout: %s\nvolumeDetachTimeout: %s\nderegistrationDelay: %s\n"+
-		"clusters: [{name: %s, groups: [{name: %s}]}]\n",
-		s.settings.DrainTimeout, s.settings.SurgeTimeout, s.settings.HeartbeatTimeout, s.settings.VolumeDetachTimeout, s.settings.DeregistrationDelay, ClusterName, s.Name)
+// Configure writes the site's lifeboat.yaml. Handlers that are running keep the old one.
+func (s *Site) Configure(settings Settings) error {
+	defaults := config.Default()
+	s.heartbeatTimeout = cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout)
+	text := fmt.Sprintf("{version: 1, drainTimeout: %s, surgeTimeout: %s, heartbeatTimeout: %s, volumeDetachTimeout: %s, deregistrationDelay: %s,\n"+
+		"clusters: [{name: %s, groups: [{name: %s}], %s}], %s}\n",
+		cmp.Or(settings.DrainTimeout, defaults.DrainTimeout), cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
+		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Cluster, settings.Top)
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 
-// AddHook puts lifeboat's hook on a group.
+// AddHook puts lifeboat's terminate hook on a group.
 func (s *Site) AddHook(group string) {
-	s.Cloud.AddHook(group, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: s.settings.HeartbeatTimeout})
+	s.Cloud.AddHook(group, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: s.heartbeatTimeout})
 }
 
-// StartFunctions feeds the handlers from the queues, until the site is closed.
-// They are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
+// AddLaunchHook puts lifeboat's launch hook on a group.
+func (s *Site) AddLaunchHook(group string) {
+	s.Cloud.AddHook(group, cloud.Hook{Launch: true, Name: topology.LaunchHook, HeartbeatTimeout: topology.LaunchHookTimeout})
+}
+
+// Handlers are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
+func (s *Site) Handlers() (*app.App, error) {
+	return app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL, Log: s.log})
+}
+
+// StartFunctions feeds the handlers from the queues, until the site is closed. It starts no sweep.
 func (s *Site) StartFunctions(ctx context.Context) error {
-	handlers, err := app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, Log: s.log})
+	handlers, err := s.Handlers()
 	if err != nil {
 		return err
 	}
@@ -116,6 +125,7 @@ func (s *Site) StartFunctions(ctx context.Context) error {
 	s.stop = append(s.stop, cancel)
 	s.pollers.Go(func() { poller{s.SQS, s.Events.URL, topology.Dispatch(), handlers.Dispatch, s.log}.run(ctx) })
 	s.pollers.Go(func() { poller{s.SQS, s.Jobs.URL, topology.Drain(), handlers.Drain, s.log}.run(ctx) })
+	s.pollers.Go(func() { poller{s.SQS, s.Launches.URL, topology.Launch(), handlers.Launch, s.log}.run(ctx) })
 	return nil
 }
 

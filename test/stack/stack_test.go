@@ -19,6 +19,7 @@ import (
 const (
 	eventsQueue = "LifeboatEventsC77345E2"
 	jobsQueue   = "LifeboatJobs0E7FEAC9"
+	launchQueue = "LifeboatLaunches8A984004"
 )
 
 type (
@@ -48,8 +49,9 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 	for _, id := range []string{
 		eventsQueue, "LifeboatEventsDeadLetters357D32DF", jobsQueue, "LifeboatJobsDeadLetters3A41A066",
 		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
+		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A", "LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
 		// EKS binds an access entry to the role itself, and not to its ARN.
-		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
+		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD", "LifeboatLaunchServiceRole05B99338", "LifeboatSweepServiceRole83FF1EEE",
 	} {
 		if _, ok := template.Resources[id]; !ok {
 			t.Errorf("%s is gone from %v", id, slices.Sorted(maps.Keys(template.Resources)))
@@ -58,9 +60,9 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 }
 
 func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
-	queues, functions := all[queue](t, "AWS::SQS::Queue", 4), all[function](t, "AWS::Lambda::Function", 2)
-	stages := map[string]topology.Stage{eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain()}
-	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 2) {
+	queues, functions := all[queue](t, "AWS::SQS::Queue", 6), all[function](t, "AWS::Lambda::Function", 4)
+	stages := map[string]topology.Stage{eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain(), launchQueue: topology.Launch()}
+	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 3) {
 		stage, q, f := stages[m.EventSourceArn.id()], queues[m.EventSourceArn.id()], functions[m.FunctionName.id()]
 		dead, hasDead := queues[q.RedrivePolicy.DeadLetterTargetArn.id()]
 		for promise, holds := range map[string]bool{
@@ -71,8 +73,9 @@ func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
 			"a crash is resumed within 30 s":     q.VisibilityTimeout <= 30,
 			"a dead-letter queue of its kind":    hasDead && dead.FifoQueue == q.FifoQueue,
 			"both queues are encrypted":          q.SqsManagedSseEnabled && dead.SqsManagedSseEnabled,
-			"only drain may refill its queue":    (f.RecursiveLoop == "Allow") == (stage.Function == "drain"),
-			"only jobs are ordered":              q.FifoQueue == (stage.Function == "drain"),
+			"only jobs may refill their queue":   (f.RecursiveLoop == "Allow") == (stage.Function != "dispatch"),
+			"launches are sent to their queue":   f.Environment.Variables[topology.LaunchQueueVariable].Ref == launchQueue,
+			"only drains are ordered":            q.FifoQueue == (stage.Function == "drain"),
 			"jobs are sent to the drain queue":   f.Environment.Variables[topology.DrainQueueVariable].Ref == jobsQueue,
 			"the lab's times":                    q.VisibilityTimeout == stage.Visibility.Seconds() && f.Timeout == stage.Timeout.Seconds(),
 			"the lab's batch size and its tries": m.BatchSize == stage.BatchSize && q.RedrivePolicy.MaxReceiveCount == stage.MaxReceives,
@@ -89,7 +92,7 @@ func TestFunctionsAreArmBinariesWithTheirConfiguration(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for id, f := range all[function](t, "AWS::Lambda::Function", 2) {
+	for id, f := range all[function](t, "AWS::Lambda::Function", 4) {
 		// SAM finds the code the same way.
 		asset := filepath.Join(assembly, template.Resources[id].Metadata.Asset)
 		binary, err := elf.Open(filepath.Join(asset, "bootstrap"))
@@ -112,18 +115,20 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 		HeartbeatTimeout                                                            int
 	}
 	var groups []string
-	for id, h := range all[hook](t, "AWS::AutoScaling::LifecycleHook", 3) {
-		groups = append(groups, h.AutoScalingGroupName)
-		if h != (hook{h.AutoScalingGroupName, "lifeboat-terminate", "autoscaling:EC2_INSTANCE_TERMINATING", "CONTINUE", 120}) {
+	for id, h := range all[hook](t, "AWS::AutoScaling::LifecycleHook", 5) {
+		groups = append(groups, h.LifecycleHookName+" "+h.AutoScalingGroupName)
+		if h != (hook{h.AutoScalingGroupName, "lifeboat-terminate", "autoscaling:EC2_INSTANCE_TERMINATING", "CONTINUE", 120}) &&
+			h != (hook{h.AutoScalingGroupName, "lifeboat-launch", "autoscaling:EC2_INSTANCE_LAUNCHING", "CONTINUE", 60}) {
 			t.Errorf("%s = %+v", id, h)
 		}
-		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 2) {
+		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 3) {
 			if !slices.Contains(template.Resources[id].DependsOn, consumer) {
 				t.Errorf("%s could exist without %s", id, consumer)
 			}
 		}
 	}
-	if slices.Sort(groups); !slices.Equal(groups, []string{"spot--*", "spot/*", "workers"}) {
+	want := []string{"lifeboat-launch spot/*", "lifeboat-launch workers", "lifeboat-terminate spot--*", "lifeboat-terminate spot/*", "lifeboat-terminate workers"}
+	if slices.Sort(groups); !slices.Equal(groups, want) {
 		t.Errorf("hooked %v", groups)
 	}
 }
@@ -134,10 +139,13 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 		Targets      []struct{ Arn reference }
 	}
 	var policies, patterns []string
-	for _, policy := range all[json.RawMessage](t, "AWS::SQS::QueuePolicy", 4) {
+	for _, policy := range all[json.RawMessage](t, "AWS::SQS::QueuePolicy", 6) {
 		policies = append(policies, string(policy))
 	}
-	for id, r := range all[rule](t, "AWS::Events::Rule", 2) {
+	for id, r := range all[rule](t, "AWS::Events::Rule", 4) {
+		if r.EventPattern == nil {
+			continue
+		}
 		if len(r.Targets) != 1 || r.Targets[0].Arn.id() != eventsQueue {
 			t.Errorf("%s targets %v", id, r.Targets)
 		}
@@ -151,11 +159,61 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 		patterns = append(patterns, compact.String())
 	}
 	want := []string{
+		`{"detail":{"LifecycleHookName":["lifeboat-launch"]},"detail-type":["EC2 Instance-launch Lifecycle Action"],"source":["aws.autoscaling"]}`,
 		`{"detail":{"LifecycleHookName":["lifeboat-terminate"]},"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
 		`{"detail-type":["EC2 Spot Instance Interruption Warning"],"source":["aws.ec2"]}`,
 	}
 	if slices.Sort(patterns); !slices.Equal(patterns, want) {
 		t.Errorf("patterns = %v", patterns)
+	}
+}
+
+func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
+	const rule, sweep = "LifeboatSweepRule93DC3DE7", "LifeboatSweepA5B2A035"
+	schedule := all[struct {
+		ScheduleExpression string
+		Targets            []struct{ Arn reference }
+	}](t, "AWS::Events::Rule", 4)[rule]
+	if schedule.ScheduleExpression != "rate(1 minute)" || schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 4)[sweep].Timeout >= 60 {
+		t.Errorf("schedule = %+v, or the function can outlast it", schedule)
+	}
+	for id, p := range all[struct{ FunctionName, SourceArn reference }](t, "AWS::Lambda::Permission", 1) {
+		if p.FunctionName.id() != sweep || p.SourceArn.id() != rule {
+			t.Errorf("%s = %+v", id, p)
+		}
+	}
+	for id, c := range all[struct{ MaximumRetryAttempts *int }](t, "AWS::Lambda::EventInvokeConfig", 1) {
+		if c.MaximumRetryAttempts == nil || *c.MaximumRetryAttempts != 0 {
+			t.Errorf("%s lets Lambda try again", id)
+		}
+	}
+}
+
+func TestTagsAreConfinedToOurInstancesAndKeys(t *testing.T) {
+	type policy struct {
+		PolicyDocument struct {
+			Statement []struct{ Action, Condition json.RawMessage }
+		}
+	}
+	var taggers []string
+	for id, p := range all[policy](t, "AWS::IAM::Policy", 4) {
+		for _, statement := range p.PolicyDocument.Statement {
+			if !bytes.Contains(statement.Action, []byte("ec2:CreateTags")) {
+				continue
+			}
+			var condition map[string]map[string][]string
+			err := json.Unmarshal(statement.Condition, &condition)
+			keys, owner := condition["ForAllValues:StringLike"]["aws:TagKeys"], condition["StringEquals"]
+			if err != nil || !slices.Contains(keys, "lifeboat:reserved-*") || slices.Contains(keys, "lifeboat:*") ||
+				len(owner["aws:ResourceTag/aws:autoscaling:groupName"]) != 3 && len(owner["aws:ResourceTag/lifeboat:managed"]) != 1 {
+				t.Errorf("%s may tag where %s", id, statement.Condition)
+			}
+			function, _, _ := strings.Cut(strings.TrimPrefix(id, "Lifeboat"), "ServiceRole")
+			taggers = append(taggers, function)
+		}
+	}
+	if slices.Sort(taggers); !slices.Equal(taggers, []string{"Drain", "Drain", "Launch", "Launch", "Sweep", "Sweep"}) {
+		t.Errorf("statements for tagging: %v", taggers)
 	}
 }
 
@@ -165,8 +223,8 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 		PrincipalArn     reference
 		KubernetesGroups []string
 	}
-	entries := slices.Collect(maps.Values(all[entry](t, "AWS::EKS::AccessEntry", 4)))
-	for id, f := range all[function](t, "AWS::Lambda::Function", 2) {
+	entries := slices.Collect(maps.Values(all[entry](t, "AWS::EKS::AccessEntry", 8)))
+	for id, f := range all[function](t, "AWS::Lambda::Function", 4) {
 		for _, cluster := range []string{"blue", "green"} {
 			if !slices.ContainsFunc(entries, func(e entry) bool {
 				return e.ClusterName == cluster && e.PrincipalArn.id() == f.Role.id() && slices.Equal(e.KubernetesGroups, []string{"lifeboat"})
@@ -178,8 +236,8 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 }
 
 func TestGroupNameIsNoWildcardInIAM(t *testing.T) {
-	for id, policy := range all[json.RawMessage](t, "AWS::IAM::Policy", 2) {
-		if text := string(policy); !strings.Contains(text, "autoScalingGroupName/spot/${*}") || strings.Contains(text, "spot/*") {
+	for id, policy := range all[json.RawMessage](t, "AWS::IAM::Policy", 4) {
+		if text := string(policy); !strings.Contains(text, "spot/${*}") || strings.Contains(text, "spot/*") {
 			t.Errorf("%s = %s", id, text)
 		}
 	}

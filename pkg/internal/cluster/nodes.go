@@ -7,37 +7,87 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 )
+
+// AllNodes is the selector that leaves none out.
+const AllNodes = ""
 
 // InstanceOf reads aws:///ZONE/ID, aws:////ID and a bare ID alike.
 func InstanceOf(node *corev1.Node) string {
 	return node.Spec.ProviderID[strings.LastIndex(node.Spec.ProviderID, "/")+1:]
 }
 
-// NodesOf finds the Nodes of those instances that have one. The API cannot select by
-// provider ID, so it pages through them all. Of two Nodes of one instance, the newer is the live one.
-func (c *Client) NodesOf(ctx context.Context, instances []string) (map[string]*corev1.Node, error) {
-	found := map[string]*corev1.Node{}
+// IsReady is what the node's kubelet last reported.
+func IsReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// EachNode pages through the nodes that a label selector picks, so that no caller holds a large cluster in memory.
+func (c *Client) EachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Core.Nodes().List(ctx, options)
 	})
 	pages.PageBufferSize = 1
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
 		node, ok := item.(*corev1.Node)
 		if !ok {
 			return fmt.Errorf("got a %T", item)
 		}
+		visit(node)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("listing nodes: %w", err)
+	}
+	return nil
+}
+
+// NodesOf finds the Nodes of those instances that have one. The API cannot select by provider ID, so it
+// looks through all that the selector picks. Of two Nodes of one instance, the newer is the live one.
+func (c *Client) NodesOf(ctx context.Context, instances []string, selector string) (map[string]*corev1.Node, error) {
+	found := map[string]*corev1.Node{}
+	err := c.EachNode(ctx, selector, func(node *corev1.Node) {
 		id := InstanceOf(node)
 		if slices.Contains(instances, id) && (found[id] == nil || found[id].CreationTimestamp.Before(&node.CreationTimestamp)) {
 			found[id] = node
 		}
-		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
+		return nil, err
 	}
 	return found, nil
+}
+
+// NodeNamed returns nil unless that Node is the instance's. A name alone is not trusted:
+// it comes from an IP address, which the next instance may get.
+func (c *Client) NodeNamed(ctx context.Context, name, instance string) (*corev1.Node, error) {
+	if name == "" {
+		return nil, nil
+	}
+	node, err := c.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && InstanceOf(node) != instance:
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading node %s: %w", name, err)
+	}
+	return node, nil
+}
+
+// PodsOn is cheap in any cluster, since pods are indexed by node.
+func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
+	}
+	return list.Items, nil
 }

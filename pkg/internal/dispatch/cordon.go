@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
@@ -42,12 +43,12 @@ func (h *Handler) cordon(ctx context.Context, jobs []job.Job, bystanders []owned
 	return jobs
 }
 
-func (h *Handler) cordonIn(ctx context.Context, cluster string, leaving map[string]*job.Job) error {
-	client, err := h.Clusters.Get(ctx, cluster)
+func (h *Handler) cordonIn(ctx context.Context, name string, leaving map[string]*job.Job) error {
+	client, err := h.Clusters.Get(ctx, name)
 	if err != nil {
 		return err
 	}
-	nodes, err := client.NodesOf(ctx, slices.Collect(maps.Keys(leaving)))
+	nodes, err := client.NodesOf(ctx, slices.Collect(maps.Keys(leaving)), cluster.AllNodes)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (h *Handler) cordonIn(ctx context.Context, cluster string, leaving map[stri
 				j.Node, stage = node.Name, evacuate.Draining
 			}
 			if _, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage)); err != nil {
-				h.Log.Warn("could not cordon", "cluster", cluster, "instance", instance, "node", node.Name, "error", err)
+				h.Log.Warn("could not cordon", "cluster", name, "instance", instance, "node", node.Name, "error", err)
 			} else if j != nil {
 				j.Cordoned = time.Now()
 			}

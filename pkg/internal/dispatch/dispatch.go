@@ -1,5 +1,6 @@
 // Package dispatch handles the events queue: it drops what is not lifeboat's,
 // cordons every node that is known to be leaving, and queues one job per instance.
+// It passes launches on as they are.
 package dispatch
 
 import (
@@ -14,6 +15,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
@@ -31,7 +33,8 @@ type Handler struct {
 	Config   config.Config
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
-	Jobs     queue.Sender
+	Jobs     queue.Sender[job.Job]
+	Launches queue.Sender[job.Launch]
 	Log      *slog.Logger
 }
 
@@ -47,24 +50,34 @@ type departure struct {
 // Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
-	departures := h.ours(ctx, h.read(event, failures), failures)
+	departures, launches := h.read(event, failures)
+	// Neither kind waits for the other.
+	var wg sync.WaitGroup
+	wg.Go(func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) })
+	h.depart(ctx, h.ours(ctx, departures, failures), failures)
+	wg.Wait()
+	return failures.Response
+}
 
+func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
 	var around surroundings
 	var wg sync.WaitGroup
 	wg.Go(func() { around.bystanders, around.unbalanced = h.askGroups(ctx, departures) })
 	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
 	batch := h.plan(ctx, departures)
 	wg.Wait()
-	jobs := h.cordon(ctx, around.addTo(batch.Jobs()), around.bystanders)
-
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-	failures.Send(ctx, h.Jobs, jobs, batch)
-	return failures.Response
+	send(ctx, h.Jobs, h.cordon(ctx, around.addTo(batch.Jobs()), around.bystanders), batch, failures)
 }
 
-func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) []departure {
+func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	queue.Send(ctx, to, jobs, from, failures)
+}
+
+func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) ([]departure, *job.Batch[job.Launch]) {
 	var departures []departure
+	var launches job.Batch[job.Launch]
 	for _, message := range event.Records {
 		notices, err := notice.Parse([]byte(message.Body))
 		if err != nil {
@@ -75,14 +88,16 @@ func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) []depart
 			switch {
 			case n.Kind == notice.Spot, n.Kind == notice.Terminate && n.Action.Hook == topology.TerminateHook:
 				departures = append(departures, d)
-			case n.Kind == notice.Ignore, n.Kind == notice.Terminate:
+			case n.Kind == notice.Launch && n.Action.Hook == topology.LaunchHook:
+				launches.Add(launchJob(n, h.Config.ReadyTimeout, time.Now()), message.MessageId)
+			case n.Kind == notice.Ignore, n.Kind == notice.Terminate, n.Kind == notice.Launch:
 				h.drop(d, n.Reason)
 			default:
-				h.drop(d, "lifeboat acts only on terminate hooks and spot interruptions")
+				h.drop(d, "lifeboat acts only on its lifecycle hooks and spot interruptions")
 			}
 		}
 	}
-	return departures
+	return departures, &launches
 }
 
 func (h *Handler) drop(d departure, reason string) {

@@ -19,7 +19,7 @@ import (
 const spotAfterlife = 2 * time.Minute
 
 // plan makes a job of each departure that is still under way.
-func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch {
+func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch[job.Job] {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
 	timeouts := map[string]func() (time.Duration, error){}
@@ -29,7 +29,7 @@ func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch {
 		})
 	}
 	var mu sync.Mutex
-	var batch job.Batch
+	var batch job.Batch[job.Job]
 	var wg sync.WaitGroup
 	for _, d := range departures {
 		wg.Go(func() {
@@ -87,6 +87,14 @@ func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (
 		j.Hook.LastHeartbeat = now
 	}
 	return j, nil
+}
+
+// launchJob asks AWS nothing, not even whose the instance is: no failure here may hold up a launch.
+func launchJob(n notice.Notice, readyTimeout time.Duration, now time.Time) job.Launch {
+	hook := job.Hook{Group: n.Action.Group, Name: n.Action.Hook, Token: n.Action.Token, TimeoutSeconds: int(topology.LaunchHookTimeout.Seconds())}
+	launch := job.NewLaunch(n.Instance, hook, n.Time, readyTimeout, now)
+	launch.Returning, launch.IntoPool = n.Action.Returning, n.Action.IntoPool
+	return launch
 }
 
 func tooOld(d departure) error {

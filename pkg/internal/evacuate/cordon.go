@@ -49,7 +49,7 @@ func Cordon(stage Stage) Mark {
 // CordonByHand closes a node for an operator's drain, or renews its lease.
 func CordonByHand(stage Stage, now time.Time) Mark {
 	return func(node *corev1.Node) {
-		if isMarkedByFunctions(node) {
+		if IsMarkedByFunctions(node) {
 			Cordon(stage)(node)
 			return
 		}
@@ -60,7 +60,7 @@ func CordonByHand(stage Stage, now time.Time) Mark {
 
 // KeepCordonOnly ends an operator's drain, so that kubectl uncordon alone restores the node.
 func KeepCordonOnly(node *corev1.Node) {
-	if !isMarkedByFunctions(node) {
+	if !IsMarkedByFunctions(node) {
 		unmark(node)
 	}
 }
@@ -107,7 +107,8 @@ func unmark(node *corev1.Node) {
 
 func isLeavingTaint(taint corev1.Taint) bool { return taint.MatchTaint(&leavingTaint) }
 
-func isMarkedByFunctions(node *corev1.Node) bool {
+// IsMarkedByFunctions is whether a node was closed because its machine was to go, and not by an operator's drain.
+func IsMarkedByFunctions(node *corev1.Node) bool {
 	return node.Labels[leavingKey] != "" && node.Annotations[leaseAnnotation] == ""
 }
 

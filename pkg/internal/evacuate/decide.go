@@ -68,6 +68,11 @@ func (p Policy) whyLeave(pod *corev1.Pod) string {
 	return ""
 }
 
+// NeedsRoom is whether a drain makes a controller start the pod again elsewhere.
+func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
+	return p.whyLeave(pod) == "" && !isTerminating(pod) && (isReleased(pod) || metav1.GetControllerOfNoCopy(pod) != nil)
+}
+
 func (p Policy) whyRefuse(pod *corev1.Pod) string {
 	bare, local := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil, !p.DeleteEmptyDirData && hasEmptyDir(pod)
 	switch {

@@ -31,6 +31,8 @@ const (
 type Status struct {
 	Pod types.NamespacedName
 	UID types.UID
+	// Object is the pod as it was before the step. It is shared, and must not be changed.
+	Object *corev1.Pod
 	// Verb is the step that was taken or tried, and Failure is empty unless it failed.
 	Verb            Verb
 	Reason, Failure string
@@ -130,7 +132,7 @@ func (e *Evacuator) advance(ctx context.Context, t *turn) {
 		e.tell(ctx, t.Order, t.pod, this)
 	}
 	t.status = Status{
-		Pod: types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, UID: t.pod.UID,
+		Pod: types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, UID: t.pod.UID, Object: t.pod,
 		Verb: this.verb, Reason: this.reason, Failure: this.failure,
 		Released: isReleased(t.pod) || this.did(Release), Replaced: this.replaced,
 	}

@@ -3,6 +3,8 @@ package evacuate
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -16,6 +18,19 @@ import (
 
 // A Mark is a change to a node. Making it twice is the same as making it once.
 type Mark func(*corev1.Node)
+
+// Return reopens the node of a machine that has come back. It stays findable if its drain left a pod released.
+func (e *Evacuator) Return(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
+	pods, err := e.podsOn(ctx, node.Name)
+	if err != nil {
+		return node, err
+	}
+	mark := Reopen
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) }) {
+		mark = KeepFindable(Reopen, time.Now())
+	}
+	return Apply(ctx, e.client, node, mark)
+}
 
 // Apply writes what is missing of a mark, and returns the node as it then is. A node that is gone needs none.
 func Apply(ctx context.Context, client *cluster.Client, node *corev1.Node, mark Mark) (*corev1.Node, error) {

@@ -26,6 +26,8 @@ type Planned struct {
 	Node string
 	Pod  types.NamespacedName
 	UID  types.UID
+	// Object is shared, and must not be changed.
+	Object *corev1.Pod
 }
 
 // A Dip is a workload that will be short of pods. It is part of drain's JSON.
@@ -75,7 +77,7 @@ func planOf(turns []*turn) Plan {
 		if caveat := t.caveat(t.pod, decision.Action); caveat != "" {
 			decision.Reason += "; but " + caveat
 		}
-		plan.Pods = append(plan.Pods, Planned{decision, t.Node, types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, t.pod.UID})
+		plan.Pods = append(plan.Pods, Planned{decision, t.Node, types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, t.pod.UID, t.pod})
 		if decision.Action != Evict || !isReady(t.pod) {
 			continue
 		}

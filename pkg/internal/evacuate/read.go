@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -25,13 +24,8 @@ var (
 )
 
 func (e *Evacuator) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
-	list, err := e.client.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
-	}
-	return pointersTo(list.Items), nil
+	pods, err := e.client.PodsOn(ctx, node)
+	return pointersTo(pods), err
 }
 
 // look finds out what a pod's next step depends on, from reads begun no earlier than since.

@@ -43,6 +43,12 @@ func isReleased(pod *corev1.Pod) bool {
 	return wasReleased(pod) && metav1.GetControllerOfNoCopy(pod) == nil
 }
 
+// ReleasedBefore is whether the pod's replacement had been asked for by then.
+func ReleasedBefore(pod *corev1.Pod, then time.Time) bool {
+	record, err := releaseOf(pod)
+	return isReleased(pod) && err == nil && record.At.Before(then)
+}
+
 // awaitsAdoption is whether a released pod has its label back, whoever restored it.
 func awaitsAdoption(pod *corev1.Pod) bool { return isReleased(pod) && pod.Labels[hashLabel] != "" }
 

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/singleflight"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -25,11 +28,16 @@ const (
 type Fleet struct {
 	ec2     *ec2.Client
 	scaling *autoscaling.Client
+
+	// sizes remembers instance types, which never change.
+	mu     sync.Mutex
+	sizes  map[string]reserve.Size
+	sizing singleflight.Group
 }
 
 // New makes no call.
 func New(config aws.Config) *Fleet {
-	return &Fleet{ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config)}
+	return &Fleet{ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config), sizes: map[string]reserve.Size{}}
 }
 
 // An Instance is a machine, and what decides whose it is.
@@ -41,6 +49,11 @@ type Instance struct {
 	Clusters []string
 	// Stopped is whether nothing runs on it any more.
 	Stopped bool
+
+	kind string
+	// cpus can be fewer than its type has, by its CPU options.
+	cpus int
+	tags map[string]string
 }
 
 // Instances describes those of the IDs that EC2 knows.
@@ -67,54 +80,20 @@ func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instanc
 }
 
 func newInstance(described ec2types.Instance) Instance {
-	instance := Instance{ID: aws.ToString(described.InstanceId)}
+	instance := Instance{ID: aws.ToString(described.InstanceId), kind: string(described.InstanceType), tags: map[string]string{}}
+	if options := described.CpuOptions; options != nil {
+		instance.cpus = int(aws.ToInt32(options.CoreCount) * aws.ToInt32(options.ThreadsPerCore))
+	}
 	if state := described.State; state != nil {
 		instance.Stopped = state.Name == ec2types.InstanceStateNameStopped || state.Name == ec2types.InstanceStateNameTerminated
 	}
 	for _, tag := range described.Tags {
-		switch key, value := aws.ToString(tag.Key), aws.ToString(tag.Value); key {
-		case "aws:autoscaling:groupName":
-			instance.Group = value
-		case topology.ManagedTag:
-			instance.Managed = value == "true"
-		default:
-			if name, ok := strings.CutPrefix(key, "kubernetes.io/cluster/"); ok {
-				instance.Clusters = append(instance.Clusters, name)
-			}
+		key := aws.ToString(tag.Key)
+		instance.tags[key] = aws.ToString(tag.Value)
+		if name, ok := strings.CutPrefix(key, "kubernetes.io/cluster/"); ok {
+			instance.Clusters = append(instance.Clusters, name)
 		}
 	}
+	instance.Group, instance.Managed = instance.tags[topology.GroupTag], instance.tags[topology.ManagedTag] == "true"
 	return instance
-}
-
-// A Group is an Auto Scaling group.
-type Group struct {
-	// Terminating lists the instances that it has decided to remove.
-	// Their hooks can fire minutes later, once its load balancers have let go.
-	Terminating []string
-	// Balanced is whether it has a target group, or another source of traffic.
-	Balanced bool
-}
-
-// Groups describes those of the named groups that exist.
-func (f *Fleet) Groups(ctx context.Context, names []string) (map[string]Group, error) {
-	found := map[string]Group{}
-	for chunk := range slices.Chunk(names, maxGroupNames) {
-		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, fmt.Errorf("describing groups: %w", err)
-			}
-			for _, described := range page.AutoScalingGroups {
-				group := Group{Balanced: len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0}
-				for _, instance := range described.Instances {
-					if strings.HasPrefix(string(instance.LifecycleState), "Terminating") {
-						group.Terminating = append(group.Terminating, aws.ToString(instance.InstanceId))
-					}
-				}
-				found[aws.ToString(described.AutoScalingGroupName)] = group
-			}
-		}
-	}
-	return found, nil
 }

@@ -8,31 +8,71 @@ import (
 
 const version = 1
 
-type stored struct {
-	Version int `json:"lifeboatJob"`
-	Job
-}
+type (
+	storedJob struct {
+		Version int `json:"lifeboatJob"`
+		Job
+	}
+	storedLaunch struct {
+		Version int `json:"lifeboatLaunch"`
+		Launch
+	}
+)
 
-// Encode writes a job as a message body.
-func Encode(j Job) (string, error) {
-	body, err := json.Marshal(stored{Version: version, Job: j})
+// Encode implements Queued.
+func (j Job) Encode() (string, error) {
+	body, err := json.Marshal(storedJob{version, j})
 	return string(body), err
 }
 
-// Decode reads a message body. It refuses a job without its times, which would read as overdue.
+// Encode implements Queued.
+func (l Launch) Encode() (string, error) {
+	body, err := json.Marshal(storedLaunch{version, l})
+	return string(body), err
+}
+
+// Decode reads a drain. It refuses one without its times, which would read as overdue.
 func Decode(body string) (Job, error) {
-	var s stored
-	switch err := json.Unmarshal([]byte(body), &s); {
-	case s.Version > version:
-		return Job{}, fmt.Errorf("the job has format %d, and this lifeboat reads only %d", s.Version, version)
-	case err != nil:
-		return Job{}, fmt.Errorf("not a drain job: %w", err)
-	case s.Version != version:
-		return Job{}, errors.New("not a drain job: it has no lifeboatJob version")
-	case s.Instance == "" || s.Began.IsZero() || s.Deadline.IsZero() || s.Expires.IsZero():
-		return Job{}, errors.New("the job lacks one of instance, began, deadline and expires")
-	case s.Hook != nil && (s.Hook.Group == "" || s.Hook.Name == "" || s.Hook.TimeoutSeconds <= 0):
-		return Job{}, errors.New("the job's hook lacks one of group, name and timeoutSeconds")
+	var s storedJob
+	err := json.Unmarshal([]byte(body), &s)
+	if err := checkFormat("drain", "lifeboatJob", s.Version, err); err != nil {
+		return Job{}, err
 	}
-	return s.Job, nil
+	if s.Instance == "" || s.Began.IsZero() || s.Deadline.IsZero() || s.Expires.IsZero() {
+		return Job{}, errors.New("the job lacks one of instance, began, deadline and expires")
+	}
+	return s.Job, s.Hook.check()
+}
+
+// DecodeLaunch reads a launch.
+func DecodeLaunch(body string) (Launch, error) {
+	var s storedLaunch
+	err := json.Unmarshal([]byte(body), &s)
+	if err := checkFormat("launch", "lifeboatLaunch", s.Version, err); err != nil {
+		return Launch{}, err
+	}
+	if s.Instance == "" || s.Group == "" || s.Sent.IsZero() || s.Began.IsZero() || s.Expires.IsZero() {
+		return Launch{}, errors.New("the job lacks one of instance, group, sent, began and expires")
+	}
+	return s.Launch, s.Hook.check()
+}
+
+// checkFormat puts a newer version before the error that it may have caused.
+func checkFormat(kind, key string, found int, err error) error {
+	switch {
+	case found > version:
+		return fmt.Errorf("the job has format %d, and this lifeboat reads only %d", found, version)
+	case err != nil:
+		return fmt.Errorf("not a %s job: %w", kind, err)
+	case found != version:
+		return fmt.Errorf("not a %s job: it has no %s version", kind, key)
+	}
+	return nil
+}
+
+func (h *Hook) check() error {
+	if h != nil && (h.Group == "" || h.Name == "" || h.TimeoutSeconds <= 0) {
+		return errors.New("the job's hook lacks one of group, name and timeoutSeconds")
+	}
+	return nil
 }

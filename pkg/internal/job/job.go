@@ -1,5 +1,5 @@
-// Package job defines the drain of one instance as it travels through the queue,
-// and the arithmetic of its deadlines.
+// Package job defines the drain and the launch of one instance as they travel through
+// their queues, and the arithmetic of their deadlines.
 package job
 
 import (
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	lifetime = 5 * time.Minute
 )
 
-// A Job is a stored format: add fields, but never rename one or change its meaning.
+// A Job is a drain. It is a stored format: add fields, but never rename one or change its meaning.
 type Job struct {
 	Instance string `json:"instance"`
 	Cluster  string `json:"cluster"`
@@ -42,6 +43,9 @@ type Job struct {
 	Emptied  time.Time `json:"emptied,omitzero"`
 	// Returns counts, by their controller's UID, how often pods that came back to the node were sent away again.
 	Returns map[string]int `json:"returns,omitempty"`
+	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
+	Needs  *reserve.Room `json:"needs,omitempty"`
+	Tagged bool          `json:"tagged,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
 	Hook *Hook `json:"hook,omitempty"`
 }
@@ -72,8 +76,8 @@ func HookDeadline(sent time.Time, drainTimeout, heartbeatTimeout time.Duration) 
 }
 
 // HeartbeatDue comes round every third of the timeout, so that one heartbeat may fail.
-func (j Job) HeartbeatDue(now time.Time) bool {
-	return j.Hook != nil && now.Sub(j.Hook.LastHeartbeat) >= time.Duration(j.Hook.TimeoutSeconds)*time.Second/3
+func (h *Hook) HeartbeatDue(now time.Time) bool {
+	return h != nil && now.Sub(h.LastHeartbeat) >= time.Duration(h.TimeoutSeconds)*time.Second/3
 }
 
 // Cutoff is the latest end of a grace period that is worth waiting for.
@@ -84,8 +88,12 @@ func (j Job) Cutoff() time.Time {
 	return j.Deadline.Add(overtime)
 }
 
-// Merge joins two jobs of one instance. The earlier deadline wins: no hook delays a spot reclaim.
-func Merge(a, b Job) Job {
+// Subject implements Queued.
+func (j Job) Subject() string { return j.Instance }
+
+// Merge implements Queued. The earlier deadline wins: no hook delays a spot reclaim.
+func (j Job) Merge(other Job) Job {
+	a, b := j, other
 	if b.Began.Before(a.Began) {
 		a, b = b, a
 	}
@@ -94,6 +102,7 @@ func Merge(a, b Job) Job {
 	a.Expires = later(a.Expires, b.Expires)
 	a.Spot, a.Stopped, a.Balanced = a.Spot || b.Spot, a.Stopped || b.Stopped, a.Balanced || b.Balanced
 	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
+	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
 	a.Returns = greaterOf(a.Returns, b.Returns)
 	if b.Deadline.Before(a.Deadline) {
 		a.Deadline = b.Deadline

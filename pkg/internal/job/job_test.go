@@ -25,20 +25,21 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if body, err := Encode(want); err != nil || body != version1 {
+	if body, err := want.Encode(); err != nil || body != version1 {
 		t.Errorf("got %s, %v", body, err)
 	}
 }
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
-	body := strings.Replace(version1, `"hook"`, `"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},"hook"`, 1)
+	body := strings.Replace(version1, `"hook"`, `"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},`+
+		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"hook"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)
 	if err := errors.Join(advancedErr, freshErr); err != nil {
 		t.Fatal(err)
 	}
-	for _, merged := range []Job{Merge(advanced, fresh), Merge(fresh, advanced)} {
-		if got, err := Encode(merged); err != nil || got != body {
+	for _, merged := range []Job{advanced.Merge(fresh), fresh.Merge(advanced)} {
+		if got, err := merged.Encode(); err != nil || got != body {
 			t.Errorf("got %s, %v", got, err)
 		}
 	}
@@ -76,7 +77,7 @@ func TestHookNeverExtendsASpotDeadline(t *testing.T) {
 		spot.Spot = true
 		hooked := New("i-1", "c", noon.Add(time.Hour), noon.Add(hookAfter))
 		hooked.Hook = &Hook{Name: "h"}
-		for _, merged := range []Job{Merge(spot, hooked), Merge(hooked, spot)} {
+		for _, merged := range []Job{spot.Merge(hooked), hooked.Merge(spot)} {
 			if !merged.Deadline.Equal(spot.Deadline) || !merged.Cutoff().Equal(spot.Deadline) || !merged.Spot || merged.Hook == nil {
 				t.Errorf("merged = %+v, want spot's deadline and the hook", merged)
 			}
@@ -87,8 +88,8 @@ func TestHookNeverExtendsASpotDeadline(t *testing.T) {
 func TestMergedJobsDoNotMultiplyHeartbeats(t *testing.T) {
 	stale := Job{Hook: &Hook{TimeoutSeconds: 300}}
 	fresh := Job{Hook: &Hook{TimeoutSeconds: 300, LastHeartbeat: noon}}
-	for _, merged := range []Job{Merge(stale, fresh), Merge(fresh, stale)} {
-		if merged.HeartbeatDue(noon.Add(99*time.Second)) || !merged.HeartbeatDue(noon.Add(100*time.Second)) {
+	for _, merged := range []Job{stale.Merge(fresh), fresh.Merge(stale)} {
+		if merged.Hook.HeartbeatDue(noon.Add(99*time.Second)) || !merged.Hook.HeartbeatDue(noon.Add(100*time.Second)) {
 			t.Errorf("the heartbeat of %+v is not due a third of the timeout after the last", merged.Hook)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/room"
 )
 
 const requestsAtOnce = 64
@@ -39,7 +40,14 @@ func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
 	}
 	report := reportOf(tasks)
 	report.DryRun, report.Dips = true, append([]evacuate.Dip{}, plan.Dips...)
-	return report, refusal(plan)
+	move := c.moveOf(tasks, plan)
+	// No replacement is being started, so even the youngest pod counts.
+	move.Began = time.Now().Add(time.Hour)
+	forecast, err := room.Compare(ctx, c.Client, move)
+	if err == nil {
+		report.Room = roomOf(forecast)
+	}
+	return report, errors.Join(refusal(plan), err)
 }
 
 // Drain cordons all the nodes, then empties them. When ctx ends it settles every released pod, and says what is left.
@@ -55,7 +63,9 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 		return reportOf(tasks), err
 	}
 	if err = c.cordon(ctx, tasks); err == nil {
+		stop := c.warnOfRoom(ctx, c.moveOf(tasks, plan))
 		c.empty(ctx, tasks)
+		stop()
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

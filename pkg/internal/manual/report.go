@@ -6,8 +6,9 @@ import "github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 type Report struct {
 	DryRun bool   `json:"dryRun"`
 	Nodes  []Node `json:"nodes"`
-	// Dips is a dry run's forecast.
+	// Dips and Room are a dry run's forecast.
 	Dips []evacuate.Dip `json:"dips,omitzero"`
+	Room *Room          `json:"room,omitempty"`
 }
 
 // A Node is how far one node has got.

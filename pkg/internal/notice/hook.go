@@ -16,6 +16,9 @@ type hookFields struct {
 	Hook       string `json:"LifecycleHookName"`
 	Token      string `json:"LifecycleActionToken"`
 	Instance   string `json:"EC2InstanceId"`
+	// These two are optional.
+	Origin      string `json:"Origin"`
+	Destination string `json:"Destination"`
 }
 
 func parseFlatHook(value json.RawMessage) ([]Notice, error) {
@@ -34,18 +37,20 @@ func (h hookFields) notices(sent time.Time) ([]Notice, error) {
 		return nil, errors.New("a lifecycle action lacks its AutoScalingGroupName or LifecycleHookName")
 	}
 	n := Notice{Instance: h.Instance, Time: sent, Action: Action{Group: h.Group, Hook: h.Hook, Token: h.Token}}
+	ours := topology.TerminateHook
 	switch h.Transition {
 	case "autoscaling:EC2_INSTANCE_TERMINATING":
 		n.Kind = Terminate
 		n.Reason = fmt.Sprintf("it is leaving group %q, and waits in hook %q", h.Group, h.Hook)
-		if h.Hook != topology.TerminateHook {
-			n.Reason += ", which is not lifeboat's to answer"
-		}
 	case "autoscaling:EC2_INSTANCE_LAUNCHING":
-		n.Kind = Launch
+		n.Kind, ours = Launch, topology.LaunchHook
+		n.Action.Returning, n.Action.IntoPool = h.Origin == "WarmPool" || h.Origin == "AutoScalingGroup", h.Destination == "WarmPool"
 		n.Reason = fmt.Sprintf("it is launching in group %q, and waits in hook %q", h.Group, h.Hook)
 	default:
 		return nil, fmt.Errorf("LifecycleTransition %.80q is unknown", h.Transition)
+	}
+	if h.Hook != ours {
+		n.Reason += ", which is not lifeboat's to answer"
 	}
 	return []Notice{n}, nil
 }

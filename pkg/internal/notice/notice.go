@@ -35,6 +35,8 @@ type Notice struct {
 // An Action is the wait that a lifecycle hook imposes on an instance.
 type Action struct {
 	Group, Hook, Token string
+	// Returning is whether the instance is said to have run before, and IntoPool whether it is bound for a warm pool.
+	Returning, IntoPool bool
 }
 
 func ignored(reason string) []Notice {

@@ -15,8 +15,10 @@ const (
 	maxDepth = 10
 )
 
-// An ID goes into EC2 filters, where '*' and '?' would match other instances.
 var instanceID = regexp.MustCompile(`^i-[0-9A-Za-z-]{1,64}$`)
+
+// IsInstanceID guards EC2's filters, where '*' and '?' would match other instances.
+func IsInstanceID(id string) bool { return instanceID.MatchString(id) }
 
 // message has the fields that tell the shapes apart, and those of the wrappers.
 type message struct {
@@ -34,6 +36,7 @@ type message struct {
 	LifecycleTransition string
 	Event               string
 	JobVersion          json.RawMessage `json:"lifeboatJob"`
+	LaunchVersion       json.RawMessage `json:"lifeboatLaunch"`
 }
 
 // Parse reads a message body, or a file of them. It returns the notices of every readable
@@ -127,6 +130,8 @@ func (m message) interpret(value json.RawMessage) ([]Notice, error) {
 		return ignored("a confirmation from SNS"), nil
 	case m.JobVersion != nil:
 		return ignored("a job for the drain function, not a notice"), nil
+	case m.LaunchVersion != nil:
+		return ignored("a job for the launch function, not a notice"), nil
 	}
 	return nil, errors.New("not an EventBridge event or a lifecycle notification, nor an SQS or SNS message that holds one")
 }

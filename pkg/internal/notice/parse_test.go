@@ -127,3 +127,17 @@ func TestBadRecordSparesItsNeighbours(t *testing.T) {
 		t.Errorf("got %v, %v; want two notices, and an error for record 2", got, err)
 	}
 }
+
+func TestLaunchSaysWhereItsInstanceComesFromAndGoes(t *testing.T) {
+	for route, want := range map[string]Action{
+		``: {},
+		`,"Origin":"EC2","Destination":"AutoScalingGroup"`:              {},
+		`,"Origin":"EC2","Destination":"WarmPool"`:                      {IntoPool: true},
+		`,"Origin":"WarmPool","Destination":"AutoScalingGroup"`:         {Returning: true},
+		`,"Origin":"AutoScalingGroup","Destination":"AutoScalingGroup"`: {Returning: true},
+	} {
+		want.Group, want.Hook, want.Token = "g", "h", "t"
+		detail := strings.Replace(hook, "TERMINATING", "LAUNCHING", 1) + route
+		expect(t, bridged("aws.autoscaling", "EC2 Instance-launch Lifecycle Action", detail), Notice{Kind: Launch, Instance: "i-1", Time: sent, Action: want})
+	}
+}

@@ -29,8 +29,34 @@ func WritePlan(w io.Writer, report manual.Report) error {
 	for _, dip := range report.Dips {
 		fmt.Fprintln(table, Printable(fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first", dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)))
 	}
+	for _, line := range roomLines(report.Room) {
+		fmt.Fprintln(table, Printable(line))
+	}
 	fmt.Fprintln(table, "This was a dry run: nothing was written.")
 	return table.Flush()
+}
+
+func roomLines(room *manual.Room) []string {
+	if room == nil || room.Need.Pods == 0 {
+		return nil
+	}
+	amount := func(a manual.Amount) string {
+		return fmt.Sprintf("cpu %s, memory %s, pods %d", a.CPU, a.Memory, a.Pods)
+	}
+	lines := []string{
+		"Room that the pods need: " + amount(room.Need),
+		fmt.Sprintf("Free on %d of the %d remaining nodes that could run them: %s", room.NodesRead, room.Nodes, amount(room.Free)),
+	}
+	if room.Rivals > 0 {
+		lines = append(lines, fmt.Sprintf("Pods of other leaving nodes that come first: %d", room.Rivals))
+	}
+	if !room.Fits {
+		lines = append(lines, "Warning: these pods will not fit, unless nodes are added:")
+	}
+	for _, pod := range room.Unplaced {
+		lines = append(lines, "  "+pod)
+	}
+	return lines
 }
 
 // WriteSummary counts what became of the pods, and lists those for which left holds.

@@ -1,4 +1,4 @@
-// Package queue carries jobs to the drain function, and tells Lambda which messages failed.
+// Package queue carries jobs to the functions, and tells Lambda which messages failed.
 package queue
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -19,45 +20,49 @@ import (
 const maxEntries = 10
 
 // A Sender queues jobs. It returns why, by instance, for each that it could not queue.
-type Sender interface {
-	Send(ctx context.Context, jobs []job.Job) map[string]error
+type Sender[J any] interface {
+	Send(ctx context.Context, jobs []J) map[string]error
 }
 
-// SQS is the drain queue.
-type SQS struct {
+// SQS is a function's queue.
+type SQS[J job.Queued[J]] struct {
 	Client *sqs.Client
 	URL    string
+	FIFO   bool
+	// Delay is how long a job rests before it is delivered. A FIFO queue takes none.
+	Delay time.Duration
 }
 
 // Send implements Sender.
-func (q SQS) Send(ctx context.Context, jobs []job.Job) map[string]error {
+func (q SQS[J]) Send(ctx context.Context, jobs []J) map[string]error {
 	failed := map[string]error{}
 	for chunk := range slices.Chunk(jobs, maxEntries) {
 		out, err := q.sendBatch(ctx, chunk)
 		for i, j := range chunk {
 			if err != nil {
-				failed[j.Instance] = err
+				failed[j.Subject()] = err
 			} else if err := entryError(out, strconv.Itoa(i)); err != nil {
-				failed[j.Instance] = err
+				failed[j.Subject()] = err
 			}
 		}
 	}
 	return failed
 }
 
-func (q SQS) sendBatch(ctx context.Context, jobs []job.Job) (*sqs.SendMessageBatchOutput, error) {
+func (q SQS[J]) sendBatch(ctx context.Context, jobs []J) (*sqs.SendMessageBatchOutput, error) {
+	if q.URL == "" {
+		return nil, errors.New("the queue's URL is not set")
+	}
 	entries := make([]types.SendMessageBatchRequestEntry, len(jobs))
 	for i, j := range jobs {
-		body, err := job.Encode(j)
+		body, err := j.Encode()
 		if err != nil {
 			return nil, err
 		}
-		entries[i] = types.SendMessageBatchRequestEntry{
-			Id:             aws.String(strconv.Itoa(i)),
-			MessageBody:    &body,
-			MessageGroupId: &j.Instance,
+		entries[i] = types.SendMessageBatchRequestEntry{Id: aws.String(strconv.Itoa(i)), MessageBody: &body, DelaySeconds: int32(q.Delay.Seconds())}
+		if q.FIFO {
 			// A successor can equal its predecessor, and SQS would drop a repeated ID in silence.
-			MessageDeduplicationId: aws.String(rand.Text()),
+			entries[i].MessageGroupId, entries[i].MessageDeduplicationId = aws.String(j.Subject()), aws.String(rand.Text())
 		}
 	}
 	return q.Client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &q.URL, Entries: entries})

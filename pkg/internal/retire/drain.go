@@ -3,13 +3,10 @@ package retire
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
@@ -27,6 +24,8 @@ type drain struct {
 	log *slog.Logger
 	// node is nil until it is cordoned. That is checked anew in each slice, in case someone has reopened it.
 	node *corev1.Node
+	// tagging is whether this slice has had its one try at the instance's tags.
+	tagging bool
 }
 
 // run reports whether the job is finished. It is safe to repeat, also at the same moment.
@@ -75,8 +74,8 @@ func (d *drain) pause(ctx context.Context, interval time.Duration) bool {
 }
 
 // look makes one pass over the job's node.
-func (d *drain) look(ctx context.Context) sighting {
-	ctx, cancel := context.WithDeadline(ctx, d.ends.Add(passOverrun))
+func (d *drain) look(invocation context.Context) sighting {
+	ctx, cancel := context.WithDeadline(invocation, d.ends.Add(passOverrun))
 	defer cancel()
 	seen := sighting{at: time.Now()}
 	client, err := d.Clusters.Get(ctx, d.job.Cluster)
@@ -90,6 +89,7 @@ func (d *drain) look(ctx context.Context) sighting {
 	if seen.err = err; err != nil {
 		d.log.Warn("could not look at the node", "node", d.job.Node, "error", err)
 	} else if d.node != nil {
+		d.takeStock(invocation, client, seen)
 		seen.tied = d.untie(ctx, client, seen)
 	}
 	return seen
@@ -125,18 +125,11 @@ func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
 	return nil
 }
 
-// findNode returns nil if the instance has no Node. A name alone is not trusted:
-// it comes from an IP address, which the next instance may get.
+// findNode returns nil if the instance has no Node.
 func (d *drain) findNode(ctx context.Context, client *cluster.Client) (*corev1.Node, error) {
-	if d.job.Node != "" {
-		node, err := client.Core.Nodes().Get(ctx, d.job.Node, metav1.GetOptions{})
-		if err == nil && cluster.InstanceOf(node) == d.job.Instance {
-			return node, nil
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("reading node %s: %w", d.job.Node, err)
-		}
+	if node, err := client.NodeNamed(ctx, d.job.Node, d.job.Instance); node != nil || err != nil {
+		return node, err
 	}
-	nodes, err := client.NodesOf(ctx, []string{d.job.Instance})
+	nodes, err := client.NodesOf(ctx, []string{d.job.Instance}, cluster.AllNodes)
 	return nodes[d.job.Instance], err
 }

@@ -11,7 +11,7 @@ import (
 // heartbeat sends one if it is due. The job carries the time of the last, so retries do not multiply them.
 func (d *drain) heartbeat(ctx context.Context) error {
 	now := time.Now()
-	if !d.job.HeartbeatDue(now) {
+	if !d.job.Hook.HeartbeatDue(now) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)

@@ -17,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/room"
 )
 
 // A slice, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
@@ -30,7 +31,7 @@ type Handler struct {
 	Config   config.Config
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
-	Jobs     queue.Sender
+	Jobs     queue.Sender[job.Job]
 	Log      *slog.Logger
 }
 
@@ -38,16 +39,10 @@ type Handler struct {
 // A blocked pod or an unreachable cluster is no failure: the job just goes round.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
-	var batch job.Batch
-	for _, message := range event.Records {
-		if j, err := job.Decode(message.Body); err != nil {
-			failures.Add(message.MessageId, "unreadable message", err)
-		} else {
-			batch.Add(j, message.MessageId)
-		}
-	}
+	batch := queue.Read(event, job.Decode, failures)
 
 	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice), evacuators: map[*cluster.Client]*evacuate.Evacuator{}}
+	s.stock.moves, s.stock.tagged = map[string]*room.Move{}, map[string]bool{}
 	var mu sync.Mutex
 	var unfinished []job.Job
 	var wg sync.WaitGroup
@@ -62,17 +57,22 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		})
 	}
 	wg.Wait()
+	s.stock.work.Wait()
+	for i, j := range unfinished {
+		unfinished[i].Tagged = j.Tagged || s.stock.tagged[j.Instance]
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	failures.Send(ctx, h.Jobs, unfinished, &batch)
+	queue.Send(ctx, h.Jobs, unfinished, batch, failures)
 	return failures.Response
 }
 
 // A slice is what the jobs of one invocation share.
 type slice struct {
 	*Handler
-	ends time.Time
+	ends  time.Time
+	stock stock
 
 	mu         sync.Mutex
 	evacuators map[*cluster.Client]*evacuate.Evacuator

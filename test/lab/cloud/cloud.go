@@ -38,6 +38,7 @@ type Cloud struct {
 	queues    map[string]*queue
 	clusters  map[string]Cluster
 	failing   map[string]bool
+	calls     map[string]int
 	bus       string
 	ended     []string
 }
@@ -46,7 +47,7 @@ type Cloud struct {
 func Start(onTerminate func(instance string)) *Cloud {
 	c := &Cloud{
 		closed: make(chan struct{}), onTerminate: onTerminate,
-		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{},
+		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{}, calls: map[string]int{},
 	}
 	c.server = httptest.NewServer(http.HandlerFunc(c.serve))
 	c.timers.Go(func() {
@@ -101,6 +102,13 @@ func (c *Cloud) SetFailing(action string, failing bool) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.failing[action] = failing
+}
+
+// Calls counts the requests for an action of EC2 or Auto Scaling.
+func (c *Cloud) Calls(action string) int {
+	c.mu.Lock()
+	defer c.unlock()
+	return c.calls[action]
 }
 
 func (c *Cloud) now() time.Time { return time.Now().Add(c.skew) }
@@ -161,12 +169,17 @@ func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) {
 func (c *Cloud) query(action string, f form) (any, *refusal) {
 	c.mu.Lock()
 	defer c.unlock()
+	c.calls[action]++
 	if c.failing[action] {
 		return nil, refuse("AccessDenied", "%s is failing", action)
 	}
 	switch action {
 	case "DescribeInstances":
 		return c.describeInstances(f)
+	case "DescribeInstanceTypes":
+		return describeTypes(f)
+	case "CreateTags":
+		return struct{}{}, c.createTags(f)
 	case "DescribeAutoScalingGroups":
 		return c.describeGroups(f)
 	case "DescribeLifecycleHooks":

@@ -19,11 +19,13 @@ type event struct {
 }
 
 type hookDetail struct {
-	Token      string `json:"LifecycleActionToken"`
-	Group      string `json:"AutoScalingGroupName"`
-	Hook       string `json:"LifecycleHookName"`
-	Instance   string `json:"EC2InstanceId"`
-	Transition string `json:"LifecycleTransition"`
+	Token       string `json:"LifecycleActionToken"`
+	Group       string `json:"AutoScalingGroupName"`
+	Hook        string `json:"LifecycleHookName"`
+	Instance    string `json:"EC2InstanceId"`
+	Transition  string `json:"LifecycleTransition"`
+	Origin      string `json:"Origin"`
+	Destination string `json:"Destination"`
 }
 
 type spotDetail struct {

@@ -3,6 +3,7 @@ package cloud
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -10,18 +11,29 @@ import (
 type Group struct {
 	Name string
 	// Tags are passed on to its instances.
-	Tags         map[string]string
+	Tags map[string]string
+	// InstanceType defaults to the size of the lab's nodes. Cores is zero unless CPU options leave fewer, of one thread each.
+	InstanceType string
+	Cores        int
 	hooks        []Hook
 	targetGroups []string
 }
 
-// A Hook holds terminating instances.
+// A Hook holds terminating instances, or launching ones.
 type Hook struct {
+	Launch           bool
 	Name             string
 	HeartbeatTimeout time.Duration
 }
 
 func (h Hook) globalTimeout() time.Duration { return min(48*time.Hour, 100*h.HeartbeatTimeout) }
+
+func (h Hook) transition() string {
+	if h.Launch {
+		return "autoscaling:EC2_INSTANCE_LAUNCHING"
+	}
+	return "autoscaling:EC2_INSTANCE_TERMINATING"
+}
 
 // AddGroup creates an empty group.
 func (c *Cloud) AddGroup(group Group) {
@@ -30,7 +42,7 @@ func (c *Cloud) AddGroup(group Group) {
 	c.groups[group.Name] = &group
 }
 
-// AddHook puts a terminate hook on a group.
+// AddHook puts a hook on a group.
 func (c *Cloud) AddHook(group string, hook Hook) {
 	c.mu.Lock()
 	defer c.unlock()
@@ -79,7 +91,7 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 		}
 		group := groupXML{AutoScalingGroupName: name, TargetGroups: c.groups[name].targetGroups}
 		for _, instance := range c.instances {
-			if instance.Group == name && instance.Terminated.IsZero() {
+			if instance.Group == name && instance.Terminated.IsZero() && !strings.HasPrefix(instance.LifecycleState, "Warmed:") {
 				group.Instances = append(group.Instances, memberXML{instance.ID, instance.LifecycleState})
 			}
 		}
@@ -98,7 +110,7 @@ func (c *Cloud) describeHooks(f form) (hooksXML, *refusal) {
 	for _, hook := range group.hooks {
 		if names == nil || slices.Contains(names, hook.Name) {
 			found.Hooks = append(found.Hooks, hookXML{
-				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: terminating, DefaultResult: "CONTINUE",
+				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: hook.transition(), DefaultResult: "CONTINUE",
 				HeartbeatTimeout: int(hook.HeartbeatTimeout.Seconds()), GlobalTimeout: int(hook.globalTimeout().Seconds()),
 			})
 		}

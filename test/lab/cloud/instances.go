@@ -21,16 +21,25 @@ type Instance struct {
 	Terminated time.Time
 	reclaimAt  time.Time
 	stopped    bool
+	// bound is its lifecycle state once no hook holds it.
+	bound     string
+	visibleAt time.Time
 }
 
-// Launch adds a running instance to a group, whose tags it inherits.
-func (c *Cloud) Launch(group string) string {
+// Launch adds a running instance to a group, whose tags it inherits, through the group's launch hooks.
+func (c *Cloud) Launch(group string) string { return c.launch(group, launching) }
+
+// Warm launches an instance into the group's warm pool.
+func (c *Cloud) Warm(group string) string { return c.launch(group, warming) }
+
+func (c *Cloud) launch(group string, p passage) string {
 	c.mu.Lock()
 	defer c.unlock()
 	tags := map[string]string{"aws:autoscaling:groupName": group}
 	maps.Copy(tags, c.groups[group].Tags)
-	instance := &Instance{ID: fmt.Sprintf("i-0%016x", rand.Uint64()), Group: group, Tags: tags, LifecycleState: "InService"}
+	instance := &Instance{ID: fmt.Sprintf("i-0%016x", rand.Uint64()), Group: group, Tags: tags}
 	c.instances = append(c.instances, instance)
+	c.begin(instance, p)
 	return instance.ID
 }
 
@@ -39,8 +48,15 @@ func (c *Cloud) Instance(id string) Instance {
 	c.mu.Lock()
 	defer c.unlock()
 	instance := *cmp.Or(c.instance(id), &Instance{})
-	instance.Actions = slices.Clone(instance.Actions)
+	instance.Actions, instance.Tags = slices.Clone(instance.Actions), maps.Clone(instance.Tags)
 	return instance
+}
+
+// Conceal has EC2 deny for a while that an instance exists, as it may just after a launch.
+func (c *Cloud) Conceal(id string, d time.Duration) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).visibleAt = c.now().Add(d)
 }
 
 // StopInstance powers an instance off.
@@ -73,7 +89,7 @@ func (c *Cloud) instance(id string) *Instance {
 
 func (c *Cloud) terminate(instance *Instance) {
 	if instance.Terminated.IsZero() {
-		instance.Terminated, instance.LifecycleState = c.now(), "Terminated"
+		instance.Terminated, instance.LifecycleState, instance.bound = c.now(), terminated, ""
 		c.ended = append(c.ended, instance.ID)
 	}
 }
@@ -87,9 +103,12 @@ type (
 		Instance instanceXML `xml:"instancesSet>item"`
 	}
 	instanceXML struct {
-		ID    string   `xml:"instanceId"`
-		State string   `xml:"instanceState>name"`
-		Tags  []tagXML `xml:"tagSet>item"`
+		ID      string   `xml:"instanceId"`
+		Type    string   `xml:"instanceType"`
+		Cores   int      `xml:"cpuOptions>coreCount"`
+		Threads int      `xml:"cpuOptions>threadsPerCore"`
+		State   string   `xml:"instanceState>name"`
+		Tags    []tagXML `xml:"tagSet>item"`
 	}
 	tagXML struct {
 		Key   string `xml:"key"`
@@ -112,8 +131,8 @@ func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 	}
 	var found []reservationXML
 	for _, instance := range c.instances {
-		if (ids == nil || slices.Contains(ids, instance.ID)) && (patterns == nil || matchesAny(patterns, instance.ID)) {
-			found = append(found, reservationXML{instance.describe()})
+		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) && (patterns == nil || matchesAny(patterns, instance.ID)) {
+			found = append(found, reservationXML{instance.describe(c.groups[instance.Group])})
 		}
 	}
 	found, next := page(found, f)
@@ -127,8 +146,12 @@ func matchesAny(patterns []string, value string) bool {
 	})
 }
 
-func (i *Instance) describe() instanceXML {
-	described := instanceXML{ID: i.ID, State: "running"}
+func (i *Instance) describe(group *Group) instanceXML {
+	kind := cmp.Or(group.InstanceType, defaultType)
+	described := instanceXML{ID: i.ID, Type: kind, Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running"}
+	if group.Cores > 0 {
+		described.Cores, described.Threads = group.Cores, 1
+	}
 	if !i.Terminated.IsZero() {
 		described.State = "terminated"
 	} else if i.stopped {

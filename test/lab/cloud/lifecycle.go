@@ -8,10 +8,30 @@ import (
 	"github.com/google/uuid"
 )
 
-const terminating = "autoscaling:EC2_INSTANCE_TERMINATING"
+// The results of an action that nobody completed.
+const (
+	TimedOut  = "timed out"
+	Overtaken = "overtaken"
+)
 
-// TimedOut is the result of an action that nobody completed.
-const TimedOut = "timed out"
+// A passage takes an instance through hooks, from one lifecycle state to another.
+type passage struct {
+	launch                              bool
+	origin, destination, waiting, after string
+}
+
+const (
+	terminated = "Terminated"
+	parked     = "Warmed:Stopped"
+)
+
+var (
+	launching = passage{true, "EC2", "AutoScalingGroup", "Pending:Wait", "InService"}
+	warming   = passage{true, "EC2", "WarmPool", "Warmed:Pending:Wait", parked}
+	unparking = passage{true, "WarmPool", "AutoScalingGroup", "Pending:Wait", "InService"}
+	parking   = passage{false, "AutoScalingGroup", "WarmPool", "Warmed:Pending:Wait", parked}
+	scalingIn = passage{false, "AutoScalingGroup", "EC2", "Terminating:Wait", terminated}
+)
 
 // An Action is one instance's wait in one hook.
 type Action struct {
@@ -19,7 +39,7 @@ type Action struct {
 	Token      string
 	Began      time.Time
 	Heartbeats []time.Time
-	// Result is empty while it waits, and then CONTINUE, ABANDON or TimedOut.
+	// Result is empty while it waits, and then CONTINUE, ABANDON, TimedOut or Overtaken.
 	Result string
 	// LateCalls counts the heartbeats and completions that came after it had ended.
 	LateCalls int
@@ -40,21 +60,50 @@ func (c *Cloud) ScaleIn(ids ...string) {
 	c.mu.Lock()
 	defer c.unlock()
 	for _, id := range ids {
-		instance := c.instance(id)
-		instance.LifecycleState = "Terminating:Wait"
-		for _, hook := range c.groups[instance.Group].hooks {
-			action := Action{Hook: hook, Token: uuid.NewString(), Began: c.now()}
-			instance.Actions = append(instance.Actions, action)
-			c.publish(event{
-				Source: "aws.autoscaling", DetailType: "EC2 Instance-terminate Lifecycle Action", Time: action.Began,
-				Detail: hookDetail{Token: action.Token, Group: instance.Group, Hook: hook.Name, Instance: id, Transition: terminating},
-			})
-		}
-		c.expire(instance)
+		c.begin(c.instance(id), scalingIn)
 	}
 }
 
-// expire times out an instance's actions, and ends it when nothing holds it. No hook delays a reclaim.
+// Park scales an instance in to the group's warm pool, which stops it and keeps its Node.
+func (c *Cloud) Park(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.begin(c.instance(id), parking)
+}
+
+// Unpark brings an instance from the warm pool into service.
+func (c *Cloud) Unpark(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).stopped = false
+	c.begin(c.instance(id), unparking)
+}
+
+// begin ends any action that still waits, and fires the passage's hooks.
+func (c *Cloud) begin(instance *Instance, p passage) {
+	for i := range instance.Actions {
+		instance.Actions[i].Result = cmp.Or(instance.Actions[i].Result, Overtaken)
+	}
+	instance.LifecycleState, instance.bound = p.waiting, p.after
+	detailType := "EC2 Instance-terminate Lifecycle Action"
+	if p.launch {
+		detailType = "EC2 Instance-launch Lifecycle Action"
+	}
+	for _, hook := range c.groups[instance.Group].hooks {
+		if hook.Launch != p.launch {
+			continue
+		}
+		action := Action{Hook: hook, Token: uuid.NewString(), Began: c.now()}
+		instance.Actions = append(instance.Actions, action)
+		c.publish(event{Source: "aws.autoscaling", DetailType: detailType, Time: action.Began, Detail: hookDetail{
+			Token: action.Token, Group: instance.Group, Hook: hook.Name, Instance: instance.ID,
+			Transition: hook.transition(), Origin: p.origin, Destination: p.destination,
+		}})
+	}
+	c.expire(instance)
+}
+
+// expire times out an instance's actions, and moves it on when nothing holds it. No hook delays a reclaim.
 func (c *Cloud) expire(instance *Instance) {
 	now := c.now()
 	for i := range instance.Actions {
@@ -69,8 +118,11 @@ func (c *Cloud) expire(instance *Instance) {
 	}
 	held := slices.ContainsFunc(instance.Actions, func(a Action) bool { return a.Result == "" })
 	reclaimed := !instance.reclaimAt.IsZero() && !now.Before(instance.reclaimAt)
-	if reclaimed || instance.LifecycleState == "Terminating:Wait" && !held {
+	switch {
+	case reclaimed, !held && instance.bound == terminated:
 		c.terminate(instance)
+	case !held && instance.bound != "":
+		instance.LifecycleState, instance.stopped, instance.bound = instance.bound, instance.bound == parked, ""
 	}
 }
 
@@ -111,6 +163,9 @@ func (c *Cloud) complete(f form) *refusal {
 	instance, action, refused := c.activeAction(f)
 	if refused == nil {
 		action.Result = result
+		if action.Hook.Launch && result == "ABANDON" {
+			instance.bound = terminated
+		}
 		c.expire(instance)
 	}
 	return refused

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,12 +49,12 @@ func TestStandInAgreesWithMoto(t *testing.T) {
 	moto := startMoto(t)
 	standIn := cloud.Start(func(string) {})
 	t.Cleanup(standIn.Close)
-	standIn.AddGroup(cloud.Group{Name: "workers", Tags: map[string]string{"lifeboat:managed": "true"}})
+	standIn.AddGroup(cloud.Group{Name: "workers", InstanceType: "m5.large", Tags: map[string]string{"lifeboat:managed": "true"}})
 	standIn.AddHook("workers", cloud.Hook{Name: "hook", HeartbeatTimeout: 5 * time.Minute})
 	standIn.Launch("workers")
 	standIn.Launch("workers")
 
-	for name, script := range map[string]func(*testing.T, aws.Config) transcript{"queues": useQueues, "groups": useGroups} {
+	for name, script := range map[string]func(*testing.T, aws.Config) transcript{"queues": useQueues, "groups": useGroups, "types": useTypes} {
 		t.Run(name, func(t *testing.T) {
 			want, got := script(t, moto), script(t, standIn.Config())
 			t.Log(got)
@@ -107,6 +108,9 @@ func useGroups(t *testing.T, config aws.Config) (tr transcript) {
 		}
 	}
 	ids := []string{*groups[0].Instances[0].InstanceId, "i-00000000000000000"}
+	for _, value := range []string{"old", "new"} {
+		must(machines.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids[:1], Tags: []ec2types.Tag{{Key: new("lifeboat:" + value), Value: &value}, {Key: new("lifeboat:both"), Value: &value}}}))
+	}
 	for _, reservation := range must(machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{{Name: new("instance-id"), Values: ids}}})).Reservations {
 		for _, instance := range reservation.Instances {
 			var tags []string
@@ -114,11 +118,27 @@ func useGroups(t *testing.T, config aws.Config) (tr transcript) {
 				tags = append(tags, *tag.Key+"="+*tag.Value)
 			}
 			slices.Sort(tags)
-			tr.note("the one asked for: %t, %s, %v", *instance.InstanceId == ids[0], instance.State.Name, tags)
+			tr.note("the one asked for: %t, %s, %s, %v", *instance.InstanceId == ids[0], instance.InstanceType, instance.State.Name, tags)
 		}
 	}
 	_, err := machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
 	tr.note("an unknown ID: %s", code(err))
+	return tr
+}
+
+func useTypes(t *testing.T, config aws.Config) (tr transcript) {
+	t.Helper()
+	for _, name := range []ec2types.InstanceType{"t3.nano", "m5.large", "m5.2xlarge", "r5.24xlarge", "p4d.24xlarge", "m5.huge"} {
+		out, err := ec2.NewFromConfig(config).DescribeInstanceTypes(t.Context(), &ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{name}})
+		if err != nil {
+			// moto appends .NotFound to this code.
+			tr.note("%s: %s", name, strings.TrimSuffix(code(err), ".NotFound"))
+			continue
+		}
+		info, network := out.InstanceTypes[0], out.InstanceTypes[0].NetworkInfo
+		tr.note("%s: %d vCPUs, %d MiB, %d interfaces of %d addresses, %d of them on the first of %d cards", name, *info.VCpuInfo.DefaultVCpus, *info.MemoryInfo.SizeInMiB,
+			*network.MaximumNetworkInterfaces, *network.Ipv4AddressesPerInterface, *network.NetworkCards[0].MaximumNetworkInterfaces, len(network.NetworkCards))
+	}
 	return tr
 }
 
@@ -142,7 +162,9 @@ func useQueues(t *testing.T, config aws.Config) (tr transcript) {
 	}
 
 	plain := create("plain", false)
-	must(client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &plain.URL, MessageBody: new("poison")}))
+	must(client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &plain.URL, MessageBody: new("poison"), DelaySeconds: 1}))
+	receive("delayed", plain.URL, 10)
+	time.Sleep(1100 * time.Millisecond)
 	for range 2 {
 		tr.note("received %s times", receive("visible", plain.URL, 10)[0].Attributes["ApproximateReceiveCount"])
 		receive("in flight", plain.URL, 10)

@@ -39,6 +39,8 @@ func (q *queue) send(entry sendEntry, now time.Time) (id string, _ *refusal) {
 	case len(entry.MessageBody) > 1<<20:
 		return "", refuse("InvalidParameterValue", "Message must be shorter than 1048576 bytes")
 	case !q.fifo:
+	case entry.DelaySeconds != 0:
+		return "", refuse("InvalidParameterValue", "DelaySeconds is not valid for this queue type")
 	case entry.MessageGroupID == "":
 		return "", refuse("MissingParameter", "The request must contain the parameter MessageGroupId")
 	case entry.MessageDeduplicationID == "":
@@ -48,7 +50,7 @@ func (q *queue) send(entry sendEntry, now time.Time) (id string, _ *refusal) {
 	default:
 		q.sent[entry.MessageDeduplicationID] = now
 	}
-	q.add(&message{id: id, body: entry.MessageBody, group: entry.MessageGroupID})
+	q.add(&message{id: id, body: entry.MessageBody, group: entry.MessageGroupID, hiddenUntil: now.Add(time.Duration(entry.DelaySeconds) * time.Second)})
 	return id, nil
 }
 

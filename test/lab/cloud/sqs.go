@@ -32,6 +32,7 @@ type sqsRequest struct {
 
 type sendEntry struct {
 	ID, MessageBody, MessageGroupID, MessageDeduplicationID, ReceiptHandle string
+	DelaySeconds                                                           int
 }
 
 type sqsResponse struct {

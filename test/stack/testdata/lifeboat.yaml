@@ -2,6 +2,7 @@ version: 1
 heartbeatTimeout: 2m
 clusters:
   - name: blue
+    waitForReady: true
     groups:
       - name: workers
       - name: spot/*

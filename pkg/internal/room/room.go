@@ -1,0 +1,157 @@
+// Package room estimates whether the pods of leaving nodes will fit on those that stay.
+// It writes nothing, and no step of a drain depends on it.
+package room
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+)
+
+const (
+	// wave is how many nodes are read before a look at whether that is enough. So a cluster's size costs only if it is full.
+	wave = 32
+	// readsAtOnce leaves most of the client's requests to the drain.
+	readsAtOnce = 4
+)
+
+// A Move is nodes that are being emptied.
+type Move struct {
+	Nodes []string
+	// Pods are those that need room elsewhere, as seen at Began. Pods from later on are mostly their replacements.
+	Pods  []*corev1.Pod
+	Began time.Time
+}
+
+// A Forecast is how a move compares with the room for it.
+type Forecast struct {
+	Need, Free reserve.Room
+	// Nodes counts those that stay and could run one of the pods. Free is the sum over the first NodesRead of them.
+	Nodes, NodesRead int
+	// Rivals counts the pods of other leaving nodes, which were given room first.
+	Rivals int
+	// Unplaced names the pods that no node has room for.
+	Unplaced []string
+}
+
+// Warning is empty if every pod has a place.
+func (f Forecast) Warning() string {
+	if len(f.Unplaced) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of the %d pods will not fit on the remaining nodes, %s among them", len(f.Unplaced), f.Need.Pods, f.Unplaced[0])
+}
+
+// Compare reads the newest nodes first, which tend to be the emptiest.
+func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, error) {
+	// Timestamps are cut to seconds.
+	move.Began = move.Began.Truncate(time.Second)
+	// A released pod's replacement has taken its room already.
+	move.Pods = slices.DeleteFunc(slices.Clone(move.Pods), func(pod *corev1.Pod) bool { return evacuate.ReleasedBefore(pod, move.Began) })
+	forecast := Forecast{Need: Need(move.Pods)}
+	if len(move.Pods) == 0 {
+		return forecast, nil
+	}
+	seekers := seekersOf(move.Pods)
+	staying, leaving, err := sortNodes(ctx, client, move, seekers)
+	if err != nil {
+		return Forecast{}, err
+	}
+	rivalPods, err := rivalsOn(ctx, client, leaving[:min(len(leaving), wave)], move.Began)
+	if err != nil {
+		return Forecast{}, err
+	}
+	rivals := slices.DeleteFunc(seekersOf(rivalPods), func(s seeker) bool { return !slices.ContainsFunc(staying, s.mayRunOn) })
+	forecast.Nodes, forecast.Rivals = len(staying), len(rivals)
+
+	for nodes := range slices.Chunk(staying, wave) {
+		pods, err := podsOn(ctx, client, nodes)
+		if err != nil {
+			return Forecast{}, err
+		}
+		hosts := make([]host, len(nodes))
+		for i, node := range nodes {
+			hosts[i] = hostOf(node, pods[i], move.Began)
+			forecast.Free = plus(forecast.Free, hosts[i].free)
+		}
+		forecast.NodesRead += len(nodes)
+		rivals = place(rivals, hosts)
+		if seekers = place(seekers, hosts); len(seekers) == 0 {
+			break
+		}
+	}
+	forecast.Free.Memory = forecast.Free.Memory.Down()
+	for _, s := range seekers {
+		forecast.Unplaced = append(forecast.Unplaced, s.pod.Namespace+"/"+s.pod.Name)
+	}
+	return forecast, nil
+}
+
+// sortNodes finds the nodes that could take a seeker, and those that other drains are emptying.
+func sortNodes(ctx context.Context, client *cluster.Client, move Move, seekers []seeker) (staying, leaving []*corev1.Node, err error) {
+	err = client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) {
+		switch {
+		case slices.Contains(move.Nodes, node.Name):
+		case node.Labels[evacuate.MarkedNodes] != "":
+			leaving = append(leaving, essentials(node))
+		case !node.Spec.Unschedulable && cluster.IsReady(node) && slices.ContainsFunc(seekers, func(s seeker) bool { return s.mayRunOn(node) }):
+			staying = append(staying, essentials(node))
+		}
+	})
+	slices.SortStableFunc(staying, func(a, b *corev1.Node) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	return staying, leaving, err
+}
+
+// essentials leave out the lists of images and field managers, which are most of a Node.
+func essentials(node *corev1.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
+		Spec:       node.Spec, Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
+	}
+}
+
+func rivalsOn(ctx context.Context, client *cluster.Client, nodes []*corev1.Node, since time.Time) ([]*corev1.Pod, error) {
+	lists, err := podsOn(ctx, client, nodes)
+	var rivals []*corev1.Pod
+	for _, pod := range slices.Concat(lists...) {
+		if (evacuate.Policy{}).NeedsRoom(&pod) && !evacuate.ReleasedBefore(&pod, since) {
+			rivals = append(rivals, &pod)
+		}
+	}
+	return rivals, err
+}
+
+func podsOn(ctx context.Context, client *cluster.Client, nodes []*corev1.Node) ([][]corev1.Pod, error) {
+	lists := make([][]corev1.Pod, len(nodes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readsAtOnce)
+	for i, node := range nodes {
+		group.Go(func() (err error) {
+			lists[i], err = client.PodsOn(ctx, node.Name)
+			return err
+		})
+	}
+	return lists, group.Wait()
+}
+
+func hostOf(node *corev1.Node, pods []corev1.Pod, began time.Time) host {
+	h := host{node: node, free: corev1.ResourceList{}}
+	maps.Copy(h.free, node.Status.Allocatable)
+	for _, pod := range pods {
+		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if !finished && pod.CreationTimestamp.Time.Before(began) {
+			h.subtract(requestsOf(&pod))
+		}
+	}
+	return h
+}
