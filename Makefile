@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build synth demo test lint format clean
+.PHONY: build synth demo test chart lint format clean
 
 include test/tools/tools.mk
 
@@ -33,10 +33,13 @@ demo: lab-tools
 	@$(OFFLINE) $(BIN)/demo
 
 # One package at a time, since two control planes would starve each other on a small machine.
-test: need-node need-cc lab-tools test-tools synth
+test: need-node need-cc need-host-tools lab-tools test-tools synth
 	@echo "Compiling the tests"
 	@go test $(RACE) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
 	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+
+chart: | need-go
+	go run ./test/chart > docs/reservations.svg
 
 lint: $(GOLANGCI_LINT)/installed
 	go vet ./...

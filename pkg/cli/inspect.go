@@ -47,7 +47,7 @@ func inspect(paths []string, stdin io.Reader) ([]finding, error) {
 	findings := []finding{}
 	var problems []error
 	for _, path := range paths {
-		data, err := readEvents(path, stdin)
+		data, err := readText(path, stdin, notice.MaxSize)
 		if err != nil {
 			problems = append(problems, err)
 			continue

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"errors"
 	"log/slog"
 
 	"github.com/aws/aws-lambda-go/events"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 )
 
 func newReplay() *cobra.Command {
@@ -24,18 +23,15 @@ Without --config, only instances with the tag lifeboat:managed=true are touched.
 		RunE: func(command *cobra.Command, paths []string) error {
 			var event events.SQSEvent
 			for _, path := range paths {
-				body, err := readEvents(path, command.InOrStdin())
+				body, err := readText(path, command.InOrStdin(), notice.MaxSize)
 				if err != nil {
 					return err
 				}
 				event.Records = append(event.Records, events.SQSMessage{MessageId: path, Body: string(body)})
 			}
-			account, err := awsconfig.LoadDefaultConfig(command.Context())
+			account, err := loadAccount(command.Context())
 			if err != nil {
 				return err
-			}
-			if account.Region == "" {
-				return errors.New("no AWS region is set: set AWS_REGION")
 			}
 			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 			return app.Replay(command.Context(), app.Options{ConfigFile: configFile, AWS: account, Log: log}, event)

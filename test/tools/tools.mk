@@ -20,7 +20,7 @@ missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
 link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
 
-.PHONY: lab-tools test-tools need-go need-node need-cc
+.PHONY: lab-tools test-tools need-go need-node need-cc need-host-tools
 
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
@@ -38,6 +38,10 @@ need-node:
 
 need-cc: | need-go
 	@command -v $$(go env CC) >/dev/null || $(call missing,The race detector needs a C compiler: install gcc)
+
+need-host-tools:
+	@command -v systemd-analyze >/dev/null && command -v curl >/dev/null || \
+		$(call missing,The tests of the files for nodes need systemd-analyze and curl: install the packages systemd and curl)
 
 $(BIN)/%: test/tools/%/go.mod | need-go
 	@echo "Building $* (once; up to a few minutes)"

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+)
+
+// A connection is kubectl's flags.
+type connection struct{ *genericclioptions.ConfigFlags }
+
+func newConnection() connection { return connection{genericclioptions.NewConfigFlags(true)} }
+
+func (c connection) connect(qps float32) (client *cluster.Client, host string, err error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, "", err
+	}
+	// client-go's own log would tear the display, and its errors reach us anyway.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	client, err = cluster.NewClient(config, qps)
+	return client, config.Host, err
+}
+
+func (c connection) restConfig() (*rest.Config, error) {
+	config, err := c.ToRESTConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	// With nothing configured kubectl tries localhost:8080, and its error hides the cause.
+	if config.Host == clientcmd.ClusterDefaults.Server && *c.APIServer == "" {
+		file, err := c.ToRawKubeConfigLoader().RawConfig()
+		for _, named := range file.Clusters {
+			if named.Server == config.Host {
+				return config, err
+			}
+		}
+		return nil, errors.New("no cluster is configured: set KUBECONFIG to a kubeconfig with a current context, or pass --kubeconfig or --context")
+	}
+	return config, nil
+}
+
+// explain names the cause of the errors that the first request can meet.
+func explain(err error, host string) error {
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("cannot reach the cluster at %s: %w", host, transport.Err)
+	}
+	if apierrors.IsUnauthorized(err) {
+		return fmt.Errorf("the cluster at %s does not accept your credentials (Unauthorized): sign in again", host)
+	}
+	return err
+}
