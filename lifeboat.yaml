@@ -6,7 +6,7 @@ surgeTimeout: 10m         # how long a pod waits for its replacement before it i
 heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls silent
 deregistrationDelay: 15s  # how long load balancers get to let go of a node
 volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
-readyTimeout: 10m         # the longest that waitForReady holds a launch
+readyTimeout: 10m         # how long a new node may take to be Ready
 
 clusters:
   - name: production               # the EKS cluster
@@ -14,6 +14,10 @@ clusters:
     reservationProfile: openshift  # or gke, eks, aks, or your own: see docs/reservations.md
     launchHook: false              # tag instances as they launch, and reopen those from a warm pool
     waitForReady: false            # hold that hook until the node is Ready
+    maxSurge: 1                    # extra instances per group while nodes are replaced; or 25%
+    maxUnavailable: 0              # nodes per group that may go before their replacement comes
+    replaceOnRebalance: false      # replace a spot instance on a rebalance recommendation
+    assist: false                  # surge the pods that stall cluster-autoscaler and managed node groups
     groups:                        # its self-managed Auto Scaling groups
       - name: production-workers
       - name: production-spot

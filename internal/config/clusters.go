@@ -18,10 +18,17 @@ type (
 		MaxPods            yaml.Node `yaml:"maxPods"`
 		LaunchHook         yaml.Node `yaml:"launchHook"`
 		WaitForReady       yaml.Node `yaml:"waitForReady"`
+		MaxSurge           yaml.Node `yaml:"maxSurge"`
+		MaxUnavailable     yaml.Node `yaml:"maxUnavailable"`
+		ReplaceOnRebalance yaml.Node `yaml:"replaceOnRebalance"`
+		Assist             yaml.Node `yaml:"assist"`
 		Groups             []group   `yaml:"groups"`
 	}
 	group struct {
-		Name yaml.Node `yaml:"name"`
+		Name           yaml.Node `yaml:"name"`
+		ControlPlane   yaml.Node `yaml:"controlPlane"`
+		MaxSurge       yaml.Node `yaml:"maxSurge"`
+		MaxUnavailable yaml.Node `yaml:"maxUnavailable"`
 	}
 )
 
@@ -43,10 +50,11 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 		c := defaultCluster("")
 		problems = append(problems,
 			clusters.add(&c.Name, entry.Name, fmt.Sprintf("cluster %d", i+1)),
-			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c))
+			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c), c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
+			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean), set(&c.Assist, "assist", entry.Assist, boolean))
 		for j, listed := range entry.Groups {
-			var g Group
-			problems = append(problems, groups.add(&g.Name, listed.Name, fmt.Sprintf("group %d of cluster %d", j+1, i+1)))
+			g := Group{Limits: c.Limits}
+			problems = append(problems, groups.add(&g.Name, listed.Name, fmt.Sprintf("group %d of cluster %d", j+1, i+1)), listed.setLimits(&g.Limits))
 			c.Groups = append(c.Groups, g)
 		}
 		checked[i] = c

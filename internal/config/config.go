@@ -42,15 +42,28 @@ type Cluster struct {
 	Reservations reserve.Policy
 	// LaunchHook is whether the stack puts the hook on the groups. Any hook of that name is answered.
 	LaunchHook, WaitForReady bool
+	// Limits hold for the groups that are not listed.
+	Limits Limits
+	// ReplaceOnRebalance acts on rebalance recommendations, and Assist on other drainers' taints.
+	ReplaceOnRebalance, Assist bool
+}
+
+// LimitsOf takes any group of the cluster, listed or not.
+func (c Cluster) LimitsOf(group string) Limits {
+	if i := slices.IndexFunc(c.Groups, func(g Group) bool { return g.Name == group }); i >= 0 {
+		return c.Groups[i].Limits
+	}
+	return c.Limits
 }
 
 func defaultCluster(name string) Cluster {
-	return Cluster{Name: name, Reservations: reserve.Policy{Profile: reserve.DefaultProfile()}}
+	return Cluster{Name: name, Reservations: reserve.Policy{Profile: reserve.DefaultProfile()}, Limits: Limits{MaxSurge: Amount{Value: 1}}}
 }
 
 // A Group is an Auto Scaling group that was given to lifeboat.
 type Group struct {
-	Name string
+	Name   string
+	Limits Limits
 }
 
 // Default is what holds without a file: no groups, so only tagged instances are lifeboat's.

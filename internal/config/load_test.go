@@ -26,11 +26,16 @@ clusters:
 
 var openShift = reserve.Policy{Profile: reserve.Profile{Name: "openshift", Field: "systemReserved"}}
 
+var oneByOne = Limits{MaxSurge: Amount{Value: 1}}
+
 func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	want := Config{
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
 		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
-		Clusters: []Cluster{{Name: "blue", Groups: []Group{{"workers"}, {"spot * (a/b)"}}, Reservations: openShift}, {Name: "green", Reservations: openShift}},
+		Clusters: []Cluster{
+			{Name: "blue", Groups: []Group{{"workers", oneByOne}, {"spot * (a/b)", oneByOne}}, Reservations: openShift, Limits: oneByOne},
+			{Name: "green", Reservations: openShift, Limits: oneByOne},
+		},
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(version1)
 	if err != nil {

@@ -13,6 +13,11 @@ const (
 	TagPrefix = "lifeboat:"
 	// ManagedTag, set to "true", gives an instance to lifeboat.
 	ManagedTag = TagPrefix + "managed"
+	// These hold an instance's replacement. Package roll has their format.
+	DueTag       = TagPrefix + "due"
+	ReplacingTag = TagPrefix + "replacing"
+	DetachedTag  = TagPrefix + "detached-from"
+	HeldUpTag    = TagPrefix + "held-up"
 	// GroupTag is how Auto Scaling marks its instances.
 	GroupTag = "aws:autoscaling:groupName"
 	// KubernetesGroup is what access entries map the functions to.
@@ -29,6 +34,8 @@ const (
 	Slice = 10 * time.Second
 	// LaunchHookTimeout is short, since it is what a launch loses if lifeboat is down. It outlasts one crash.
 	LaunchHookTimeout = time.Minute
+	// NoticeHold is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
+	NoticeHold = 5 * time.Minute
 	// SweepInterval is longer than a sweep can run, so that two do not overlap.
 	SweepInterval = time.Minute
 )
