@@ -35,7 +35,7 @@ linters:
       # Imports point downwards only. docs/design.md draws the layers.
       rules:
         pure:
-          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/internal/config/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
+          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/internal/config/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
           list-mode: strict
           allow: [$gostd, go.yaml.in/yaml/v3, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
         services:
@@ -46,10 +46,11 @@ linters:
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/launch, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/manual, desc: only the command line imports this handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/request, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
         handlers:
-          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*"]
+          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*", "**/pkg/internal/request/*"]
           deny: *handlers
         evacuate:
           files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/manual/*"]

@@ -1,0 +1,163 @@
+package roll
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// An Act is what is done to an instance once its tags are written.
+type Act string
+
+// The acts. Each is safe to repeat.
+const (
+	Nothing   Act = ""
+	Detach    Act = "detach"
+	Drain     Act = "drain"
+	Terminate Act = "terminate"
+	Attach    Act = "attach"
+)
+
+// A Step gives an instance a record, and then acts. In that order, a crash leaves it to be found.
+type Step struct {
+	ID     string
+	Record Record
+	Act    Act
+	// Admits is whether the step takes up one of the group's turns.
+	Admits bool
+}
+
+// A Plan is one group's next steps, which come after its Shrink.
+type Plan struct {
+	Group  string
+	Shrink Shrink
+	Steps  []Step
+}
+
+// Next plans for the groups of one cluster. Its control plane goes one at a time, however many groups it has.
+func Next(groups []Group, c Clock) []Plan {
+	groups = slices.Clone(groups)
+	slices.SortFunc(groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
+	plans := make([]Plan, len(groups))
+	for i, g := range groups {
+		p := planner{Group: g, Clock: c}
+		p.Machines = slices.SortedFunc(slices.Values(g.Machines), byUrgency)
+		for j, other := range groups {
+			if i != j && g.Limits.ControlPlane && other.Limits.ControlPlane && other.unavailable() > 0 {
+				p.rival = other
+			}
+		}
+		plans[i], groups[i] = p.plan(), p.Group
+	}
+	return plans
+}
+
+// A planner changes its machines as it goes, so that each rule sees what the earlier ones have decided.
+type planner struct {
+	Group
+	Clock
+	// rival is another control-plane group that is short of a node, if any is.
+	rival Group
+	steps map[string]Step
+}
+
+func (p *planner) plan() Plan {
+	before := slices.Clone(p.Machines)
+	p.steps = map[string]Step{}
+	plan := Plan{Group: p.Name}
+	for _, m := range before {
+		p.carryOn(m)
+	}
+	plan.Shrink = p.takeBack()
+	p.drainReplaced()
+	p.admit()
+	for _, m := range before {
+		if step, ok := p.steps[m.ID]; ok && (step.Act != Nothing || step.Record != m.Record) {
+			plan.Steps = append(plan.Steps, step)
+		}
+	}
+	return plan
+}
+
+func (p *planner) take(step Step) {
+	p.steps[step.ID] = step
+	p.Machines[slices.IndexFunc(p.Machines, func(m Machine) bool { return m.ID == step.ID })].Record = step.Record
+}
+
+// tell leaves the machine's step as it is, apart from what the operator is told.
+func (p *planner) tell(m Machine, heldUp string) {
+	step := p.steps[m.ID]
+	step.ID, step.Record = m.ID, m.Record
+	step.Record.HeldUp = heldUp
+	p.take(step)
+}
+
+// carryOn takes the steps that depend on no other machine.
+func (p *planner) carryOn(m Machine) {
+	switch overdue := p.Now.Sub(m.Progress.Since) >= topology.NoticeHold; {
+	case m.State.Ends(), m.Untouchable:
+	case m.isSurged() && m.State == Outside && m.Stopped:
+		p.take(Step{ID: m.ID, Record: m.Record, Act: Terminate})
+	case m.at(Reclaimed) && !overdue && m.State == InService:
+		p.take(Step{ID: m.ID, Record: m.Record, Act: Detach})
+	case m.at(Reclaimed) && !overdue:
+	case m.at(Reclaimed) && m.State == Outside:
+		m.Due = cmp.Or(m.Due, Due{Cause: Survivor, Since: p.Now})
+		p.take(Step{ID: m.ID, Record: m.At(Surging, p.Now)})
+	case m.at(Reclaimed):
+		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})
+	case m.at(Returning), !m.IsDue() && m.isSurged() && !m.State.Stays():
+		// takeBack deals with these.
+	case !m.IsDue():
+		p.take(Step{ID: m.ID})
+	case m.isSurged() && m.State == InService && p.isLastTarget(m):
+		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})
+	case m.isSurged() && m.State == InService:
+		if !m.at(Surging) {
+			m.Record = m.At(Surging, p.Now)
+		}
+		p.take(Step{ID: m.ID, Record: m.Record, Act: Detach})
+	case m.at(Draining):
+		p.take(Step{ID: m.ID, Record: m.Record, Act: Drain})
+	case !m.isSurged() && (m.State == Outside || m.State == Aside):
+		p.tell(m, "it is not in service in its group, and has its turn once it is")
+	}
+}
+
+// drainReplaced counts replacements rather than pair them: a surged machine may go once its place is filled.
+func (p *planner) drainReplaced() {
+	isBroken := p.brokenAt(p.Clock)
+	missing := max(0, p.Desired-p.weigh(func(m Machine) bool { return m.isPlaced() && (m.Ready || m.at(Draining)) || isBroken(m) }))
+	surged := p.those(func(m Machine) bool {
+		return m.isSurged() && m.IsDue() && !m.Stopped && !m.Doomed && !m.at(Reclaimed) && !m.at(Returning)
+	})
+	slices.SortStableFunc(surged, func(a, b Machine) int {
+		return cmp.Or(trueFirst(a.at(Draining), b.at(Draining)), trueFirst(a.State == Outside, b.State == Outside),
+			trueFirst(!a.rests(p.Clock), !b.rests(p.Clock)), a.Progress.Admitted.Compare(b.Progress.Admitted))
+	})
+	for i, m := range surged {
+		replaced, late := i < len(surged)-missing, p.Now.Sub(m.Progress.Admitted) >= p.Patience
+		switch {
+		case m.at(Draining):
+		case m.State == Outside && (replaced && !m.rests(p.Clock) || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
+			p.take(Step{ID: m.ID, Record: m.At(Draining, p.Now), Act: Drain})
+		case m.rests(p.Clock) || !late:
+		case m.State != Outside:
+			p.tell(m, "it could not be detached from its group, and keeps serving: see sweep's log")
+		default:
+			p.tell(m, "no replacement has become a Ready node, so it keeps serving: "+p.shortfall())
+		}
+	}
+}
+
+// shortfall says where to look for the nodes that the group lacks.
+func (g Group) shortfall() string {
+	for _, m := range g.Machines {
+		if m.State.Stays() && !m.isSurged() && !m.Ready && !m.at(Draining) {
+			return fmt.Sprintf("%s has no node that is Ready and uncordoned", m.ID)
+		}
+	}
+	return "the group has launched none: see its activity history"
+}

@@ -1,0 +1,197 @@
+// Package roll decides which of a group's instances are replaced next, and defines the EC2 tags that
+// hold how far each has got. It is pure.
+package roll
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// maxTagValue is EC2's limit, in characters.
+const maxTagValue = 256
+
+// A Cause is why an instance is to be replaced.
+type Cause string
+
+// The causes. Survivor is a detached spot instance that was not reclaimed after all.
+const (
+	Everyone    Cause = "roll"
+	Outdated    Cause = "outdated"
+	Maintenance Cause = "maintenance"
+	Rebalance   Cause = "rebalance"
+	Survivor    Cause = "spot"
+)
+
+// IsRoll is whether an operator asked for it.
+func (c Cause) IsRoll() bool { return c == Everyone || c == Outdated }
+
+// Due asks for a replacement. Taking it away cancels one.
+type Due struct {
+	Cause Cause
+	Since time.Time
+	// By is when AWS will take the machine, if it has said so.
+	By time.Time
+	// These are lifeboat drain's flags of the same names.
+	Force, EvictAfterTimeout bool
+}
+
+// GoesRegardless is whether the date is so near that the drain can no longer be put off.
+func (d Due) GoesRegardless(drainTimeout time.Duration, now time.Time) bool {
+	return !d.By.IsZero() && !now.Before(d.By.Add(-drainTimeout))
+}
+
+// A Stage is how far a replacement has got.
+type Stage string
+
+const (
+	// Surging instances are detached, or about to be, and serve until a replacement is Ready.
+	Surging Stage = "surging"
+	// Draining instances are terminated once they are empty.
+	Draining Stage = "draining"
+	// Stalled instances serve again after a drain that could not finish, until it is tried anew.
+	Stalled Stage = "stalled"
+	// Reclaimed instances are detached because of a spot interruption.
+	Reclaimed Stage = "reclaimed"
+	// Returning instances go back to their group after a cancellation.
+	Returning Stage = "returning"
+)
+
+// Progress is zero until an instance has been admitted.
+type Progress struct {
+	Stage Stage
+	// Admitted is when the first stage began, and Since when this one did.
+	Admitted, Since time.Time
+	// Desired is the capacity that a returning instance's group had before.
+	Desired int
+}
+
+// A Record is what an instance's tags say of its replacement. It is a stored format.
+type Record struct {
+	Due      Due
+	Progress Progress
+	// DetachedFrom is written before the instance is detached, and keeps it lifeboat's.
+	DetachedFrom string
+	// HeldUp tells the operator why it does not move on.
+	HeldUp string
+}
+
+// IsDue is whether a replacement is wanted.
+func (r Record) IsDue() bool { return r.Due.Cause != "" }
+
+// IsDraining is whether a planned drain is wanted now.
+func (r Record) IsDraining() bool { return r.IsDue() && r.Progress.Stage == Draining }
+
+// At is the record moved on to a stage.
+func (r Record) At(stage Stage, now time.Time) Record {
+	r.Progress.Stage, r.Progress.Since, r.HeldUp = stage, now, ""
+	if r.Progress.Admitted.IsZero() {
+		r.Progress.Admitted = now
+	}
+	return r
+}
+
+// Tags has an empty value for each tag that the instance should not have.
+func (r Record) Tags() map[string]string {
+	heldUp := []rune(strings.Join(strings.Fields(r.HeldUp), " "))
+	return map[string]string{
+		topology.DueTag:       encode(string(r.Due.Cause), r.Due.fields()),
+		topology.ReplacingTag: encode(string(r.Progress.Stage), r.Progress.fields()),
+		topology.DetachedTag:  r.DetachedFrom,
+		topology.HeldUpTag:    strings.TrimSpace(string(heldUp[:min(len(heldUp), maxTagValue)])),
+	}
+}
+
+// Read refuses tags that it does not wholly understand, so that nothing is done on their account.
+func Read(tags map[string]string) (Record, error) {
+	r := Record{DetachedFrom: tags[topology.DetachedTag], HeldUp: tags[topology.HeldUpTag]}
+	err := errors.Join(
+		decode(tags, topology.DueTag, &r.Due.Cause, []Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
+		decode(tags, topology.ReplacingTag, &r.Progress.Stage, []Stage{Surging, Draining, Stalled, Reclaimed, Returning}, r.Progress.fields()),
+	)
+	if err != nil {
+		return Record{DetachedFrom: r.DetachedFrom}, err
+	}
+	return r, nil
+}
+
+// A field is one name=value of a tag, which is a word followed by its fields. A zero is left out.
+type field struct {
+	name     string
+	required bool
+	isZero   bool
+	text     string
+	parse    func(string) error
+}
+
+func fieldOf[T comparable](name string, target *T, format func(T) string, parse func(string) (T, error)) field {
+	var zero T
+	return field{name: name, isZero: *target == zero, text: format(*target), parse: func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}}
+}
+
+func timeField(name string, target *time.Time, required bool) field {
+	f := fieldOf(name, target,
+		func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) })
+	f.required = required
+	return f
+}
+
+func (d *Due) fields() []field {
+	return []field{
+		timeField("since", &d.Since, true), timeField("by", &d.By, false),
+		fieldOf("force", &d.Force, strconv.FormatBool, strconv.ParseBool),
+		fieldOf("evict-after-timeout", &d.EvictAfterTimeout, strconv.FormatBool, strconv.ParseBool),
+	}
+}
+
+func (p *Progress) fields() []field {
+	return []field{
+		timeField("admitted", &p.Admitted, true), timeField("since", &p.Since, true),
+		fieldOf("desired", &p.Desired, strconv.Itoa, strconv.Atoi),
+	}
+}
+
+func encode(word string, fields []field) string {
+	if word == "" {
+		return ""
+	}
+	words := []string{word}
+	for _, f := range fields {
+		if !f.isZero {
+			words = append(words, f.name+"="+f.text)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func decode[W ~string](tags map[string]string, key string, word *W, known []W, fields []field) error {
+	words := strings.Fields(tags[key])
+	if len(words) == 0 {
+		return nil
+	}
+	unreadable := fmt.Errorf("its tag %s is %q, which this lifeboat cannot read", key, tags[key])
+	if *word = W(words[0]); !slices.Contains(known, *word) {
+		return unreadable
+	}
+	for _, pair := range words[1:] {
+		name, text, _ := strings.Cut(pair, "=")
+		i := slices.IndexFunc(fields, func(f field) bool { return f.name == name })
+		if i < 0 || fields[i].parse(text) != nil {
+			return unreadable
+		}
+		fields = slices.Delete(fields, i, i+1)
+	}
+	if slices.ContainsFunc(fields, func(f field) bool { return f.required }) {
+		return unreadable
+	}
+	return nil
+}
