@@ -52,11 +52,12 @@ func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) 
 
 // A poller feeds a handler as a Lambda event source mapping does.
 type poller struct {
-	sqs     *sqs.Client
-	queue   string
-	stage   topology.Stage
-	handler func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
-	log     *slog.Logger
+	sqs         *sqs.Client
+	queue       string
+	stage       topology.Stage
+	handler     func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+	invocations *invocations
+	log         *slog.Logger
 }
 
 func (p poller) run(ctx context.Context) {
@@ -93,12 +94,15 @@ func (p poller) invoke(ctx context.Context, messages []types.Message) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, p.stage.Timeout)
 	defer cancel()
-	response, err := p.handler(limited, event)
-	if err != nil {
+	alive, end := p.invocations.begin(limited)
+	response, err := p.handler(alive, event)
+	switch killed := end(); {
+	case limited.Err() != nil:
+		return fmt.Errorf("the function timed out: %w", limited.Err())
+	case killed:
+		return nil
+	case err != nil:
 		return err
-	}
-	if err := limited.Err(); err != nil {
-		return fmt.Errorf("the function timed out: %w", err)
 	}
 	var done []types.DeleteMessageBatchRequestEntry
 	for _, m := range messages {

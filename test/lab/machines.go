@@ -33,6 +33,25 @@ func (s *Site) Launch(ctx context.Context, group string, count int) ([]string, e
 	return instances, joining.Wait()
 }
 
+// Replenish has a group launch the instances that it lacks. Each joins as a node after the delay.
+func (s *Site) Replenish(ctx context.Context, group string, delay time.Duration) {
+	ctx, cancel := context.WithCancel(ctx)
+	s.stop = append(s.stop, cancel)
+	s.Cloud.Replenish(group, func(instance string) {
+		s.background.Go(func() {
+			if !sleep(ctx, delay) || !s.Cloud.Instance(instance).Terminated.IsZero() {
+				return
+			}
+			if err := s.Join(ctx, instance); err != nil && ctx.Err() == nil {
+				s.log.Error("lab: a replacement could not join", "instance", instance, "error", err)
+			}
+		})
+	})
+}
+
+// KeepNodes leaves terminated instances' Nodes and pods in the cluster, as where no cloud controller removes them.
+func (s *Site) KeepNodes() { s.keepNodes.Store(true) }
+
 // Join registers an instance's Node, and waits until it is Ready.
 func (s *Site) Join(ctx context.Context, instance string) error {
 	name := NodeName(instance)
@@ -87,6 +106,9 @@ func (s *Site) KubectlDrain(ctx context.Context, instances ...string) error {
 
 // removeMachine is what becomes of a terminated instance's Node and pods.
 func (s *Site) removeMachine(ctx context.Context, instance string) {
+	if s.keepNodes.Load() {
+		return
+	}
 	node := NodeName(instance)
 	s.mu.Lock()
 	witness := s.witness
@@ -99,7 +121,7 @@ func (s *Site) removeMachine(ctx context.Context, instance string) {
 		nodeErr = nil
 	}
 	podsErr := s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
-	if err := errors.Join(nodeErr, podsErr); err != nil && ctx.Err() == nil {
+	if err := errors.Join(nodeErr, podsErr); err != nil {
 		s.log.Error("lab: could not remove a machine", "node", node, "error", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -17,7 +18,6 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/app"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
@@ -27,8 +27,8 @@ type Settings struct {
 	DrainTimeout, SurgeTimeout, HeartbeatTimeout, VolumeDetachTimeout time.Duration
 	// DeregistrationDelay is not defaulted, or one site's LoadBalancer Service would slow all the others.
 	DeregistrationDelay time.Duration
-	// Top and Cluster are further settings of the file and of its one cluster, as in "a: 1, b: 2".
-	Top, Cluster string
+	// These are further settings of the file, its one cluster and that one's group, as in "a: 1, b: 2".
+	Top, Cluster, Group string
 }
 
 // A Site is an AWS account with one group, and a namespace whose pods run on that
@@ -46,7 +46,11 @@ type Site struct {
 
 	heartbeatTimeout time.Duration
 	log              *slog.Logger
-	pollers          sync.WaitGroup
+	background       sync.WaitGroup
+	invocations      invocations
+	closeProxy       func()
+	see              atomic.Pointer[func(Call)]
+	keepNodes        atomic.Bool
 	stop             []func()
 
 	mu      sync.Mutex
@@ -55,12 +59,10 @@ type Site struct {
 
 // NewSite makes a site with queues, but no instances, hook or running functions yet.
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
-	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log}
-	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(ctx, instance) })
+	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {}}
+	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(context.WithoutCancel(ctx), instance) })
 	s.Cloud.AddGroup(cloud.Group{Name: name})
-	eks := cloud.Cluster{Name: ClusterName, Endpoint: c.endpoint}
-	eks.Authority.PEM = c.authority
-	s.Cloud.AddCluster(eks)
+	s.announce(c.endpoint, c.authority)
 
 	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
 	var eventsErr, jobsErr, launchesErr error
@@ -77,13 +79,21 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	return s, nil
 }
 
+// announce has EKS send the functions to an endpoint.
+func (s *Site) announce(endpoint string, authority []byte) {
+	eks := cloud.Cluster{Name: ClusterName, Endpoint: endpoint}
+	eks.Authority.PEM = authority
+	s.Cloud.AddCluster(eks)
+}
+
 // Close stops what the site runs. Its pods and nodes go with the control plane.
 func (s *Site) Close() {
 	for _, stop := range s.stop {
 		stop()
 	}
-	s.pollers.Wait()
 	s.Cloud.Close()
+	s.background.Wait()
+	s.closeProxy()
 }
 
 // ConfigFile is the path of the site's lifeboat.yaml.
@@ -94,9 +104,9 @@ func (s *Site) Configure(settings Settings) error {
 	defaults := config.Default()
 	s.heartbeatTimeout = cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout)
 	text := fmt.Sprintf("{version: 1, drainTimeout: %s, surgeTimeout: %s, heartbeatTimeout: %s, volumeDetachTimeout: %s, deregistrationDelay: %s,\n"+
-		"clusters: [{name: %s, groups: [{name: %s}], %s}], %s}\n",
+		"clusters: [{name: %s, groups: [{name: %s, %s}], %s}], %s}\n",
 		cmp.Or(settings.DrainTimeout, defaults.DrainTimeout), cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
-		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Cluster, settings.Top)
+		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Group, settings.Cluster, settings.Top)
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 
@@ -110,25 +120,6 @@ func (s *Site) AddLaunchHook(group string) {
 	s.Cloud.AddHook(group, cloud.Hook{Launch: true, Name: topology.LaunchHook, HeartbeatTimeout: topology.LaunchHookTimeout})
 }
 
-// Handlers are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
-func (s *Site) Handlers() (*app.App, error) {
-	return app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL, Log: s.log})
-}
-
-// StartFunctions feeds the handlers from the queues, until the site is closed. It starts no sweep.
-func (s *Site) StartFunctions(ctx context.Context) error {
-	handlers, err := s.Handlers()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	s.stop = append(s.stop, cancel)
-	s.pollers.Go(func() { poller{s.SQS, s.Events.URL, topology.Dispatch(), handlers.Dispatch, s.log}.run(ctx) })
-	s.pollers.Go(func() { poller{s.SQS, s.Jobs.URL, topology.Drain(), handlers.Drain, s.log}.run(ctx) })
-	s.pollers.Go(func() { poller{s.SQS, s.Launches.URL, topology.Launch(), handlers.Launch, s.log}.run(ctx) })
-	return nil
-}
-
 // Watch starts the site's witness.
 func (s *Site) Watch(ctx context.Context) (*witness.Witness, error) {
 	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(s.Name))
@@ -140,4 +131,13 @@ func (s *Site) Watch(ctx context.Context) (*witness.Witness, error) {
 	defer s.mu.Unlock()
 	s.witness = w
 	return w, nil
+}
+
+// WatchNodes starts a witness of the site's nodes.
+func (s *Site) WatchNodes(ctx context.Context) (*witness.Nodes, error) {
+	w, err := witness.WatchNodes(ctx, s.Client.CoreV1().Nodes(), siteLabel+"="+s.Name)
+	if err == nil {
+		s.stop = append(s.stop, w.Stop)
+	}
+	return w, err
 }

@@ -40,16 +40,20 @@ type Cloud struct {
 	failing   map[string]bool
 	calls     map[string]int
 	bus       string
-	ended     []string
+	// latestVersion is the launch template's.
+	latestVersion int
+	observer      func(action, body string)
+	// afterwards runs once the lock is released.
+	afterwards []func()
 }
 
 // Start serves a new, empty cloud. onTerminate hears of each instance that ends.
 func Start(onTerminate func(instance string)) *Cloud {
 	c := &Cloud{
-		closed: make(chan struct{}), onTerminate: onTerminate,
+		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{}, calls: map[string]int{},
 	}
-	c.server = httptest.NewServer(http.HandlerFunc(c.serve))
+	c.server = httptest.NewServer(Observed(http.HandlerFunc(c.serve), c.observe))
 	c.timers.Go(func() {
 		for {
 			select {
@@ -92,7 +96,11 @@ func (c *Cloud) Skip(d time.Duration) {
 	defer c.unlock()
 	c.skew += d
 	for _, instance := range c.instances {
+		c.finishDetaching(instance)
 		c.expire(instance)
+	}
+	for _, group := range c.groups {
+		c.balance(group)
 	}
 }
 
@@ -113,13 +121,13 @@ func (c *Cloud) Calls(action string) int {
 
 func (c *Cloud) now() time.Time { return time.Now().Add(c.skew) }
 
-// unlock also reports the instances that ended while the lock was held.
+// unlock also reports the instances that began or ended while the lock was held.
 func (c *Cloud) unlock() {
-	ended := c.ended
-	c.ended = nil
+	reports := c.afterwards
+	c.afterwards = nil
 	c.mu.Unlock()
-	for _, instance := range ended {
-		c.onTerminate(instance)
+	for _, report := range reports {
+		report()
 	}
 }
 
@@ -180,6 +188,20 @@ func (c *Cloud) query(action string, f form) (any, *refusal) {
 		return describeTypes(f)
 	case "CreateTags":
 		return struct{}{}, c.createTags(f)
+	case "DeleteTags":
+		return struct{}{}, c.deleteTags(f)
+	case "TerminateInstances":
+		return struct{}{}, c.terminateInstances(f)
+	case "DescribeLaunchTemplates":
+		return c.describeTemplates(f)
+	case "DetachInstances":
+		return struct{}{}, c.detach(f)
+	case "AttachInstances":
+		return struct{}{}, c.attach(f)
+	case "SetDesiredCapacity":
+		return struct{}{}, c.setDesired(f)
+	case "TerminateInstanceInAutoScalingGroup":
+		return struct{}{}, c.terminateMember(f)
 	case "DescribeAutoScalingGroups":
 		return c.describeGroups(f)
 	case "DescribeLifecycleHooks":

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"encoding/json"
+	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,14 +31,57 @@ type hookDetail struct {
 
 type spotDetail struct {
 	Instance string `json:"instance-id"`
-	Action   string `json:"instance-action"`
+	Action   string `json:"instance-action,omitempty"`
 }
 
-// RouteEvents has EventBridge deliver every hook's and interruption's event to a queue.
+type healthDetail struct {
+	Service  string   `json:"service"`
+	Category string   `json:"eventTypeCategory"`
+	Code     string   `json:"eventTypeCode"`
+	Start    string   `json:"startTime"`
+	Entities []entity `json:"affectedEntities"`
+}
+
+type entity struct {
+	Value string `json:"entityValue"`
+}
+
+// RouteEvents has EventBridge deliver every event to a queue. With no URL they are lost.
 func (c *Cloud) RouteEvents(queueURL string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.bus = queueURL
+}
+
+// Interrupt warns of a spot reclaim that comes after the given time. With less than
+// two minutes left, the warning is dated back, as if it had been slow to arrive.
+func (c *Cloud) Interrupt(id string, left time.Duration) (deadline time.Time) {
+	c.mu.Lock()
+	defer c.unlock()
+	deadline = c.now().Add(left).Truncate(time.Second)
+	c.instance(id).reclaimAt = deadline
+	c.publish(event{
+		Source: "aws.ec2", DetailType: "EC2 Spot Instance Interruption Warning", Time: deadline.Add(-2 * time.Minute),
+		Detail: spotDetail{Instance: id, Action: "terminate"},
+	})
+	return deadline
+}
+
+// Recommend says that a spot instance is at risk.
+func (c *Cloud) Recommend(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.publish(event{Source: "aws.ec2", DetailType: "EC2 Instance Rebalance Recommendation", Time: c.now(), Detail: spotDetail{Instance: id}})
+}
+
+// ScheduleMaintenance announces an instance's retirement. Nothing comes of it.
+func (c *Cloud) ScheduleMaintenance(id string, at time.Time) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.publish(event{Source: "aws.health", DetailType: "AWS Health Event", Time: c.now(), Detail: healthDetail{
+		Service: "EC2", Category: "scheduledChange", Code: "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
+		Start: at.UTC().Format(http.TimeFormat), Entities: []entity{{id}},
+	}})
 }
 
 func (c *Cloud) publish(e event) {

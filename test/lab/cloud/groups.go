@@ -1,9 +1,10 @@
 package cloud
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 )
 
@@ -15,8 +16,15 @@ type Group struct {
 	// InstanceType defaults to the size of the lab's nodes. Cores is zero unless CPU options leave fewer, of one thread each.
 	InstanceType string
 	Cores        int
+	// Desired follows Launch and ScaleIn. Max defaults to a thousand.
+	Desired, Min, Max int
+	CapacityRebalance bool
+	// Peak is the most instances that it has had running at once, detached ones too.
+	Peak int
+
 	hooks        []Hook
 	targetGroups []string
+	launched     func(instance string)
 }
 
 // A Hook holds terminating instances, or launching ones.
@@ -39,21 +47,31 @@ func (h Hook) transition() string {
 func (c *Cloud) AddGroup(group Group) {
 	c.mu.Lock()
 	defer c.unlock()
+	group.Max = cmp.Or(group.Max, 1000)
 	c.groups[group.Name] = &group
+}
+
+// UpdateGroup changes a group's settings.
+func (c *Cloud) UpdateGroup(name string, change func(*Group)) {
+	c.mu.Lock()
+	defer c.unlock()
+	change(c.groups[name])
+}
+
+// Group returns a copy of a group's state.
+func (c *Cloud) Group(name string) (group Group) {
+	c.UpdateGroup(name, func(g *Group) { group = *g })
+	return group
 }
 
 // AddHook puts a hook on a group.
 func (c *Cloud) AddHook(group string, hook Hook) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.groups[group].hooks = append(c.groups[group].hooks, hook)
+	c.UpdateGroup(group, func(g *Group) { g.hooks = append(g.hooks, hook) })
 }
 
 // AttachTargetGroup puts a group behind a load balancer.
 func (c *Cloud) AttachTargetGroup(group, arn string) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.groups[group].targetGroups = append(c.groups[group].targetGroups, arn)
+	c.UpdateGroup(group, func(g *Group) { g.targetGroups = append(g.targetGroups, arn) })
 }
 
 type (
@@ -62,15 +80,21 @@ type (
 		NextToken string     `xml:",omitempty"`
 	}
 	groupXML struct {
-		AutoScalingGroupName string
-		Instances            []memberXML `xml:"Instances>member"`
-		TargetGroups         []string    `xml:"TargetGroupARNs>member"`
+		AutoScalingGroupName              string
+		DesiredCapacity, MinSize, MaxSize int
+		CapacityRebalance                 bool
+		LaunchTemplate                    versionXML
+		Tags                              []groupTagXML `xml:"Tags>member"`
+		Instances                         []memberXML   `xml:"Instances>member"`
+		TargetGroups                      []string      `xml:"TargetGroupARNs>member"`
 	}
 	memberXML struct {
 		ID             string `xml:"InstanceId"`
 		LifecycleState string
+		LaunchTemplate versionXML
 	}
-	hooksXML struct {
+	groupTagXML struct{ Key, Value string }
+	hooksXML    struct {
 		Hooks []hookXML `xml:"LifecycleHooks>member"`
 	}
 	hookXML struct {
@@ -84,21 +108,29 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 	if len(names) > 50 {
 		return groupsXML{}, refuse("ValidationError", "The number of group names that may be passed in is limited to 50")
 	}
+	filters, refused := f.filters("Filters.member", "Values.member")
 	var found []groupXML
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
-		if names != nil && !slices.Contains(names, name) {
-			continue
+		if (names == nil || slices.Contains(names, name)) && passes(filters, "", "", c.groups[name].Tags) {
+			found = append(found, c.describeGroup(c.groups[name]))
 		}
-		group := groupXML{AutoScalingGroupName: name, TargetGroups: c.groups[name].targetGroups}
-		for _, instance := range c.instances {
-			if instance.Group == name && instance.Terminated.IsZero() && !strings.HasPrefix(instance.LifecycleState, "Warmed:") {
-				group.Instances = append(group.Instances, memberXML{instance.ID, instance.LifecycleState})
-			}
-		}
-		found = append(found, group)
 	}
 	found, next := page(found, f)
-	return groupsXML{found, next}, nil
+	return groupsXML{found, next}, refused
+}
+
+func (c *Cloud) describeGroup(g *Group) groupXML {
+	described := groupXML{
+		AutoScalingGroupName: g.Name, DesiredCapacity: g.Desired, MinSize: g.Min, MaxSize: g.Max, CapacityRebalance: g.CapacityRebalance,
+		LaunchTemplate: versionXML{templateID, "$Latest"}, TargetGroups: g.targetGroups,
+	}
+	for key, value := range g.Tags {
+		described.Tags = append(described.Tags, groupTagXML{key, value})
+	}
+	for _, instance := range c.of(g.Name, (*Instance).isListed) {
+		described.Instances = append(described.Instances, memberXML{instance.ID, instance.LifecycleState, versionXML{templateID, strconv.Itoa(instance.version)}})
+	}
+	return described
 }
 
 func (c *Cloud) describeHooks(f form) (hooksXML, *refusal) {

@@ -5,40 +5,51 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"path"
 	"slices"
 	"time"
 )
 
 // An Instance is a machine, and all that has happened to it.
 type Instance struct {
-	ID, Group string
-	Tags      map[string]string
+	ID string
+	// Group stays set when it is detached.
+	Group string
+	Tags  map[string]string
 	// LifecycleState is Auto Scaling's.
 	LifecycleState string
 	Actions        []Action
 	// Terminated is zero while it runs.
 	Terminated time.Time
-	reclaimAt  time.Time
-	stopped    bool
+	// DetachedAt is zero unless it has ever been detached.
+	DetachedAt time.Time
+
+	launched, reclaimAt time.Time
+	// version is that of the launch template.
+	version int
+	stopped bool
 	// bound is its lifecycle state once no hook holds it.
 	bound     string
 	visibleAt time.Time
 }
 
 // Launch adds a running instance to a group, whose tags it inherits, through the group's launch hooks.
-func (c *Cloud) Launch(group string) string { return c.launch(group, launching) }
+func (c *Cloud) Launch(group string) (id string) {
+	c.UpdateGroup(group, func(g *Group) { g.Desired, id = g.Desired+1, c.launch(g, launching) })
+	return id
+}
 
 // Warm launches an instance into the group's warm pool.
-func (c *Cloud) Warm(group string) string { return c.launch(group, warming) }
+func (c *Cloud) Warm(group string) (id string) {
+	c.UpdateGroup(group, func(g *Group) { id = c.launch(g, warming) })
+	return id
+}
 
-func (c *Cloud) launch(group string, p passage) string {
-	c.mu.Lock()
-	defer c.unlock()
-	tags := map[string]string{"aws:autoscaling:groupName": group}
-	maps.Copy(tags, c.groups[group].Tags)
-	instance := &Instance{ID: fmt.Sprintf("i-0%016x", rand.Uint64()), Group: group, Tags: tags}
+func (c *Cloud) launch(group *Group, p passage) string {
+	tags := map[string]string{groupTag: group.Name}
+	maps.Copy(tags, group.Tags)
+	instance := &Instance{ID: fmt.Sprintf("i-0%016x", rand.Uint64()), Group: group.Name, Tags: tags, launched: c.now(), version: c.latestVersion}
 	c.instances = append(c.instances, instance)
+	group.Peak = max(group.Peak, len(c.of(group.Name, (*Instance).runs)))
 	c.begin(instance, p)
 	return instance.ID
 }
@@ -66,20 +77,6 @@ func (c *Cloud) StopInstance(id string) {
 	c.instance(id).stopped = true
 }
 
-// Interrupt warns of a spot reclaim that comes after the given time. With less than
-// two minutes left, the warning is dated back, as if it had been slow to arrive.
-func (c *Cloud) Interrupt(id string, left time.Duration) (deadline time.Time) {
-	c.mu.Lock()
-	defer c.unlock()
-	deadline = c.now().Add(left).Truncate(time.Second)
-	c.instance(id).reclaimAt = deadline
-	c.publish(event{
-		Source: "aws.ec2", DetailType: "EC2 Spot Instance Interruption Warning", Time: deadline.Add(-2 * time.Minute),
-		Detail: spotDetail{Instance: id, Action: "terminate"},
-	})
-	return deadline
-}
-
 func (c *Cloud) instance(id string) *Instance {
 	if i := slices.IndexFunc(c.instances, func(i *Instance) bool { return i.ID == id }); i >= 0 {
 		return c.instances[i]
@@ -90,7 +87,7 @@ func (c *Cloud) instance(id string) *Instance {
 func (c *Cloud) terminate(instance *Instance) {
 	if instance.Terminated.IsZero() {
 		instance.Terminated, instance.LifecycleState, instance.bound = c.now(), terminated, ""
-		c.ended = append(c.ended, instance.ID)
+		c.afterwards = append(c.afterwards, func() { c.onTerminate(instance.ID) })
 	}
 }
 
@@ -103,12 +100,13 @@ type (
 		Instance instanceXML `xml:"instancesSet>item"`
 	}
 	instanceXML struct {
-		ID      string   `xml:"instanceId"`
-		Type    string   `xml:"instanceType"`
-		Cores   int      `xml:"cpuOptions>coreCount"`
-		Threads int      `xml:"cpuOptions>threadsPerCore"`
-		State   string   `xml:"instanceState>name"`
-		Tags    []tagXML `xml:"tagSet>item"`
+		ID       string    `xml:"instanceId"`
+		Type     string    `xml:"instanceType"`
+		Launched time.Time `xml:"launchTime"`
+		Cores    int       `xml:"cpuOptions>coreCount"`
+		Threads  int       `xml:"cpuOptions>threadsPerCore"`
+		State    string    `xml:"instanceState>name"`
+		Tags     []tagXML  `xml:"tagSet>item"`
 	}
 	tagXML struct {
 		Key   string `xml:"key"`
@@ -117,38 +115,46 @@ type (
 )
 
 func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
-	ids, patterns := f.list("InstanceId"), f.list("Filter.1.Value")
-	if name := f.get("Filter.1.Name"); name != "" && name != "instance-id" || f.get("Filter.2.Name") != "" {
-		return instancesXML{}, refuse("InvalidParameterValue", "the lab filters by instance-id alone")
-	}
-	if len(patterns) > 200 {
-		return instancesXML{}, refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
-	}
-	for _, id := range ids {
-		if c.instance(id) == nil {
-			return instancesXML{}, refuse("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
-		}
+	filters, refused := f.filters("Filter", "Value")
+	ids := f.list("InstanceId")
+	if refused = cmp.Or(refused, c.checkKnown(ids)); refused != nil {
+		return instancesXML{}, refused
 	}
 	var found []reservationXML
 	for _, instance := range c.instances {
-		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) && (patterns == nil || matchesAny(patterns, instance.ID)) {
-			found = append(found, reservationXML{instance.describe(c.groups[instance.Group])})
+		described := instance.describe(c.groups[instance.Group])
+		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) && passes(filters, instance.ID, described.State, instance.Tags) {
+			found = append(found, reservationXML{described})
 		}
 	}
 	found, next := page(found, f)
 	return instancesXML{found, next}, nil
 }
 
-func matchesAny(patterns []string, value string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, value)
-		return matched
-	})
+func (c *Cloud) checkKnown(ids []string) *refusal {
+	for _, id := range ids {
+		if instance := c.instance(id); instance == nil || c.now().Before(instance.visibleAt) {
+			return refuse("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+		}
+	}
+	return nil
+}
+
+// terminateInstances fires no hook.
+func (c *Cloud) terminateInstances(f form) *refusal {
+	ids := f.list("InstanceId")
+	if refused := c.checkKnown(ids); refused != nil {
+		return refused
+	}
+	for _, id := range ids {
+		c.terminate(c.instance(id))
+	}
+	return nil
 }
 
 func (i *Instance) describe(group *Group) instanceXML {
 	kind := cmp.Or(group.InstanceType, defaultType)
-	described := instanceXML{ID: i.ID, Type: kind, Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running"}
+	described := instanceXML{ID: i.ID, Type: kind, Launched: i.launched.UTC().Truncate(time.Second), Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running"}
 	if group.Cores > 0 {
 		described.Cores, described.Threads = group.Cores, 1
 	}

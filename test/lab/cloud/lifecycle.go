@@ -26,9 +26,9 @@ const (
 )
 
 var (
-	launching = passage{true, "EC2", "AutoScalingGroup", "Pending:Wait", "InService"}
+	launching = passage{true, "EC2", "AutoScalingGroup", "Pending:Wait", inService}
 	warming   = passage{true, "EC2", "WarmPool", "Warmed:Pending:Wait", parked}
-	unparking = passage{true, "WarmPool", "AutoScalingGroup", "Pending:Wait", "InService"}
+	unparking = passage{true, "WarmPool", "AutoScalingGroup", "Pending:Wait", inService}
 	parking   = passage{false, "AutoScalingGroup", "WarmPool", "Warmed:Pending:Wait", parked}
 	scalingIn = passage{false, "AutoScalingGroup", "EC2", "Terminating:Wait", terminated}
 )
@@ -51,6 +51,7 @@ func (c *Cloud) Deregister(ids ...string) {
 	c.mu.Lock()
 	defer c.unlock()
 	for _, id := range ids {
+		c.vacate(c.instance(id))
 		c.instance(id).LifecycleState = "Terminating"
 	}
 }
@@ -60,6 +61,7 @@ func (c *Cloud) ScaleIn(ids ...string) {
 	c.mu.Lock()
 	defer c.unlock()
 	for _, id := range ids {
+		c.vacate(c.instance(id))
 		c.begin(c.instance(id), scalingIn)
 	}
 }
@@ -68,6 +70,7 @@ func (c *Cloud) ScaleIn(ids ...string) {
 func (c *Cloud) Park(id string) {
 	c.mu.Lock()
 	defer c.unlock()
+	c.vacate(c.instance(id))
 	c.begin(c.instance(id), parking)
 }
 
@@ -76,6 +79,7 @@ func (c *Cloud) Unpark(id string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.instance(id).stopped = false
+	c.groups[c.instance(id).Group].Desired++
 	c.begin(c.instance(id), unparking)
 }
 

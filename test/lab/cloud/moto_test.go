@@ -49,13 +49,16 @@ func TestStandInAgreesWithMoto(t *testing.T) {
 	moto := startMoto(t)
 	standIn := cloud.Start(func(string) {})
 	t.Cleanup(standIn.Close)
-	standIn.AddGroup(cloud.Group{Name: "workers", InstanceType: "m5.large", Tags: map[string]string{"lifeboat:managed": "true"}})
+	standIn.AddGroup(cloud.Group{Name: "workers", InstanceType: "m5.large", Max: 3, Tags: map[string]string{"lifeboat:managed": "true"}})
 	standIn.AddHook("workers", cloud.Hook{Name: "hook", HeartbeatTimeout: 5 * time.Minute})
 	standIn.Launch("workers")
 	standIn.Launch("workers")
 
-	for name, script := range map[string]func(*testing.T, aws.Config) transcript{"queues": useQueues, "groups": useGroups, "types": useTypes} {
-		t.Run(name, func(t *testing.T) {
+	standIn.Replenish("workers", func(string) {})
+
+	// The last changes the group.
+	for i, script := range []func(*testing.T, aws.Config) transcript{useQueues, useGroups, useTypes, useCapacity} {
+		t.Run(fmt.Sprint("script ", i+1), func(t *testing.T) {
 			want, got := script(t, moto), script(t, standIn.Config())
 			t.Log(got)
 			if diff := cmp.Diff(want, got); diff != "" {
@@ -83,7 +86,7 @@ func startMoto(t *testing.T) aws.Config {
 	}))
 	must(scaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: new("workers"), LaunchConfigurationName: new("launch"), AvailabilityZones: []string{cloud.Region + "a"},
-		MinSize: new(int32(2)), MaxSize: new(int32(2)),
+		MinSize: new(int32(0)), MaxSize: new(int32(3)), DesiredCapacity: new(int32(2)),
 		Tags: []scalingtypes.Tag{{Key: new("lifeboat:managed"), Value: new("true"), PropagateAtLaunch: new(true)}},
 	}))
 	must(scaling.PutLifecycleHook(ctx, &autoscaling.PutLifecycleHookInput{
@@ -123,6 +126,40 @@ func useGroups(t *testing.T, config aws.Config) (tr transcript) {
 	}
 	_, err := machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
 	tr.note("an unknown ID: %s", code(err))
+	return tr
+}
+
+func useCapacity(t *testing.T, config aws.Config) (tr transcript) {
+	t.Helper()
+	ctx, scaling, machines := t.Context(), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
+	look := func(after string, err error) (members []string) {
+		// The stand-in takes a moment over a detach.
+		time.Sleep(time.Second)
+		group := must(scaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{"workers"}})).AutoScalingGroups[0]
+		for _, instance := range group.Instances {
+			members = append(members, *instance.InstanceId)
+		}
+		marked := must(machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
+			{Name: new("tag-key"), Values: []string{"lifeboat:due", "lifeboat:absent"}}, {Name: new("instance-state-name"), Values: []string{"running", "stopped"}},
+		}}))
+		tr.note("%s (%s): %d members, %d desired, %d marked", after, code(err), len(members), *group.DesiredCapacity, len(marked.Reservations))
+		return members
+	}
+	one, due := look("at first", nil)[:1], []ec2types.Tag{{Key: new("lifeboat:due"), Value: new("x")}}
+	detach := func() error {
+		_, err := scaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{AutoScalingGroupName: new("workers"), InstanceIds: one, ShouldDecrementDesiredCapacity: new(false)})
+		return err
+	}
+	must(machines.CreateTags(ctx, &ec2.CreateTagsInput{Resources: one, Tags: due}))
+	look("detached", detach())
+	_, err := scaling.AttachInstances(ctx, &autoscaling.AttachInstancesInput{AutoScalingGroupName: new("workers"), InstanceIds: one})
+	look("attached", err)
+	_, err = machines.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: one, Tags: []ec2types.Tag{{Key: due[0].Key}}})
+	look("untagged", err)
+	must(machines.CreateTags(ctx, &ec2.CreateTagsInput{Resources: one, Tags: due}))
+	look("detached again", detach())
+	_, err = machines.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: one})
+	look("terminated", err)
 	return tr
 }
 

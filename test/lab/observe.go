@@ -1,0 +1,93 @@
+package lab
+
+import (
+	"bytes"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+)
+
+// A Call is a request of the functions, to Kubernetes or AWS.
+type Call struct {
+	Writes bool
+	// What is the same for a call and its repetitions, and differs between all others.
+	What string
+}
+
+var (
+	// fleeting are the parts of a request that differ each time it is made.
+	fleeting  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion":"\d+"`)
+	instances = regexp.MustCompile(`"MessageGroupId":"[^"]+"`)
+)
+
+// Observe shows see each call once it has been served, and before it is answered. Call it before the functions start.
+func (s *Site) Observe(see func(Call)) {
+	s.see.Store(&see)
+	s.Cloud.Observe(func(action, body string) {
+		switch action {
+		case "ReceiveMessage", "DeleteMessageBatch":
+			// These are Lambda's own.
+		case "SendMessageBatch":
+			see(Call{true, fmt.Sprint(action, instances.FindAllString(body, -1))})
+		default:
+			see(Call{!strings.HasPrefix(action, "Describe"), fleeting.ReplaceAllString(body, "")})
+		}
+	})
+}
+
+// Isolate puts a proxy between the functions and the API server, behind which the site's nodes are the whole cluster.
+// Otherwise each sweep would read the nodes of all sites.
+func (s *Site) Isolate() error {
+	target, err := url.Parse(s.endpoint)
+	if err != nil {
+		return err
+	}
+	// The functions' own token is passed on, so that they keep their own rights.
+	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.authority}})
+	if err != nil {
+		return err
+	}
+	proxy := &httputil.ReverseProxy{
+		Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { s.confine(r); r.SetURL(target) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	}
+	server := httptest.NewUnstartedServer(cloud.Observed(proxy, func(r *http.Request, body []byte) {
+		if see := s.see.Load(); see != nil {
+			(*see)(Call{r.Method != http.MethodGet, r.Method + " " + r.URL.Path + " " + gist(body)})
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	s.closeProxy = server.Close
+	s.announce(server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	return nil
+}
+
+func (s *Site) confine(r *httputil.ProxyRequest) {
+	if query := r.Out.URL.Query(); r.In.URL.Path == "/api/v1/nodes" {
+		query.Set("labelSelector", strings.TrimSuffix(siteLabel+"="+s.Name+","+query.Get("labelSelector"), ","))
+		r.Out.URL.RawQuery = query.Encode()
+	}
+}
+
+func gist(body []byte) string {
+	if !bytes.HasPrefix(body, []byte("k8s")) {
+		return fleeting.ReplaceAllString(string(body), "")
+	}
+	object, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+	if event, ok := object.(*corev1.Event); ok {
+		return event.InvolvedObject.Name + " " + event.Reason
+	}
+	return ""
+}
