@@ -17,6 +17,37 @@ import (
 // A group's name may hold characters that IAM would read as wildcards or variables.
 var iamLiteral = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}")
 
+// grantAWS gives each function its rights on instances and groups.
+func grantAWS(dispatch, drain, launch, sweep awslambda.Function, settings config.Config) {
+	const (
+		heartbeat, complete = "autoscaling:RecordLifecycleActionHeartbeat", "autoscaling:CompleteLifecycleAction"
+		detach, terminate   = "autoscaling:DetachInstances", "autoscaling:TerminateInstanceInAutoScalingGroup"
+		hooks, types        = "autoscaling:DescribeLifecycleHooks", "ec2:DescribeInstanceTypes"
+		instances, groups   = "ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups"
+		reserved, needs     = topology.TagPrefix + "reserved-*", topology.TagPrefix + "needs-*"
+		create, remove      = "ec2:CreateTags", "ec2:DeleteTags"
+	)
+	progress := []string{topology.ReplacingTag, topology.DetachedTag, topology.HeldUpTag}
+
+	allowAnywhere(dispatch, instances, groups, hooks)
+	allowOnOurGroups(dispatch, settings, heartbeat)
+	allowTagging(dispatch, settings, []string{create}, topology.DueTag)
+
+	allowAnywhere(drain, instances, groups, types)
+	allowOnOurGroups(drain, settings, heartbeat, complete, detach, terminate)
+	allowTagging(drain, settings, []string{create, remove}, append(progress, reserved, needs)...)
+	allowOnInstances(drain, []string{"ec2:TerminateInstances"}, detachedInstances())
+
+	allowAnywhere(launch, instances, groups, types)
+	allowOnOurGroups(launch, settings, heartbeat, complete)
+	allowTagging(launch, settings, []string{create}, reserved, needs)
+
+	allowAnywhere(sweep, instances, groups, types, hooks)
+	allowOnOurGroups(sweep, settings, detach, terminate, "autoscaling:AttachInstances", "autoscaling:SetDesiredCapacity")
+	allowTagging(sweep, settings, []string{create, remove}, append(progress, reserved, topology.DueTag)...)
+	allowOnInstances(sweep, []string{"ec2:TerminateInstances"}, detachedInstances())
+}
+
 func allow(function awslambda.Function, statement *awsiam.PolicyStatementProps) {
 	function.AddToRolePolicy(awsiam.NewPolicyStatement(statement))
 }
@@ -48,35 +79,50 @@ func allowOnOurGroups(function awslambda.Function, settings config.Config, actio
 }
 
 // allowTagging covers lifeboat's instances, and only the given keys, so that no function can make a stranger its own.
-func allowTagging(function awslambda.Function, settings config.Config, keys ...string) {
-	// A statement per so many groups lets the CDK split a policy that grows too large.
+func allowTagging(function awslambda.Function, settings config.Config, actions []string, keys ...string) {
+	for _, conditions := range append(givenInstances(settings), detachedInstances()) {
+		conditions["ForAllValues:StringLike"] = condition{"aws:TagKeys": keys}
+		// A call that names no key passes ForAllValues, and would delete every tag.
+		conditions["Null"] = condition{"aws:TagKeys": {"false"}}
+		allowOnInstances(function, actions, conditions)
+	}
+}
+
+// A condition has the values that one of IAM's operators accepts, by key.
+type condition map[string][]string
+
+const resourceTag = "aws:ResourceTag/"
+
+// detachedInstances have lost their group's tag. The functions can put this one on none but lifeboat's instances.
+func detachedInstances() map[string]condition {
+	return map[string]condition{"StringLike": {resourceTag + topology.DetachedTag: {"?*"}}}
+}
+
+// givenInstances takes so many groups at a time, which lets the CDK split a policy that grows too large.
+func givenInstances(settings config.Config) []map[string]condition {
 	const groupsPerStatement = 10
-	allowAnywhere(function, "ec2:DescribeInstances", "ec2:DescribeInstanceTypes")
-	instances := awscdk.Stack_Of(function).FormatArn(&awscdk.ArnComponents{
-		Service: jsii.String("ec2"), Resource: jsii.String("instance"), ResourceName: jsii.String("*"),
-	})
-	var patterns, groups []string
-	for _, key := range keys {
-		patterns = append(patterns, topology.TagPrefix+key)
-	}
-	where := func(tag string, values ...string) {
-		allow(function, &awsiam.PolicyStatementProps{
-			Actions: jsii.Strings("ec2:CreateTags"), Resources: &[]*string{instances},
-			Conditions: &map[string]any{
-				"StringEquals":            map[string][]string{"aws:ResourceTag/" + tag: values},
-				"ForAllValues:StringLike": map[string][]string{"aws:TagKeys": patterns},
-			},
-		})
-	}
+	var groups []string
 	for _, cluster := range settings.Clusters {
 		for _, group := range cluster.Groups {
 			groups = append(groups, iamLiteral.Replace(group.Name))
 		}
 	}
+	given := []map[string]condition{{"StringEquals": {resourceTag + topology.ManagedTag: {"true"}}}}
 	for chunk := range slices.Chunk(groups, groupsPerStatement) {
-		where(topology.GroupTag, chunk...)
+		given = append(given, map[string]condition{"StringEquals": {resourceTag + topology.GroupTag: chunk}})
 	}
-	where(topology.ManagedTag, "true")
+	return given
+}
+
+func allowOnInstances(function awslambda.Function, actions []string, conditions map[string]condition) {
+	instances := awscdk.Stack_Of(function).FormatArn(&awscdk.ArnComponents{
+		Service: jsii.String("ec2"), Resource: jsii.String("instance"), ResourceName: jsii.String("*"),
+	})
+	untyped := map[string]any{}
+	for operator, c := range conditions {
+		untyped[operator] = c
+	}
+	allow(function, &awsiam.PolicyStatementProps{Actions: jsii.Strings(actions...), Resources: &[]*string{instances}, Conditions: &untyped})
 }
 
 // allowIntoClusters signs the function in as the group that `lifeboat rbac` gives its rights.

@@ -37,7 +37,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 	events := newQueue(service, "Events", topology.Dispatch())
 	jobs := newQueue(service, "Jobs", topology.Drain())
 	launches := newQueue(service, "Launches", topology.Launch())
-	addRules(service, events)
+	addRules(service, events, settings)
 
 	common := shared{props.ConfigFile, map[string]*string{topology.DrainQueueVariable: jobs.QueueUrl(), topology.LaunchQueueVariable: launches.QueueUrl()}}
 	var dispatch, drain, launch, sweep awslambda.Function
@@ -49,7 +49,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 		{&dispatch, "Dispatch", functionProps{topology.Dispatch(), events, []awssqs.Queue{jobs, launches}, common}},
 		{&drain, "Drain", functionProps{topology.Drain(), jobs, []awssqs.Queue{jobs}, common}},
 		{&launch, "Launch", functionProps{topology.Launch(), launches, []awssqs.Queue{launches}, common}},
-		{&sweep, "Sweep", functionProps{topology.Sweep(), nil, nil, common}},
+		{&sweep, "Sweep", functionProps{topology.Sweep(), nil, []awssqs.Queue{jobs}, common}},
 	} {
 		if *f.function, err = newFunction(service, f.id, f.props); err != nil {
 			return nil, err
@@ -58,15 +58,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 	}
 	schedule(service, "SweepRule", sweep)
 
-	const heartbeat, complete = "autoscaling:RecordLifecycleActionHeartbeat", "autoscaling:CompleteLifecycleAction"
-	allowAnywhere(dispatch, "ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks")
-	allowOnOurGroups(dispatch, settings, heartbeat)
-	allowOnOurGroups(drain, settings, heartbeat, complete)
-	allowTagging(drain, settings, "reserved-*", "needs-*")
-	allowAnywhere(launch, "autoscaling:DescribeAutoScalingGroups")
-	allowOnOurGroups(launch, settings, heartbeat, complete)
-	allowTagging(launch, settings, "reserved-*", "needs-*")
-	allowTagging(sweep, settings, "reserved-*")
+	grantAWS(dispatch, drain, launch, sweep, settings)
 
 	addHooks(root, settings, service)
 	return &Lifeboat{Construct: root}, nil

@@ -1,6 +1,8 @@
 package infra
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -8,10 +10,11 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-func addRules(scope constructs.Construct, events awssqs.IQueue) {
+func addRules(scope constructs.Construct, events awssqs.IQueue, settings config.Config) {
 	route(scope, "TerminateRule", events, map[string]any{
 		"source":      []string{"aws.autoscaling"},
 		"detail-type": []string{"EC2 Instance-terminate Lifecycle Action"},
@@ -27,6 +30,17 @@ func addRules(scope constructs.Construct, events awssqs.IQueue) {
 		"source":      []string{"aws.ec2"},
 		"detail-type": []string{"EC2 Spot Instance Interruption Warning"},
 	})
+	route(scope, "MaintenanceRule", events, map[string]any{
+		"source":      []string{"aws.health"},
+		"detail-type": []string{"AWS Health Event"},
+		"detail":      map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}},
+	})
+	if slices.ContainsFunc(settings.Clusters, func(c config.Cluster) bool { return c.ReplaceOnRebalance }) {
+		route(scope, "RebalanceRule", events, map[string]any{
+			"source":      []string{"aws.ec2"},
+			"detail-type": []string{"EC2 Instance Rebalance Recommendation"},
+		})
+	}
 }
 
 // route does without awseventstargets, which doubles the CDK packages that every user must compile.

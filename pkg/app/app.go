@@ -94,7 +94,7 @@ func wire(options Options, settings config.Config, locate cluster.Locator, jobs 
 		dispatch: &dispatch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Launches: launches, Log: log},
 		drain:    &retire.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Log: log},
 		launch:   &launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: launches, Linger: launchLinger, Log: log},
-		sweep:    &sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Log: log},
+		sweep:    &sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Log: log},
 	}
 }
 

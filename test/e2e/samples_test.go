@@ -41,7 +41,9 @@ func (s *scene) restamp(file, instance string, sent time.Time) []byte {
 	if known := s.Cloud.Instance(instance); len(known.Actions) > 0 {
 		group, token = known.Group, known.Actions[0].Token
 	}
-	text := strings.NewReplacer(sampleInstance, instance, sampleToken, token, sampleGroup, group, sampleCluster, lab.ClusterName).Replace(string(data))
+	const sampleMaintenance = "Thu, 29 Jan 2026 09:30:00 GMT"
+	text := strings.NewReplacer(sampleMaintenance, sent.AddDate(0, 0, 14).UTC().Format(http.TimeFormat),
+		sampleInstance, instance, sampleToken, token, sampleGroup, group, sampleCluster, lab.ClusterName).Replace(string(data))
 	return []byte(timestamps.ReplaceAllStringFunc(text, func(stamp string) string {
 		at, err := time.Parse(time.RFC3339, stamp)
 		s.must(err)
@@ -139,7 +141,7 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 				launchUnderTheEmulator(newLaunchScene(t, lab.Settings{}), file)
 				return
 			}
-			s := newScene(t, lab.Settings{})
+			s := newScene(t, lab.Settings{Cluster: "replaceOnRebalance: true"})
 			instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
 			dispatch, drain := s.emulate(topology.Dispatch()), s.emulate(topology.Drain())
 			hooked := strings.HasPrefix(file, "terminate-hook") || file == "drain-job.json"
@@ -163,6 +165,10 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 				}
 			default:
 				s.expectUntouched(instance)
+			}
+			cause, _, _ := strings.Cut(s.Cloud.Instance(instance).Tags["lifeboat:due"], " ")
+			if want := map[string]string{"rebalance-recommendation.json": "rebalance", "scheduled-maintenance.json": "maintenance"}[file]; cause != want {
+				t.Errorf("it is due for %q, want %q", cause, want)
 			}
 			s.expectNoDip()
 		})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -142,7 +143,7 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 	for _, policy := range all[json.RawMessage](t, "AWS::SQS::QueuePolicy", 6) {
 		policies = append(policies, string(policy))
 	}
-	for id, r := range all[rule](t, "AWS::Events::Rule", 4) {
+	for id, r := range all[rule](t, "AWS::Events::Rule", 6) {
 		if r.EventPattern == nil {
 			continue
 		}
@@ -161,6 +162,8 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 	want := []string{
 		`{"detail":{"LifecycleHookName":["lifeboat-launch"]},"detail-type":["EC2 Instance-launch Lifecycle Action"],"source":["aws.autoscaling"]}`,
 		`{"detail":{"LifecycleHookName":["lifeboat-terminate"]},"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
+		`{"detail":{"eventTypeCategory":["scheduledChange"],"service":["EC2"]},"detail-type":["AWS Health Event"],"source":["aws.health"]}`,
+		`{"detail-type":["EC2 Instance Rebalance Recommendation"],"source":["aws.ec2"]}`,
 		`{"detail-type":["EC2 Spot Instance Interruption Warning"],"source":["aws.ec2"]}`,
 	}
 	if slices.Sort(patterns); !slices.Equal(patterns, want) {
@@ -173,7 +176,7 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 	schedule := all[struct {
 		ScheduleExpression string
 		Targets            []struct{ Arn reference }
-	}](t, "AWS::Events::Rule", 4)[rule]
+	}](t, "AWS::Events::Rule", 6)[rule]
 	if schedule.ScheduleExpression != "rate(1 minute)" || schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 4)[sweep].Timeout >= 60 {
 		t.Errorf("schedule = %+v, or the function can outlast it", schedule)
 	}
@@ -189,31 +192,46 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 	}
 }
 
-func TestTagsAreConfinedToOurInstancesAndKeys(t *testing.T) {
+func TestWritesToInstancesAreConfinedToOurInstancesAndKeys(t *testing.T) {
 	type policy struct {
 		PolicyDocument struct {
 			Statement []struct{ Action, Condition json.RawMessage }
 		}
 	}
-	var taggers []string
+	writes := regexp.MustCompile(`ec2:(CreateTags|DeleteTags|TerminateInstances)`)
+	statements := map[string]int{}
 	for id, p := range all[policy](t, "AWS::IAM::Policy", 4) {
+		function, _, _ := strings.Cut(strings.TrimPrefix(id, "Lifeboat"), "ServiceRole")
 		for _, statement := range p.PolicyDocument.Statement {
-			if !bytes.Contains(statement.Action, []byte("ec2:CreateTags")) {
-				continue
+			for _, action := range writes.FindAllString(string(statement.Action), -1) {
+				statements[function+" "+action]++
+				var c struct {
+					Owner map[string][]string `json:"StringEquals"`
+					Keys  map[string][]string `json:"ForAllValues:StringLike"`
+					Has   map[string][]string `json:"StringLike"`
+					Null  map[string][]string
+				}
+				err := json.Unmarshal(statement.Condition, &c)
+				keys := c.Keys["aws:TagKeys"]
+				detached := slices.Equal(c.Has["aws:ResourceTag/lifeboat:detached-from"], []string{"?*"})
+				ours := detached || len(c.Owner["aws:ResourceTag/aws:autoscaling:groupName"]) == 3 || slices.Equal(c.Owner["aws:ResourceTag/lifeboat:managed"], []string{"true"})
+				confined := slices.Equal(c.Null["aws:TagKeys"], []string{"false"}) && len(keys) > 0 && !slices.Contains(keys, "lifeboat:*") && !slices.Contains(keys, "lifeboat:managed")
+				if action == "ec2:TerminateInstances" {
+					confined = detached
+				}
+				if err != nil || !ours || !confined {
+					t.Errorf("%s may %s where %s", function, action, statement.Condition)
+				}
 			}
-			var condition map[string]map[string][]string
-			err := json.Unmarshal(statement.Condition, &condition)
-			keys, owner := condition["ForAllValues:StringLike"]["aws:TagKeys"], condition["StringEquals"]
-			if err != nil || !slices.Contains(keys, "lifeboat:reserved-*") || slices.Contains(keys, "lifeboat:*") ||
-				len(owner["aws:ResourceTag/aws:autoscaling:groupName"]) != 3 && len(owner["aws:ResourceTag/lifeboat:managed"]) != 1 {
-				t.Errorf("%s may tag where %s", id, statement.Condition)
-			}
-			function, _, _ := strings.Cut(strings.TrimPrefix(id, "Lifeboat"), "ServiceRole")
-			taggers = append(taggers, function)
 		}
 	}
-	if slices.Sort(taggers); !slices.Equal(taggers, []string{"Drain", "Drain", "Launch", "Launch", "Sweep", "Sweep"}) {
-		t.Errorf("statements for tagging: %v", taggers)
+	want := map[string]int{
+		"Dispatch ec2:CreateTags": 3, "Launch ec2:CreateTags": 3,
+		"Drain ec2:CreateTags": 3, "Drain ec2:DeleteTags": 3, "Drain ec2:TerminateInstances": 1,
+		"Sweep ec2:CreateTags": 3, "Sweep ec2:DeleteTags": 3, "Sweep ec2:TerminateInstances": 1,
+	}
+	if !maps.Equal(statements, want) {
+		t.Errorf("statements: %v", statements)
 	}
 }
 

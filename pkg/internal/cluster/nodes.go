@@ -91,3 +91,16 @@ func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 	}
 	return list.Items, nil
 }
+
+// IsOpen is whether the node is Ready and takes pods.
+func IsOpen(node *corev1.Node) bool {
+	// The first lingers after the node turns Ready, and the second until the cloud controller knows the node.
+	starting := []string{corev1.TaintNodeNotReady, "node.cloudprovider.kubernetes.io/uninitialized"}
+	return IsReady(node) && !node.Spec.Unschedulable &&
+		!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(starting, taint.Key) })
+}
+
+// IsControlPlane goes by the labels that kubeadm and kops set.
+func IsControlPlane(node *corev1.Node) bool {
+	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/master")
+}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
@@ -59,7 +60,7 @@ func (h *Handler) cordonIn(ctx context.Context, name string, leaving map[string]
 			if j != nil {
 				j.Node, stage = node.Name, evacuate.Draining
 			}
-			if _, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage)); err != nil {
+			if _, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold))); err != nil {
 				h.Log.Warn("could not cordon", "cluster", name, "instance", instance, "node", node.Name, "error", err)
 			} else if j != nil {
 				j.Cordoned = time.Now()

@@ -1,6 +1,6 @@
 // Package dispatch handles the events queue: it drops what is not lifeboat's,
 // cordons every node that is known to be leaving, and queues one job per instance.
-// It passes launches on as they are.
+// It passes launches on as they are, and tags the instances that are due for replacement.
 package dispatch
 
 import (
@@ -50,10 +50,11 @@ type departure struct {
 // Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
-	departures, launches := h.read(event, failures)
-	// Neither kind waits for the other.
+	departures, warnings, launches := h.read(event, failures)
+	// No kind waits for another.
 	var wg sync.WaitGroup
 	wg.Go(func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) })
+	wg.Go(func() { h.markDue(ctx, warnings, failures) })
 	h.depart(ctx, h.ours(ctx, departures, failures), failures)
 	wg.Wait()
 	return failures.Response
@@ -75,9 +76,8 @@ func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, fr
 	queue.Send(ctx, to, jobs, from, failures)
 }
 
-func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) ([]departure, *job.Batch[job.Launch]) {
-	var departures []departure
-	var launches job.Batch[job.Launch]
+func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) (departures, warnings []departure, launches *job.Batch[job.Launch]) {
+	launches = &job.Batch[job.Launch]{}
 	for _, message := range event.Records {
 		notices, err := notice.Parse([]byte(message.Body))
 		if err != nil {
@@ -90,14 +90,16 @@ func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) ([]depar
 				departures = append(departures, d)
 			case n.Kind == notice.Launch && n.Action.Hook == topology.LaunchHook:
 				launches.Add(launchJob(n, h.Config.ReadyTimeout, time.Now()), message.MessageId)
-			case n.Kind == notice.Ignore, n.Kind == notice.Terminate, n.Kind == notice.Launch:
-				h.drop(d, n.Reason)
+			case n.Kind == notice.Maintenance, n.Kind == notice.Rebalance:
+				warnings = append(warnings, d)
+			case n.Kind == notice.Gone:
+				h.drop(d, "sweep finds the instances that have gone")
 			default:
-				h.drop(d, "lifeboat acts only on its lifecycle hooks and spot interruptions")
+				h.drop(d, n.Reason)
 			}
 		}
 	}
-	return departures, &launches
+	return departures, warnings, launches
 }
 
 func (h *Handler) drop(d departure, reason string) {

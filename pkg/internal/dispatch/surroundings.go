@@ -46,8 +46,10 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 	}
 	var others []fleet.Instance
 	for name, group := range groups {
-		for id := range sets.New(group.Terminating...).Difference(noticed) {
-			others = append(others, fleet.Instance{ID: id, Group: name})
+		for id, member := range group.Members {
+			if member.State.Ends() && !noticed.Has(id) {
+				others = append(others, fleet.Instance{ID: id, Group: name})
+			}
 		}
 	}
 	if err == nil {

@@ -20,6 +20,8 @@ const (
 	leaseAnnotation = "lifeboat/lease-ends"
 	// Lease is how far ahead that time is set.
 	Lease = time.Minute
+	// heldAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
+	heldAnnotation = "lifeboat/held-until"
 )
 
 var leavingTaint = corev1.Taint{Key: leavingKey, Effect: corev1.TaintEffectNoSchedule}
@@ -32,11 +34,17 @@ const (
 	Waiting Stage = "waiting"
 	// Draining nodes are being worked on.
 	Draining Stage = "draining"
+	// assisted nodes are another drainer's.
+	assisted Stage = "assisted"
 )
 
-// Cordon closes the node of a machine that goes. It takes over from an operator's drain.
-func Cordon(stage Stage) Mark {
+// Cordon closes the node of a machine that goes, and keeps sweep from reopening it until the given time.
+// It takes over from an operator's drain.
+func Cordon(stage Stage, until time.Time) Mark {
 	return func(node *corev1.Node) {
+		if until := until.Truncate(time.Second); until.After(heldUntil(node)) {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, heldAnnotation, until.UTC().Format(time.RFC3339))
+		}
 		delete(node.Annotations, leaseAnnotation)
 		if node.Labels[leavingKey] == string(Draining) {
 			closeNode(node, Draining)
@@ -50,7 +58,7 @@ func Cordon(stage Stage) Mark {
 func CordonByHand(stage Stage, now time.Time) Mark {
 	return func(node *corev1.Node) {
 		if IsMarkedByFunctions(node) {
-			Cordon(stage)(node)
+			Cordon(stage, time.Time{})(node)
 			return
 		}
 		closeNode(node, stage)
@@ -101,6 +109,7 @@ func closeNode(node *corev1.Node, stage Stage) {
 func unmark(node *corev1.Node) {
 	delete(node.Labels, leavingKey)
 	delete(node.Annotations, cordonedAnnotation)
+	delete(node.Annotations, heldAnnotation)
 	delete(node.Annotations, leaseAnnotation)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeavingTaint)
 }
@@ -109,8 +118,20 @@ func isLeavingTaint(taint corev1.Taint) bool { return taint.MatchTaint(&leavingT
 
 // IsMarkedByFunctions is whether a node was closed because its machine was to go, and not by an operator's drain.
 func IsMarkedByFunctions(node *corev1.Node) bool {
-	return node.Labels[leavingKey] != "" && node.Annotations[leaseAnnotation] == ""
+	return !IsFree(node) && node.Annotations[leaseAnnotation] == ""
 }
+
+// IsHeld is whether a recent notice says that the node's machine goes.
+func IsHeld(node *corev1.Node, now time.Time) bool { return now.Before(heldUntil(node)) }
+
+// heldUntil is zero unless the node has a readable time.
+func heldUntil(node *corev1.Node) time.Time {
+	until, _ := time.Parse(time.RFC3339, node.Annotations[heldAnnotation])
+	return until
+}
+
+// IsAbandoned is whether an operator's drain of the node has ended without tidying up.
+func IsAbandoned(node *corev1.Node, now time.Time) bool { return !IsFree(node) && hasLapsed(node, now) }
 
 func hasLapsed(node metav1.Object, now time.Time) bool {
 	ends, err := time.Parse(time.RFC3339, node.GetAnnotations()[leaseAnnotation])

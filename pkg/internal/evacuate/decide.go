@@ -40,6 +40,8 @@ func (v view) decide(pod *corev1.Pod) Decision {
 		return Decision{Surge, "its replacement has been asked for"}
 	case isReleased(pod):
 		return Decision{Evict, "it was released from a Deployment that is gone"}
+	case v.Assisted != nil && !v.needsAssistance(pod, w):
+		return Decision{Leave, "it is the other drainer's to evict"}
 	case waitRequest(pod) != "":
 		return Decision{Await, "it asks to be waited for, by " + waitRequest(pod)}
 	case w.retires(pod):
@@ -71,6 +73,16 @@ func (p Policy) whyLeave(pod *corev1.Pod) string {
 // NeedsRoom is whether a drain makes a controller start the pod again elsewhere.
 func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
 	return p.whyLeave(pod) == "" && !isTerminating(pod) && (isReleased(pod) || metav1.GetControllerOfNoCopy(pod) != nil)
+}
+
+// Refusal says why a drain of these pods must not start, or is empty.
+func (p Policy) Refusal(pods []corev1.Pod) string {
+	for _, pod := range pointersTo(pods) {
+		if reason := p.whyRefuse(pod); reason != "" && p.whyLeave(pod) == "" && !isTerminating(pod) && !isReleased(pod) && waitRequest(pod) == "" {
+			return "pod " + pod.Namespace + "/" + pod.Name + ": " + reason
+		}
+	}
+	return ""
 }
 
 func (p Policy) whyRefuse(pod *corev1.Pod) string {

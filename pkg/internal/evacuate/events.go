@@ -20,6 +20,7 @@ var (
 	Drained         = Event{corev1.EventTypeNormal, "Drained"}
 	DrainIncomplete = Event{corev1.EventTypeWarning, "DrainIncomplete"}
 	DrainUndone     = Event{corev1.EventTypeNormal, "DrainUndone"}
+	HeldUp          = Event{corev1.EventTypeWarning, "ReplacementHeldUp"}
 )
 
 // podEvents has the Event for each step that gets one, and the start of its message.

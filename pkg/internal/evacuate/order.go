@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A Policy is what a drain may do, and to which pods.
@@ -13,6 +14,9 @@ type Policy struct {
 	SurgeTimeout time.Duration
 	// EvictAfterTimeout ends a surge that has timed out with an eviction. Otherwise it is undone.
 	EvictAfterTimeout bool
+
+	// Assisted names the nodes that another drainer empties. If set, only the pods that a budget holds are moved.
+	Assisted sets.Set[string]
 
 	// These are kubectl drain's flags of the same names.
 	Force, DeleteEmptyDirData, DisableEviction bool
@@ -24,6 +28,11 @@ type Policy struct {
 // Regardless is the policy for a machine that goes whatever runs on it.
 func Regardless(surgeTimeout time.Duration) Policy {
 	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: true, Force: true, DeleteEmptyDirData: true}
+}
+
+// Replacing is the policy for a machine that is being replaced, and whose disks go with it.
+func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy {
+	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: evictAfterTimeout, Force: force, DeleteEmptyDirData: true}
 }
 
 // An Order says which node to empty, and how much time there is.

@@ -3,6 +3,7 @@ package evacuate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,14 @@ const excludedByLifeboat = "lifeboat"
 func ExcludeFromBalancers(node *corev1.Node) {
 	if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, excludedByLifeboat)
+	}
+}
+
+// OutOfService lets Kubernetes move a node's volumes at once. It corrupts data unless the machine is surely off.
+func OutOfService(node *corev1.Node) {
+	taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
+	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
 }
 

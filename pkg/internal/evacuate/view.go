@@ -39,7 +39,7 @@ func unsurveyed(order Order, pod *corev1.Pod, now time.Time, unknown error) view
 // isDraining is whether a pod's own move has begun. Were pods on nodes that only
 // wait for their turn to have claims, a drain of one node at a time would deadlock.
 func (v view) isDraining(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == v.Node || v.draining.Has(pod.Spec.NodeName)
+	return pod.Spec.NodeName == v.Node || v.draining.Has(pod.Spec.NodeName) || v.Assisted.Has(pod.Spec.NodeName)
 }
 
 // isBoundTo is whether a pod's move has begun, and calls for the given action.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
@@ -24,7 +25,7 @@ func TestLargeRequestsAreSplitAndPaged(t *testing.T) {
 		t.Errorf("found %d of %d instances, with error %v", len(found), len(ids), err)
 	}
 	found, err := fleet.Groups(t.Context(), groups)
-	if err != nil || len(found) != len(groups) || found["group-0"].Terminating != nil || !slices.Equal(found["group-200"].Terminating, ids[200:]) {
+	if err != nil || len(found) != len(groups) || len(found["group-0"].Those(roll.State.Ends)) > 0 || !slices.Equal(found["group-200"].Those(roll.State.Ends), ids[200:]) {
 		t.Errorf("found %d of %d groups, with error %v", len(found), len(groups), err)
 	}
 	// Asked with no filter, AWS would describe the whole account.

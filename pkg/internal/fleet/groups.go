@@ -3,52 +3,143 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
-// A Group is an Auto Scaling group.
+// A Group is an Auto Scaling group. The zero value stands for one that does not exist.
 type Group struct {
-	// Terminating lists the instances that it has decided to remove.
-	// Their hooks can fire minutes later, once its load balancers have let go.
-	Terminating []string
-	// Staying lists those that are in service, or on their way there.
-	Staying []string
+	Name              string
+	Desired, Min, Max int
+	// Members are its instances by ID, without those in its warm pool.
+	Members map[string]Member
 	// Balanced is whether it has a target group, or another source of traffic.
 	Balanced bool
+	// Rebalances is whether it replaces a spot instance at risk by itself.
+	Rebalances bool
+	// Managed is whether it has lifeboat's tag, and OfEKS whether it belongs to a managed node group.
+	Managed, OfEKS bool
+
+	launchSuspended bool
+	blueprints      []blueprint
+}
+
+// A Member is an instance as its group sees it. The zero value stands for one that is outside.
+type Member struct {
+	State  roll.State
+	Weight int
+
+	blueprint blueprint
+}
+
+// Unable is why lifeboat must not replace the group's instances now, or empty.
+func (g Group) Unable() string {
+	switch {
+	case g.OfEKS:
+		return "its group belongs to an EKS managed node group, which replaces its own nodes"
+	case g.launchSuspended:
+		return "its group's Launch process is suspended, so no replacement would come"
+	}
+	return ""
+}
+
+// Those lists the members whose state is picked, in order.
+func (g Group) Those(pick func(roll.State) bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.Members)), func(id string) bool { return !pick(g.Members[id].State) })
 }
 
 // Groups describes those of the named groups that exist.
 func (f *Fleet) Groups(ctx context.Context, names []string) (map[string]Group, error) {
 	found := map[string]Group{}
 	for chunk := range slices.Chunk(names, maxGroupNames) {
-		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, fmt.Errorf("describing groups: %w", err)
-			}
-			for _, described := range page.AutoScalingGroups {
-				found[aws.ToString(described.AutoScalingGroupName)] = newGroup(described)
-			}
+		described, err := f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(found, described)
+	}
+	return found, nil
+}
+
+// GroupsOf describes the groups of those instances that are lifeboat's.
+func (f *Fleet) GroupsOf(ctx context.Context, instances map[string]Instance, c config.Config) (map[string]Group, error) {
+	var names []string
+	for _, instance := range instances {
+		if _, stranger := instance.Cluster(c); stranger == nil && instance.Group != "" && !slices.Contains(names, instance.Group) {
+			names = append(names, instance.Group)
+		}
+	}
+	return f.Groups(ctx, names)
+}
+
+// TaggedGroups describes the groups that have lifeboat's tag.
+func (f *Fleet) TaggedGroups(ctx context.Context) (map[string]Group, error) {
+	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
+		Filters: []scalingtypes.Filter{{Name: new("tag:" + topology.ManagedTag), Values: []string{"true"}}},
+	})
+}
+
+func (f *Fleet) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) (map[string]Group, error) {
+	found := map[string]Group{}
+	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, input); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("describing groups: %w", err)
+		}
+		for _, described := range page.AutoScalingGroups {
+			found[aws.ToString(described.AutoScalingGroupName)] = newGroup(described)
 		}
 	}
 	return found, nil
 }
 
 func newGroup(described scalingtypes.AutoScalingGroup) Group {
-	group := Group{Balanced: len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0}
+	group := Group{
+		Name: aws.ToString(described.AutoScalingGroupName), Members: map[string]Member{},
+		Desired: int(aws.ToInt32(described.DesiredCapacity)), Min: int(aws.ToInt32(described.MinSize)), Max: int(aws.ToInt32(described.MaxSize)),
+		Balanced:   len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0,
+		Rebalances: aws.ToBool(described.CapacityRebalance), blueprints: blueprintsOf(described),
+		launchSuspended: slices.ContainsFunc(described.SuspendedProcesses, func(p scalingtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "Launch" }),
+	}
+	for _, tag := range described.Tags {
+		key := aws.ToString(tag.Key)
+		group.OfEKS = group.OfEKS || key == nodeGroupTag
+		group.Managed = group.Managed || key == topology.ManagedTag && aws.ToString(tag.Value) == "true"
+	}
 	for _, instance := range described.Instances {
-		switch state, _, _ := strings.Cut(string(instance.LifecycleState), ":"); state {
-		case "Terminating":
-			group.Terminating = append(group.Terminating, aws.ToString(instance.InstanceId))
-		case "Pending", "InService":
-			group.Staying = append(group.Staying, aws.ToString(instance.InstanceId))
+		// An instance without a weight counts as one.
+		weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity))
+		group.Members[aws.ToString(instance.InstanceId)] = Member{
+			State: stateOf(instance.LifecycleState), Weight: max(1, weight), blueprint: newBlueprint(instance.LaunchConfigurationName, instance.LaunchTemplate),
 		}
 	}
 	return group
+}
+
+func stateOf(state scalingtypes.LifecycleState) roll.State {
+	switch state {
+	case scalingtypes.LifecycleStatePending, scalingtypes.LifecycleStatePendingWait, scalingtypes.LifecycleStatePendingProceed:
+		return roll.Pending
+	case scalingtypes.LifecycleStateInService:
+		return roll.InService
+	case scalingtypes.LifecycleStateDetaching:
+		return roll.Detaching
+	case scalingtypes.LifecycleStateDetached:
+		return roll.Outside
+	case scalingtypes.LifecycleStateTerminatingWait:
+		return roll.Hooked
+	case scalingtypes.LifecycleStateTerminating, scalingtypes.LifecycleStateTerminatingProceed, scalingtypes.LifecycleStateTerminated, "Terminating:Retained":
+		return roll.Terminating
+	default:
+		return roll.Aside
+	}
 }

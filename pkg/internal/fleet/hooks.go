@@ -17,6 +17,9 @@ import (
 // ErrActionOver means that a lifecycle action was completed, timed out, or never was.
 var ErrActionOver = errors.New("the lifecycle action is over")
 
+// ErrNoHook means that a group lacks the hook that was asked for.
+var ErrNoHook = errors.New("no hook")
+
 // HeartbeatTimeout reads a hook's timeout.
 func (f *Fleet) HeartbeatTimeout(ctx context.Context, group, hook string) (time.Duration, error) {
 	out, err := f.scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{
@@ -30,7 +33,7 @@ func (f *Fleet) HeartbeatTimeout(ctx context.Context, group, hook string) (time.
 			return time.Duration(seconds) * time.Second, nil
 		}
 	}
-	return 0, fmt.Errorf("group %q has no hook %s", group, hook)
+	return 0, fmt.Errorf("group %q has %w %s", group, ErrNoHook, hook)
 }
 
 // Heartbeat restarts the action's timeout.
@@ -52,13 +55,17 @@ func (f *Fleet) Complete(ctx context.Context, instance string, hook job.Hook) er
 	return actionError(err)
 }
 
-// actionError goes by the message: Auto Scaling has one code for this and for real mistakes.
 func actionError(err error) error {
-	if api, ok := errors.AsType[smithy.APIError](err); ok &&
-		api.ErrorCode() == "ValidationError" && strings.Contains(api.ErrorMessage(), "No active Lifecycle Action found") {
+	if isValidation(err, "No active Lifecycle Action found") {
 		return ErrActionOver
 	}
 	return err
+}
+
+// isValidation goes by the message: Auto Scaling has one code for lost races and for real mistakes.
+func isValidation(err error, message string) bool {
+	api, ok := errors.AsType[smithy.APIError](err)
+	return ok && api.ErrorCode() == "ValidationError" && strings.Contains(api.ErrorMessage(), message)
 }
 
 func optional(s string) *string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 const (
@@ -34,6 +35,10 @@ type Job struct {
 	// Expires ends the chain of successors, which Lambda's loop detection is told to allow.
 	Expires time.Time `json:"expires"`
 	Spot    bool      `json:"spot,omitempty"`
+	// Surged is whether a spot instance has been detached, or need not be.
+	Surged bool `json:"surged,omitempty"`
+	// Planned is whether the machine stays until lifeboat terminates it. Its tags then give the terms, and Deadline is when to give up.
+	Planned bool `json:"planned,omitempty"`
 	// Stopped is whether EC2 said that the instance is not running.
 	Stopped bool `json:"stopped,omitempty"`
 	// Balanced is whether its group has load balancers of its own, or may have.
@@ -65,6 +70,19 @@ func New(instance, cluster string, deadline, now time.Time) Job {
 	return Job{Instance: instance, Cluster: cluster, Began: now, Deadline: deadline, Expires: deadline.Add(lifetime)}
 }
 
+// NewPlanned starts the drain of a machine that is being replaced. Each sweep queues another, which prolongs it.
+func NewPlanned(instance, cluster string, began, deadline, now time.Time) Job {
+	return Job{Instance: instance, Cluster: cluster, Began: began, Deadline: deadline, Expires: now.Add(lifetime), Planned: true}
+}
+
+// HeldUntil is how long the job alone keeps its node closed. A planned one can be called off, but not in mid-slice.
+func (j Job) HeldUntil(now time.Time) time.Time {
+	if j.Planned {
+		return now.Add(topology.Drain().Timeout)
+	}
+	return j.Began.Add(topology.NoticeHold)
+}
+
 // GlobalTimeout is the longest that heartbeats can keep an action alive.
 func GlobalTimeout(heartbeatTimeout time.Duration) time.Duration {
 	return min(config.MaxHookWait, 100*heartbeatTimeout)
@@ -94,7 +112,8 @@ func (j Job) Subject() string { return j.Instance }
 // Merge implements Queued. The earlier deadline wins: no hook delays a spot reclaim.
 func (j Job) Merge(other Job) Job {
 	a, b := j, other
-	if b.Began.Before(a.Began) {
+	// A notice overrules a plan.
+	if a.Planned && !b.Planned || a.Planned == b.Planned && b.Began.Before(a.Began) {
 		a, b = b, a
 	}
 	a.Node = cmp.Or(a.Node, b.Node)
@@ -104,7 +123,8 @@ func (j Job) Merge(other Job) Job {
 	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
 	a.Returns = greaterOf(a.Returns, b.Returns)
-	if b.Deadline.Before(a.Deadline) {
+	a.Surged = a.Surged || b.Surged
+	if b.Deadline.Before(a.Deadline) && a.Planned == b.Planned {
 		a.Deadline = b.Deadline
 	}
 	if a.Hook == nil || b.Hook != nil && b.Hook.LastHeartbeat.After(a.Hook.LastHeartbeat) {

@@ -31,7 +31,7 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 }
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
-	body := strings.Replace(version1, `"hook"`, `"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},`+
+	body := strings.Replace(version1, `"hook"`, `"surged":true,"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},`+
 		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"hook"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)
@@ -81,6 +81,19 @@ func TestHookNeverExtendsASpotDeadline(t *testing.T) {
 			if !merged.Deadline.Equal(spot.Deadline) || !merged.Cutoff().Equal(spot.Deadline) || !merged.Spot || merged.Hook == nil {
 				t.Errorf("merged = %+v, want spot's deadline and the hook", merged)
 			}
+		}
+	}
+}
+
+func TestANoticeOverrulesAPlan(t *testing.T) {
+	planned := NewPlanned("i-1", "c", noon, noon.Add(time.Minute), noon)
+	if body, err := planned.Encode(); err != nil || !strings.Contains(body, `"planned":true`) {
+		t.Errorf("got %s, %v", body, err)
+	}
+	hooked := New("i-1", "c", noon.Add(time.Hour), noon.Add(time.Second))
+	for _, merged := range []Job{planned.Merge(hooked), hooked.Merge(planned)} {
+		if merged.Planned || !merged.Deadline.Equal(hooked.Deadline) {
+			t.Errorf("merged = %+v, want the notice's deadline: a plan's is only when to give up", merged)
 		}
 	}
 }

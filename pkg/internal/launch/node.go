@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -93,7 +92,7 @@ func (p *pass) open(ctx context.Context, client *cluster.Client, node *corev1.No
 		return node, nil
 	}
 	groups, err := p.Fleet.Groups(ctx, []string{p.job.Group})
-	if err != nil || !slices.Contains(groups[p.job.Group].Staying, p.job.Instance) {
+	if err != nil || !groups[p.job.Group].Members[p.job.Instance].State.Stays() {
 		return node, err
 	}
 	if node, err = evacuate.New(client).Return(ctx, node); err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,19 +12,11 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
-const (
-	// A write that was cut off may still land, so one clean look right away proves nothing.
-	settleAtLeast = time.Second
-	// stopWait is for pods whose move was finished. Most stop by then, and the rest are reported.
-	stopWait     = 5 * time.Second
-	settleAtMost = evacuate.UndoPatience + 10*time.Second
-	markTimeout  = 10 * time.Second
-)
+const markTimeout = 10 * time.Second
 
 // Undo settles the nodes' released pods, and uncordons them. With no names it takes all that a drain has marked.
 func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
-	// No pod is moved that was not released, so nothing needs the operator's consent.
-	c.Policy = evacuate.Policy{Force: true, DeleteEmptyDirData: true}
+	c.Policy = evacuate.Settling()
 	if err := c.checkRights(ctx); err != nil {
 		return Report{}, err
 	}
@@ -67,14 +58,11 @@ func (t *task) undo(ctx context.Context, reopen evacuate.Mark) {
 // settle gives each released pod back, or finishes its move, whichever causes no dip.
 func (t *task) settle(ctx context.Context) {
 	t.order.CalledOff = time.Now()
-	ctx, cancel := context.WithTimeout(ctx, settleAtMost)
+	ctx, cancel := context.WithTimeout(ctx, evacuate.SettleAtMost)
 	defer cancel()
 	defer t.ledger.keepReasons(maps.Clone(t.ledger))
 	settled := t.repeat(ctx, Settling, func(began time.Time, pods []evacuate.Status) bool {
-		elapsed := began.Sub(t.order.CalledOff)
-		return elapsed >= settleAtLeast && !slices.ContainsFunc(pods, func(pod evacuate.Status) bool {
-			return pod.Serves() || pod.Released && pod.Holds() && elapsed < stopWait
-		})
+		return evacuate.IsSettled(began.Sub(t.order.CalledOff), pods)
 	})
 	if !settled && t.err == nil && t.report().Count(Has(Released)) == 0 {
 		t.err = errors.New("its pods could not all be looked at, so some may still be released")

@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
 // slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
@@ -26,6 +27,8 @@ type drain struct {
 	node *corev1.Node
 	// tagging is whether this slice has had its one try at the instance's tags.
 	tagging bool
+	// due is the request behind a planned job, as this slice has read it.
+	due roll.Due
 }
 
 // run reports whether the job is finished. It is safe to repeat, also at the same moment.
@@ -34,6 +37,9 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 		d.log.Error("the job has expired", "expires", d.job.Expires)
 		d.complete(ctx)
 		return true
+	}
+	if d.job.Planned {
+		return d.replace(ctx)
 	}
 	for {
 		err := d.heartbeat(ctx)
@@ -99,12 +105,16 @@ func (d *drain) order() evacuate.Order {
 	if d.job.Returns == nil {
 		d.job.Returns = map[string]int{}
 	}
-	return evacuate.Order{
+	order := evacuate.Order{
 		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node,
 		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Deadline: d.job.Deadline,
 		Urgent: d.job.Spot, Dead: d.job.Stopped || evacuate.IsDead(d.node),
 		Returns: d.job.Returns, Log: d.log.With("node", d.job.Node),
 	}
+	if d.mayStay() {
+		order.Policy, order.Deadline = evacuate.Replacing(d.Config.SurgeTimeout, d.due.Force, d.due.EvictAfterTimeout), time.Time{}
+	}
+	return order
 }
 
 // cordon sets d.node, unless the instance has none.
@@ -114,7 +124,7 @@ func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
 		return err
 	}
 	d.job.Node = found.Name
-	cordoned, err := evacuate.Apply(ctx, client, found, evacuate.Cordon(evacuate.Draining))
+	cordoned, err := evacuate.Apply(ctx, client, found, evacuate.Cordon(evacuate.Draining, d.job.HeldUntil(time.Now())))
 	if err != nil {
 		return err
 	}

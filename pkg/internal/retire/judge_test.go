@@ -43,3 +43,26 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 		}
 	}
 }
+
+func TestPlannedDrainIsGivenUpRatherThanLoseAPod(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(1e9+second, 0) }
+	planned := job.Job{Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600), Planned: true}
+	for name, tc := range map[string]struct {
+		seen   sighting
+		want   outcome
+		stalls bool
+	}{
+		"empty":                             {sighting{at: at(3)}, empty, false},
+		"a pod is held":                     {sighting{at: at(599), pods: []evacuate.Status{{}}}, unfinished, false},
+		"a pod is held for too long":        {sighting{at: at(600), pods: []evacuate.Status{{}}}, unfinished, true},
+		"a pod takes long to stop":          {sighting{at: at(600), pods: []evacuate.Status{{StopsBy: at(9000)}}}, unfinished, false},
+		"only an unmovable pod is left":     {sighting{at: at(3), pods: []evacuate.Status{{Verb: evacuate.Stay}}}, unfinished, true},
+		"the cluster is down":               {sighting{at: at(599), err: errors.New("down")}, unfinished, false},
+		"the cluster is down for too long":  {sighting{at: at(600), err: errors.New("down")}, unfinished, true},
+		"load balancers outlast the period": {sighting{at: at(600), tied: true}, unfinished, false},
+	} {
+		if got, stall := judgePlanned(planned, tc.seen, tc.seen.at); got != tc.want || (stall != "") != tc.stalls {
+			t.Errorf("%s: got %q, and the stall %q", name, got, stall)
+		}
+	}
+}

@@ -11,8 +11,11 @@ import (
 
 // announceStart runs in every slice. The Event's name sees to it that there is only one.
 func (d *drain) announceStart(ctx context.Context) {
-	d.announce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s goes by %s. Moving its pods, replacements first",
-		d.job.Instance, d.job.Deadline.UTC().Format(time.RFC3339)))
+	fate := "goes by " + d.job.Deadline.UTC().Format(time.RFC3339)
+	if d.mayStay() {
+		fate = fmt.Sprintf("is being replaced (%s)", d.due.Cause)
+	}
+	d.announce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", d.job.Instance, fate))
 }
 
 func (d *drain) report(ctx context.Context, result outcome, seen sighting) {

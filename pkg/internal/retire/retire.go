@@ -1,5 +1,5 @@
 // Package retire handles the drain queue: it empties each job's node, keeps its
-// lifecycle action alive meanwhile, and then lets the machine go.
+// lifecycle action alive meanwhile, and then lets the machine go, or terminates it.
 package retire
 
 import (
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
@@ -46,6 +47,8 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	var mu sync.Mutex
 	var unfinished []job.Job
 	var wg sync.WaitGroup
+	var surged sets.Set[string]
+	wg.Go(func() { surged = s.surgeReclaimed(ctx, batch.Jobs()) })
 	for _, j := range batch.Jobs() {
 		wg.Go(func() {
 			d := &drain{slice: s, job: j, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
@@ -60,6 +63,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	s.stock.work.Wait()
 	for i, j := range unfinished {
 		unfinished[i].Tagged = j.Tagged || s.stock.tagged[j.Instance]
+		unfinished[i].Surged = j.Surged || surged.Has(j.Instance)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)

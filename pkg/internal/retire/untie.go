@@ -26,8 +26,8 @@ func (d *drain) untie(ctx context.Context, client *cluster.Client, seen sighting
 	case d.job.Emptied.IsZero():
 		d.job.Emptied = seen.at
 	}
-	// With no hook nothing can hold the machine, and a dead one neither serves nor unmounts.
-	if d.job.Hook == nil || d.order().Dead {
+	// Nothing can hold a spot machine that has no hook, and a dead one neither serves nor unmounts.
+	if d.job.Hook == nil && !d.job.Planned || d.order().Dead {
 		return false
 	}
 	return d.awaitsBalancers(ctx, d.evacuator(client)) || d.awaitsVolumes(ctx, d.evacuator(client))

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
@@ -25,9 +24,13 @@ const (
 )
 
 // recordReservations fills in the nodes that predate lifeboat, its settings, or that had no launch hook.
-func (h *Handler) recordReservations(ctx context.Context, c config.Cluster, client *cluster.Client) error {
+func (r *round) recordReservations(ctx context.Context) error {
+	client, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
 	names := map[string][]string{}
-	err := client.EachNode(ctx, cluster.NotRecorded(c.Reservations.Fingerprint()), func(node *corev1.Node) {
+	err = client.EachNode(ctx, cluster.NotRecorded(r.cluster.Reservations.Fingerprint()), func(node *corev1.Node) {
 		if id := cluster.InstanceOf(node); notice.IsInstanceID(id) {
 			names[id] = append(names[id], node.Name)
 		}
@@ -35,22 +38,19 @@ func (h *Handler) recordReservations(ctx context.Context, c config.Cluster, clie
 	if err != nil {
 		return err
 	}
-	instances, err := h.Fleet.Instances(ctx, slices.Collect(maps.Keys(names)))
+	instances, err := r.Fleet.Instances(ctx, slices.Collect(maps.Keys(names)))
 	if err != nil {
 		return err
 	}
-	due := slices.DeleteFunc(slices.Collect(maps.Values(instances)), func(instance fleet.Instance) bool {
-		owner, stranger := instance.Cluster(h.Config)
-		return stranger != nil || owner != c.Name || instance.Stopped
-	})
+	due := slices.DeleteFunc(r.ours(instances), func(instance fleet.Instance) bool { return instance.Stopped })
 	// In any fixed order, instances that cannot be tagged could keep the rest waiting for ever.
 	rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
 	due = due[:min(len(due), nodesPerSweep)]
 
 	var failed atomic.Int32
 	evacuate.SideBySide(due, nodesAtOnce, func(instance fleet.Instance) {
-		if err := h.record(ctx, c, client, instance, names[instance.ID]); err != nil {
-			h.Log.Warn("could not record the reservation", "cluster", c.Name, "instance", instance.ID, "error", err)
+		if err := r.record(ctx, client, instance, names[instance.ID]); err != nil {
+			r.log.Warn("could not record the reservation", "instance", instance.ID, "error", err)
 			failed.Add(1)
 		}
 	})
@@ -61,17 +61,17 @@ func (h *Handler) recordReservations(ctx context.Context, c config.Cluster, clie
 }
 
 // record annotates the nodes even if the instance cannot be tagged.
-func (h *Handler) record(ctx context.Context, c config.Cluster, client *cluster.Client, instance fleet.Instance, nodes []string) error {
-	log := h.Log.With("cluster", c.Name, "instance", instance.ID)
-	reservation, err := h.Fleet.Reservation(ctx, instance, c.Reservations, log)
+func (r *round) record(ctx context.Context, client *cluster.Client, instance fleet.Instance, nodes []string) error {
+	log := r.log.With("instance", instance.ID)
+	reservation, err := r.Fleet.Reservation(ctx, instance, r.cluster.Reservations, log)
 	if err != nil {
 		return err
 	}
-	tagErr := h.Fleet.Tag(ctx, instance, reservation.Entries())
+	tagErr := r.Fleet.Tag(ctx, instance, reservation.Entries())
 	for _, name := range nodes {
 		node, err := client.NodeNamed(ctx, name, instance.ID)
 		if node != nil {
-			_, err = evacuate.Apply(ctx, client, node, cluster.Record(reservation, c.Reservations.Fingerprint(), tagErr == nil))
+			_, err = evacuate.Apply(ctx, client, node, cluster.Record(reservation, r.cluster.Reservations.Fingerprint(), tagErr == nil))
 		}
 		if err != nil {
 			return errors.Join(tagErr, err)

@@ -7,5 +7,6 @@ clusters:
       - name: workers
       - name: spot/*
   - name: green
+    replaceOnRebalance: true
     groups:
       - name: spot--*

@@ -1,0 +1,116 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
+)
+
+const (
+	dueTimeout = 15 * time.Second
+	// recommendationLife is how long a rebalance recommendation says something about the risk.
+	recommendationLife = time.Hour
+)
+
+// markDue only tags. Sweep alone admits instances, which is what keeps a group within its limits.
+func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *queue.Failures) {
+	ctx, cancel := context.WithTimeout(ctx, dueTimeout)
+	defer cancel()
+	fail := func(of []departure, err error) {
+		for _, w := range of {
+			failures.Add(w.messageID, "could not mark the instance as due", err)
+		}
+	}
+	instances, groups, err := h.describe(ctx, warnings)
+	if err != nil {
+		fail(warnings, err)
+		return
+	}
+	now := time.Now()
+	for id := range instancesOf(warnings) {
+		instance := instances[id]
+		record := instance.Record
+		heeded := slices.DeleteFunc(slices.Clone(warnings), func(w departure) bool {
+			if w.Instance != id {
+				return true
+			}
+			unheeded := whyUnheeded(w, instance, groups[instance.Group], h.Config, now)
+			if unheeded != nil {
+				h.drop(w, unheeded.Error())
+			} else {
+				record.Due = dueAfter(record.Due, w.Notice, now)
+			}
+			return unheeded != nil
+		})
+		if err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record }); err != nil {
+			fail(heeded, err)
+		} else if len(heeded) > 0 {
+			h.Log.Info("due", "kind", heeded[0].Kind, "instance", id, "group", instance.Group, "reason", heeded[0].Reason, "next", "sweep replaces it")
+		}
+	}
+}
+
+func instancesOf(warnings []departure) sets.Set[string] {
+	ids := sets.New[string]()
+	for _, w := range warnings {
+		ids.Insert(w.Instance)
+	}
+	return ids
+}
+
+func (h *Handler) describe(ctx context.Context, warnings []departure) (map[string]fleet.Instance, map[string]fleet.Group, error) {
+	instances, err := h.Fleet.Instances(ctx, sets.List(instancesOf(warnings)))
+	if err != nil {
+		return nil, nil, err
+	}
+	groups, err := h.Fleet.GroupsOf(ctx, instances, h.Config)
+	return instances, groups, err
+}
+
+func whyUnheeded(w departure, instance fleet.Instance, group fleet.Group, c config.Config, now time.Time) error {
+	name, stranger := instance.Cluster(c)
+	cluster, recommended := c.Cluster(name), w.Kind == notice.Rebalance
+	switch {
+	case stranger != nil:
+		return stranger
+	case recommended && !cluster.ReplaceOnRebalance:
+		return errors.New("replaceOnRebalance is off")
+	case recommended && now.Sub(w.Time) > recommendationLife:
+		return tooOld(w)
+	case !recommended && now.After(w.Deadline):
+		return errors.New("the notice is too old: its maintenance has begun")
+	case instance.Ended:
+		return errors.New("it has been terminated")
+	case group.Name == "":
+		return errors.New("it is in no Auto Scaling group that could replace it")
+	case group.OfEKS:
+		return errors.New(group.Unable())
+	case recommended && group.Rebalances:
+		return errors.New("its group has Capacity Rebalancing, and replaces it by itself")
+	case cluster.LimitsOf(group.Name).Off():
+		return errors.New("planned replacement is switched off for its group")
+	}
+	return instance.Unreadable
+}
+
+// dueAfter keeps an earlier request, and the earliest date that is still to come.
+func dueAfter(due roll.Due, n notice.Notice, now time.Time) roll.Due {
+	if n.Kind == notice.Rebalance {
+		return cmp.Or(due, roll.Due{Cause: roll.Rebalance, Since: now})
+	}
+	due = cmp.Or(due, roll.Due{Cause: roll.Maintenance, Since: now})
+	if due.By.Before(now) || n.Deadline.Before(due.By) {
+		due.By = n.Deadline
+	}
+	return due
+}

@@ -1,0 +1,44 @@
+package sweep
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+)
+
+// assistFor is how long one sweep follows its moves. The other drainer can finish them too: their budgets then allow it.
+const assistFor = 20 * time.Second
+
+// assist surges the pods that a budget holds on nodes that another drainer is emptying.
+func (r *round) assist(ctx context.Context) error {
+	if !r.cluster.Assist {
+		return nil
+	}
+	client, tainted, err := r.machines(ctx, cluster.AllNodes, func(node *corev1.Node) bool { return evacuate.HasOtherDrainer(node) && evacuate.IsFree(node) })
+	if err != nil {
+		return err
+	}
+	policy := evacuate.Replacing(r.Config.SurgeTimeout, false, false)
+	policy.Assisted = sets.New[string]()
+	for _, m := range tainted {
+		policy.Assisted.Insert(m.node.Name)
+	}
+	evacuator, began := evacuate.New(client), time.Now()
+	return each(tainted, func(m machine) error {
+		node, err := evacuate.Apply(ctx, client, m.node, evacuate.Assist)
+		if err != nil || !evacuate.IsAssisted(node) {
+			return err
+		}
+		order := evacuate.Order{Policy: policy, Node: node.Name, Cordoned: began, Began: began, Returns: map[string]int{}, Log: r.log.With("instance", m.ID, "node", node.Name)}
+		_, err = evacuator.Repeat(ctx, order, func(at time.Time, pods []evacuate.Status) bool {
+			return at.Sub(began) >= assistFor || !slices.ContainsFunc(pods, evacuate.Status.Serves)
+		})
+		return err
+	})
+}
