@@ -46,6 +46,6 @@ func newRoot() *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lifeboat"}
 	}
-	root.AddCommand(newDrain(), newUndo(), newReserve(), newInspect(), newReplay(), newRBAC())
+	root.AddCommand(newDrain(), newUndo(), newRoll(), newReserve(), newInspect(), newReplay(), newRBAC())
 	return root
 }

@@ -37,11 +37,9 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 // withCluster connects, shows the work's progress, and then its report with the pods for which left holds.
 func (f *clusterFlags) withCluster(command *cobra.Command, left func(manual.Pod) bool, work func(manual.Command) (manual.Report, error)) error {
 	stdout := command.OutOrStdout()
-	watcher := stdout
-	if f.output == "json" {
-		watcher = command.ErrOrStderr()
-	} else if f.output != "text" {
-		return fmt.Errorf("--output is %q: use text or json", f.output)
+	watcher, err := watcherFor(command, f.output)
+	if err != nil {
+		return err
 	}
 	// The comparison is false for NaN too.
 	if inRange := f.qps > 0 && f.qps <= 1e6; !inRange {

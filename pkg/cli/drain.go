@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -70,12 +69,11 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 	if err := f.completePolicy(); err != nil {
 		return err
 	}
-	ctx := command.Context()
-	if f.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
-		defer cancel()
+	ctx, cancel, err := withTimeout(command.Context(), f.timeout)
+	if err != nil {
+		return err
 	}
+	defer cancel()
 	return f.withCluster(command, manual.Pod.IsLeft, func(c manual.Command) (manual.Report, error) {
 		if c.Policy, c.Workers = f.policy, f.workers; dryRun {
 			return c.DryRun(ctx, targets)
@@ -104,8 +102,6 @@ func (f *drainFlags) completePolicy() (err error) {
 	switch {
 	case f.workers < 0:
 		return fmt.Errorf("--workers is %d: use a positive number, or 0 for all", f.workers)
-	case f.timeout < 0:
-		return fmt.Errorf("--timeout is %s: use a positive duration, or 0 for none", f.timeout)
 	case f.policy.SurgeTimeout <= 0:
 		return fmt.Errorf("--surge-timeout is %s: use a positive duration", f.policy.SurgeTimeout)
 	}

@@ -16,7 +16,8 @@ func newReplay() *cobra.Command {
 		Use:   "replay FILE...",
 		Short: "Run the handlers here, for real, until the events are dealt with",
 		Long: `Run the handlers here until the events are dealt with. This is no rehearsal: it drains
-nodes and completes lifecycle actions. It needs only KUBECONFIG and the AWS SDK's variables.
+nodes, detaches spot instances and completes lifecycle actions. It needs only KUBECONFIG and
+the AWS SDK's variables.
 
 Without --config, only instances with the tag lifeboat:managed=true are touched.`,
 		Args: needsFiles,

@@ -27,27 +27,27 @@ func (p *plain) Update(node manual.Node) {
 	// A state that begins something comes before the pods' lines, and one that ends it after them.
 	begins := state == manual.Draining || state == manual.Settling
 	if node.State != before.State && begins {
-		printLine(p.w, fmt.Sprintf("node/%s %s", node.Name, state))
+		PrintLine(p.w, fmt.Sprintf("node/%s %s", node.Name, state))
 	}
 	for _, pod := range node.Pods {
 		isNews := !slices.ContainsFunc(before.Pods, func(old manual.Pod) bool { old.Stopping = pod.Stopping; return old == pod })
 		// Of the pods that a drain leaves when it is called off, the summary speaks.
 		if isNews && pod.Result != "" && (pod.Result != manual.Remaining || state == manual.Draining) {
-			printLine(p.w, fmt.Sprintf("node/%s pod %s %s: %s", node.Name, nameOf(pod), pod.Result, pod.Reason))
+			PrintLine(p.w, fmt.Sprintf("node/%s pod %s %s: %s", node.Name, nameOf(pod), pod.Result, pod.Reason))
 		}
 	}
 	if node.Error != "" && node.Error != before.Error {
-		printLine(p.w, fmt.Sprintf("node/%s error: %s", node.Name, node.Error))
+		PrintLine(p.w, fmt.Sprintf("node/%s error: %s", node.Name, node.Error))
 	}
 	if node.State != before.State && !begins {
-		printLine(p.w, fmt.Sprintf("node/%s %s", node.Name, state))
+		PrintLine(p.w, fmt.Sprintf("node/%s %s", node.Name, state))
 	}
 }
 
 func (p *plain) Note(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	printLine(p.w, text)
+	PrintLine(p.w, text)
 }
 
 func (*plain) Close() {}

@@ -38,6 +38,7 @@ func Printable(text string) string {
 	}, text)
 }
 
-func printLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, Printable(line)) }
+// PrintLine writes one printable line.
+func PrintLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, Printable(line)) }
 
 func nameOf(pod manual.Pod) string { return pod.Namespace + "/" + pod.Name }

@@ -72,21 +72,21 @@ func WriteSummary(w io.Writer, report manual.Report, left func(manual.Pod) bool)
 		}
 	}
 	if len(totals) > 0 {
-		printLine(w, "Pods: "+strings.Join(totals, ", "))
+		PrintLine(w, "Pods: "+strings.Join(totals, ", "))
 	}
 	for _, node := range report.Nodes {
 		if node.Error != "" {
-			printLine(w, fmt.Sprintf("Trouble with %s: %s", node.Name, node.Error))
+			PrintLine(w, fmt.Sprintf("Trouble with %s: %s", node.Name, node.Error))
 		}
 		for _, pod := range node.Pods {
 			switch {
 			case !left(pod):
 			case pod.Stopping:
-				printLine(w, fmt.Sprintf("Left on %s: %s: it is stopping", node.Name, nameOf(pod)))
+				PrintLine(w, fmt.Sprintf("Left on %s: %s: it is stopping", node.Name, nameOf(pod)))
 			case pod.Result == manual.Released:
-				printLine(w, fmt.Sprintf("Left on %s, and still released: %s: %s", node.Name, nameOf(pod), pod.Reason))
+				PrintLine(w, fmt.Sprintf("Left on %s, and still released: %s: %s", node.Name, nameOf(pod), pod.Reason))
 			default:
-				printLine(w, fmt.Sprintf("Left on %s: %s: %s", node.Name, nameOf(pod), pod.Reason))
+				PrintLine(w, fmt.Sprintf("Left on %s: %s: %s", node.Name, nameOf(pod), pod.Reason))
 			}
 		}
 	}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/request"
+)
+
+type rollFlags struct {
+	terms                request.Terms
+	cancel, dryRun, wait bool
+	configFile, output   string
+	timeout              time.Duration
+}
+
+func newRoll() *cobra.Command {
+	var f rollFlags
+	command := &cobra.Command{
+		Use:   "roll GROUP",
+		Short: "Replace the instances of an Auto Scaling group, new node first",
+		Long: `Mark a group's instances as due, and show how the deployed functions replace them, within the
+group's maxSurge and maxUnavailable. It needs the AWS SDK's usual variables, and no kubeconfig.
+
+The roll goes on if this command ends. Pick it up with --resume, or call it off with --cancel.`,
+		Example: `  lifeboat roll workers --outdated --dry-run
+  lifeboat roll workers --outdated
+  lifeboat roll workers --cancel`,
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	flags.BoolVar(&f.terms.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
+	flags.BoolVar(&f.terms.Resume, "resume", false, "follow the replacements that are under way, and start none")
+	flags.BoolVar(&f.cancel, "cancel", false, "call off all of the group's replacements, and put detached instances back")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "list the instances, and write nothing")
+	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace")
+	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false, "after surgeTimeout evict a pod, rather than keep its node")
+	flags.BoolVar(&f.wait, "wait", true, "show progress until the end")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; 0 is never")
+	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
+	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for the result per instance; progress then goes to standard error")
+	for _, other := range []string{"outdated", "resume", "force", "evict-after-timeout"} {
+		command.MarkFlagsMutuallyExclusive("cancel", other)
+	}
+	return command
+}
+
+func (f *rollFlags) run(command *cobra.Command, args []string) error {
+	// A name from a file that was saved on Windows ends with a carriage return.
+	if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
+		return errors.New("name one Auto Scaling group")
+	}
+	watcher, err := watcherFor(command, f.output)
+	if err != nil {
+		return err
+	}
+	ctx, cancel, err := withTimeout(command.Context(), f.timeout)
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	r := request.Roll{Group: strings.TrimSuffix(args[0], "\r"), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
+	if f.configFile != "" {
+		if r.Config, err = config.Load(f.configFile); err != nil {
+			return err
+		}
+	}
+	account, err := loadAccount(ctx)
+	if err != nil {
+		return err
+	}
+	r.Fleet = fleet.New(account)
+	report, err := f.begin(ctx, r)
+	if err != nil {
+		return err
+	}
+	for _, entry := range report.Instances {
+		showEntry(watcher, entry, "")
+	}
+	if f.wait && !f.dryRun {
+		report = r.Follow(ctx, report, func(entry request.Entry, now request.Report) {
+			showEntry(watcher, entry, fmt.Sprintf(" (%d of %d done)", len(now.Instances)-now.Open(), len(now.Instances)))
+		})
+	}
+	summary, err := f.conclude(ctx, report)
+	if summary != "" {
+		r.Note(summary)
+	}
+	if f.output == "json" {
+		err = errors.Join(err, writeJSON(command.OutOrStdout(), report))
+	}
+	return err
+}
+
+func (f *rollFlags) begin(ctx context.Context, r request.Roll) (request.Report, error) {
+	if f.cancel {
+		return r.Cancel(ctx)
+	}
+	return r.Start(ctx, f.terms)
+}
+
+func showEntry(w io.Writer, entry request.Entry, suffix string) {
+	if entry.HeldUp != "" {
+		suffix += ", held up: " + entry.HeldUp
+	}
+	progress.PrintLine(w, fmt.Sprintf("instance/%s %s%s", entry.ID, entry.State, suffix))
+}
+
+func (f *rollFlags) conclude(ctx context.Context, report request.Report) (summary string, _ error) {
+	all, replaced, kept := len(report.Instances), report.Count(request.Replaced), report.Count(request.Kept)
+	again, fate := "--resume", "replaced"
+	if f.cancel {
+		again, fate = "--cancel", "kept"
+	}
+	switch {
+	case all == 0 && (f.cancel || f.terms.Resume):
+		return "No replacement is under way.", nil
+	case all == 0:
+		return "No instance needs to be replaced.", nil
+	case f.dryRun:
+		return fmt.Sprintf("Dry run: %d would be %s. Nothing was written.", all, fate), nil
+	case report.Open() > 0 && !f.wait:
+		return fmt.Sprintf("%d will be %s. Follow that with %s.", report.Open(), fate, again), nil
+	case report.Open() > 0:
+		return "", fmt.Errorf("%w, with %d of %d yet to be %s: that goes on, and %s follows it again", context.Cause(ctx), report.Open(), all, fate, again)
+	case kept > 0 && !f.cancel:
+		return "", fmt.Errorf("the roll was cancelled: %d replaced, %d kept", replaced, kept)
+	}
+	return fmt.Sprintf("Done: %d replaced, %d kept.", replaced, kept), nil
+}
