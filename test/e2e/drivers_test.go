@@ -55,10 +55,16 @@ func (s *scene) prepare(tool string, args ...string) *run {
 	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--as=") }) {
 		args = append(args, "--as=operator", "--as-group=lifeboat")
 	}
+	r := s.command(tool, args...)
+	r.Env = append(r.Env, "KUBECONFIG="+s.Kubeconfig, "PATH="+filepath.Dir(r.Path)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return r
+}
+
+func (s *scene) command(tool string, args ...string) *run {
+	s.t.Helper()
 	command, err := lab.Command(s.t.Context(), s.Dir, tool, args...)
 	s.must(err)
 	r := &run{Cmd: command, s: s}
-	r.Env = append(r.Env, "KUBECONFIG="+s.Kubeconfig, "PATH="+filepath.Dir(command.Path)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	r.Stdout, r.Stderr = io.MultiWriter(&r.stdout, s.log), io.MultiWriter(&r.stderr, s.log)
 	return r
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
@@ -210,6 +211,16 @@ func (s *scene) released() []corev1.Pod {
 func (s *scene) node(instance string) *corev1.Node {
 	s.t.Helper()
 	node, err := s.Client.CoreV1().Nodes().Get(s.t.Context(), lab.NodeName(instance), metav1.GetOptions{})
+	s.must(err)
+	return node
+}
+
+func (s *scene) nodeIfAny(instance string) *corev1.Node {
+	s.t.Helper()
+	node, err := s.Client.CoreV1().Nodes().Get(s.t.Context(), lab.NodeName(instance), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
 	s.must(err)
 	return node
 }
