@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -86,4 +87,20 @@ func TestNodeWhoseHookComesLateGetsNoReplacement(t *testing.T) {
 
 	s.awaitRetired(late...)
 	expectNonePlaced(t, s.expectNoDip(), late)
+}
+
+func TestEvictionThatWasCutOffAfterItsGrantIsFinished(t *testing.T) {
+	eitherWay(t, func(s *scene, drive driver) {
+		leaving := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})
+		pod, granted := s.pods()[0].Name, time.Now()
+		// This is what the API server leaves if the caller hangs up between its two writes.
+		s.kubectl("patch", "pdb", "web", "--subresource=status", "--type=merge", "--patch",
+			fmt.Sprintf(`{"status": {"disruptedPods": {%q: %q}}}`, pod, granted.UTC().Format(time.RFC3339)))
+
+		drive(s, leaving...)()
+
+		if stops := s.expectNoDip().Stops; len(stops) != 1 || stops[0].At.After(granted.Add(110*time.Second)) {
+			s.t.Errorf("stops = %v, want one before the grant of %v lapses", stops, granted)
+		}
+	})
 }

@@ -34,10 +34,12 @@ func (e *Evacuator) take(ctx context.Context, v view, pod *corev1.Pod, next step
 		err = e.patch(ctx, pod, failed(pod, v.now))
 	case Tidy:
 		err = e.patch(ctx, pod, tidied(pod, w))
-	case Stop:
-		err = e.evict(ctx, pod, v.deleteOptions(pod))
-	case Delete:
-		err = e.client.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, *v.deleteOptions(pod))
+	case Stop, Delete:
+		if next.verb == Delete || v.isGranted(pod) {
+			err = e.client.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, *v.deleteOptions(pod))
+		} else {
+			err = e.evict(ctx, pod, v.deleteOptions(pod))
+		}
 	}
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):

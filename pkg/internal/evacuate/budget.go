@@ -16,6 +16,7 @@ import (
 type budget struct {
 	name     string
 	spec     policyv1.PodDisruptionBudgetSpec
+	status   policyv1.PodDisruptionBudgetStatus
 	selector labels.Selector
 }
 
@@ -27,6 +28,18 @@ func (v view) budgetsOf(pod *corev1.Pod) []budget {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(v.budgets), func(b budget) bool { return !b.covers(pod) })
+}
+
+// hasGranted is whether an eviction of the pod passed the budget and was then cut off. For two minutes
+// the budget counts the pod as gone, and so would refuse to evict it again.
+func (b budget) hasGranted(pod *corev1.Pod) bool {
+	// The entry goes by name, so an older one is a predecessor's.
+	return b.status.DisruptedPods[pod.Name].After(pod.CreationTimestamp.Time) && b.status.CurrentHealthy >= b.status.DesiredHealthy
+}
+
+func (v view) isGranted(pod *corev1.Pod) bool {
+	budgets := v.budgetsOf(pod)
+	return len(budgets) == 1 && budgets[0].hasGranted(pod)
 }
 
 func (s *survey) podsOf(b budget) []*corev1.Pod {

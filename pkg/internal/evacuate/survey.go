@@ -51,7 +51,7 @@ func newSurvey(l listing) *survey {
 		}
 	}
 	for _, b := range l.budgets {
-		s.budgets = append(s.budgets, budget{name: b.Name, spec: b.Spec, selector: parseSelector(b.Spec.Selector)})
+		s.budgets = append(s.budgets, budget{name: b.Name, spec: b.Spec, status: b.Status, selector: parseSelector(b.Spec.Selector)})
 		s.noteSelector("budget "+b.Name, b.Spec.Selector)
 	}
 	for _, service := range l.services {
