@@ -28,6 +28,9 @@ func TestRollOfAFullClusterHasNoDipAndKeepsItsLimits(t *testing.T) {
 	s.expectSettledFleet(10)
 	s.expectNoDip()
 	s.expectSurgeOnly(nodes, 10, 3)
+	if strings.Contains(s.log.String(), "called off") {
+		t.Error("a finished replacement was logged as called off")
+	}
 }
 
 func TestRollKilledAfterEachOfItsWritesEndsTheSame(t *testing.T) {

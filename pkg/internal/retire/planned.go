@@ -14,7 +14,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
-var errNotWanted = errors.New("the instance's tags no longer ask for this drain")
+var (
+	errNotWanted = errors.New("the instance's tags no longer ask for this drain")
+	errEnded     = errors.New("the instance has been terminated")
+)
 
 // mayStay is whether the machine is kept if its drain cannot finish.
 func (d *drain) mayStay() bool {
@@ -52,6 +55,9 @@ func (d *drain) replace(ctx context.Context) (finished bool) {
 }
 
 func (d *drain) endsWith(err error) bool {
+	if errors.Is(err, errEnded) {
+		return true
+	}
 	if errors.Is(err, errNotWanted) {
 		d.log.Info("called off", "node", d.job.Node, "reason", err.Error())
 		return true
@@ -70,7 +76,10 @@ func (d *drain) readTerms(ctx context.Context) (fleet.Instance, error) {
 	}
 	instance := instances[d.job.Instance]
 	record := instance.Record
-	if cluster, stranger := instance.Cluster(d.Config); stranger != nil || cluster != d.job.Cluster || instance.Ended || !record.IsDraining() {
+	if instance.Ended {
+		return instance, errEnded
+	}
+	if cluster, stranger := instance.Cluster(d.Config); stranger != nil || cluster != d.job.Cluster || !record.IsDraining() {
 		return instance, errNotWanted
 	}
 	d.due, d.job.Stopped, d.job.Deadline = record.Due, instance.Stopped, record.Progress.Since.Add(d.Config.DrainTimeout)
