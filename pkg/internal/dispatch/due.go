@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
@@ -31,27 +30,27 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 			failures.Add(w.messageID, "could not mark the instance as due", err)
 		}
 	}
-	instances, groups, err := h.describe(ctx, warnings)
+	byInstance := map[string][]departure{}
+	for _, w := range warnings {
+		byInstance[w.Instance] = append(byInstance[w.Instance], w)
+	}
+	instances, groups, err := h.describe(ctx, slices.Sorted(maps.Keys(byInstance)))
 	if err != nil {
 		fail(warnings, err)
 		return
 	}
 	now := time.Now()
-	for id := range instancesOf(warnings) {
+	for id, own := range byInstance {
 		instance := instances[id]
 		record := instance.Record
-		heeded := slices.DeleteFunc(slices.Clone(warnings), func(w departure) bool {
-			if w.Instance != id {
-				return true
-			}
-			unheeded := whyUnheeded(w, instance, groups[instance.Group], h.Config, now)
-			if unheeded != nil {
+		var heeded []departure
+		for _, w := range own {
+			if unheeded := whyUnheeded(w, instance, groups[instance.Group], h.Config, now); unheeded != nil {
 				h.drop(w, unheeded.Error())
 			} else {
-				record.Due = dueAfter(record.Due, w.Notice, now)
+				heeded, record.Due = append(heeded, w), dueAfter(record.Due, w.Notice, now)
 			}
-			return unheeded != nil
-		})
+		}
 		if err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record }); err != nil {
 			fail(heeded, err)
 		} else if len(heeded) > 0 {
@@ -60,16 +59,8 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 	}
 }
 
-func instancesOf(warnings []departure) sets.Set[string] {
-	ids := sets.New[string]()
-	for _, w := range warnings {
-		ids.Insert(w.Instance)
-	}
-	return ids
-}
-
-func (h *Handler) describe(ctx context.Context, warnings []departure) (map[string]fleet.Instance, map[string]fleet.Group, error) {
-	instances, err := h.Fleet.Instances(ctx, sets.List(instancesOf(warnings)))
+func (h *Handler) describe(ctx context.Context, ids []string) (map[string]fleet.Instance, map[string]fleet.Group, error) {
+	instances, err := h.Fleet.Instances(ctx, ids)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -26,20 +26,28 @@ func (d *drain) mayStay() bool {
 
 // replace drains a machine and terminates it. If it ends otherwise, sweep settles the pods and reopens the node.
 func (d *drain) replace(ctx context.Context) (finished bool) {
-	if _, err := d.readTerms(ctx); err != nil {
-		return d.endsWith(err) || d.pause(ctx, slowInterval) && d.replace(ctx)
+	for _, err := d.readTerms(ctx); err != nil; _, err = d.readTerms(ctx) {
+		if d.endsWith(err) {
+			return true
+		}
+		if !d.pause(ctx, slowInterval) {
+			return false
+		}
 	}
 	for {
 		seen := d.look(ctx)
-		result, stall := judge(d.job, seen, time.Now()), ""
+		var result outcome
+		var stall string
 		if d.mayStay() {
 			result, stall = judgePlanned(d.job, seen, time.Now())
+		} else {
+			result = judge(d.job, seen, time.Now())
 		}
-		interval := evacuate.PassInterval
-		if result != unfinished || stall != "" || seen.err != nil || seen.noNode {
+		over, interval := result != unfinished || stall != "", evacuate.PassInterval
+		if over || seen.err != nil || seen.noNode {
 			interval = slowInterval
 		}
-		if (result != unfinished || stall != "") && ctx.Err() == nil {
+		if over && ctx.Err() == nil {
 			err := d.conclude(ctx, stall)
 			if err == nil && stall == "" {
 				d.report(ctx, result, seen)
