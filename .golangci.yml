@@ -35,7 +35,7 @@ linters:
       # Imports point downwards only. docs/design.md draws the layers.
       rules:
         pure:
-          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/internal/config/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
+          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/internal/config/*", "**/internal/rank/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
           list-mode: strict
           allow: [$gostd, go.yaml.in/yaml/v3, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
         services:

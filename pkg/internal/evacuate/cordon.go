@@ -101,8 +101,12 @@ func closeNode(node *corev1.Node, stage Stage) {
 	}
 	metav1.SetMetaDataLabel(&node.ObjectMeta, leavingKey, string(stage))
 	// The taint also keeps off pods that tolerate a plain cordon.
-	if !slices.ContainsFunc(node.Spec.Taints, isLeavingTaint) {
-		node.Spec.Taints = append(node.Spec.Taints, leavingTaint)
+	addTaint(node, leavingTaint)
+}
+
+func addTaint(node *corev1.Node, taint corev1.Taint) {
+	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
 }
 

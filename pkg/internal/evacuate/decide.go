@@ -62,7 +62,7 @@ func (p Policy) whyLeave(pod *corev1.Pod) string {
 		return "it is a static pod"
 	case isDaemon(pod):
 		return "it belongs to a DaemonSet"
-	case isFinished(pod):
+	case IsFinished(pod):
 		return "it has already finished"
 	case !p.selects(pod):
 		return "it does not match --pod-selector"

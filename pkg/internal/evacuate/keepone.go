@@ -13,7 +13,7 @@ func (v view) isLastReady(pod *corev1.Pod) bool {
 	// Until then, another node's drain may have counted on this pod as one that stays.
 	const handover = 2 * time.Second
 	w := v.workloads[pod.UID]
-	siblings := matching(w.pods, func(other *corev1.Pod) bool { return other != pod && !isFinished(other) })
+	siblings := matching(w.pods, func(other *corev1.Pod) bool { return other != pod && !IsFinished(other) })
 	several := w.replicas() > 1 || w.wanted == nil && len(siblings) > 0
 	if !several || w.kind == "Job" || !isReady(pod) || v.now.Sub(v.Began) >= v.SurgeTimeout {
 		return false

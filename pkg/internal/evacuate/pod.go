@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
 // criticalPriority is that of system-cluster-critical. Users' own classes end at half of it.
@@ -24,14 +26,15 @@ func controlledBy(pod *corev1.Pod, kind string) bool {
 	return owner != nil && owner.Kind == kind
 }
 
-func isFinished(pod *corev1.Pod) bool {
+// IsFinished is whether the pod has run to its end, and so takes up no room.
+func IsFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func isTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 
 // isActive is whether a controller counts the pod as one of its replicas.
-func isActive(pod *corev1.Pod) bool { return !isTerminating(pod) && !isFinished(pod) }
+func isActive(pod *corev1.Pod) bool { return !isTerminating(pod) && !IsFinished(pod) }
 
 func isCritical(pod *corev1.Pod) bool {
 	return pod.Spec.Priority != nil && *pod.Spec.Priority >= criticalPriority
@@ -60,17 +63,7 @@ func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }
 
 // criticalLast is the order in which pods are evicted.
 func criticalLast(a, b *corev1.Pod) int {
-	return cmp.Or(trueFirst(isCritical(b), isCritical(a)), byUID(a, b))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
+	return cmp.Or(rank.TrueFirst(isCritical(b), isCritical(a)), byUID(a, b))
 }
 
 func matching(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {

@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
 // A simulation lets drains, a ReplicaSet and kubelets act in a random order. A drain's write
@@ -97,7 +99,7 @@ func (s *simulation) syncReplicaSet() {
 	}
 	owned, wanted := s.workload().owned(), s.workload().replicas()
 	slices.SortStableFunc(owned, func(a, b *corev1.Pod) int {
-		return cmp.Or(trueFirst(a.Spec.NodeName == "", b.Spec.NodeName == ""), trueFirst(!isReady(a), !isReady(b)))
+		return cmp.Or(rank.TrueFirst(a.Spec.NodeName == "", b.Spec.NodeName == ""), rank.TrueFirst(!isReady(a), !isReady(b)))
 	})
 	for _, pod := range owned[:max(0, len(owned)-wanted)] {
 		s.terminate(pod.Name)

@@ -35,7 +35,7 @@ func (v view) surgeLimit(pod *corev1.Pod) int {
 func (v view) aheadOf(pod *corev1.Pod) []*corev1.Pod {
 	return matching(v.workloads[pod.UID].pods, func(other *corev1.Pod) bool {
 		switch {
-		case other == pod, !v.isDraining(other), isFinished(other):
+		case other == pod, !v.isDraining(other), IsFinished(other):
 			return false
 		case isTerminating(other):
 			return v.isStopping(other) && (!v.Dead || other.Spec.NodeName != v.Node)

@@ -3,7 +3,6 @@ package evacuate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,10 +24,7 @@ func ExcludeFromBalancers(node *corev1.Node) {
 
 // OutOfService lets Kubernetes move a node's volumes at once. It corrupts data unless the machine is surely off.
 func OutOfService(node *corev1.Node) {
-	taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
-	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
-		node.Spec.Taints = append(node.Spec.Taints, taint)
-	}
+	addTaint(node, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
 }
 
 // HasBalancers is whether the cluster has a LoadBalancer Service.

@@ -48,7 +48,7 @@ func (v view) isBoundTo(action Action, pod *corev1.Pod) bool {
 }
 
 func (v view) isStopping(pod *corev1.Pod) bool {
-	return isTerminating(pod) && !isFinished(pod) && !v.now.After(v.stopsBy(pod, v.now))
+	return isTerminating(pod) && !IsFinished(pod) && !v.now.After(v.stopsBy(pod, v.now))
 }
 
 // refusal is why the workload's pods cannot be patched, or empty.

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
 // A workload is the pods that stand in for each other, from one listing. Its rules count pods
@@ -86,7 +88,7 @@ func (w *workload) surplus() int {
 func (w *workload) released() []*corev1.Pod {
 	pods := matching(w.pods, func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) })
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(trueFirst(awaitsAdoption(a), awaitsAdoption(b)), byUID(a, b))
+		return cmp.Or(rank.TrueFirst(awaitsAdoption(a), awaitsAdoption(b)), byUID(a, b))
 	})
 	return pods
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
 // A State is where an instance stands with its Auto Scaling group.
@@ -131,16 +132,6 @@ func (g Group) unavailable() int {
 
 // byUrgency is the same for all who look, so that two writers at once admit the same machines.
 func byUrgency(a, b Machine) int {
-	return cmp.Or(trueFirst(!a.Ready, !b.Ready), trueFirst(!a.Due.By.IsZero(), !b.Due.By.IsZero()), a.Due.By.Compare(b.Due.By),
+	return cmp.Or(rank.TrueFirst(!a.Ready, !b.Ready), rank.TrueFirst(!a.Due.By.IsZero(), !b.Due.By.IsZero()), a.Due.By.Compare(b.Due.By),
 		a.Due.Since.Compare(b.Due.Since), a.Launched.Compare(b.Launched), cmp.Compare(a.ID, b.ID))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }

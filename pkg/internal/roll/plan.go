@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -134,8 +135,8 @@ func (p *planner) drainReplaced() {
 		return m.isSurged() && m.IsDue() && !m.Stopped && !m.Doomed && !m.at(Reclaimed) && !m.at(Returning)
 	})
 	slices.SortStableFunc(surged, func(a, b Machine) int {
-		return cmp.Or(trueFirst(a.at(Draining), b.at(Draining)), trueFirst(a.State == Outside, b.State == Outside),
-			trueFirst(!a.rests(p.Clock), !b.rests(p.Clock)), a.Progress.Admitted.Compare(b.Progress.Admitted))
+		return cmp.Or(rank.TrueFirst(a.at(Draining), b.at(Draining)), rank.TrueFirst(a.State == Outside, b.State == Outside),
+			rank.TrueFirst(!a.rests(p.Clock), !b.rests(p.Clock)), a.Progress.Admitted.Compare(b.Progress.Admitted))
 	})
 	for i, m := range surged {
 		replaced, late := i < len(surged)-missing, p.Now.Sub(m.Progress.Admitted) >= p.Patience

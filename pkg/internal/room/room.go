@@ -148,8 +148,7 @@ func hostOf(node *corev1.Node, pods []corev1.Pod, began time.Time) host {
 	h := host{node: node, free: corev1.ResourceList{}}
 	maps.Copy(h.free, node.Status.Allocatable)
 	for _, pod := range pods {
-		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if !finished && pod.CreationTimestamp.Time.Before(began) {
+		if !evacuate.IsFinished(&pod) && pod.CreationTimestamp.Time.Before(began) {
 			h.subtract(requestsOf(&pod))
 		}
 	}
