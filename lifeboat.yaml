@@ -1,5 +1,9 @@
+# yaml-language-server: $schema=lifeboat.schema.json
 # One file per AWS account and region. See docs/configuration.md.
 version: 1
+
+mode: active              # or observe: install no hook, write nothing, and log what would be done
+hooks: managed            # or external: leave the lifecycle hooks to Terraform
 
 drainTimeout: 30m         # the longest that a terminating instance is held back
 surgeTimeout: 10m         # how long a pod waits for its replacement before it is evicted

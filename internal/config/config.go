@@ -2,6 +2,7 @@
 package config
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ const maxReadyTimeout = time.Hour
 
 // Config is a checked lifeboat.yaml, with its defaults filled in.
 type Config struct {
+	// Text is the file as it was read.
+	Text []byte
+	Deployment
 	DrainTimeout        time.Duration
 	SurgeTimeout        time.Duration
 	HeartbeatTimeout    time.Duration
@@ -34,10 +38,12 @@ type Config struct {
 	Clusters []Cluster
 }
 
-// A Cluster is an EKS cluster and the Auto Scaling groups that hold its nodes.
+// A Cluster is a Kubernetes cluster and the Auto Scaling groups that hold its nodes.
 type Cluster struct {
 	Name   string
 	Groups []Group
+	// KubeconfigSecret is a name or ARN in Secrets Manager. It is empty for a cluster that is entered through EKS.
+	KubeconfigSecret string
 	// Reservations has the static profile if autoSystemReserved is off.
 	Reservations reserve.Policy
 	// LaunchHook is whether the stack puts the hook on the groups. Any hook of that name is answered.
@@ -80,6 +86,23 @@ func (c Config) Cluster(name string) Cluster {
 		return c.Clusters[i]
 	}
 	return defaultCluster(name)
+}
+
+// Equal is whether two files say the same, however they are written.
+func (c Config) Equal(other Config) bool {
+	c.Text, other.Text = nil, nil
+	return reflect.DeepEqual(c, other)
+}
+
+// GroupNames lists the groups of all clusters.
+func (c Config) GroupNames() []string {
+	var names []string
+	for _, cluster := range c.Clusters {
+		for _, group := range cluster.Groups {
+			names = append(names, group.Name)
+		}
+	}
+	return names
 }
 
 // ClusterOf names the cluster that lists the group.

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -19,42 +16,20 @@ const maxFileSize = 1 << 20
 
 // settings is the file's shape. Values stay nodes until they are checked, so that a mistake has a line.
 type settings struct {
-	Version             yaml.Node `yaml:"version"`
-	DrainTimeout        yaml.Node `yaml:"drainTimeout"`
-	SurgeTimeout        yaml.Node `yaml:"surgeTimeout"`
-	HeartbeatTimeout    yaml.Node `yaml:"heartbeatTimeout"`
-	DeregistrationDelay yaml.Node `yaml:"deregistrationDelay"`
-	VolumeDetachTimeout yaml.Node `yaml:"volumeDetachTimeout"`
-	ReadyTimeout        yaml.Node `yaml:"readyTimeout"`
-	Profiles            []profile `yaml:"reservationProfiles"`
-	Clusters            []cluster `yaml:"clusters"`
-}
-
-// inUsersWords takes Go's types out of the decoder's messages.
-var inUsersWords = strings.NewReplacer(slices.Concat(
-	[]string{
-		"yaml: unmarshal errors:\n  ", "", "yaml: ", "", "cannot unmarshal", "found",
-		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
-	},
-	wordsFor[settings]("the top level", "settings such as 'version: 1'"),
-	wordsFor[cluster]("a cluster", "'- name: CLUSTER'"),
-	wordsFor[group]("a group", "'- name: GROUP'"),
-	wordsFor[profile]("a profile", "'- name: PROFILE'"),
-	wordsFor[scale]("a profile's cpu or memory", "'base: AMOUNT' or 'tiers:'"),
-	wordsFor[tier]("a tier", "'- {upTo: SIZE, reserve: 5%}'"),
-)...)
-
-func wordsFor[T any](noun, example string) []string {
-	shape := reflect.TypeFor[T]()
-	var keys []string
-	for field := range shape.Fields() {
-		keys = append(keys, field.Tag.Get("yaml"))
-	}
-	return []string{
-		"not found in type " + shape.String(), "is unknown: " + noun + " has " + strings.Join(keys, ", "),
-		"into []" + shape.String(), "in place of a list of " + example,
-		"into " + shape.String(), "in place of " + example,
-	}
+	Version             yaml.Node   `yaml:"version"`
+	Mode                yaml.Node   `yaml:"mode"`
+	Hooks               yaml.Node   `yaml:"hooks"`
+	HookSenders         []yaml.Node `yaml:"hookSenders"`
+	AlarmTopic          yaml.Node   `yaml:"alarmTopic"`
+	VPC                 *vpc        `yaml:"vpc"`
+	DrainTimeout        yaml.Node   `yaml:"drainTimeout"`
+	SurgeTimeout        yaml.Node   `yaml:"surgeTimeout"`
+	HeartbeatTimeout    yaml.Node   `yaml:"heartbeatTimeout"`
+	DeregistrationDelay yaml.Node   `yaml:"deregistrationDelay"`
+	VolumeDetachTimeout yaml.Node   `yaml:"volumeDetachTimeout"`
+	ReadyTimeout        yaml.Node   `yaml:"readyTimeout"`
+	Profiles            []profile   `yaml:"reservationProfiles"`
+	Clusters            []cluster   `yaml:"clusters"`
 }
 
 // Load reads and checks a configuration file.
@@ -64,14 +39,15 @@ func Load(path string) (Config, error) {
 		return Config{}, err
 	}
 	defer file.Close()
-	config, err := read(file)
+	config, err := Read(file)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return config, nil
 }
 
-func read(r io.Reader) (Config, error) {
+// Read checks the text of a configuration file.
+func Read(r io.Reader) (Config, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	if err != nil {
 		return Config{}, err
@@ -83,12 +59,14 @@ func read(r io.Reader) (Config, error) {
 	decoder.KnownFields(true)
 	var file settings
 	if err := decoder.Decode(&file); err != nil && !errors.Is(err, io.EOF) {
-		return Config{}, errors.New(inUsersWords.Replace(err.Error()))
+		return Config{}, inUsersWords(err)
 	}
 	for {
 		var extra *struct{}
 		if err := decoder.Decode(&extra); errors.Is(err, io.EOF) {
-			return file.check()
+			config, err := file.check()
+			config.Text = data
+			return config, err
 		} else if err != nil || extra != nil {
 			return Config{}, errors.New("the file holds a second YAML document: remove the '---' between them")
 		}
@@ -107,6 +85,7 @@ func (s settings) check() (Config, error) {
 	config.Profiles, profilesErr = checkProfiles(s.Profiles)
 	config.Clusters, clustersErr = checkClusters(s.Clusters, config.Profiles)
 	err := errors.Join(
+		s.setDeployment(&config.Deployment),
 		set(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, duration(time.Second, MaxHookWait)),
 		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
 		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),

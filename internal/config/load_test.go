@@ -49,7 +49,7 @@ func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 		"document markers":  "---\n" + version1 + "---\n",
 		"quoted version":    strings.Replace(version1, "version: 1", `version: "1"`, 1),
 	} {
-		got, err := read(strings.NewReader(text))
+		got, err := Read(strings.NewReader(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
@@ -61,7 +61,7 @@ func TestExampleStatesTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	bare, err := read(strings.NewReader("{version: 1, clusters: [{name: production}]}"))
+	bare, err := Read(strings.NewReader("{version: 1, clusters: [{name: production}]}"))
 	example.Clusters[0].Groups = nil
 	if diff := cmp.Diff(bare, example); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
@@ -88,7 +88,7 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{version1, "version: 1", "clusters is empty"},
 		{"1h", "1h #" + strings.Repeat("x", maxFileSize), "larger than the limit"},
 	} {
-		_, err := read(strings.NewReader(strings.Replace(version1, tc.from, tc.to, 1)))
+		_, err := Read(strings.NewReader(strings.Replace(version1, tc.from, tc.to, 1)))
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}

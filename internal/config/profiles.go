@@ -39,16 +39,16 @@ func checkProfiles(entries []profile) ([]reserve.Profile, error) {
 	for i, entry := range entries {
 		p, position := reserve.Profile{Own: &reserve.Scales{}}, fmt.Sprintf("profile %d", i+1)
 		problems = append(problems,
-			profiles.add(&p.Name, entry.Name, position),
+			profiles.add(&p.Name, entry.Name, at(entry, position)),
 			set(&p.Field, "field", entry.Field, kubeletField),
-			setScale(&p.Own.CPU, entry.CPU, reserve.ParseCPU, "the cpu of "+position),
-			setScale(&p.Own.Memory, entry.Memory, reserve.ParseBytes, "the memory of "+position),
+			setScale(&p.Own.CPU, entry.CPU, reserve.ParseCPU, "the cpu of "+position, at(entry, "")),
+			setScale(&p.Own.Memory, entry.Memory, reserve.ParseBytes, "the memory of "+position, at(entry, "")),
 			set(&p.Own.Storage, "ephemeralStorage", entry.Storage, reserve.ParseBytes))
 		if _, err := reserve.Find(p.Name, nil); err == nil || p.Name == reserve.None().Profile {
 			problems = append(problems, fmt.Errorf("line %d: the profile name %q is built in: choose another", entry.Name.Line, p.Name))
 		}
 		if entry.Field.IsZero() {
-			problems = append(problems, fmt.Errorf("%s has no field: add 'field: systemReserved' or 'field: kubeReserved'", position))
+			problems = append(problems, fmt.Errorf("%s has no field: add 'field: systemReserved' or 'field: kubeReserved'", at(entry, position)))
 		}
 		checked = append(checked, p)
 	}
@@ -62,10 +62,10 @@ func kubeletField(text string) (reserve.Field, error) {
 	return "", errors.New("write systemReserved or kubeReserved")
 }
 
-func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(string) (T, error), position string) error {
+func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(string) (T, error), position, line string) error {
 	problems := []error{set(&target.Base, "base", entry.Base, amount), set(&target.PerPod, "perPod", entry.PerPod, amount)}
 	if entry.Base.IsZero() && entry.PerPod.IsZero() && len(entry.Tiers) == 0 {
-		return fmt.Errorf("%s is missing: give it base, perPod or tiers", position)
+		return fmt.Errorf("%s is missing: give it base, perPod or tiers", line+position)
 	}
 	var previous T
 	for i, listed := range entry.Tiers {
@@ -74,7 +74,7 @@ func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(strin
 		switch {
 		case err != nil:
 		case listed.Reserve.IsZero():
-			err = fmt.Errorf("tier %d of %s lacks its share, such as 'reserve: 5%%'", i+1, position)
+			err = fmt.Errorf("%s %d of %s lacks its share, such as 'reserve: 5%%'", at(listed, "tier"), i+1, position)
 		case listed.UpTo.IsZero() && i < len(entry.Tiers)-1:
 			err = fmt.Errorf("line %d: this tier has no upTo, which only the last may leave out", listed.Reserve.Line)
 		case !listed.UpTo.IsZero() && t.UpTo <= previous:

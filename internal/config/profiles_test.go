@@ -32,7 +32,7 @@ clusters:
 `
 
 func TestEachClusterSizesItsNodesItsOwnWay(t *testing.T) {
-	config, err := read(strings.NewReader(withReservations))
+	config, err := Read(strings.NewReader(withReservations))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,7 @@ func TestMistakeInAReservationGetsItsLineAndCause(t *testing.T) {
 		{"name: dense", "name: $(reboot)", `line 4: "$(reboot)" is no profile name`},
 		{"field: kubeReserved", "field: kube", `line 5: field is "kube": write systemReserved or kubeReserved`},
 		{"    field: kubeReserved\n", "", "profile 1 has no field"},
-		{"base: 100m", "basis: 100m", "line 7: field basis is unknown: a profile's cpu or memory has base, perPod, tiers"},
+		{"base: 100m", "basis: 100m", "line 7: field basis is unknown: did you mean base?"},
 		{"- {reserve: 0.5%}", "- 0.5%", "line 10: found !!str `0.5%` in place of '- {upTo: SIZE"},
 		{"{upTo: 4, ", "{", "line 9: this tier has no upTo"},
 		{"{reserve: 0.5%}", "{upTo: 2, reserve: 1%}", `line 10: upTo is "2": it must be above 4`},
@@ -75,9 +75,9 @@ func TestMistakeInAReservationGetsItsLineAndCause(t *testing.T) {
 		{`"100"`, "0", `line 18: maxPods is "0"`},
 		{"Reserved: false", "Reserved: never", `line 19: autoSystemReserved is "never": write true or false`},
 		{"yes}", "yes, launchHook: false}", "line 18: launchHook is off, but waitForReady"},
-		{"EKS}", "EKS, groups: [{name: a, autoSystemReserved: false}]}", "line 20: field autoSystemReserved is unknown: a group has name"},
+		{"EKS}", "EKS, groups: [{name: a, autoSystemReserved: false}]}", "line 20: field autoSystemReserved is unknown: it belongs to a cluster, not to a group"},
 	} {
-		_, err := read(strings.NewReader(strings.Replace(withReservations, tc.from, tc.to, 1)))
+		_, err := Read(strings.NewReader(strings.Replace(withReservations, tc.from, tc.to, 1)))
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}

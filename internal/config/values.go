@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +32,51 @@ func set[T any](target *T, field string, node yaml.Node, parse func(string) (T, 
 	}
 	*target = value
 	return nil
+}
+
+// setList takes a list of one kind of value.
+func setList(target *[]string, field string, nodes []yaml.Node, parse func(string) (string, error)) error {
+	var problems []error
+	for _, node := range nodes {
+		var value string
+		if problems = append(problems, set(&value, field, node, parse)); !slices.Contains(*target, value) {
+			*target = append(*target, value)
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// at puts the line of an entry's first value before a message about something that it lacks.
+func at[Entry any](entry Entry, message string) string {
+	var lines []int
+	for _, field := range reflect.ValueOf(entry).Fields() {
+		if node, ok := reflect.TypeAssert[yaml.Node](field); ok && node.Line > 0 {
+			lines = append(lines, node.Line)
+		}
+	}
+	if len(lines) == 0 {
+		return message
+	}
+	return fmt.Sprintf("line %d: %s", slices.Min(lines), message)
+}
+
+func like(pattern *regexp.Regexp, what string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if !pattern.MatchString(text) {
+			return "", errors.New("write " + what)
+		}
+		return text, nil
+	}
+}
+
+// either reads a setting of two words, and is true for the second.
+func either(usual, other string) func(string) (bool, error) {
+	return func(text string) (bool, error) {
+		if !strings.EqualFold(text, usual) && !strings.EqualFold(text, other) {
+			return false, fmt.Errorf("write %s or %s", usual, other)
+		}
+		return strings.EqualFold(text, other), nil
+	}
 }
 
 func duration(least, most time.Duration) func(string) (time.Duration, error) {
@@ -67,7 +114,7 @@ func (n names) add(target *string, node yaml.Node, position string) error {
 	*target = name
 	switch first, repeated := n.lines[name]; {
 	case name == "":
-		return fmt.Errorf("%s has no name", position)
+		return fmt.Errorf("%s has no name: add 'name: %s'", position, strings.ToUpper(n.kind))
 	case !n.valid.MatchString(name):
 		return fmt.Errorf("line %d: %+q is no %s name: use %s", node.Line, name, n.kind, n.rule)
 	case repeated:

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Lambda's limits on a function's network.
+const (
+	maxSubnets        = 16
+	maxSecurityGroups = 5
+)
+
+// Deployment is what shapes the stack.
+type Deployment struct {
+	// Observe has the functions log what they would do, and write nothing.
+	Observe bool
+	// ExternalHooks leaves the hooks to something else.
+	ExternalHooks bool
+	// HookSenders are the ARNs of the roles and topics through which hooks may write to the events queue.
+	HookSenders []string
+	// AlarmTopic is an ARN, or empty.
+	AlarmTopic string
+	// Subnets are empty if the functions run outside any VPC.
+	Subnets, SecurityGroups []string
+}
+
+// InstallsHooks is whether the stack does.
+func (d Deployment) InstallsHooks() bool { return !d.Observe && !d.ExternalHooks }
+
+type vpc struct {
+	Subnets        []yaml.Node `yaml:"subnets"`
+	SecurityGroups []yaml.Node `yaml:"securityGroups"`
+}
+
+const topicPattern = `arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}`
+
+var (
+	topicARN        = regexp.MustCompile(`^` + topicPattern + `$`)
+	senderARN       = regexp.MustCompile(`^(` + topicPattern + `|arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+)$`)
+	subnetID        = regexp.MustCompile(`^subnet-[0-9a-f]{8,17}$`)
+	securityGroupID = regexp.MustCompile(`^sg-[0-9a-f]{8,17}$`)
+)
+
+func (s settings) setDeployment(d *Deployment) error {
+	return errors.Join(
+		set(&d.Observe, "mode", s.Mode, either("active", "observe")),
+		set(&d.ExternalHooks, "hooks", s.Hooks, either("managed", "external")),
+		setList(&d.HookSenders, "one of hookSenders", s.HookSenders, like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
+		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic, like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")),
+		s.VPC.set(d),
+	)
+}
+
+func (v *vpc) set(d *Deployment) error {
+	switch {
+	case v == nil:
+		return nil
+	case len(v.Subnets) == 0 && len(v.SecurityGroups) == 0:
+		return errors.New("vpc is empty: give it subnets and securityGroups, or remove it")
+	case len(v.Subnets) == 0:
+		return fmt.Errorf("line %d: vpc has no subnets: add 'subnets: [subnet-ID]'", v.SecurityGroups[0].Line)
+	case len(v.SecurityGroups) == 0:
+		return fmt.Errorf("line %d: vpc has no securityGroups: add 'securityGroups: [sg-ID]'", v.Subnets[0].Line)
+	case len(v.Subnets) > maxSubnets || len(v.SecurityGroups) > maxSecurityGroups:
+		return fmt.Errorf("line %d: vpc lists too much: Lambda takes up to %d subnets and %d securityGroups", v.Subnets[0].Line, maxSubnets, maxSecurityGroups)
+	}
+	return errors.Join(
+		setList(&d.Subnets, "one of subnets", v.Subnets, like(subnetID, "an ID such as subnet-0123456789abcdef0")),
+		setList(&d.SecurityGroups, "one of securityGroups", v.SecurityGroups, like(securityGroupID, "an ID such as sg-0123456789abcdef0")),
+	)
+}
