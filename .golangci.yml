@@ -37,20 +37,25 @@ linters:
         pure:
           files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/internal/config/*", "**/internal/rank/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
           list-mode: strict
-          allow: [$gostd, go.yaml.in/yaml/v3, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
+          allow: [$gostd, go.yaml.in/yaml/v3, github.com/agnivade/levenshtein, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal]
         services:
-          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*"]
+          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/metrics/*", "**/pkg/internal/probe/*"]
           deny: &handlers
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/retire, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/launch, desc: only app imports a handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/rehearse, desc: only app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/doctor, desc: only the command line imports this handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/status, desc: only the command line imports this handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/discover, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/manual, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/request, desc: only the command line imports this handler}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
             - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
         handlers:
-          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*", "**/pkg/internal/request/*"]
+          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*", "**/pkg/internal/request/*",
+            "**/pkg/internal/rehearse/*", "**/pkg/internal/doctor/*", "**/pkg/internal/status/*", "**/pkg/internal/discover/*"]
           deny: *handlers
         evacuate:
           files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/manual/*"]

@@ -9,6 +9,9 @@ const (
 	// TerminateHook and LaunchHook are the only lifecycle hooks that lifeboat answers.
 	TerminateHook = "lifeboat-terminate"
 	LaunchHook    = "lifeboat-launch"
+	// Terminating and Launching are the transitions that they hold up.
+	Terminating = "autoscaling:EC2_INSTANCE_TERMINATING"
+	Launching   = "autoscaling:EC2_INSTANCE_LAUNCHING"
 	// TagPrefix begins the key of every tag that lifeboat reads or writes.
 	TagPrefix = "lifeboat:"
 	// ManagedTag, set to "true", gives an instance to lifeboat.
@@ -18,15 +21,21 @@ const (
 	ReplacingTag = TagPrefix + "replacing"
 	DetachedTag  = TagPrefix + "detached-from"
 	HeldUpTag    = TagPrefix + "held-up"
+	// PausedTag, on a group, is the emergency stop. Its value is when that was set.
+	PausedTag = TagPrefix + "paused"
 	// GroupTag is how Auto Scaling marks its instances.
 	GroupTag = "aws:autoscaling:groupName"
 	// KubernetesGroup is what access entries map the functions to.
 	KubernetesGroup = "lifeboat"
 	// ConfigFile lies beside each function's binary. Lambda's 4 KB of variables would not hold it.
 	ConfigFile = "lifeboat.yaml"
-	// DrainQueueVariable and LaunchQueueVariable hold those queues' URLs.
+	// These hold the queues' URLs.
+	EventsQueueVariable = "LIFEBOAT_EVENTS_QUEUE_URL"
 	DrainQueueVariable  = "LIFEBOAT_DRAIN_QUEUE_URL"
 	LaunchQueueVariable = "LIFEBOAT_LAUNCH_QUEUE_URL"
+	// The stack declares these two, empty, since SAM passes on only the variables that a template has.
+	DryRunVariable   = "LIFEBOAT_DRY_RUN"
+	EndpointVariable = "LIFEBOAT_AWS_ENDPOINT_URL"
 )
 
 const (

@@ -3,16 +3,16 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
@@ -22,7 +22,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/probe"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/rehearse"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/retire"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep"
 )
@@ -41,19 +44,37 @@ type Options struct {
 	LaunchQueueURL string
 	// Log defaults to slog's default logger.
 	Log *slog.Logger
+	// EventsQueueURL is only passed on to `lifeboat doctor`.
+	EventsQueueURL string
+	// DryRun has the handlers log what they would do, and write nothing. So does "mode: observe".
+	DryRun bool
+	// Metrics gets a line in CloudWatch's embedded format for each measurement, unless it is nil.
+	Metrics io.Writer
 }
+
+type batchHandler func(context.Context, events.SQSEvent) events.SQSEventResponse
 
 // App is the handlers of one installation.
-type App struct {
-	dispatch *dispatch.Handler
-	drain    *retire.Handler
-	launch   *launch.Handler
-	sweep    *sweep.Handler
+type App struct{ *handlers }
+
+type handlers struct {
+	dispatch, drain, launch batchHandler
+	sweep                   func(context.Context) error
+	probe                   func(context.Context) probe.Report
 }
 
-// New returns handlers that queue jobs in SQS, and reach their clusters through EKS.
+// wiring is what differs between the functions and a replay.
+type wiring struct {
+	locate cluster.Locator
+	jobs   queue.Sender[job.Job]
+	// launches takes a launch's first pass, and relaunches its successors.
+	launches, relaunches queue.Sender[job.Launch]
+	linger               time.Duration
+}
+
+// New returns handlers that queue jobs in SQS, and reach their clusters through EKS or Secrets Manager.
 func New(options Options) (*App, error) {
-	if options.ConfigFile == "" || options.DrainQueueURL == "" {
+	if options.ConfigFile == "" || options.DrainQueueURL == "" && !options.DryRun {
 		return nil, errors.New("the handlers need a configuration file and the drain queue's URL")
 	}
 	settings, err := config.Load(options.ConfigFile)
@@ -61,57 +82,61 @@ func New(options Options) (*App, error) {
 		return nil, err
 	}
 	client := sqs.NewFromConfig(options.AWS)
-	jobs := queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: topology.Drain().FIFO}
-	launches := queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL}
-	app := wire(options, settings, cluster.EKS(options.AWS), jobs, launches)
-	// A launch's first pass comes at once, and only its successors rest.
-	launches.Delay = launch.Rest
-	app.launch.Launches = launches
-	return app, nil
+	return &App{wire(options, settings, wiring{
+		locate:     cluster.Deployed(options.AWS, settings),
+		jobs:       queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: topology.Drain().FIFO},
+		launches:   queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL},
+		relaunches: queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL, Delay: launch.Rest},
+		linger:     launchLinger,
+	})}, nil
 }
 
-// FromEnvironment returns the handlers as the stack has set them up in Lambda.
-func FromEnvironment(ctx context.Context) (*App, error) {
-	queueURL := os.Getenv(topology.DrainQueueVariable)
-	if queueURL == "" {
-		return nil, fmt.Errorf("%s is not set", topology.DrainQueueVariable)
+func wire(options Options, settings config.Config, w wiring) *handlers {
+	log, meter := cmp.Or(options.Log, slog.Default()), metrics.New(options.Metrics)
+	machines, clusters := fleet.New(options.AWS), cluster.NewPool(w.locate)
+	h := &handlers{probe: func(ctx context.Context) probe.Report {
+		return probe.Report{
+			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
+			EventsQueue: options.EventsQueueURL, DrainQueue: options.DrainQueueURL, LaunchQueue: options.LaunchQueueURL,
+			// A pool of its own finds a cluster that can no longer be located.
+			Clusters: probe.Clusters(ctx, cluster.NewPool(w.locate), settings, probe.Everything),
+		}
+	}}
+	if options.DryRun || settings.Observe {
+		r := &rehearse.Handler{Config: settings, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
+		h.dispatch, h.drain, h.launch, h.sweep = r.Dispatch, r.Drain, r.Launch, r.Sweep
+		return h
 	}
-	account, err := awsconfig.LoadDefaultConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
-	return New(Options{ConfigFile: topology.ConfigFile, AWS: account, DrainQueueURL: queueURL, LaunchQueueURL: os.Getenv(topology.LaunchQueueVariable), Log: log})
-}
-
-func wire(options Options, settings config.Config, locate cluster.Locator, jobs queue.Sender[job.Job], launches queue.Sender[job.Launch]) *App {
-	log := options.Log
-	if log == nil {
-		log = slog.Default()
-	}
-	machines, clusters := fleet.New(options.AWS), cluster.NewPool(locate)
-	return &App{
-		dispatch: &dispatch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Launches: launches, Log: log},
-		drain:    &retire.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Log: log},
-		launch:   &launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: launches, Linger: launchLinger, Log: log},
-		sweep:    &sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: jobs, Log: log},
-	}
+	h.dispatch = (&dispatch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Launches: w.launches, Metrics: meter, Log: log}).Handle
+	h.drain = (&retire.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
+	h.launch = (&launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log}).Handle
+	h.sweep = (&sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
+	return h
 }
 
 // Dispatch handles a batch from the events queue. The response lists the messages that failed.
 func (a *App) Dispatch(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-	return a.dispatch.Handle(ctx, event), nil
+	return a.dispatch(ctx, event), nil
 }
 
 // Drain handles a batch from the drain queue. The response lists the messages that failed.
 func (a *App) Drain(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-	return a.drain.Handle(ctx, event), nil
+	return a.drain(ctx, event), nil
 }
 
 // Launch handles a batch from the launch queue. The response lists the messages that failed.
 func (a *App) Launch(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-	return a.launch.Handle(ctx, event), nil
+	return a.launch(ctx, event), nil
 }
 
 // Sweep is to be called every minute. Its error says what is left for the next call.
-func (a *App) Sweep(ctx context.Context) error { return a.sweep.Handle(ctx) }
+func (a *App) Sweep(ctx context.Context) error { return a.sweep(ctx) }
+
+// SweepOrProbe answers the event that `lifeboat doctor` sends, with no write, and sweeps on any other.
+func (a *App) SweepOrProbe(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {
+	var request probe.Request
+	if json.Unmarshal(event, &request) == nil && request.Version != 0 {
+		return json.Marshal(a.probe(ctx))
+	}
+	return nil, a.sweep(ctx)
+}

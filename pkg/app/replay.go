@@ -36,14 +36,13 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 	}
 	var jobs queue.Memory[job.Job]
 	var launches queue.Memory[job.Launch]
-	app := wire(options, settings, locate, &jobs, &launches)
-	app.launch.Linger = replayLinger
+	app := wire(options, settings, wiring{locate: locate, jobs: &jobs, launches: &launches, relaunches: &launches, linger: replayLinger})
 
-	failures := app.dispatch.Handle(ctx, event).BatchItemFailures
+	failures := app.dispatch(ctx, event).BatchItemFailures
 	var drained, launched workedOff
 	var wg sync.WaitGroup
-	wg.Go(func() { drained = workOff(ctx, &jobs, app.drain.Handle, 0) })
-	wg.Go(func() { launched = workOff(ctx, &launches, app.launch.Handle, launch.Rest) })
+	wg.Go(func() { drained = workOff(ctx, &jobs, app.drain, 0) })
+	wg.Go(func() { launched = workOff(ctx, &launches, app.launch, launch.Rest) })
 	wg.Wait()
 	if left := drained.left + launched.left; left > 0 {
 		return fmt.Errorf("interrupted before %d of the drains and launches had finished: replay the same events to finish them", left)
@@ -65,7 +64,7 @@ type workedOff struct {
 	left int
 }
 
-func workOff[J job.Queued[J]](ctx context.Context, jobs *queue.Memory[J], handle func(context.Context, events.SQSEvent) events.SQSEventResponse, rest time.Duration) workedOff {
+func workOff[J job.Queued[J]](ctx context.Context, jobs *queue.Memory[J], handle batchHandler, rest time.Duration) workedOff {
 	var result workedOff
 	var pause time.Duration
 	for batch := jobs.Receive(); len(batch.Records) > 0; batch, pause = jobs.Receive(), rest {

@@ -40,12 +40,28 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "lifeboat",
 		Short:         "Drain Kubernetes nodes, starting each pod's replacement before evicting it",
+		Version:       thisBuild().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lifeboat"}
 	}
-	root.AddCommand(newDrain(), newUndo(), newRoll(), newReserve(), newInspect(), newReplay(), newRBAC())
+	root.SetVersionTemplate("lifeboat {{.Version}}\n")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"On any cluster:", []*cobra.Command{newDrain(), newUndo(), newReserve()}},
+		{"To install on AWS:", []*cobra.Command{newInit(), newRBAC(), newDoctor()}},
+		{"To operate:", []*cobra.Command{newStatus(), newPause(), newResume(), newRoll(), newInspect(), newReplay()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(newVersion())
 	return root
 }

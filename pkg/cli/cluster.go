@@ -31,6 +31,7 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 	flags.Float32Var(&f.qps, "qps", cluster.DefaultQPS, "the most requests a second to send to the API server")
 	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for the result per pod; progress then goes to standard error")
 	f.AddFlags(flags)
+	command.ValidArgsFunction = f.completeNodes()
 	return f
 }
 

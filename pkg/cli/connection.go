@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/url"
 
+	"github.com/aws/smithy-go"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
@@ -25,11 +26,13 @@ func (c connection) connect(qps float32) (client *cluster.Client, host string, e
 	if err != nil {
 		return nil, "", err
 	}
-	// client-go's own log would tear the display, and its errors reach us anyway.
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	silenceClientLog()
 	client, err = cluster.NewClient(config, qps)
 	return client, config.Host, err
 }
+
+// silenceClientLog keeps client-go from tearing the display. Its errors reach us anyway.
+func silenceClientLog() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 func (c connection) restConfig() (*rest.Config, error) {
 	config, err := c.ToRESTConfig()
@@ -51,6 +54,9 @@ func (c connection) restConfig() (*rest.Config, error) {
 
 // explain names the cause of the errors that the first request can meet.
 func explain(err error, host string) error {
+	if _, ofAWS := errors.AsType[*smithy.OperationError](err); ofAWS {
+		return err
+	}
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("cannot reach the cluster at %s: %w", host, transport.Err)
 	}

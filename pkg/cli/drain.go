@@ -17,6 +17,7 @@ type drainFlags struct {
 	*clusterFlags
 	policy                        evacuate.Policy
 	selector, podSelector, dryRun string
+	timeline                      string
 	workers                       int
 	gracePeriod, skipWait         int32
 	timeout                       time.Duration
@@ -44,6 +45,7 @@ A timeout or Ctrl-C settles the pods that were being moved, says what is left, a
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long; 0 is never")
 	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout, "how long a pod waits for its replacement")
 	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false, "after --surge-timeout evict the pod, rather than leave it and fail")
+	flags.StringVar(&f.timeline, "timeline", "", "write an SVG `file` with a row per workload, old pods over new, and any gap in red")
 	flags.BoolVar(&f.policy.Force, "force", false, "also evict pods that no controller would replace")
 	flags.BoolVar(&f.policy.DeleteEmptyDirData, "delete-emptydir-data", false, "also move pods with emptyDir volumes, whose data is lost")
 	flags.BoolVar(&f.policy.DisableEviction, "disable-eviction", false, "delete pods rather than evict them, which goes past their budgets")
@@ -66,6 +68,9 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 	if !known {
 		return fmt.Errorf("--dry-run is %q: use none, client or server", f.dryRun)
 	}
+	if dryRun && f.timeline != "" {
+		return errors.New("--timeline draws what really happens, so it does not go with --dry-run")
+	}
 	if err := f.completePolicy(); err != nil {
 		return err
 	}
@@ -77,6 +82,9 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 	return f.withCluster(command, manual.Pod.IsLeft, func(c manual.Command) (manual.Report, error) {
 		if c.Policy, c.Workers = f.policy, f.workers; dryRun {
 			return c.DryRun(ctx, targets)
+		}
+		if f.timeline != "" {
+			return drainWithTimeline(ctx, c, targets, f.timeline)
 		}
 		return c.Drain(ctx, targets)
 	})

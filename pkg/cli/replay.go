@@ -12,10 +12,11 @@ import (
 
 func newReplay() *cobra.Command {
 	var configFile string
+	var dryRun bool
 	command := &cobra.Command{
 		Use:   "replay FILE...",
-		Short: "Run the handlers here, for real, until the events are dealt with",
-		Long: `Run the handlers here until the events are dealt with. This is no rehearsal: it drains
+		Short: "Run the handlers here until the events are dealt with",
+		Long: `Run the handlers here until the events are dealt with. Without --dry-run it really drains
 nodes, detaches spot instances and completes lifecycle actions. It needs only KUBECONFIG and
 the AWS SDK's variables.
 
@@ -35,9 +36,10 @@ Without --config, only instances with the tag lifeboat:managed=true are touched.
 				return err
 			}
 			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			return app.Replay(command.Context(), app.Options{ConfigFile: configFile, AWS: account, Log: log}, event)
+			return app.Replay(command.Context(), app.Options{ConfigFile: configFile, AWS: account, DryRun: dryRun, Log: log}, event)
 		},
 	}
 	command.Flags().StringVar(&configFile, "config", "", "a lifeboat.yaml, for its groups and timeouts")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "log what would be done, however old the events are, and write nothing")
 	return command
 }

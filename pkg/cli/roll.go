@@ -35,7 +35,8 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 		Example: `  lifeboat roll workers --outdated --dry-run
   lifeboat roll workers --outdated
   lifeboat roll workers --cancel`,
-		RunE: f.run,
+		ValidArgsFunction: completeGroups,
+		RunE:              f.run,
 	}
 	flags := command.Flags()
 	flags.BoolVar(&f.terms.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
@@ -55,7 +56,6 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 }
 
 func (f *rollFlags) run(command *cobra.Command, args []string) error {
-	// A name from a file that was saved on Windows ends with a carriage return.
 	if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
 		return errors.New("name one Auto Scaling group")
 	}
@@ -68,7 +68,7 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer cancel()
-	r := request.Roll{Group: strings.TrimSuffix(args[0], "\r"), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
+	r := request.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
 	if f.configFile != "" {
 		if r.Config, err = config.Load(f.configFile); err != nil {
 			return err

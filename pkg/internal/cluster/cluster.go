@@ -2,10 +2,7 @@
 package cluster
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
@@ -32,44 +29,6 @@ type Client struct {
 	Authorization authorizationv1.AuthorizationV1Interface
 	// Metadata lists objects without their bulk.
 	Metadata metadata.Interface
-}
-
-// A Locator says where a named cluster is, and how to sign in.
-type Locator func(ctx context.Context, name string) (*rest.Config, error)
-
-// A Pool keeps clients warm between invocations.
-type Pool struct {
-	locate  Locator
-	mu      sync.Mutex
-	clients map[string]*Client
-}
-
-// NewPool makes no call.
-func NewPool(locate Locator) *Pool {
-	return &Pool{locate: locate, clients: map[string]*Client{}}
-}
-
-// Get returns the cluster's client. A cluster that is slow to locate holds up no other.
-func (p *Pool) Get(ctx context.Context, name string) (*Client, error) {
-	p.mu.Lock()
-	client := p.clients[name]
-	p.mu.Unlock()
-	if client != nil {
-		return client, nil
-	}
-	config, err := p.locate(ctx, name)
-	if err == nil {
-		client, err = NewClient(config, DefaultQPS)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connecting to cluster %q: %w", name, err)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.clients[name] == nil {
-		p.clients[name] = client
-	}
-	return p.clients[name], nil
 }
 
 // NewClient makes no call. All its requests share one limit, with bursts of two seconds' worth.

@@ -13,34 +13,24 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-// cordon closes all the nodes at once, and returns the jobs with their nodes filled in.
+// cordon closes all of one cluster's nodes at once, and returns the jobs with their nodes filled in.
 // Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
-func (h *Handler) cordon(ctx context.Context, jobs []job.Job, bystanders []owned) []job.Job {
+func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, bystanders []owned) []job.Job {
 	ctx, cancel := context.WithTimeout(ctx, cordonTimeout)
 	defer cancel()
-	jobs = slices.Clone(jobs)
 	// A bystander has no job.
-	byCluster := map[string]map[string]*job.Job{}
-	for i, j := range jobs {
-		if byCluster[j.Cluster] == nil {
-			byCluster[j.Cluster] = map[string]*job.Job{}
-		}
-		byCluster[j.Cluster][j.Instance] = &jobs[i]
-	}
+	leaving := map[string]*job.Job{}
 	for _, b := range bystanders {
-		if leaving := byCluster[b.cluster]; leaving != nil {
+		if b.cluster == name {
 			leaving[b.instance] = nil
 		}
 	}
-	var wg sync.WaitGroup
-	for name, leaving := range byCluster {
-		wg.Go(func() {
-			if err := h.cordonIn(ctx, name, leaving); err != nil {
-				h.Log.Warn("could not cordon", "cluster", name, "error", err)
-			}
-		})
+	for i, j := range jobs {
+		leaving[j.Instance] = &jobs[i]
 	}
-	wg.Wait()
+	if err := h.cordonIn(ctx, name, leaving); err != nil {
+		h.Log.Warn("could not cordon", "cluster", name, "error", err)
+	}
 	return jobs
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
@@ -35,6 +36,7 @@ type Handler struct {
 	Clusters *cluster.Pool
 	Jobs     queue.Sender[job.Job]
 	Launches queue.Sender[job.Launch]
+	Metrics  metrics.Recorder
 	Log      *slog.Logger
 }
 
@@ -63,11 +65,20 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
 	var around surroundings
 	var wg sync.WaitGroup
-	wg.Go(func() { around.bystanders, around.unbalanced = h.askGroups(ctx, departures) })
+	wg.Go(func() { around.bystanders, around.unbalanced, around.groups = h.askGroups(ctx, departures) })
 	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
 	batch := h.plan(ctx, departures)
 	wg.Wait()
-	send(ctx, h.Jobs, h.cordon(ctx, around.addTo(batch.Jobs()), around.bystanders), batch, failures)
+	byCluster := map[string][]job.Job{}
+	for _, j := range around.addTo(batch.Jobs()) {
+		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
+	}
+	// No cluster's jobs wait for another cluster to answer.
+	for name, jobs := range byCluster {
+		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(jobs))})
+		wg.Go(func() { send(ctx, h.Jobs, h.cordon(ctx, name, jobs, around.bystanders), batch, failures) })
+	}
+	wg.Wait()
 }
 
 func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures) {

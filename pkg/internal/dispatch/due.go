@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
@@ -54,7 +56,9 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 		if err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record }); err != nil {
 			fail(heeded, err)
 		} else if len(heeded) > 0 {
-			h.Log.Info("due", "kind", heeded[0].Kind, "instance", id, "group", instance.Group, "reason", heeded[0].Reason, "next", "sweep replaces it")
+			cluster, _ := instance.Cluster(h.Config)
+			h.Metrics.Record(cluster, metrics.Values{topology.Notices: 1})
+			h.Log.Info("due", "kind", heeded[0].Kind, "cluster", cluster, "instance", id, "group", instance.Group, "reason", heeded[0].Reason, "next", "sweep replaces it")
 		}
 	}
 }
@@ -69,29 +73,14 @@ func (h *Handler) describe(ctx context.Context, ids []string) (map[string]fleet.
 }
 
 func whyUnheeded(w departure, instance fleet.Instance, group fleet.Group, c config.Config, now time.Time) error {
-	name, stranger := instance.Cluster(c)
-	cluster, recommended := c.Cluster(name), w.Kind == notice.Rebalance
+	recommended := w.Kind == notice.Rebalance
 	switch {
-	case stranger != nil:
-		return stranger
-	case recommended && !cluster.ReplaceOnRebalance:
-		return errors.New("replaceOnRebalance is off")
 	case recommended && now.Sub(w.Time) > recommendationLife:
 		return tooOld(w)
 	case !recommended && now.After(w.Deadline):
 		return errors.New("the notice is too old: its maintenance has begun")
-	case instance.Ended:
-		return errors.New("it has been terminated")
-	case group.Name == "":
-		return errors.New("it is in no Auto Scaling group that could replace it")
-	case group.OfEKS:
-		return errors.New(group.Unable())
-	case recommended && group.Rebalances:
-		return errors.New("its group has Capacity Rebalancing, and replaces it by itself")
-	case cluster.LimitsOf(group.Name).Off():
-		return errors.New("planned replacement is switched off for its group")
 	}
-	return instance.Unreadable
+	return instance.WhyNotDue(group, c, recommended)
 }
 
 // dueAfter keeps an earlier request, and the earliest date that is still to come.

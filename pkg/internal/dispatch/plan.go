@@ -44,6 +44,7 @@ func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch[j
 				h.drop(d, stale.Error())
 				return
 			}
+			j.Group = d.group
 			h.Log.Info("leaving", "kind", d.Kind, "cluster", j.Cluster, "instance", j.Instance, "deadline", j.Deadline)
 			mu.Lock()
 			defer mu.Unlock()

@@ -16,6 +16,7 @@ type surroundings struct {
 	bystanders []owned
 	// unbalanced are the instances whose groups have no load balancer, and stopped those that run nothing.
 	unbalanced, stopped sets.Set[string]
+	groups              map[string]fleet.Group
 }
 
 // owned is an instance of lifeboat's, and its cluster.
@@ -26,11 +27,12 @@ type owned struct {
 func (s surroundings) addTo(jobs []job.Job) []job.Job {
 	for i, j := range jobs {
 		jobs[i].Balanced, jobs[i].Stopped = !s.unbalanced.Has(j.Instance), s.stopped.Has(j.Instance)
+		jobs[i].Paused = s.groups[j.Group].Paused
 	}
 	return jobs
 }
 
-func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, unbalanced sets.Set[string]) {
+func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, unbalanced sets.Set[string], groups map[string]fleet.Group) {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
 	names, noticed, unbalanced := sets.New[string](), sets.New[string](), sets.New[string]()
@@ -63,7 +65,7 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 			bystanders = append(bystanders, owned{instance.ID, cluster})
 		}
 	}
-	return bystanders, unbalanced
+	return bystanders, unbalanced, groups
 }
 
 func (h *Handler) askInstances(ctx context.Context, departures []departure) (stopped sets.Set[string]) {

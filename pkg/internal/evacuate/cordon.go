@@ -114,6 +114,7 @@ func unmark(node *corev1.Node) {
 	delete(node.Labels, leavingKey)
 	delete(node.Annotations, cordonedAnnotation)
 	delete(node.Annotations, heldAnnotation)
+	delete(node.Annotations, termsAnnotation)
 	delete(node.Annotations, leaseAnnotation)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeavingTaint)
 }

@@ -25,6 +25,8 @@ const (
 	podsAtOnce = 32
 	// retryPause bounds the rate at which a refused write is repeated.
 	retryPause = 2 * time.Second
+
+	goesLast = "it goes last, once the node's other pods have stopped"
 )
 
 // A Status is how a pod stands after a pass.
@@ -102,7 +104,7 @@ func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
 	othersHold := slices.ContainsFunc(others, func(t *turn) bool { return t.status.Holds() && !isCritical(t.pod) })
 	SideBySide(last, podsAtOnce, func(t *turn) {
 		if othersHold {
-			t.next = do(Hold, "it goes last, once the node's other pods have stopped")
+			t.next = do(Hold, goesLast)
 		}
 		e.advance(ctx, t)
 	})

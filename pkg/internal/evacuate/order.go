@@ -35,6 +35,13 @@ func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy
 	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: evictAfterTimeout, Force: force, DeleteEmptyDirData: true}
 }
 
+// Assisting is the policy for nodes that another drainer empties.
+func Assisting(surgeTimeout time.Duration, nodes ...string) Policy {
+	policy := Replacing(surgeTimeout, false, false)
+	policy.Assisted = sets.New(nodes...)
+	return policy
+}
+
 // An Order says which node to empty, and how much time there is.
 type Order struct {
 	Policy
@@ -47,6 +54,8 @@ type Order struct {
 	Urgent bool
 	// Dead is whether the kubelet is gone, so that no pod will be seen to stop.
 	Dead bool
+	// Paused is the emergency stop: no pod is released, and none is stopped before its time is up.
+	Paused bool
 	// CalledOff is when the drain was given up, if it was. From then on released pods are settled, and no other is moved.
 	CalledOff time.Time
 	// Returns counts, by their controller's UID, how often pods that came back to the node were

@@ -4,8 +4,11 @@ import rbacv1 "k8s.io/api/rbac/v1"
 
 // Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
 func Rules() []rbacv1.PolicyRule {
-	return append(Policy{}.Needs(), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"))
+	return append(Policy{}.Needs(), EventsRule(), TimelineRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"))
 }
+
+// TimelineRule is a right that only `drain --timeline` needs.
+func TimelineRule() rbacv1.PolicyRule { return rule("", []string{"pods"}, "watch") }
 
 // EventsRule is a right that a drain can do without.
 func EventsRule() rbacv1.PolicyRule { return rule("", []string{"events"}, "create") }

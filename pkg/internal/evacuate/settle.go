@@ -28,11 +28,11 @@ func IsSettled(elapsed time.Duration, pods []Status) bool {
 }
 
 // Settle gives each of a node's released pods back, or finishes its move, whichever causes no dip.
-func (e *Evacuator) Settle(ctx context.Context, node string, log *slog.Logger) error {
+func (e *Evacuator) Settle(ctx context.Context, node string, paused bool, log *slog.Logger) error {
 	ctx, cancel := context.WithTimeout(ctx, SettleAtMost)
 	defer cancel()
 	now := time.Now()
-	order := Order{Policy: Settling(), Node: node, Cordoned: now, Began: now, CalledOff: now, Returns: map[string]int{}, Log: log}
+	order := Order{Policy: Settling(), Node: node, Cordoned: now, Began: now, CalledOff: now, Paused: paused, Returns: map[string]int{}, Log: log}
 	pods, err := e.Repeat(ctx, order, func(began time.Time, pods []Status) bool { return IsSettled(began.Sub(now), pods) })
 	if err == nil && slices.ContainsFunc(pods, func(pod Status) bool { return pod.Released && pod.StopsBy.IsZero() && isActive(pod.Object) }) {
 		return errors.New("a released pod can be neither given back nor evicted")

@@ -2,6 +2,7 @@ package evacuate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,8 +51,21 @@ type step struct {
 
 func do(verb Verb, reason string) step { return step{verb: verb, reason: reason} }
 
-// next turns a pod's decision into a step, by the clock and by how its siblings stand.
+// next is a pod's step. Under a pause a pod may still be given back, unless that is in order to evict it.
 func (v view) next(pod *corev1.Pod) step {
+	const reason = "its node's group is paused"
+	next := v.nextUnlessPaused(pod)
+	switch disrupts := slices.Contains([]Verb{Release, FallBack, Stop, Delete}, next.verb); {
+	case !v.Paused || !disrupts || v.timeIsUp(pod, v.now):
+		return next
+	case v.calledOff():
+		return do(Stay, reason)
+	}
+	return do(Hold, reason)
+}
+
+// nextUnlessPaused turns a pod's decision into a step, by the clock and by how its siblings stand.
+func (v view) nextUnlessPaused(pod *corev1.Pod) step {
 	decision := v.decide(pod)
 	switch {
 	case decision.Action == Leave:

@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -28,6 +30,11 @@ type Group struct {
 	Rebalances bool
 	// Managed is whether it has lifeboat's tag, and OfEKS whether it belongs to a managed node group.
 	Managed, OfEKS bool
+	// Paused is whether it has the emergency stop, whatever the tag's value.
+	Paused bool
+	// Clusters are the names in its kubernetes.io/cluster/ tags, and ControlPlane whether kops's tags say so.
+	Clusters     []string
+	ControlPlane bool
 
 	launchSuspended bool
 	blueprints      []blueprint
@@ -46,6 +53,8 @@ func (g Group) Unable() string {
 	switch {
 	case g.OfEKS:
 		return "its group belongs to an EKS managed node group, which replaces its own nodes"
+	case g.Paused:
+		return roll.PausedReason
 	case g.launchSuspended:
 		return "its group's Launch process is suspended, so no replacement would come"
 	}
@@ -81,11 +90,30 @@ func (f *Fleet) GroupsOf(ctx context.Context, instances map[string]Instance, c c
 	return f.Groups(ctx, names)
 }
 
-// TaggedGroups describes the groups that have lifeboat's tag.
-func (f *Fleet) TaggedGroups(ctx context.Context) (map[string]Group, error) {
-	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
+// GroupsIn describes the groups whose tags say that they belong to the cluster.
+func (f *Fleet) GroupsIn(ctx context.Context, cluster string) (map[string]Group, error) {
+	return f.groupsWithTag(ctx, clusterTagPrefix+cluster)
+}
+
+// AllGroups describes every group of the region.
+func (f *Fleet) AllGroups(ctx context.Context) (map[string]Group, error) {
+	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{})
+}
+
+// GivenGroups describes the configured groups, and those with lifeboat's tag. It returns what it has even if a call fails.
+func (f *Fleet) GivenGroups(ctx context.Context, c config.Config) (map[string]Group, error) {
+	listed, listedErr := f.Groups(ctx, c.GroupNames())
+	tagged, taggedErr := f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
 		Filters: []scalingtypes.Filter{{Name: new("tag:" + topology.ManagedTag), Values: []string{"true"}}},
 	})
+	groups := map[string]Group{}
+	maps.Copy(groups, listed)
+	maps.Copy(groups, tagged)
+	return groups, errors.Join(listedErr, taggedErr)
+}
+
+func (f *Fleet) groupsWithTag(ctx context.Context, key string) (map[string]Group, error) {
+	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{Filters: []scalingtypes.Filter{{Name: new("tag-key"), Values: []string{key}}}})
 }
 
 func (f *Fleet) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) (map[string]Group, error) {
@@ -112,7 +140,12 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 	}
 	for _, tag := range described.Tags {
 		key := aws.ToString(tag.Key)
+		if name, ok := strings.CutPrefix(key, clusterTagPrefix); ok {
+			group.Clusters = append(group.Clusters, name)
+		}
 		group.OfEKS = group.OfEKS || key == nodeGroupTag
+		group.Paused = group.Paused || key == topology.PausedTag
+		group.ControlPlane = group.ControlPlane || isControlPlaneTag(key)
 		group.Managed = group.Managed || key == topology.ManagedTag && aws.ToString(tag.Value) == "true"
 	}
 	for _, instance := range described.Instances {

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/smithy-go"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
@@ -20,20 +21,37 @@ var ErrActionOver = errors.New("the lifecycle action is over")
 // ErrNoHook means that a group lacks the hook that was asked for.
 var ErrNoHook = errors.New("no hook")
 
-// HeartbeatTimeout reads a hook's timeout.
-func (f *Fleet) HeartbeatTimeout(ctx context.Context, group, hook string) (time.Duration, error) {
-	out, err := f.scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{
-		AutoScalingGroupName: &group, LifecycleHookNames: []string{hook},
-	})
+// A Hook is a lifecycle hook of a group, lifeboat's or not.
+type Hook struct {
+	Name string
+	// Launching is whether it holds instances as they launch, and Continues whether silence lets them go on.
+	Launching, Continues bool
+	Timeout              time.Duration
+}
+
+// Hooks describes a group's hooks of the given names, or all of them.
+func (f *Fleet) Hooks(ctx context.Context, group string, names ...string) (map[string]Hook, error) {
+	out, err := f.scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group, LifecycleHookNames: names})
 	if err != nil {
-		return 0, fmt.Errorf("describing hook %s: %w", hook, err)
+		return nil, fmt.Errorf("describing the hooks of group %q: %w", group, err)
 	}
+	hooks := map[string]Hook{}
 	for _, found := range out.LifecycleHooks {
-		if seconds := aws.ToInt32(found.HeartbeatTimeout); aws.ToString(found.LifecycleHookName) == hook && seconds > 0 {
-			return time.Duration(seconds) * time.Second, nil
+		hooks[aws.ToString(found.LifecycleHookName)] = Hook{
+			Name: aws.ToString(found.LifecycleHookName), Timeout: time.Duration(aws.ToInt32(found.HeartbeatTimeout)) * time.Second,
+			Launching: aws.ToString(found.LifecycleTransition) == topology.Launching, Continues: aws.ToString(found.DefaultResult) == "CONTINUE",
 		}
 	}
-	return 0, fmt.Errorf("group %q has %w %s", group, ErrNoHook, hook)
+	return hooks, nil
+}
+
+// HeartbeatTimeout reads a hook's timeout.
+func (f *Fleet) HeartbeatTimeout(ctx context.Context, group, hook string) (time.Duration, error) {
+	hooks, err := f.Hooks(ctx, group, hook)
+	if err == nil && hooks[hook].Timeout <= 0 {
+		err = fmt.Errorf("group %q has %w %s", group, ErrNoHook, hook)
+	}
+	return hooks[hook].Timeout, err
 }
 
 // Heartbeat restarts the action's timeout.

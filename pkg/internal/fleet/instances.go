@@ -17,8 +17,15 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
-// nodeGroupTag marks the groups and instances of an EKS managed node group.
-const nodeGroupTag = "eks:nodegroup-name"
+const (
+	// nodeGroupTag marks the groups and instances of an EKS managed node group.
+	nodeGroupTag     = "eks:nodegroup-name"
+	clusterTagPrefix = "kubernetes.io/cluster/"
+)
+
+func isControlPlaneTag(key string) bool {
+	return key == "k8s.io/role/control-plane" || key == "k8s.io/role/master"
+}
 
 // An Instance is a machine, and what decides whose it is.
 type Instance struct {
@@ -112,10 +119,10 @@ func newInstance(described ec2types.Instance) Instance {
 	for _, tag := range described.Tags {
 		key := aws.ToString(tag.Key)
 		instance.tags[key] = aws.ToString(tag.Value)
-		if name, ok := strings.CutPrefix(key, "kubernetes.io/cluster/"); ok {
+		if name, ok := strings.CutPrefix(key, clusterTagPrefix); ok {
 			instance.Clusters = append(instance.Clusters, name)
 		}
-		instance.ControlPlane = instance.ControlPlane || key == "k8s.io/role/control-plane" || key == "k8s.io/role/master"
+		instance.ControlPlane = instance.ControlPlane || isControlPlaneTag(key)
 	}
 	instance.Record, instance.Unreadable = roll.Read(instance.tags)
 	instance.Group = cmp.Or(instance.tags[topology.GroupTag], instance.Record.DetachedFrom)

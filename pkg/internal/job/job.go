@@ -24,6 +24,9 @@ const (
 type Job struct {
 	Instance string `json:"instance"`
 	Cluster  string `json:"cluster"`
+	// Group is the one that the instance is in, or was detached from. Paused is whether that had the emergency stop at the last look.
+	Group  string `json:"group,omitempty"`
+	Paused bool   `json:"paused,omitempty"`
 	// Node is empty until the instance's Node has been found.
 	Node string `json:"node,omitempty"`
 	// Began is when lifeboat took up the notice.
@@ -51,6 +54,8 @@ type Job struct {
 	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
 	Needs  *reserve.Room `json:"needs,omitempty"`
 	Tagged bool          `json:"tagged,omitempty"`
+	// Missed is whether it has been counted as having missed its deadline.
+	Missed bool `json:"missed,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
 	Hook *Hook `json:"hook,omitempty"`
 }
@@ -73,6 +78,14 @@ func New(instance, cluster string, deadline, now time.Time) Job {
 // NewPlanned starts the drain of a machine that is being replaced. Each sweep queues another, which prolongs it.
 func NewPlanned(instance, cluster string, began, deadline, now time.Time) Job {
 	return Job{Instance: instance, Cluster: cluster, Began: began, Deadline: deadline, Expires: now.Add(lifetime), Planned: true}
+}
+
+// GroupName is empty for an instance in no group. A job from an earlier release names it only in its hook.
+func (j Job) GroupName() string {
+	if j.Group == "" && j.Hook != nil {
+		return j.Hook.Group
+	}
+	return j.Group
 }
 
 // HeldUntil is how long the job alone keeps its node closed. A planned one can be called off, but not in mid-slice.
@@ -116,7 +129,8 @@ func (j Job) Merge(other Job) Job {
 	if a.Planned && !b.Planned || a.Planned == b.Planned && b.Began.Before(a.Began) {
 		a, b = b, a
 	}
-	a.Node = cmp.Or(a.Node, b.Node)
+	a.Node, a.Group = cmp.Or(a.Node, b.Node), cmp.Or(a.Group, b.Group)
+	a.Paused, a.Missed = a.Paused || b.Paused, a.Missed || b.Missed
 	a.Cordoned = later(a.Cordoned, b.Cordoned)
 	a.Expires = later(a.Expires, b.Expires)
 	a.Spot, a.Stopped, a.Balanced = a.Spot || b.Spot, a.Stopped || b.Stopped, a.Balanced || b.Balanced

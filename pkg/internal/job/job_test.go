@@ -28,11 +28,15 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 	if body, err := want.Encode(); err != nil || body != version1 {
 		t.Errorf("got %s, %v", body, err)
 	}
+	if got.GroupName() != "g" {
+		t.Error("a job that names its group only in its hook could not be paused")
+	}
 }
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
 	body := strings.Replace(version1, `"hook"`, `"surged":true,"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","returns":{"uid":2},`+
-		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"hook"`, 1)
+		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"missed":true,"hook"`, 1)
+	body = strings.Replace(body, `"node"`, `"group":"g","paused":true,"node"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)
 	if err := errors.Join(advancedErr, freshErr); err != nil {

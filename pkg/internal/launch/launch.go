@@ -43,7 +43,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	batch := queue.Read(event, job.DecodeLaunch, failures)
 	instances := h.describe(ctx, batch.Jobs())
 
-	var passes []*pass
+	byCluster := map[string][]*pass{}
 	for _, j := range batch.Jobs() {
 		p := &pass{Handler: h, job: j, log: h.Log.With("instance", j.Instance)}
 		if instance, ok := instances[j.Instance]; ok {
@@ -52,17 +52,30 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		if stranger := p.identify(); stranger != nil {
 			p.log.Info("ignored", "kind", "launch", "reason", stranger.Error())
 		} else {
-			passes = append(passes, p)
+			byCluster[p.job.Cluster] = append(byCluster[p.job.Cluster], p)
 		}
 	}
-	searches := h.searches(passes, time.Now())
+	// No cluster's successors wait for another cluster to answer.
 	var wg sync.WaitGroup
-	for _, p := range passes {
-		wg.Go(func() { p.run(ctx, searches[p.job.Cluster]) })
+	for name, passes := range byCluster {
+		wg.Go(func() {
+			unfinished := h.runAll(ctx, name, passes)
+			ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+			defer cancel()
+			queue.Send(ctx, h.Launches, unfinished, batch, failures)
+		})
 	}
 	wg.Wait()
+	return failures.Response
+}
 
-	var unfinished []job.Launch
+func (h *Handler) runAll(ctx context.Context, cluster string, passes []*pass) (unfinished []job.Launch) {
+	search := h.searchFor(cluster, passes, time.Now())
+	var wg sync.WaitGroup
+	for _, p := range passes {
+		wg.Go(func() { p.run(ctx, search) })
+	}
+	wg.Wait()
 	for _, p := range passes {
 		if isFinished(p.job, h.Linger, time.Now()) {
 			p.log.Info("launched", "node", p.job.Node, "tagged", p.job.Tagged, "annotated", p.job.Annotated)
@@ -70,10 +83,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 			unfinished = append(unfinished, p.job)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
-	defer cancel()
-	queue.Send(ctx, h.Launches, unfinished, batch, failures)
-	return failures.Response
+	return unfinished
 }
 
 // describe can leave out an instance that exists: EC2 may take seconds to show a new one.

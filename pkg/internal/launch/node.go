@@ -18,28 +18,24 @@ const fullSearchInterval = 30 * time.Second
 // A search finds the Nodes of a batch's instances in one cluster, with one list for them all.
 type search func(context.Context, *cluster.Client) (found map[string]*corev1.Node, full bool, err error)
 
-func (h *Handler) searches(passes []*pass, now time.Time) map[string]search {
-	instances, full := map[string][]string{}, map[string]bool{}
+func (h *Handler) searchFor(name string, passes []*pass, now time.Time) search {
+	var instances []string
+	full := false
 	for _, p := range passes {
-		name := p.job.Cluster
-		instances[name] = append(instances[name], p.job.Instance)
-		full[name] = full[name] || needsNode(p.job) && p.job.Node == "" && now.Sub(p.job.Searched) >= fullSearchInterval
+		instances = append(instances, p.job.Instance)
+		full = full || needsNode(p.job) && p.job.Node == "" && now.Sub(p.job.Searched) >= fullSearchInterval
 	}
-	searches := map[string]search{}
-	for name := range instances {
-		selector := cluster.AllNodes
-		if !full[name] {
-			selector = cluster.NotRecorded(h.Config.Cluster(name).Reservations.Fingerprint())
-		}
-		var once sync.Once
-		var found map[string]*corev1.Node
-		var err error
-		searches[name] = func(ctx context.Context, client *cluster.Client) (map[string]*corev1.Node, bool, error) {
-			once.Do(func() { found, err = client.NodesOf(ctx, instances[name], selector) })
-			return found, full[name], err
-		}
+	selector := cluster.AllNodes
+	if !full {
+		selector = cluster.NotRecorded(h.Config.Cluster(name).Reservations.Fingerprint())
 	}
-	return searches
+	var once sync.Once
+	var found map[string]*corev1.Node
+	var err error
+	return func(ctx context.Context, client *cluster.Client) (map[string]*corev1.Node, bool, error) {
+		once.Do(func() { found, err = client.NodesOf(ctx, instances, selector) })
+		return found, full, err
+	}
 }
 
 // visit annotates and opens the instance's Node, and returns it. It is nil if there is none yet.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
@@ -30,6 +31,8 @@ type Command struct {
 	// Workers bounds the nodes that are drained at a time. Zero means all.
 	Workers  int
 	Observer Observer
+	// BeforeStart, if set, is shown the pods that a drain is about to move. Its error keeps the drain from starting.
+	BeforeStart func([]*corev1.Pod) error
 }
 
 // DryRun says what Drain would do. It fails where that would refuse to start.
@@ -59,7 +62,10 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if err := refusal(plan); err != nil {
+	if err = refusal(plan); err == nil && c.BeforeStart != nil {
+		err = c.BeforeStart(moving(plan))
+	}
+	if err != nil {
 		return reportOf(tasks), err
 	}
 	if err = c.cordon(ctx, tasks); err == nil {
@@ -97,6 +103,15 @@ func (c Command) plan(ctx context.Context, targets Targets) ([]*task, evacuate.P
 		byName[pod.Node].ledger.plan(pod)
 	}
 	return tasks, plan, err
+}
+
+func moving(plan evacuate.Plan) (pods []*corev1.Pod) {
+	for _, pod := range plan.Pods {
+		if pod.Action != evacuate.Leave {
+			pods = append(pods, pod.Object)
+		}
+	}
+	return pods
 }
 
 func refusal(plan evacuate.Plan) error {

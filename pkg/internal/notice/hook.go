@@ -39,10 +39,10 @@ func (h hookFields) notices(sent time.Time) ([]Notice, error) {
 	n := Notice{Instance: h.Instance, Time: sent, Action: Action{Group: h.Group, Hook: h.Hook, Token: h.Token}}
 	ours := topology.TerminateHook
 	switch h.Transition {
-	case "autoscaling:EC2_INSTANCE_TERMINATING":
+	case topology.Terminating:
 		n.Kind = Terminate
 		n.Reason = fmt.Sprintf("it is leaving group %q, and waits in hook %q", h.Group, h.Hook)
-	case "autoscaling:EC2_INSTANCE_LAUNCHING":
+	case topology.Launching:
 		n.Kind, ours = Launch, topology.LaunchHook
 		n.Action.Returning, n.Action.IntoPool = h.Origin == "WarmPool" || h.Origin == "AutoScalingGroup", h.Destination == "WarmPool"
 		n.Reason = fmt.Sprintf("it is launching in group %q, and waits in hook %q", h.Group, h.Hook)

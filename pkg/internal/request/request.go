@@ -1,4 +1,4 @@
-// Package request asks for a group's instances to be replaced, follows that, and calls it off.
+// Package request asks for a group's instances to be replaced, follows that, calls it off, and pauses groups.
 // It only reads and writes tags. Sweep does the work, so a roll outlives the command.
 package request
 
@@ -114,9 +114,13 @@ func (r Roll) describe(ctx context.Context) (fleet.Group, error) {
 	groups, err := r.Fleet.Groups(ctx, []string{r.Group})
 	group, exists := groups[r.Group]
 	if err == nil && !exists {
-		err = fmt.Errorf("there is no Auto Scaling group %q: check the name, the account and the region", r.Group)
+		err = noSuchGroup(r.Group)
 	}
 	return group, err
+}
+
+func noSuchGroup(name string) error {
+	return fmt.Errorf("there is no Auto Scaling group %q: check the name, the account and the region", name)
 }
 
 func (r Roll) choose(ctx context.Context, outdated bool) ([]fleet.Instance, error) {
@@ -150,6 +154,8 @@ func (r Roll) check(ctx context.Context, group fleet.Group) error {
 	switch {
 	case group.Unable() != "":
 		return errors.New(group.Unable())
+	case r.Config.Observe:
+		return errors.New("the configuration has 'mode: observe'")
 	case listed && r.Config.Cluster(name).LimitsOf(group.Name).Off():
 		return errors.New("its maxSurge and maxUnavailable are both 0")
 	case listed:

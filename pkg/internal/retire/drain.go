@@ -12,11 +12,16 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
-// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
-const slowInterval = 2 * time.Second
+const (
+	// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
+	slowInterval = 2 * time.Second
+	// leastReach is what a cluster gets to answer in at the very end of a slice.
+	leastReach = time.Second
+)
 
 // A drain is one job during one slice.
 type drain struct {
@@ -28,14 +33,17 @@ type drain struct {
 	// tagging is whether this slice has had its one try at the instance's tags.
 	tagging bool
 	// due is the request behind a planned job, as this slice has read it.
-	due roll.Due
+	due   roll.Due
+	tally metrics.Values
 }
 
 // run reports whether the job is finished. It is safe to repeat, also at the same moment.
 func (d *drain) run(ctx context.Context) (finished bool) {
 	if time.Now().After(d.job.Expires) {
 		d.log.Error("the job has expired", "expires", d.job.Expires)
-		d.complete(ctx)
+		if d.complete(ctx); !d.job.Planned {
+			d.countMiss()
+		}
 		return true
 	}
 	if d.job.Planned {
@@ -62,14 +70,14 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 		if mayGo || err != nil || seen.err != nil || seen.noNode {
 			interval = slowInterval
 		}
-		if !d.pause(ctx, interval) {
+		if !d.rest(ctx, interval) {
 			return false
 		}
 	}
 }
 
-// pause reports whether the slice has time for another pass.
-func (d *drain) pause(ctx context.Context, interval time.Duration) bool {
+// rest reports whether the slice has time for another pass.
+func (d *drain) rest(ctx context.Context, interval time.Duration) bool {
 	wake := evacuate.NextPass(interval)
 	select {
 	case <-ctx.Done():
@@ -84,13 +92,12 @@ func (d *drain) look(invocation context.Context) sighting {
 	ctx, cancel := context.WithDeadline(invocation, d.ends.Add(passOverrun))
 	defer cancel()
 	seen := sighting{at: time.Now()}
-	client, err := d.Clusters.Get(ctx, d.job.Cluster)
-	if err == nil && d.node == nil {
-		err = d.cordon(ctx, client)
-		seen.noNode = err == nil && d.node == nil
-	}
+	client, err := d.reach(ctx)
+	seen.noNode = err == nil && d.node == nil
 	if err == nil && d.node != nil {
-		seen.pods, err = d.evacuator(client).Pass(ctx, d.order())
+		order := d.order()
+		seen.pods, err = d.evacuator(client).Pass(ctx, order)
+		d.countStops(order, seen.pods)
 	}
 	if seen.err = err; err != nil {
 		d.log.Warn("could not look at the node", "node", d.job.Node, "error", err)
@@ -101,6 +108,17 @@ func (d *drain) look(invocation context.Context) sighting {
 	return seen
 }
 
+// reach gives a cluster that has yet to answer no overrun, which the batch's other clusters would have to wait out.
+func (d *drain) reach(ctx context.Context) (*cluster.Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, max(time.Until(d.ends), leastReach))
+	defer cancel()
+	client, err := d.Clusters.Get(ctx, d.job.Cluster)
+	if err == nil && d.node == nil {
+		err = d.cordon(ctx, client)
+	}
+	return client, err
+}
+
 func (d *drain) order() evacuate.Order {
 	if d.job.Returns == nil {
 		d.job.Returns = map[string]int{}
@@ -108,7 +126,9 @@ func (d *drain) order() evacuate.Order {
 	order := evacuate.Order{
 		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node,
 		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Deadline: d.job.Deadline,
-		Urgent: d.job.Spot, Dead: d.job.Stopped || evacuate.IsDead(d.node),
+		Urgent: d.job.Spot, Paused: d.job.Paused,
+		// A kubelet that is only cut off may be why the operator has paused.
+		Dead:    d.job.Stopped || evacuate.IsDead(d.node) && !d.job.Paused,
 		Returns: d.job.Returns, Log: d.log.With("node", d.job.Node),
 	}
 	if d.mayStay() {
@@ -124,7 +144,8 @@ func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
 		return err
 	}
 	d.job.Node = found.Name
-	cordoned, err := evacuate.Apply(ctx, client, found, evacuate.Cordon(evacuate.Draining, d.job.HeldUntil(time.Now())))
+	closed := evacuate.Cordon(evacuate.Draining, d.job.HeldUntil(time.Now()))
+	cordoned, err := evacuate.Apply(ctx, client, found, func(node *corev1.Node) { closed(node); d.terms().Declare(node) })
 	if err != nil {
 		return err
 	}

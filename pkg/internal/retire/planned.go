@@ -30,7 +30,7 @@ func (d *drain) replace(ctx context.Context) (finished bool) {
 		if d.endsWith(err) {
 			return true
 		}
-		if !d.pause(ctx, slowInterval) {
+		if !d.rest(ctx, slowInterval) {
 			return false
 		}
 	}
@@ -42,6 +42,9 @@ func (d *drain) replace(ctx context.Context) (finished bool) {
 			result, stall = judgePlanned(d.job, seen, time.Now())
 		} else {
 			result = judge(d.job, seen, time.Now())
+		}
+		if d.job.Paused && d.mayStay() {
+			result = unfinished
 		}
 		over, interval := result != unfinished || stall != "", evacuate.PassInterval
 		if over || seen.err != nil || seen.noNode {
@@ -56,7 +59,7 @@ func (d *drain) replace(ctx context.Context) (finished bool) {
 				return true
 			}
 		}
-		if !d.pause(ctx, interval) {
+		if !d.rest(ctx, interval) {
 			return false
 		}
 	}

@@ -3,12 +3,12 @@ package retire
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
@@ -31,10 +31,17 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 		s.Log.Warn("could not ask for replacements", "instances", sets.List(done), "error", err)
 		return nil
 	}
+	logOf := func(id string) *slog.Logger {
+		j := jobs[slices.IndexFunc(jobs, func(j job.Job) bool { return j.Instance == id })]
+		return s.Log.With("cluster", j.Cluster, "instance", id, "node", j.Node, "group", instances[id].Group)
+	}
 	detachable := map[string][]fleet.Instance{}
 	for id, instance := range instances {
-		if reason := whyNotDetach(instance, groups[instance.Group], s.Config); reason != "" {
-			s.Log.Info("not detached", "instance", id, "reason", reason)
+		if reason := instance.WhyNotDetach(groups[instance.Group], s.Config); reason != "" {
+			logOf(id).Info("not detached", "reason", reason)
+			if groups[instance.Group].Paused {
+				done.Delete(id)
+			}
 		} else {
 			detachable[instance.Group] = append(detachable[instance.Group], instance)
 		}
@@ -43,9 +50,9 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 		detached, err := s.detach(ctx, group, instances)
 		for _, instance := range instances {
 			if slices.Contains(detached, instance.ID) {
-				s.Log.Info("detached", "instance", instance.ID, "group", group, "reason", "it is being reclaimed")
+				logOf(instance.ID).Info("detached", "reason", "it is being reclaimed")
 			} else {
-				s.Log.Warn("could not ask for a replacement", "instance", instance.ID, "group", group, "error", err)
+				logOf(instance.ID).Warn("could not ask for a replacement", "error", err)
 				done.Delete(instance.ID)
 			}
 		}
@@ -70,21 +77,4 @@ func (s *slice) detach(ctx context.Context, group string, instances []fleet.Inst
 		return nil, errors.Join(err, detachErr)
 	}
 	return detached, err
-}
-
-func whyNotDetach(instance fleet.Instance, group fleet.Group, c config.Config) string {
-	cluster, stranger := instance.Cluster(c)
-	switch {
-	case stranger != nil:
-		return stranger.Error()
-	case group.Members[instance.ID].State != roll.InService:
-		return "it is not in service in a group"
-	case group.Rebalances:
-		return "its group has Capacity Rebalancing, and launches a replacement by itself"
-	case instance.ControlPlane || c.Cluster(cluster).LimitsOf(group.Name).ControlPlane:
-		return "a control-plane group never surges"
-	case instance.Unreadable != nil:
-		return instance.Unreadable.Error()
-	}
-	return group.Unable()
 }

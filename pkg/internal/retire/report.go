@@ -18,7 +18,22 @@ func (d *drain) announceStart(ctx context.Context) {
 	d.announce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", d.job.Instance, fate))
 }
 
+// terms are what `lifeboat status` shows. The causes are part of its JSON.
+func (d *drain) terms() evacuate.Terms {
+	cause := "terminate"
+	if d.job.Spot {
+		cause = "spot"
+	} else if d.job.Planned {
+		cause = string(d.due.Cause)
+	}
+	return evacuate.Terms{
+		Cause: cause, Began: d.job.Began, Deadline: d.job.Deadline, Regardless: !d.mayStay(),
+		Urgent: d.job.Spot, Paused: d.job.Paused, SurgeSeconds: int(d.Config.SurgeTimeout.Seconds()),
+	}
+}
+
 func (d *drain) report(ctx context.Context, result outcome, seen sighting) {
+	d.countEnd(result)
 	left := []string{}
 	for _, pod := range seen.pods {
 		if pod.Verb != evacuate.Skip {

@@ -17,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/room"
 )
@@ -33,6 +34,7 @@ type Handler struct {
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
 	Jobs     queue.Sender[job.Job]
+	Metrics  metrics.Recorder
 	Log      *slog.Logger
 }
 
@@ -49,9 +51,10 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	var wg sync.WaitGroup
 	var surged sets.Set[string]
 	wg.Go(func() { surged = s.surgeReclaimed(ctx, batch.Jobs()) })
-	for _, j := range batch.Jobs() {
+	for _, j := range s.withPauses(ctx, batch.Jobs()) {
 		wg.Go(func() {
-			d := &drain{slice: s, job: j, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+			d := &drain{slice: s, job: j, tally: metrics.Values{}, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+			defer h.Metrics.Record(j.Cluster, d.tally)
 			if !d.run(ctx) {
 				mu.Lock()
 				defer mu.Unlock()

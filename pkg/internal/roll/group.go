@@ -52,6 +52,9 @@ type Machine struct {
 	Refusal string
 }
 
+// PausedReason is what a paused group is unable for.
+const PausedReason = "its group is paused: `lifeboat resume` ends that"
+
 // A Group is all that one group's next steps depend on. A group that was deleted desires nothing.
 type Group struct {
 	Name              string
@@ -60,7 +63,9 @@ type Group struct {
 	// Balanced is whether it has load balancers of its own, which detaching takes an instance out of.
 	Balanced bool
 	// Unable is why none of its instances can be replaced now, if so.
-	Unable   string
+	Unable string
+	// Paused stops what is under way too, unless its machine goes regardless.
+	Paused   bool
 	Machines []Machine
 }
 

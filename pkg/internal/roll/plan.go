@@ -83,6 +83,9 @@ func (p *planner) plan() Plan {
 }
 
 func (p *planner) take(step Step) {
+	if p.Paused && (step.Act == Detach || step.Act == Terminate) {
+		step.Act = Nothing
+	}
 	p.steps[step.ID] = step
 	p.Machines[slices.IndexFunc(p.Machines, func(m Machine) bool { return m.ID == step.ID })].Record = step.Record
 }
@@ -142,9 +145,14 @@ func (p *planner) drainReplaced() {
 		replaced, late := i < len(surged)-missing, p.Now.Sub(m.Progress.Admitted) >= p.Patience
 		switch {
 		case m.at(Draining):
-		case m.State == Outside && (replaced && !m.rests(p.Clock) || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
+		case m.State == Outside && (replaced && !m.rests(p.Clock) && !p.Paused || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
 			p.take(Step{ID: m.ID, Record: m.At(Draining, p.Now), Act: Drain})
-		case m.rests(p.Clock) || !late:
+		case m.rests(p.Clock):
+		case p.Paused:
+			p.tell(m, PausedReason)
+		case !late && m.HeldUp == PausedReason:
+			p.tell(m, "")
+		case !late:
 		case m.State != Outside:
 			p.tell(m, "it could not be detached from its group, and keeps serving: see sweep's log")
 		default:

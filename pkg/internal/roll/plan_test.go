@@ -121,6 +121,26 @@ func TestNextSteps(t *testing.T) {
 	}
 }
 
+func TestAPauseHoldsEveryStepButThoseOfAMachineThatGoesRegardless(t *testing.T) {
+	const told = "its group is paused"
+	replacement := machine("new", young)
+	for name, tc := range map[string]struct {
+		machines []Machine
+		want     string
+	}{
+		"no turn is given":                {[]Machine{machine("a", due)}, "a " + told},
+		"no drain is begun":               {[]Machine{machine("a", due, detached(Surging, time.Minute)), replacement}, "a surging " + told},
+		"no machine is terminated":        {[]Machine{machine("a", detached(Reclaimed, 0), func(m *Machine) { m.Stopped = true })}, ""},
+		"a date is kept":                  {[]Machine{machine("a", dueBy(time.Minute), detached(Surging, time.Hour))}, "a draining drain"},
+		"a cancelled one still goes back": {[]Machine{machine("a", detached(Surging, time.Minute))}, "a returning attach"},
+	} {
+		paused := group(1, tc.machines...).with(func(g *Group) { g.Paused, g.Unable = true, PausedReason })
+		if got := describe(Next([]Group{paused}, clock)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
 func TestTheControlPlaneGoesOneAtATimeAcrossItsGroups(t *testing.T) {
 	plane := func(name string, desired int, machines ...Machine) Group {
 		return group(desired, machines...).with(func(g *Group) { g.Name, g.Limits, g.Limits.ControlPlane = name, limits(3, 3), true })

@@ -3,10 +3,11 @@ package sweep
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 )
 
 // An account is what AWS is asked once per sweep, for all clusters. It is all that an idle sweep asks.
@@ -19,26 +20,10 @@ type account struct {
 
 func (h *Handler) survey(ctx context.Context) *account {
 	return &account{
-		groups:     sync.OnceValues(func() (map[string]fleet.Group, error) { return h.readGroups(ctx) }),
+		groups:     sync.OnceValues(func() (map[string]fleet.Group, error) { return h.Fleet.GivenGroups(ctx, h.Config) }),
 		recorded:   sync.OnceValues(func() (map[string]fleet.Instance, error) { return h.readRecorded(ctx) }),
 		terminated: sync.OnceValues(func() (map[string]fleet.Instance, error) { return h.Fleet.Terminated(ctx) }),
 	}
-}
-
-// readGroups returns what it has even if one of its calls fails.
-func (h *Handler) readGroups(ctx context.Context) (map[string]fleet.Group, error) {
-	var names []string
-	for _, c := range h.Config.Clusters {
-		for _, group := range c.Groups {
-			names = append(names, group.Name)
-		}
-	}
-	listed, listedErr := h.Fleet.Groups(ctx, names)
-	tagged, taggedErr := h.Fleet.TaggedGroups(ctx)
-	groups := map[string]fleet.Group{}
-	maps.Copy(groups, listed)
-	maps.Copy(groups, tagged)
-	return groups, errors.Join(listedErr, taggedErr)
 }
 
 // readRecorded leaves out, and reports, the instances that no group of lifeboat's could replace.
@@ -55,4 +40,24 @@ func (h *Handler) readRecorded(ctx context.Context) (map[string]fleet.Instance, 
 		}
 	}
 	return recorded, err
+}
+
+// tally goes by what the sweep found as it began. A pause is told of every minute, so that none is forgotten.
+func (h *Handler) tally(a *account) metrics.Values {
+	values := metrics.Values{topology.Sweeps: 1, topology.GroupsPaused: 0, topology.ReplacementsHeldUp: 0}
+	// The chores have reported these errors.
+	groups, _ := a.groups()
+	recorded, _ := a.recorded()
+	for _, group := range groups {
+		if group.Paused {
+			h.Log.Warn("paused", "group", group.Name)
+			values[topology.GroupsPaused]++
+		}
+	}
+	for _, instance := range recorded {
+		if instance.HeldUp() != "" {
+			values[topology.ReplacementsHeldUp]++
+		}
+	}
+	return values
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
@@ -24,8 +23,12 @@ func (r *round) assist(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	policy := evacuate.Replacing(r.Config.SurgeTimeout, false, false)
-	policy.Assisted = sets.New[string]()
+	groups, err := r.groups()
+	if err != nil {
+		return err
+	}
+	tainted = slices.DeleteFunc(tainted, func(m machine) bool { return groups[m.Group].Paused })
+	policy := evacuate.Assisting(r.Config.SurgeTimeout)
 	for _, m := range tainted {
 		policy.Assisted.Insert(m.node.Name)
 	}

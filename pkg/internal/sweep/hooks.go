@@ -61,7 +61,7 @@ func (r *round) hookJob(instance fleet.Instance, group fleet.Group, timeout time
 	deadline := now.Add(min(r.Config.DrainTimeout, job.GlobalTimeout(timeout)-topology.SweepInterval))
 	j := job.New(instance.ID, r.cluster.Name, deadline, now)
 	j.Hook = &job.Hook{Group: group.Name, Name: topology.TerminateHook, TimeoutSeconds: int(timeout.Seconds())}
-	j.Balanced, j.Stopped = group.Balanced, instance.Stopped
+	j.Group, j.Paused, j.Balanced, j.Stopped = group.Name, group.Paused, group.Balanced, instance.Stopped
 	return j
 }
 

@@ -34,7 +34,8 @@ func (r *round) clearUp(ctx context.Context) error {
 			return nil
 		}
 		log := r.log.With("instance", m.ID, "node", m.node.Name)
-		mark, settleErr := found.mark, evacuator.Settle(ctx, m.node.Name, log)
+		paused := groups[m.Group].Paused
+		mark, settleErr := found.mark, evacuator.Settle(ctx, m.node.Name, paused, log)
 		if settleErr != nil {
 			mark = evacuate.KeepFindable(mark, time.Now())
 		}
@@ -44,6 +45,10 @@ func (r *round) clearUp(ctx context.Context) error {
 				mark(node)
 			}
 		})
+		if paused && settleErr != nil {
+			// The eviction that is left has to wait, which is no failure.
+			return err
+		}
 		if err = errors.Join(settleErr, err); err == nil {
 			log.Info("cleared up", "reason", found.reason)
 			evacuator.Announce(ctx, evacuate.Order{Cordoned: time.Now(), Log: log}, m.node, evacuate.DrainUndone, "Its pods are settled, since "+found.reason)

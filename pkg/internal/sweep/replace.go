@@ -87,6 +87,7 @@ func (r *round) carryOut(ctx context.Context, plan roll.Plan, p picture) error {
 			began := step.Record.Progress.Since
 			j := job.NewPlanned(step.ID, r.cluster.Name, began, began.Add(r.Config.DrainTimeout), time.Now())
 			j.Node, j.Balanced = p.nodes[step.ID].Name, group.Balanced && step.Record.DetachedFrom == ""
+			j.Group, j.Paused = group.Name, group.Paused
 			jobs = append(jobs, j)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
 
@@ -34,6 +35,7 @@ type Handler struct {
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
 	Jobs     queue.Sender[job.Job]
+	Metrics  metrics.Recorder
 	Log      *slog.Logger
 
 	// buried has, by cluster, the terminated instances that are dealt with. Losing it costs one list of nodes.
@@ -59,6 +61,7 @@ func (h *Handler) Handle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, topology.Sweep().Timeout-margin)
 	defer cancel()
 	shared := h.survey(ctx)
+	defer func() { h.Metrics.Record("", h.tally(shared)) }()
 	return each(h.Config.Clusters, func(c config.Cluster) error {
 		r := &round{Handler: h, account: shared, cluster: c, log: h.Log.With("cluster", c.Name)}
 		return each([][]chore{
@@ -77,6 +80,7 @@ func (r *round) inTurn(ctx context.Context, chores []chore) error {
 	for _, c := range chores {
 		if err := c.do(ctx); err != nil {
 			r.log.Warn("could not "+c.name, "error", err)
+			r.Metrics.Record(r.cluster.Name, metrics.Values{topology.SweepErrors: 1})
 			problems = append(problems, fmt.Errorf("cluster %s: could not %s: %w", r.cluster.Name, c.name, err))
 		}
 	}

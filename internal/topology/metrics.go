@@ -1,0 +1,25 @@
+package topology
+
+// Where CloudWatch files the metrics. Each is kept in total, and by cluster if it has one.
+const (
+	MetricNamespace  = "Lifeboat"
+	ClusterDimension = "cluster"
+)
+
+// A Metric is a name that later releases keep.
+type Metric string
+
+// The metrics. docs/operating.md says what each counts.
+const (
+	Notices            Metric = "Notices"
+	DrainsFinished     Metric = "DrainsFinished"
+	DrainSeconds       Metric = "DrainSeconds"
+	DeadlinesMissed    Metric = "DeadlinesMissed"
+	PodsSurged         Metric = "PodsSurged"
+	PodsEvicted        Metric = "PodsEvicted"
+	PodsDeleted        Metric = "PodsDeleted"
+	Sweeps             Metric = "Sweeps"
+	SweepErrors        Metric = "SweepErrors"
+	ReplacementsHeldUp Metric = "ReplacementsHeldUp"
+	GroupsPaused       Metric = "GroupsPaused"
+)

@@ -1,0 +1,55 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"k8s.io/klog/v2"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// FromEnvironment returns the handlers as the stack has set them up in Lambda. Under SAM they default to a dry run.
+func FromEnvironment(ctx context.Context) (*App, error) {
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	klog.SetSlogLogger(log)
+	dryRun, err := isDryRun(os.Getenv(topology.DryRunVariable), os.Getenv("AWS_SAM_LOCAL"))
+	if err != nil {
+		return nil, err
+	}
+	options := Options{
+		ConfigFile: topology.ConfigFile, DryRun: dryRun, Log: log, Metrics: os.Stdout,
+		EventsQueueURL: os.Getenv(topology.EventsQueueVariable),
+		DrainQueueURL:  os.Getenv(topology.DrainQueueVariable),
+		LaunchQueueURL: os.Getenv(topology.LaunchQueueVariable),
+	}
+	if options.DrainQueueURL == "" && !dryRun {
+		return nil, fmt.Errorf("%s is not set", topology.DrainQueueVariable)
+	}
+	if options.AWS, err = awsconfig.LoadDefaultConfig(ctx); err != nil {
+		return nil, err
+	}
+	if endpoint := os.Getenv(topology.EndpointVariable); endpoint != "" {
+		options.AWS.BaseEndpoint = &endpoint
+	}
+	if dryRun {
+		log.Info("dry run", "reason", "nothing is written unless "+topology.DryRunVariable+" is false")
+	}
+	return New(options)
+}
+
+// isDryRun refuses a value that it does not know, since SAM passes the user's real credentials.
+func isDryRun(setting, underSAM string) (bool, error) {
+	if setting == "" {
+		return underSAM != "", nil
+	}
+	dryRun, err := strconv.ParseBool(setting)
+	if err != nil {
+		return false, fmt.Errorf("%s is %q: use true or false", topology.DryRunVariable, setting)
+	}
+	return dryRun, nil
+}

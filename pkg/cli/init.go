@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/discover"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
+)
+
+type initFlags struct {
+	connection
+	path  string
+	force bool
+}
+
+func newInit() *cobra.Command {
+	f := initFlags{connection: newConnection()}
+	command := &cobra.Command{
+		Use:   "init [CLUSTER...]",
+		Short: "Write a lifeboat.yaml from a cluster's Auto Scaling groups",
+		Long: `Write a lifeboat.yaml, in observe mode, for the named clusters or else for the kubeconfig's.
+It needs the AWS SDK's usual variables, and changes nothing but that file.`,
+		Example:           "  lifeboat init\n  lifeboat init production staging --write -",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              f.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.path, "write", topology.ConfigFile, "the file to write, or - for standard output")
+	flags.BoolVar(&f.force, "force", false, "replace the file if it exists")
+	f.AddFlags(flags)
+	return command
+}
+
+func (f *initFlags) run(command *cobra.Command, names []string) error {
+	if _, err := os.Lstat(f.path); err == nil && f.path != "-" && !f.force {
+		return fmt.Errorf("%s exists: pass --force to replace it, or --write - to print the new one", f.path)
+	}
+	clusters, err := f.discover(command.Context(), names)
+	if err != nil {
+		return err
+	}
+	text, notes, err := discover.Draft(clusters)
+	for _, note := range notes {
+		progress.PrintLine(command.ErrOrStderr(), note)
+	}
+	switch {
+	case err != nil:
+	case f.path == "-":
+		_, err = command.OutOrStdout().Write(text)
+	default:
+		if err = replaceFile(f.path, text); err == nil {
+			progress.PrintLine(command.OutOrStdout(), "Wrote "+f.path+", in observe mode.")
+		}
+	}
+	return err
+}
+
+func (f *initFlags) discover(ctx context.Context, names []string) ([]discover.Cluster, error) {
+	account, err := loadAccount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines := fleet.New(account)
+	if len(names) == 0 {
+		client, host, err := f.connect(cluster.DefaultQPS)
+		if err != nil {
+			return nil, err
+		}
+		found, err := discover.ByNodes(ctx, machines, client)
+		return []discover.Cluster{found}, explain(err, host)
+	}
+	var clusters []discover.Cluster
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		if slices.ContainsFunc(clusters, func(c discover.Cluster) bool { return c.Name == name }) {
+			continue
+		}
+		found, err := discover.ByName(ctx, machines, name)
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, found)
+	}
+	return clusters, nil
+}

@@ -1,0 +1,51 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// checkRules takes the events queue's ARN, which is empty if that queue has failed its own check.
+func (e *exam) checkRules(ctx context.Context, deployed map[string][]eventtypes.Rule, queue string) {
+	for _, wanted := range append(topology.Rules(e.settings), topology.SweepRule()) {
+		about := e.about(Rules, strings.TrimPrefix(wanted.Description, "lifeboat: "))
+		if len(deployed[wanted.Description]) == 0 {
+			about.fail("its rule is missing", redeploy)
+			continue
+		}
+		rule := deployed[wanted.Description][0]
+		name := aws.ToString(rule.Name)
+		targets, err := e.targetsOf(ctx, rule)
+		switch {
+		case rule.State == eventtypes.RuleStateDisabled:
+			about.fail("rule "+name+" is disabled", "run `aws events enable-rule --name "+name+"`")
+		case wanted.Pattern.Source == nil:
+			about.ok("its rule is enabled")
+		case !matches(aws.ToString(rule.EventPattern), wanted.Pattern):
+			about.fail("rule "+name+" has another pattern than the stack gave it", redeploy)
+		case err != nil:
+			about.unknown("events:ListTargetsByRule", err)
+		case queue == "":
+			about.add(Skipped, "the events queue is unknown", "")
+		case !slices.Contains(targets, queue):
+			about.fail("rule "+name+" does not send to the events queue", redeploy)
+		default:
+			about.ok("its rule feeds the events queue")
+		}
+	}
+}
+
+func matches(text string, wanted topology.Pattern) bool {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	var got topology.Pattern
+	return decoder.Decode(&got) == nil && reflect.DeepEqual(got, wanted)
+}

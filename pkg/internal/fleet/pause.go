@@ -1,0 +1,39 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// PausedGroups describes the groups that have the emergency stop, whoever's they are.
+func (f *Fleet) PausedGroups(ctx context.Context) (map[string]Group, error) {
+	return f.groupsWithTag(ctx, topology.PausedTag)
+}
+
+// Pause sets the emergency stop. Instances do not inherit the tag.
+func (f *Fleet) Pause(ctx context.Context, group string, now time.Time) error {
+	tag := pauseTag(group)
+	tag.Value, tag.PropagateAtLaunch = new(now.UTC().Format(time.RFC3339)), new(false)
+	if _, err := f.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: []scalingtypes.Tag{tag}}); err != nil {
+		return fmt.Errorf("tagging group %q: %w", group, err)
+	}
+	return nil
+}
+
+// Resume takes the emergency stop away.
+func (f *Fleet) Resume(ctx context.Context, group string) error {
+	if _, err := f.scaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: []scalingtypes.Tag{pauseTag(group)}}); err != nil {
+		return fmt.Errorf("untagging group %q: %w", group, err)
+	}
+	return nil
+}
+
+func pauseTag(group string) scalingtypes.Tag {
+	return scalingtypes.Tag{ResourceType: new("auto-scaling-group"), ResourceId: &group, Key: new(topology.PausedTag)}
+}
