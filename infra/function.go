@@ -1,28 +1,24 @@
 package infra
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const (
-	functionsPackage = "github.com/lifeboat-k8s/lifeboat/functions/"
-	// Lambda hands out CPU in proportion to memory.
-	memoryMB = 512
-)
+// Lambda hands out CPU in proportion to memory.
+const memoryMB = 512
 
 type functionProps struct {
 	stage topology.Stage
@@ -34,27 +30,33 @@ type functionProps struct {
 
 // shared is the same for all functions, which are wired alike.
 type shared struct {
-	configFile  string
-	environment map[string]*string
+	settings     config.Config
+	architecture awslambda.Architecture
+	environment  map[string]*string
 }
 
 func newFunction(scope constructs.Construct, id string, props functionProps) (awslambda.Function, error) {
+	if props.architecture == nil {
+		props.architecture = awslambda.Architecture_ARM_64()
+	}
 	// The folder outlives the app, for `cdk synth --no-staging` points the template at it.
 	folder := filepath.Join(*awscdk.Stage_Of(scope).Outdir(), "build", *scope.Node().Addr(), props.stage.Function)
-	if err := bundle(folder, props); err != nil {
+	// The command line needs no code to list or destroy stacks.
+	if err := bundle(folder, props, *awscdk.Stack_Of(scope).BundlingRequired()); err != nil {
 		return nil, fmt.Errorf("building the %s function: %w", props.stage.Function, err)
 	}
+	logs := awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
+		Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
+	})
 	settings := &awslambda.FunctionProps{
 		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
-		Architecture: awslambda.Architecture_ARM_64(),
+		Architecture: props.architecture,
 		Handler:      jsii.String("bootstrap"),
 		Code:         awslambda.Code_FromAsset(&folder, nil),
 		MemorySize:   jsii.Number(memoryMB),
 		Timeout:      duration(props.stage.Timeout),
 		Environment:  &props.environment,
-		LogGroup: awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
-			Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
-		}),
+		LogGroup:     logs,
 	}
 	// Lambda would stop a function that refills its own queue after about 16 hops.
 	if slices.Contains(props.sendsTo, props.source) {
@@ -65,36 +67,45 @@ func newFunction(scope constructs.Construct, id string, props functionProps) (aw
 		settings.RetryAttempts, settings.MaxEventAge = jsii.Number(0), duration(topology.SweepInterval)
 	}
 	function := awslambda.NewFunction(scope, &id, settings)
+	// AWS's managed policy would let it write to any log group.
+	underlying[awsiam.CfnRole](function.Role()).SetManagedPolicyArns(nil)
+	allow(function, []string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn(), nil)
+	connectQueues(function, props)
+	if len(props.settings.Subnets) > 0 {
+		placeInVPC(function, props.settings.Deployment)
+	}
+	return function, nil
+}
+
+func connectQueues(function awslambda.Function, props functionProps) {
 	if props.source != nil {
 		function.AddEventSourceMapping(jsii.String("Source"), &awslambda.EventSourceMappingOptions{
 			EventSourceArn:          props.source.QueueArn(),
 			BatchSize:               jsii.Number(props.stage.BatchSize),
 			ReportBatchItemFailures: jsii.Bool(true),
 		})
-		props.source.GrantConsumeMessages(function)
+		allow(function, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}, *props.source.QueueArn(), nil)
 	}
 	for _, queue := range props.sendsTo {
-		queue.Grant(function, jsii.String("sqs:SendMessage"))
+		if !props.settings.Observe {
+			allow(function, []string{sendMessage}, *queue.QueueArn(), nil)
+		}
 	}
-	return function, nil
 }
 
-// bundle writes a function's binary and its configuration into a folder. It needs no Docker.
-func bundle(folder string, props functionProps) error {
-	build := exec.CommandContext(context.Background(), "go", "build",
-		// Equal sources give an equal binary, so that a deployment changes only what has changed.
-		"-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-tags=lambda.norpc",
-		// These shorten a first deployment: the binary is stripped anyway, and EC2's client is huge.
-		"-gcflags=all=-dwarf=false", "-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2=-dwarf=false -l",
-		"-o", filepath.Join(folder, "bootstrap"), functionsPackage+props.stage.Function)
-	build.Env = append(os.Environ(), "GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	settings, err := os.ReadFile(props.configFile)
-	if err != nil {
-		return err
-	}
-	// Lambda runs as another user.
-	return os.WriteFile(filepath.Join(folder, topology.ConfigFile), settings, 0o644)
+// placeInVPC goes below the construct, which would want the whole VPC looked up.
+func placeInVPC(function awslambda.Function, d config.Deployment) {
+	underlying[awslambda.CfnFunction](function).SetVpcConfig(&awslambda.CfnFunction_VpcConfigProperty{
+		SubnetIds: jsii.Strings(d.Subnets...), SecurityGroupIds: jsii.Strings(d.SecurityGroups...),
+	})
+	// Lambda manages the network interfaces with the function's role. The key is present only in calls from the function's own code.
+	allow(function, []string{
+		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
+		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
+	}, "*", conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}})
+}
+
+// underlying is the CloudFormation resource of a construct.
+func underlying[T awscdk.CfnResource](construct constructs.IConstruct) T {
+	return construct.Node().DefaultChild().(T)
 }

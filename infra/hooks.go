@@ -28,9 +28,9 @@ func addHooks(scope constructs.Construct, settings config.Config, service constr
 	}
 	for _, cluster := range settings.Clusters {
 		for _, group := range cluster.Groups {
-			add("Hook", group.Name, topology.TerminateHook, "autoscaling:EC2_INSTANCE_TERMINATING", settings.HeartbeatTimeout)
+			add("Hook", group.Name, topology.TerminateHook, topology.Terminating, settings.HeartbeatTimeout)
 			if cluster.LaunchHook {
-				add("LaunchHook", group.Name, topology.LaunchHook, "autoscaling:EC2_INSTANCE_LAUNCHING", topology.LaunchHookTimeout)
+				add("LaunchHook", group.Name, topology.LaunchHook, topology.Launching, topology.LaunchHookTimeout)
 			}
 		}
 	}

@@ -1,8 +1,15 @@
-// Package infra is lifeboat as a CDK construct.
+// Package infra is lifeboat as a CDK construct. The folder example has an app that uses it.
 package infra
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
@@ -11,22 +18,46 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
+// maxGroups keeps the template under CloudFormation's 1 MB, and each role within IAM's ten managed policies.
+const maxGroups = 80
+
 // Props configure an installation.
 type Props struct {
 	// ConfigFile is the path of lifeboat.yaml.
 	ConfigFile string
+	// AlarmTopic and Network take the place of the file's alarmTopic and vpc, for resources of the same app.
+	AlarmTopic awssns.ITopic
+	Network    *Network
+	// Architecture defaults to arm64.
+	Architecture awslambda.Architecture
+}
+
+// A Network is where the functions run. Its subnets need a route to AWS's APIs, as well as to the clusters.
+type Network struct {
+	Subnets        []awsec2.ISubnet
+	SecurityGroups []awsec2.ISecurityGroup
 }
 
 // Lifeboat is the installation for one account and region.
 type Lifeboat struct {
 	constructs.Construct
+	parts *parts
 }
 
-// New adds lifeboat to a stack. It compiles the functions with the go command.
+type parts struct {
+	events, jobs, launches         queue
+	dispatch, drain, launch, sweep awslambda.Function
+}
+
+func (p *parts) functions() []awslambda.Function {
+	return []awslambda.Function{p.dispatch, p.drain, p.launch, p.sweep}
+}
+
+// New adds lifeboat to a stack. It compiles the functions with the go command, in the working directory's module.
 //
 // The queues' construct IDs are a stored format: a change would replace a queue, and lose its jobs.
 func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) {
-	settings, err := config.Load(props.ConfigFile)
+	settings, err := props.load()
 	if err != nil {
 		return nil, err
 	}
@@ -34,32 +65,82 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 	// Hooks depend on all of this: none may hold up an instance before lifeboat can answer, or after.
 	service := constructs.NewConstruct(root, jsii.String("Default"))
 
-	events := newQueue(service, "Events", topology.Dispatch())
-	jobs := newQueue(service, "Jobs", topology.Drain())
-	launches := newQueue(service, "Launches", topology.Launch())
-	addRules(service, events, settings)
-
-	common := shared{props.ConfigFile, map[string]*string{topology.DrainQueueVariable: jobs.QueueUrl(), topology.LaunchQueueVariable: launches.QueueUrl()}}
-	var dispatch, drain, launch, sweep awslambda.Function
+	p := &parts{
+		events:   newQueue(service, "Events", topology.Dispatch()),
+		jobs:     newQueue(service, "Jobs", topology.Drain()),
+		launches: newQueue(service, "Launches", topology.Launch()),
+	}
+	common := shared{settings, props.Architecture, map[string]*string{
+		topology.EventsQueueVariable: p.events.QueueUrl(), topology.DrainQueueVariable: p.jobs.QueueUrl(), topology.LaunchQueueVariable: p.launches.QueueUrl(),
+		topology.DryRunVariable: jsii.String(""), topology.EndpointVariable: jsii.String(""),
+	}}
 	for _, f := range []struct {
 		function *awslambda.Function
 		id       string
 		props    functionProps
 	}{
-		{&dispatch, "Dispatch", functionProps{topology.Dispatch(), events, []awssqs.Queue{jobs, launches}, common}},
-		{&drain, "Drain", functionProps{topology.Drain(), jobs, []awssqs.Queue{jobs}, common}},
-		{&launch, "Launch", functionProps{topology.Launch(), launches, []awssqs.Queue{launches}, common}},
-		{&sweep, "Sweep", functionProps{topology.Sweep(), nil, []awssqs.Queue{jobs}, common}},
+		{&p.dispatch, "Dispatch", functionProps{topology.Dispatch(), p.events.Queue, []awssqs.Queue{p.jobs.Queue, p.launches.Queue}, common}},
+		{&p.drain, "Drain", functionProps{topology.Drain(), p.jobs.Queue, []awssqs.Queue{p.jobs.Queue}, common}},
+		{&p.launch, "Launch", functionProps{topology.Launch(), p.launches.Queue, []awssqs.Queue{p.launches.Queue}, common}},
+		{&p.sweep, "Sweep", functionProps{topology.Sweep(), nil, []awssqs.Queue{p.jobs.Queue}, common}},
 	} {
 		if *f.function, err = newFunction(service, f.id, f.props); err != nil {
 			return nil, err
 		}
 		allowIntoClusters(*f.function, settings)
 	}
-	schedule(service, "SweepRule", sweep)
+	grantReads(p)
+	if !settings.Observe {
+		grantWrites(p, settings)
+	}
+	p.events.admitNotices(addRules(service, p, settings), settings.HookSenders)
+	p.jobs.admitOnly(nil, roleARNs(p.dispatch, p.drain, p.sweep))
+	p.launches.admitOnly(nil, roleARNs(p.dispatch, p.launch))
+	explainWildcards(p.functions())
 
-	grantAWS(dispatch, drain, launch, sweep, settings)
+	if settings.InstallsHooks() {
+		addHooks(root, settings, service)
+	}
+	addDashboard(root, p, addAlarms(root, p, settings.AlarmTopic))
+	return &Lifeboat{root, p}, nil
+}
 
-	addHooks(root, settings, service)
-	return &Lifeboat{Construct: root}, nil
+// EventsQueue takes the notices. A hook that has it as its target must be listed in hookSenders.
+func (l *Lifeboat) EventsQueue() awssqs.IQueue { return l.parts.events.Queue }
+
+// Roles are the four functions', for what only your app knows of, such as the key of a kubeconfig's secret.
+func (l *Lifeboat) Roles() []awsiam.IRole {
+	var roles []awsiam.IRole
+	for _, function := range l.parts.functions() {
+		roles = append(roles, function.Role())
+	}
+	return roles
+}
+
+func (p Props) load() (config.Config, error) {
+	settings, err := config.Load(p.ConfigFile)
+	if err != nil {
+		return settings, err
+	}
+	if listed := len(settings.GroupNames()); listed > maxGroups {
+		return settings, fmt.Errorf("%s lists %d groups, and a stack has room for %d: tag the others %s=true, as docs/configuration.md shows",
+			p.ConfigFile, listed, maxGroups, topology.ManagedTag)
+	}
+	if p.AlarmTopic != nil {
+		settings.AlarmTopic = *p.AlarmTopic.TopicArn()
+	}
+	if p.Network == nil {
+		return settings, nil
+	}
+	if len(p.Network.Subnets) == 0 || len(p.Network.SecurityGroups) == 0 || slices.Contains(p.Network.Subnets, nil) || slices.Contains(p.Network.SecurityGroups, nil) {
+		return settings, errors.New("the Network needs at least one subnet and one security group")
+	}
+	settings.Subnets, settings.SecurityGroups = nil, nil
+	for _, subnet := range p.Network.Subnets {
+		settings.Subnets = append(settings.Subnets, *subnet.SubnetId())
+	}
+	for _, group := range p.Network.SecurityGroups {
+		settings.SecurityGroups = append(settings.SecurityGroups, *group.SecurityGroupId())
+	}
+	return settings, nil
 }

@@ -1,0 +1,39 @@
+package infra
+
+import (
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+)
+
+// wildcards are the findings of cdk-nag's AwsSolutions-IAM5 that IAM leaves no way around.
+var wildcards = []struct{ finding, reason string }{
+	{`/^Resource::\*$/`, "IAM cannot confine describe calls, or Lambda's own management of network interfaces, to a resource."},
+	{`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/[^*]*(<\*>[^*]*)*$/`, "The wildcard stands for the random ID in the ARN of a group that is named in full."},
+	{`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/\*$/`, "A condition confines this to the groups that have the tag lifeboat:managed=true."},
+	{`/^Resource::arn:.*:instance\/\*$/`, "Instances come and go. Conditions on their tags confine this to lifeboat's, and to its own tag keys."},
+}
+
+// explainWildcards writes the metadata that cdk-nag reads, so that no importer has to compile cdk-nag.
+func explainWildcards(functions []awslambda.Function) {
+	var e explainer
+	for _, w := range wildcards {
+		e.rules = append(e.rules, map[string]any{"id": "AwsSolutions-IAM5", "reason": w.reason, "applies_to": []map[string]string{{"regex": w.finding}}})
+	}
+	for _, function := range functions {
+		// An aspect also sees the policies into which the CDK splits one that has grown too large.
+		awscdk.Aspects_Of(function.Role()).Add(&e, &awscdk.AspectOptions{Priority: awscdk.AspectPriority_MUTATING()})
+	}
+}
+
+type explainer struct{ rules []map[string]any }
+
+// Visit is the CDK's call for each construct of a role.
+func (e *explainer) Visit(construct constructs.IConstruct) {
+	if resource, ok := construct.(awscdk.CfnResource); ok && strings.HasSuffix(*resource.CfnResourceType(), "Policy") {
+		resource.AddMetadata(jsii.String("cdk_nag"), map[string]any{"rules_to_suppress": e.rules})
+	}
+}
