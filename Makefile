@@ -1,10 +1,10 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build synth demo test chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chart lint format clean
 
 include test/tools/tools.mk
 
-# Nothing that make runs may reach a real account or cluster.
+# Nothing that make runs may reach a real account or cluster, except SAM when you ask for it.
 OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN -u KUBECONFIG \
 	AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab AWS_REGION=us-east-1 \
 	AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_EC2_METADATA_DISABLED=true \
@@ -12,31 +12,76 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN -u KUBECONFIG \
 
 CONFIG ?= lifeboat.yaml
 OUT ?= cdk.out
+ARCHITECTURE ?= arm64
+LAB ?= .lab
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo unknown))
+SAM ?= sam
+SAM_OUT ?= $(OUT)/sam
+FUNCTION ?= $(or $(patsubst %-job.json,%,$(filter drain-job.json launch-job.json,$(notdir $(EVENT)))),dispatch)
 # Packages without tests are left out, which spares compiling the CDK once more for the race detector.
 PACKAGES ?= $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
-# Compiling is most of a first run. Without inlining, EC2's huge generated client takes half as long.
+# Compiling is most of a first run, so every build shares the flags with which infra compiles the functions, and one cache.
+# Without inlining, EC2's huge generated client takes half as long.
 EC2 := github.com/aws/aws-sdk-go-v2/service/ec2
-export GOFLAGS := $(filter-out -gcflags=$(EC2)=-l,$(shell go env GOFLAGS 2>/dev/null)) -gcflags=$(EC2)=-l
-RACE := -race '-gcflags=all=-l -dwarf=false' '-gcflags=$(EC2)=-l -dwarf=false -race=false'
+ifeq ($(findstring $(EC2),$(GOFLAGS)),)
+export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false '-gcflags=$(EC2)=-dwarf=false -l'
+endif
+export CGO_ENABLED := 0
+RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' '-gcflags=$(EC2)=-l -dwarf=false -race=false'
+STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
 
 build: | need-go
 	@echo "Building bin/lifeboat (the first build takes a few minutes)"
-	@go build -o bin/lifeboat ./cmd/lifeboat
+	@go build $(STAMP) -o bin/lifeboat ./cmd/lifeboat
 	@ln -sf lifeboat bin/kubectl-lifeboat
+
+dist: | need-go
+	@mkdir -p "$(DIST)" && rm -f "$(DIST)"/lifeboat_*.tar.gz
+	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	cp LICENSE README.md lifeboat.schema.json "$$stage"; ln -s lifeboat "$$stage/kubectl-lifeboat"; \
+	for platform in $(PLATFORMS); do \
+		archive="$(DIST)/lifeboat_$(VERSION)_$${platform%/*}_$${platform#*/}.tar.gz"; echo "Building $$archive"; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(STAMP) -o "$$stage/lifeboat" ./cmd/lifeboat; \
+		tar -czf "$$archive" -C "$$stage" $$(ls "$$stage"); \
+	done
+	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat_*.tar.gz > checksums.txt
 
 synth: $(CDK)/installed | need-go need-node
 	@echo "Synthesizing $(OUT)/ (the first run takes a few minutes)"
-	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --output "$(OUT)" --context config="$(CONFIG)"
+	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --output "$(OUT)" \
+		--context config="$(CONFIG)" --context architecture=$(ARCHITECTURE) --context nag=true
+
+# SAM runs the functions on this machine, so they are built for its processor.
+sam-synth: | need-go
+	@$(MAKE) --no-print-directory synth OUT="$(SAM_OUT)" ARCHITECTURE=$$(go env GOHOSTARCH)
+
+sam-invoke:
+	@[ -f "$(EVENT)" ] || $(call missing,Name an event file: make sam-invoke EVENT=events/terminate-hook.json)
+	@echo "$(FUNCTION)" | grep -qxE 'dispatch|drain|launch|sweep' || $(call missing,FUNCTION is one of: dispatch drain launch sweep)
+	@command -v $(firstword $(SAM)) >/dev/null || $(call missing,SAM is missing: install the AWS SAM CLI and Docker. lifeboat replay --dry-run needs neither)
+	@$(MAKE) --no-print-directory sam-synth
+	$(SAM) local invoke --template "$(SAM_OUT)/Lifeboat.template.json" --event "$(EVENT)" $(if $(SAM_ENV),--env-vars "$(SAM_ENV)") \
+		$$(grep -oiE 'Lifeboat$(FUNCTION)[0-9A-F]{8}' "$(SAM_OUT)/Lifeboat.template.json" | head -n 1)
 
 demo: lab-tools
-	@$(OFFLINE) $(BIN)/demo
+	@$(OFFLINE) $(BIN)/demo $(if $(TIMELINES),-timelines "$(TIMELINES)")
+
+lab: lab-tools
+	@$(OFFLINE) $(BIN)/standing start "$(LAB)"
+
+lab-stop:
+	@[ ! -x $(BIN)/standing ] || $(BIN)/standing stop "$(LAB)"
 
 # One package at a time, since two control planes would starve each other on a small machine.
-test: need-node need-cc need-host-tools lab-tools test-tools synth
+test: need-node need-cc need-host-tools
+	@# Downloads, and the compiling of one huge package, would each leave a processor idle.
+	@$(MAKE) --no-print-directory --jobs=3 lab-tools test-tools $(CDK)/installed
 	@echo "Compiling the tests"
-	@go test $(RACE) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
-	@$(OFFLINE) go test $(RACE) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@$(RACE_TEST) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
+	@$(OFFLINE) $(RACE_TEST) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
 chart: | need-go
 	go run ./test/chart > docs/reservations.svg
@@ -50,5 +95,5 @@ lint: $(GOLANGCI_LINT)/installed
 format: $(GOLANGCI_LINT)/installed
 	$(BIN)/golangci-lint fmt
 
-clean:
-	rm -rf bin cdk.out $(TOOLS)
+clean: lab-stop
+	rm -rf bin cdk.out dist .lab $(TOOLS)

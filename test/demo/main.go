@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,6 +16,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/timeline"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
@@ -29,13 +31,16 @@ type contender struct {
 
 type result struct {
 	witness.Report
-	name string
-	took time.Duration
+	contender
+	took  time.Duration
+	drawn timeline.Timeline
 }
 
 func main() {
+	folder := flag.String("timelines", "", "write kubectl.svg and lifeboat.svg into this `folder`")
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx)
+	err := run(ctx, *folder)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted; the lab has been stopped")
 	}
@@ -46,7 +51,12 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) (err error) {
+func run(ctx context.Context, folder string) (err error) {
+	if folder != "" {
+		if err := os.MkdirAll(folder, 0o755); err != nil {
+			return err
+		}
+	}
 	fmt.Println("Starting a Kubernetes control plane and a stand-in for AWS, on loopback.")
 	plane, err := lab.StartControlPlane(ctx)
 	if err != nil {
@@ -61,7 +71,7 @@ func run(ctx context.Context) (err error) {
 		}
 		results = append(results, r)
 	}
-	return summarize(results)
+	return errors.Join(summarize(results), draw(results, folder))
 }
 
 func withKubectl(ctx context.Context, site *lab.Site, instances []string) error {
@@ -81,7 +91,7 @@ func withLifeboat(ctx context.Context, site *lab.Site, instances []string) error
 // workloads are, for each node, four lone replicas and one service of three with a budget.
 func workloads() (all []lab.Workload, pods int) {
 	for i := range 4 * leavingNodes {
-		all = append(all, lab.Workload{Name: fmt.Sprintf("single-%d", i)})
+		all = append(all, lab.Workload{Name: fmt.Sprintf("single-%02d", i)})
 	}
 	for i := range leavingNodes {
 		budget := &policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1))}
@@ -107,6 +117,10 @@ func measure(ctx context.Context, plane *lab.ControlPlane, c contender) (result,
 	if err != nil {
 		return result{}, err
 	}
+	recorder, err := record(ctx, site)
+	if err != nil {
+		return result{}, err
+	}
 
 	began := time.Now()
 	defer showProgress(ctx, site, watcher, leaving)()
@@ -117,8 +131,9 @@ func measure(ctx context.Context, plane *lab.ControlPlane, c contender) (result,
 		return result{}, err
 	}
 	took := time.Since(began)
-	report, err := watcher.Report(ctx)
-	return result{Report: report, name: c.name, took: took}, err
+	report, reportErr := watcher.Report(ctx)
+	drawn, drawErr := recorder.Stop()
+	return result{report, c, took, drawn}, errors.Join(reportErr, drawErr)
 }
 
 func showProgress(ctx context.Context, site *lab.Site, watcher *witness.Witness, leaving []string) (stop func()) {

@@ -51,7 +51,7 @@ func TestAssistSettlesItsPodsIfTheTaintGoes(t *testing.T) {
 	s.expectServing(instance)
 }
 
-func TestAssistIsOptInAndLeavesStrangers(t *testing.T) {
+func TestAssistIsOptInObeysAPauseAndLeavesStrangers(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	s.Cloud.AddGroup(cloud.Group{Name: "strangers"})
 	ours, stranger := s.launch(s.Name, 1)[0], s.launch("strangers", 1)[0]
@@ -62,6 +62,11 @@ func TestAssistIsOptInAndLeavesStrangers(t *testing.T) {
 	s.expectServing(ours)
 
 	s.must(s.Configure(lab.Settings{Cluster: "assist: true"}))
+	s.onAWS("pause", s.Name).expectExit(0)
+	s.must(s.sweep())
+	s.expectServing(ours)
+
+	s.onAWS("resume", s.Name).expectExit(0)
 	s.must(s.sweep())
 	s.expectNoDip()
 	s.expectUntouched(stranger)

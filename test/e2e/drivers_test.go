@@ -83,6 +83,22 @@ func (s *scene) lifeboat(args ...string) *run {
 	return s.prepare("lifeboat", args...).start()
 }
 
+// onAWS runs the real binary with the AWS SDK's variables, and no kubeconfig.
+func (s *scene) onAWS(args ...string) *run {
+	s.t.Helper()
+	r := s.command("lifeboat", args...)
+	r.Env = append(r.Env, s.Cloud.Environment()...)
+	return r.start()
+}
+
+// onBoth has the administrator's kubeconfig too.
+func (s *scene) onBoth(args ...string) *run {
+	s.t.Helper()
+	r := s.command("lifeboat", args...)
+	r.Env = append(append(r.Env, s.Cloud.Environment()...), "KUBECONFIG="+s.Kubeconfig)
+	return r.start()
+}
+
 func (s *scene) drain(instances []string, flags ...string) *run {
 	s.t.Helper()
 	r := s.lifeboat(slices.Concat([]string{"drain"}, nodeNames(instances), flags)...)

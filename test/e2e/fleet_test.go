@@ -61,9 +61,7 @@ func (s *scene) roll(flags ...string) *run {
 
 func (s *scene) rollGroup(group string, flags ...string) *run {
 	s.t.Helper()
-	r := s.command("lifeboat", append([]string{"roll", group}, flags...)...)
-	r.Env = append(r.Env, s.Cloud.Environment()...)
-	return r.start()
+	return s.onAWS(append([]string{"roll", group}, flags...)...)
 }
 
 // recordOf lists the tags of a replacement that an instance has.

@@ -5,6 +5,8 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -20,6 +22,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/app"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
@@ -30,16 +34,24 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	var err error
+	if err := withPlane(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func withPlane(m *testing.M) (err error) {
+	if audit.template, err = lab.Synth(context.Background(), "testdata/lifeboat.yaml"); err != nil {
+		return err
+	}
 	if plane, err = lab.StartControlPlane(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		return err
 	}
-	m.Run()
-	if err := plane.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	// Only a run of all tests can tell that a right is never used.
+	if m.Run() == 0 && flag.Lookup("test.run").Value.String()+flag.Lookup("test.skip").Value.String()+flag.Lookup("test.list").Value.String() == "" {
+		err = unusedRights()
 	}
+	return errors.Join(err, plane.Stop())
 }
 
 type logBuffer struct {
@@ -64,6 +76,7 @@ type scene struct {
 	*lab.Site
 	t       *testing.T
 	log     *logBuffer
+	metrics *logBuffer
 	witness *witness.Witness
 	// edits counts the changes that the test itself made to each Deployment.
 	edits map[string]int64
@@ -81,13 +94,15 @@ func newBareScene(t *testing.T, settings lab.Settings) *scene {
 // newSoleScene has no hook either, and runs while no other test does.
 func newSoleScene(t *testing.T, settings lab.Settings) *scene {
 	t.Helper()
-	s := &scene{t: t, log: &logBuffer{}, edits: map[string]int64{}}
+	s := &scene{t: t, log: &logBuffer{}, metrics: &logBuffer{}, edits: map[string]int64{}}
 	var err error
 	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)), settings, slog.New(slog.NewTextHandler(s.log, nil)))
 	s.must(err)
+	s.Metrics = s.metrics
 	t.Cleanup(func() {
 		s.Close()
 		s.expectNoTrace()
+		s.expectCallsAllowed()
 		if strings.Contains(s.log.String(), `msg="lab: `) {
 			t.Error("the lab itself failed")
 		}
@@ -141,6 +156,13 @@ func (s *scene) watch() {
 	var err error
 	s.witness, err = s.Watch(s.t.Context())
 	s.must(err)
+}
+
+func (s *scene) handlers(stage topology.Stage) *app.App {
+	s.t.Helper()
+	handlers, err := s.Handlers(stage)
+	s.must(err)
+	return handlers
 }
 
 func (s *scene) startFunctions() {

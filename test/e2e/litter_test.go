@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
@@ -60,11 +61,9 @@ func TestSweepReopensANodeWhoseMachineDidNotGo(t *testing.T) {
 	// Under Capacity Rebalancing nothing is detached, so only the notice speaks of the instance's end.
 	s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) { g.CapacityRebalance = true })
 	instance := s.fill(1)[0]
-	handlers, err := s.Handlers()
+	_, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), s.restamped("spot-interruption.json", instance, time.Now()))
 	s.must(err)
-	_, err = handlers.Dispatch(t.Context(), s.restamped("spot-interruption.json", instance, time.Now()))
-	s.must(err)
-	_, err = handlers.Drain(t.Context(), events.SQSEvent{Records: []events.SQSMessage{{Body: s.Cloud.Queue(s.Jobs.URL).Bodies[0]}}})
+	_, err = s.handlers(topology.Drain()).Drain(t.Context(), events.SQSEvent{Records: []events.SQSMessage{{Body: s.Cloud.Queue(s.Jobs.URL).Bodies[0]}}})
 	s.must(err)
 
 	s.must(s.sweep())
@@ -179,8 +178,7 @@ func TestOnlyATerminatedInstancesNodeIsPutOutOfService(t *testing.T) {
 
 func TestIdleSweepCostsTheSameFewCallsAtAnySize(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
-	handlers, err := s.Handlers()
-	s.must(err)
+	handlers := s.handlers(topology.Sweep())
 	var calls, writes atomic.Int32
 	s.Observe(func(call lab.Call) {
 		if calls.Add(1); call.Writes {

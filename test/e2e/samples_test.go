@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -24,7 +25,6 @@ const (
 	sampleInstance = "i-0a1b2c3d4e5f60718"
 	sampleToken    = "5f1c7e0a-3b8d-4c26-9a47-d2e6b1f08c93"
 	sampleGroup    = "production-workers"
-	sampleCluster  = "production"
 )
 
 var (
@@ -43,7 +43,7 @@ func (s *scene) restamp(file, instance string, sent time.Time) []byte {
 	}
 	const sampleMaintenance = "Thu, 29 Jan 2026 09:30:00 GMT"
 	text := strings.NewReplacer(sampleMaintenance, sent.AddDate(0, 0, 14).UTC().Format(http.TimeFormat),
-		sampleInstance, instance, sampleToken, token, sampleGroup, group, sampleCluster, lab.ClusterName).Replace(string(data))
+		sampleInstance, instance, sampleToken, token, sampleGroup, group).Replace(string(data))
 	return []byte(timestamps.ReplaceAllStringFunc(text, func(stamp string) string {
 		at, err := time.Parse(time.RFC3339, stamp)
 		s.must(err)
@@ -60,14 +60,19 @@ func (s *scene) restamped(file, instance string, sent time.Time) (event events.S
 // emulate runs a function's own main under AWS's runtime emulator, and returns a way to invoke it.
 func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
 	s.t.Helper()
-	ctx := s.t.Context()
 	binary, err := lab.Built(filepath.Join(".tools", "bin", stage.Function))
 	s.must(err)
+	invoke, _ = s.emulateBinary(s.Dir, binary, stage.Timeout,
+		append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL))
+	return invoke
+}
+
+func (s *scene) emulateBinary(dir, binary string, timeout time.Duration, env []string) (invoke func(payload []byte), log func() string) {
+	s.t.Helper()
+	ctx := s.t.Context()
 	addresses, err := lab.FreeAddresses(ctx, 2)
 	s.must(err)
-	env := append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL,
-		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strings.TrimSuffix(stage.Timeout.String(), "s"))
-	emulator, err := lab.StartProcess(ctx, s.Dir, env, "aws-lambda-rie",
+	emulator, err := lab.StartProcess(ctx, dir, append(env, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", timeout.Seconds())), "aws-lambda-rie",
 		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], binary)
 	s.must(err)
 	s.t.Cleanup(func() {
@@ -88,10 +93,10 @@ func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
 		defer response.Body.Close()
 		answer, err := io.ReadAll(response.Body)
 		s.must(err)
-		if got := string(answer); got != `{"batchItemFailures":null}` && (stage != topology.Sweep() || got != "null") {
-			s.t.Fatalf("%s answered %s", stage.Function, answer)
+		if got := string(answer); got != `{"batchItemFailures":null}` && (filepath.Base(binary) != "sweep" || got != "null") {
+			s.t.Fatalf("%s answered %s", binary, answer)
 		}
-	}
+	}, emulator.Log
 }
 
 // feed invokes a function with each message that its queue has, or comes to have.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
@@ -12,9 +13,7 @@ import (
 // sweep runs the function once, with the site's present configuration.
 func (s *scene) sweep() error {
 	s.t.Helper()
-	handlers, err := s.Handlers()
-	s.must(err)
-	return handlers.Sweep(s.t.Context())
+	return s.handlers(topology.Sweep()).Sweep(s.t.Context())
 }
 
 func TestSweepFillsInOurNodesOnceAndFollowsTheSettings(t *testing.T) {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 //go:embed kwok.yaml
@@ -47,7 +48,7 @@ func StartControlPlane(ctx context.Context) (*ControlPlane, error) {
 		return nil, err
 	}
 	c := &ControlPlane{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator()}
-	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.grantRights} {
+	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.GrantRights} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, c.Stop())
 		}
@@ -156,13 +157,13 @@ func (c *ControlPlane) startControllers(ctx context.Context) error {
 	return errors.Join(
 		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes", "--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
 		c.run(ctx, started, "kube-scheduler", flags...),
-		c.run(ctx, controlling, "kube-controller-manager", append(flags, "--node-monitor-grace-period=200s")...),
+		c.run(ctx, controlling, "kube-controller-manager", append(flags, "--node-monitor-grace-period=200s", "--service-account-private-key-file=signing.key")...),
 	)
 }
 
-// grantRights is the second step of an install. The handlers have no other rights in the lab.
-func (c *ControlPlane) grantRights(ctx context.Context) error {
-	command, err := Command(ctx, c.dir, "lifeboat", "rbac")
+// GrantRights is the second step of an install. The handlers have no other rights in the lab.
+func (c *ControlPlane) GrantRights(ctx context.Context) error {
+	command, err := Command(ctx, c.dir, "lifeboat", "rbac", "--service-account")
 	if err != nil {
 		return err
 	}
@@ -171,4 +172,21 @@ func (c *ControlPlane) grantRights(ctx context.Context) error {
 		return fmt.Errorf("lifeboat rbac: %w", err)
 	}
 	return c.Kubectl(ctx, manifests, "apply", "-f", "-")
+}
+
+// AccountKubeconfig is the text of one that signs in as lifeboat's service account, as for a cluster that is not EKS.
+func (c *ControlPlane) AccountKubeconfig(ctx context.Context) (string, error) {
+	var token []byte
+	err := Await(ctx, "the service account's token", func(ctx context.Context) (bool, error) {
+		secret, err := c.Client.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, "lifeboat", metav1.GetOptions{})
+		if err == nil {
+			token = secret.Data["token"]
+		}
+		return len(token) > 0, err
+	})
+	if err != nil {
+		return "", err
+	}
+	text, err := clientcmd.Write(kubeconfig(&api.Cluster{Server: c.endpoint, CertificateAuthorityData: c.authority}, string(token)))
+	return string(text), err
 }

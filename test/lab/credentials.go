@@ -20,8 +20,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
-// ClusterName is what the stand-in's EKS calls the control plane.
-const ClusterName = "lab"
+// ClusterName is what the stand-in's EKS calls the control plane, as the samples in events/ do.
+const ClusterName = "production"
 
 func (c *ControlPlane) writeCredentials(host string) error {
 	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
@@ -44,12 +44,16 @@ func (c *ControlPlane) writeCredentials(host string) error {
 }
 
 func writeKubeconfig(path string, server *api.Cluster, token string) error {
-	return clientcmd.WriteToFile(api.Config{
+	return clientcmd.WriteToFile(kubeconfig(server, token), path)
+}
+
+func kubeconfig(server *api.Cluster, token string) api.Config {
+	return api.Config{
 		Clusters:       map[string]*api.Cluster{ClusterName: server},
 		AuthInfos:      map[string]*api.AuthInfo{ClusterName: {Token: token}},
 		Contexts:       map[string]*api.Context{ClusterName: {Cluster: ClusterName, AuthInfo: ClusterName}},
 		CurrentContext: ClusterName,
-	}, path)
+	}
 }
 
 // startAuthenticator plays an EKS access entry: whoever brings a good IAM token is in lifeboat's group.

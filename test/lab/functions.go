@@ -2,8 +2,11 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
@@ -12,25 +15,31 @@ import (
 // sweepRest stands for the minute between sweeps.
 const sweepRest = time.Second
 
-// Handlers are wired as in Lambda: they reach the cluster by EKS's token, with only lifeboat's rights.
-func (s *Site) Handlers() (*app.App, error) {
-	return app.New(app.Options{ConfigFile: s.ConfigFile(), AWS: s.Cloud.Config(), DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL, Log: s.log})
+// Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with only lifeboat's rights.
+func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
+	return app.New(app.Options{
+		ConfigFile: s.ConfigFile(), AWS: s.Cloud.ConfigAs(stage.Function), Log: s.log, Metrics: s.Metrics,
+		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL,
+	})
 }
 
 // StartFunctions feeds the handlers from the queues, until the site is closed. It starts no sweep.
 func (s *Site) StartFunctions(ctx context.Context) error {
-	handlers, err := s.Handlers()
-	if err != nil {
+	dispatch, dispatchErr := s.Handlers(topology.Dispatch())
+	drain, drainErr := s.Handlers(topology.Drain())
+	launch, launchErr := s.Handlers(topology.Launch())
+	if err := errors.Join(dispatchErr, drainErr, launchErr); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	s.stop = append(s.stop, cancel)
 	for _, p := range []poller{
-		{queue: s.Events.URL, stage: topology.Dispatch(), handler: handlers.Dispatch},
-		{queue: s.Jobs.URL, stage: topology.Drain(), handler: handlers.Drain},
-		{queue: s.Launches.URL, stage: topology.Launch(), handler: handlers.Launch},
+		{queue: s.Events.URL, stage: topology.Dispatch(), handler: dispatch.Dispatch},
+		{queue: s.Jobs.URL, stage: topology.Drain(), handler: drain.Drain},
+		{queue: s.Launches.URL, stage: topology.Launch(), handler: launch.Launch},
 	} {
-		p.sqs, p.invocations, p.log = s.SQS, &s.invocations, s.log
+		// Lambda polls with the function's role.
+		p.sqs, p.invocations, p.log = sqs.NewFromConfig(s.Cloud.ConfigAs(p.stage.Function)), &s.invocations, s.log
 		s.background.Go(func() { p.run(ctx) })
 	}
 	return nil
@@ -38,7 +47,7 @@ func (s *Site) StartFunctions(ctx context.Context) error {
 
 // StartSweeps runs one sweep after another, until the site is closed.
 func (s *Site) StartSweeps(ctx context.Context) error {
-	handlers, err := s.Handlers()
+	handlers, err := s.Handlers(topology.Sweep())
 	if err != nil {
 		return err
 	}

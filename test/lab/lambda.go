@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path"
 	"slices"
 	"strconv"
 	"sync"
@@ -29,6 +30,9 @@ const (
 type Queue struct {
 	URL, DeadLetters string
 }
+
+// ARN is the live queue's.
+func (q Queue) ARN() string { return cloud.QueueARN(path.Base(q.URL)) }
 
 // CreateQueue makes a stage's queues with the settings that the stack gives them.
 func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) (Queue, error) {
@@ -63,6 +67,9 @@ type poller struct {
 func (p poller) run(ctx context.Context) {
 	var invocations sync.WaitGroup
 	defer invocations.Wait()
+	// A mapping begins by reading its queue's settings.
+	_, err := p.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &p.queue})
+	p.warn(ctx, err)
 	var running atomic.Int32
 	for ctx.Err() == nil {
 		if running.Load() >= initialConcurrency {

@@ -28,6 +28,7 @@ type Call struct {
 var (
 	// fleeting are the parts of a request that differ each time it is made.
 	fleeting  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion":"\d+"`)
+	reads     = regexp.MustCompile(`^(Describe|Get|List)`)
 	instances = regexp.MustCompile(`"MessageGroupId":"[^"]+"`)
 )
 
@@ -36,12 +37,12 @@ func (s *Site) Observe(see func(Call)) {
 	s.see.Store(&see)
 	s.Cloud.Observe(func(action, body string) {
 		switch action {
-		case "ReceiveMessage", "DeleteMessageBatch":
+		case "ReceiveMessage", "DeleteMessageBatch", "GetQueueAttributes":
 			// These are Lambda's own.
 		case "SendMessageBatch":
 			see(Call{true, fmt.Sprint(action, instances.FindAllString(body, -1))})
 		default:
-			see(Call{!strings.HasPrefix(action, "Describe"), fleeting.ReplaceAllString(body, "")})
+			see(Call{!reads.MatchString(action), fleeting.ReplaceAllString(body, "")})
 		}
 	})
 }

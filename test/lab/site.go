@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -29,6 +30,8 @@ type Settings struct {
 	DeregistrationDelay time.Duration
 	// These are further settings of the file, its one cluster and that one's group, as in "a: 1, b: 2".
 	Top, Cluster, Group string
+	// OtherClusters are further entries of its list, as in "{name: a}, {name: b}".
+	OtherClusters string
 }
 
 // A Site is an AWS account with one group, and a namespace whose pods run on that
@@ -43,6 +46,8 @@ type Site struct {
 	Events, Jobs, Launches Queue
 	// Dir holds the site's lifeboat.yaml.
 	Dir string
+	// Metrics, if it is set before the functions start, gets their lines.
+	Metrics io.Writer
 
 	heartbeatTimeout time.Duration
 	log              *slog.Logger
@@ -55,12 +60,20 @@ type Site struct {
 
 	mu      sync.Mutex
 	witness *witness.Witness
+	annexes []*Site
 }
 
 // NewSite makes a site with queues, but no instances, hook or running functions yet.
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
 	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {}}
-	s.Cloud = cloud.Start(func(instance string) { s.removeMachine(context.WithoutCancel(ctx), instance) })
+	s.Cloud = cloud.Start(func(instance string) {
+		s.mu.Lock()
+		sites := append([]*Site{s}, s.annexes...)
+		s.mu.Unlock()
+		for _, site := range sites {
+			site.removeMachine(context.WithoutCancel(ctx), instance)
+		}
+	})
 	s.Cloud.AddGroup(cloud.Group{Name: name})
 	s.announce(c.endpoint, c.authority)
 
@@ -71,12 +84,33 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	s.Launches, launchesErr = CreateQueue(ctx, s.SQS, topology.Launch())
 	s.Cloud.RouteEvents(s.Events.URL)
 
-	_, namespaceErr := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	if err := errors.Join(eventsErr, jobsErr, launchesErr, namespaceErr, s.Configure(settings)); err != nil {
+	if err := errors.Join(eventsErr, jobsErr, launchesErr, s.addNamespace(ctx), s.Configure(settings)); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// Annex adds a group to the site's account, with its nodes in another control plane. It ends with the site.
+func (s *Site) Annex(ctx context.Context, other *ControlPlane, name string) (*Site, error) {
+	annex := &Site{ControlPlane: other, Name: name, Cloud: s.Cloud, Jobs: s.Jobs, log: s.log}
+	s.Cloud.AddGroup(cloud.Group{Name: name})
+	s.mu.Lock()
+	s.annexes = append(s.annexes, annex)
+	s.mu.Unlock()
+	s.stop = append(s.stop, annex.halt)
+	return annex, annex.addNamespace(ctx)
+}
+
+func (s *Site) addNamespace(ctx context.Context) error {
+	_, err := s.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}, metav1.CreateOptions{})
+	return err
+}
+
+func (s *Site) halt() {
+	for _, stop := range s.stop {
+		stop()
+	}
 }
 
 // announce has EKS send the functions to an endpoint.
@@ -88,9 +122,7 @@ func (s *Site) announce(endpoint string, authority []byte) {
 
 // Close stops what the site runs. Its pods and nodes go with the control plane.
 func (s *Site) Close() {
-	for _, stop := range s.stop {
-		stop()
-	}
+	s.halt()
 	s.Cloud.Close()
 	s.background.Wait()
 	s.closeProxy()
@@ -104,9 +136,9 @@ func (s *Site) Configure(settings Settings) error {
 	defaults := config.Default()
 	s.heartbeatTimeout = cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout)
 	text := fmt.Sprintf("{version: 1, drainTimeout: %s, surgeTimeout: %s, heartbeatTimeout: %s, volumeDetachTimeout: %s, deregistrationDelay: %s,\n"+
-		"clusters: [{name: %s, groups: [{name: %s, %s}], %s}], %s}\n",
+		"clusters: [{name: %s, groups: [{name: %s, %s}], %s}, %s], %s}\n",
 		cmp.Or(settings.DrainTimeout, defaults.DrainTimeout), cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
-		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Group, settings.Cluster, settings.Top)
+		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Group, settings.Cluster, settings.OtherClusters, settings.Top)
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 

@@ -7,13 +7,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/iam"
 )
 
 // Logical IDs are a stored format: a change replaces the resource.
@@ -37,7 +38,7 @@ type (
 		Architectures          []string
 		Timeout                float64
 		Role                   reference
-		Environment            struct{ Variables map[string]reference }
+		Environment            struct{ Variables map[string]iam.Texts }
 	}
 	mapping struct {
 		EventSourceArn, FunctionName reference
@@ -75,9 +76,10 @@ func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
 			"a dead-letter queue of its kind":    hasDead && dead.FifoQueue == q.FifoQueue,
 			"both queues are encrypted":          q.SqsManagedSseEnabled && dead.SqsManagedSseEnabled,
 			"only jobs may refill their queue":   (f.RecursiveLoop == "Allow") == (stage.Function != "dispatch"),
-			"launches are sent to their queue":   f.Environment.Variables[topology.LaunchQueueVariable].Ref == launchQueue,
+			"launches are sent to their queue":   f.Environment.Variables[topology.LaunchQueueVariable][0] == cloud.QueueARN("launch"),
 			"only drains are ordered":            q.FifoQueue == (stage.Function == "drain"),
-			"jobs are sent to the drain queue":   f.Environment.Variables[topology.DrainQueueVariable].Ref == jobsQueue,
+			"jobs are sent to the drain queue":   f.Environment.Variables[topology.DrainQueueVariable][0] == cloud.QueueARN("drain.fifo"),
+			"doctor is told the events queue":    f.Environment.Variables[topology.EventsQueueVariable][0] == cloud.QueueARN("dispatch"),
 			"the lab's times":                    q.VisibilityTimeout == stage.Visibility.Seconds() && f.Timeout == stage.Timeout.Seconds(),
 			"the lab's batch size and its tries": m.BatchSize == stage.BatchSize && q.RedrivePolicy.MaxReceiveCount == stage.MaxReceives,
 		} {
@@ -136,22 +138,17 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 
 func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 	type rule struct {
+		Description  string
 		EventPattern json.RawMessage
 		Targets      []struct{ Arn reference }
 	}
-	var policies, patterns []string
-	for _, policy := range all[json.RawMessage](t, "AWS::SQS::QueuePolicy", 6) {
-		policies = append(policies, string(policy))
-	}
+	var descriptions, patterns []string
 	for id, r := range all[rule](t, "AWS::Events::Rule", 6) {
-		if r.EventPattern == nil {
+		if descriptions = append(descriptions, r.Description); r.EventPattern == nil {
 			continue
 		}
 		if len(r.Targets) != 1 || r.Targets[0].Arn.id() != eventsQueue {
 			t.Errorf("%s targets %v", id, r.Targets)
-		}
-		if !slices.ContainsFunc(policies, func(p string) bool { return strings.Contains(p, id) && strings.Contains(p, eventsQueue) }) {
-			t.Errorf("the queue's policy does not let %s in", id)
 		}
 		var compact bytes.Buffer
 		if err := json.Compact(&compact, r.EventPattern); err != nil {
@@ -168,6 +165,11 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 	}
 	if slices.Sort(patterns); !slices.Equal(patterns, want) {
 		t.Errorf("patterns = %v", patterns)
+	}
+	// doctor finds the rules of any release by these.
+	want = []string{"lifeboat: launch hooks", "lifeboat: rebalance recommendations", "lifeboat: scheduled maintenance", "lifeboat: spot interruptions", "lifeboat: sweep every minute", "lifeboat: terminate hooks"}
+	if slices.Sort(descriptions); !slices.Equal(descriptions, want) {
+		t.Errorf("descriptions = %v", descriptions)
 	}
 }
 
@@ -192,49 +194,6 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 	}
 }
 
-func TestWritesToInstancesAreConfinedToOurInstancesAndKeys(t *testing.T) {
-	type policy struct {
-		PolicyDocument struct {
-			Statement []struct{ Action, Condition json.RawMessage }
-		}
-	}
-	writes := regexp.MustCompile(`ec2:(CreateTags|DeleteTags|TerminateInstances)`)
-	statements := map[string]int{}
-	for id, p := range all[policy](t, "AWS::IAM::Policy", 4) {
-		function, _, _ := strings.Cut(strings.TrimPrefix(id, "Lifeboat"), "ServiceRole")
-		for _, statement := range p.PolicyDocument.Statement {
-			for _, action := range writes.FindAllString(string(statement.Action), -1) {
-				statements[function+" "+action]++
-				var c struct {
-					Owner map[string][]string `json:"StringEquals"`
-					Keys  map[string][]string `json:"ForAllValues:StringLike"`
-					Has   map[string][]string `json:"StringLike"`
-					Null  map[string][]string
-				}
-				err := json.Unmarshal(statement.Condition, &c)
-				keys := c.Keys["aws:TagKeys"]
-				detached := slices.Equal(c.Has["aws:ResourceTag/lifeboat:detached-from"], []string{"?*"})
-				ours := detached || len(c.Owner["aws:ResourceTag/aws:autoscaling:groupName"]) == 3 || slices.Equal(c.Owner["aws:ResourceTag/lifeboat:managed"], []string{"true"})
-				confined := slices.Equal(c.Null["aws:TagKeys"], []string{"false"}) && len(keys) > 0 && !slices.Contains(keys, "lifeboat:*") && !slices.Contains(keys, "lifeboat:managed")
-				if action == "ec2:TerminateInstances" {
-					confined = detached
-				}
-				if err != nil || !ours || !confined {
-					t.Errorf("%s may %s where %s", function, action, statement.Condition)
-				}
-			}
-		}
-	}
-	want := map[string]int{
-		"Dispatch ec2:CreateTags": 3, "Launch ec2:CreateTags": 3,
-		"Drain ec2:CreateTags": 3, "Drain ec2:DeleteTags": 3, "Drain ec2:TerminateInstances": 1,
-		"Sweep ec2:CreateTags": 3, "Sweep ec2:DeleteTags": 3, "Sweep ec2:TerminateInstances": 1,
-	}
-	if !maps.Equal(statements, want) {
-		t.Errorf("statements: %v", statements)
-	}
-}
-
 func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 	type entry struct {
 		ClusterName      string
@@ -253,15 +212,8 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 	}
 }
 
-func TestGroupNameIsNoWildcardInIAM(t *testing.T) {
-	for id, policy := range all[json.RawMessage](t, "AWS::IAM::Policy", 4) {
-		if text := string(policy); !strings.Contains(text, "spot/${*}") || strings.Contains(text, "spot/*") {
-			t.Errorf("%s = %s", id, text)
-		}
-	}
-}
-
 func TestCfnLintFindsNoError(t *testing.T) {
+	t.Parallel()
 	lint, err := lab.Command(t.Context(), assembly, "cfn-lint", "--non-zero-exit-code", "error", "--template", templateFile())
 	if err != nil {
 		t.Fatal(err)
@@ -272,6 +224,7 @@ func TestCfnLintFindsNoError(t *testing.T) {
 }
 
 func TestSynthRefusesABadConfiguration(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "lifeboat.yaml")
 	if err := os.WriteFile(path, []byte("version: 1\ndrainTimeout: 30\n"), 0o600); err != nil {
 		t.Fatal(err)

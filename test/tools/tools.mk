@@ -24,10 +24,10 @@ link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$pr
 
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
-	@go build -o $(BIN)/ ./test/demo
+	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
 test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie
-	@go build -o $(BIN)/ ./functions/...
+	@go build -o $(BIN)/ ./functions/... ./infra/app
 
 need-go:
 	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)

@@ -1,4 +1,4 @@
-// Package cloud is a stateful stand-in for Auto Scaling, EC2, EKS and SQS,
+// Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge and Lambda,
 // which the real SDK reaches over HTTP on loopback.
 package cloud
 
@@ -37,6 +37,9 @@ type Cloud struct {
 	instances []*Instance
 	queues    map[string]*queue
 	clusters  map[string]Cluster
+	secrets   map[string]string
+	stack     Stack
+	accesses  map[string]Access
 	failing   map[string]bool
 	calls     map[string]int
 	bus       string
@@ -52,6 +55,7 @@ func Start(onTerminate func(instance string)) *Cloud {
 	c := &Cloud{
 		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{}, calls: map[string]int{},
+		secrets: map[string]string{}, accesses: map[string]Access{},
 	}
 	c.server = httptest.NewServer(Observed(http.HandlerFunc(c.serve), c.observe))
 	c.timers.Go(func() {
@@ -76,6 +80,13 @@ func (c *Cloud) Close() {
 
 // Config points the SDK at the stand-in.
 func (c *Cloud) Config() aws.Config { return ConfigFor(c.server.URL) }
+
+// ConfigAs signs with a key of the caller's own, by which Accesses tells its calls from others'.
+func (c *Cloud) ConfigAs(caller string) aws.Config {
+	config := c.Config()
+	config.Credentials = credentials.NewStaticCredentialsProvider(caller, secretKey, "")
+	return config
+}
 
 // ConfigFor points the SDK at an endpoint, with dummy credentials. It reads nothing from the machine.
 func ConfigFor(endpoint string) aws.Config {
@@ -142,11 +153,19 @@ func refuse(code, format string, args ...any) *refusal {
 }
 
 func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
-	if action, ok := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."); ok {
+	service, action, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	switch root, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); {
+	case service == "AmazonSQS":
 		c.serveSQS(w, r, action)
-	} else if name, ok := strings.CutPrefix(r.URL.Path, "/clusters/"); ok {
-		c.serveEKS(w, name)
-	} else {
+	case service == "AWSEvents":
+		c.serveRules(w, r, action)
+	case action == "GetSecretValue":
+		c.serveSecret(w, r)
+	case root == "clusters":
+		c.serveEKS(w, r, path)
+	case root == "2015-03-31":
+		c.serveLambda(w, r, path)
+	default:
 		c.serveQuery(w, r)
 	}
 }
@@ -154,7 +173,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 // serveQuery speaks the form-and-XML protocols of EC2 and Auto Scaling.
 func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) {
 	action, isEC2 := r.FormValue("Action"), r.FormValue("Version") == "2016-11-15"
-	result, refused := c.query(action, form(r.Form))
+	result, refused := c.query(callerOf(r), action, isEC2, form(r.Form))
 	w.Header().Set("Content-Type", "text/xml")
 	var path []string
 	switch {
@@ -174,10 +193,11 @@ func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) {
 	_ = xml.NewEncoder(w).Encode(nested{path, result})
 }
 
-func (c *Cloud) query(action string, f form) (any, *refusal) {
+func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.calls[action]++
+	c.noteQuery(caller, map[bool]string{true: "ec2", false: "autoscaling"}[isEC2], action, f)
 	if c.failing[action] {
 		return nil, refuse("AccessDenied", "%s is failing", action)
 	}
@@ -189,7 +209,12 @@ func (c *Cloud) query(action string, f form) (any, *refusal) {
 	case "CreateTags":
 		return struct{}{}, c.createTags(f)
 	case "DeleteTags":
+		if !isEC2 {
+			return struct{}{}, c.changeGroupTags(f, false)
+		}
 		return struct{}{}, c.deleteTags(f)
+	case "CreateOrUpdateTags":
+		return struct{}{}, c.changeGroupTags(f, true)
 	case "TerminateInstances":
 		return struct{}{}, c.terminateInstances(f)
 	case "DescribeLaunchTemplates":

@@ -31,8 +31,9 @@ func (c *Cloud) AddCluster(cluster Cluster) {
 	c.clusters[cluster.Name] = cluster
 }
 
-func (c *Cloud) serveEKS(w http.ResponseWriter, name string) {
+func (c *Cloud) serveEKS(w http.ResponseWriter, r *http.Request, name string) {
 	c.mu.Lock()
+	c.note(Access{Caller: callerOf(r), Action: "eks:DescribeCluster", Resource: ARN("eks", "cluster/"+name)})
 	cluster, found := c.clusters[name]
 	failing := c.failing["DescribeCluster"]
 	c.unlock()
@@ -70,7 +71,8 @@ func VerifyToken(ctx context.Context, token, cluster string, now time.Time) erro
 	query.Del("X-Amz-Signature")
 	request.URL.RawQuery = query.Encode()
 	request.Header.Set("X-K8s-Aws-Id", cluster)
-	keys := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}
+	caller, _, _ := strings.Cut(query.Get("X-Amz-Credential"), "/")
+	keys := aws.Credentials{AccessKeyID: caller, SecretAccessKey: secretKey}
 	expected, _, err := v4.NewSigner().PresignHTTP(ctx, keys, request, fmt.Sprintf("%x", sha256.Sum256(nil)), "sts", Region, signedAt)
 	if err != nil {
 		return err

@@ -43,7 +43,8 @@ func passes(filters []filter, id, state string, tags map[string]string) bool {
 
 func (f filter) matches(value string) bool {
 	return slices.ContainsFunc(f.patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, value)
+		// A wildcard of AWS's matches a slash too.
+		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(value, "/", "\x00"))
 		return matched
 	})
 }

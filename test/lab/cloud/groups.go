@@ -11,8 +11,8 @@ import (
 // A Group is an Auto Scaling group.
 type Group struct {
 	Name string
-	// Tags are passed on to its instances.
-	Tags map[string]string
+	// Tags are passed on to its instances, and OwnTags are not.
+	Tags, OwnTags map[string]string
 	// InstanceType defaults to the size of the lab's nodes. Cores is zero unless CPU options leave fewer, of one thread each.
 	InstanceType string
 	Cores        int
@@ -29,7 +29,9 @@ type Group struct {
 
 // A Hook holds terminating instances, or launching ones.
 type Hook struct {
-	Launch           bool
+	Launch bool
+	// Abandons is only shown: an action that times out goes on either way.
+	Abandons         bool
 	Name             string
 	HeartbeatTimeout time.Duration
 }
@@ -68,6 +70,9 @@ func (c *Cloud) Group(name string) (group Group) {
 func (c *Cloud) AddHook(group string, hook Hook) {
 	c.UpdateGroup(group, func(g *Group) { g.hooks = append(g.hooks, hook) })
 }
+
+// RemoveHooks takes all hooks off a group.
+func (c *Cloud) RemoveHooks(group string) { c.UpdateGroup(group, func(g *Group) { g.hooks = nil }) }
 
 // AttachTargetGroup puts a group behind a load balancer.
 func (c *Cloud) AttachTargetGroup(group, arn string) {
@@ -111,7 +116,7 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 	filters, refused := f.filters("Filters.member", "Values.member")
 	var found []groupXML
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
-		if (names == nil || slices.Contains(names, name)) && passes(filters, "", "", c.groups[name].Tags) {
+		if (names == nil || slices.Contains(names, name)) && passes(filters, "", "", c.groups[name].allTags()) {
 			found = append(found, c.describeGroup(c.groups[name]))
 		}
 	}
@@ -119,12 +124,19 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 	return groupsXML{found, next}, refused
 }
 
+func (g *Group) allTags() map[string]string {
+	tags := map[string]string{}
+	maps.Copy(tags, g.Tags)
+	maps.Copy(tags, g.OwnTags)
+	return tags
+}
+
 func (c *Cloud) describeGroup(g *Group) groupXML {
 	described := groupXML{
 		AutoScalingGroupName: g.Name, DesiredCapacity: g.Desired, MinSize: g.Min, MaxSize: g.Max, CapacityRebalance: g.CapacityRebalance,
 		LaunchTemplate: versionXML{templateID, "$Latest"}, TargetGroups: g.targetGroups,
 	}
-	for key, value := range g.Tags {
+	for key, value := range g.allTags() {
 		described.Tags = append(described.Tags, groupTagXML{key, value})
 	}
 	for _, instance := range c.of(g.Name, (*Instance).isListed) {
@@ -142,7 +154,7 @@ func (c *Cloud) describeHooks(f form) (hooksXML, *refusal) {
 	for _, hook := range group.hooks {
 		if names == nil || slices.Contains(names, hook.Name) {
 			found.Hooks = append(found.Hooks, hookXML{
-				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: hook.transition(), DefaultResult: "CONTINUE",
+				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: hook.transition(), DefaultResult: map[bool]string{true: "ABANDON", false: "CONTINUE"}[hook.Abandons],
 				HeartbeatTimeout: int(hook.HeartbeatTimeout.Seconds()), GlobalTimeout: int(hook.globalTimeout().Seconds()),
 			})
 		}

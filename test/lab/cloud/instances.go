@@ -38,6 +38,11 @@ func (c *Cloud) Launch(group string) (id string) {
 	return id
 }
 
+// LaunchAs is Launch with a chosen ID, for a group with no launch hook.
+func (c *Cloud) LaunchAs(group, id string) {
+	c.UpdateGroup(group, func(g *Group) { g.Desired, c.instance(c.launch(g, launching)).ID = g.Desired+1, id })
+}
+
 // Warm launches an instance into the group's warm pool.
 func (c *Cloud) Warm(group string) (id string) {
 	c.UpdateGroup(group, func(g *Group) { id = c.launch(g, warming) })

@@ -10,6 +10,7 @@ import (
 const deduplicationWindow = 5 * time.Minute
 
 type queue struct {
+	name        string
 	fifo        bool
 	visibility  time.Duration
 	deadLetters *queue
@@ -125,6 +126,13 @@ func (c *Cloud) Queue(url string) QueueState {
 		state.Bodies = append(state.Bodies, m.body)
 	}
 	return state
+}
+
+// DeleteQueue takes away the queue at a URL.
+func (c *Cloud) DeleteQueue(url string) {
+	c.mu.Lock()
+	defer c.unlock()
+	delete(c.queues, c.queue(url).name)
 }
 
 // Reveal ends the visibility timeout of a queue's messages early.

@@ -38,9 +38,10 @@ type sendEntry struct {
 type sqsResponse struct {
 	QueueURL string `json:"QueueUrl,omitempty"`
 	entryResult
-	Successful []entryResult `json:",omitempty"`
-	Failed     []entryResult `json:",omitempty"`
-	Messages   []received    `json:",omitempty"`
+	Successful []entryResult     `json:",omitempty"`
+	Failed     []entryResult     `json:",omitempty"`
+	Messages   []received        `json:",omitempty"`
+	Attributes map[string]string `json:",omitempty"`
 }
 
 type entryResult struct {
@@ -70,7 +71,7 @@ func (c *Cloud) serveSQS(w http.ResponseWriter, r *http.Request, action string) 
 	}
 	giveUp := time.Now().Add(time.Duration(request.WaitTimeSeconds) * time.Second)
 	for {
-		response, refused := c.sqs(action, request)
+		response, refused := c.sqs(callerOf(r), action, request)
 		if refused != nil || response.Messages != nil || !time.Now().Before(giveUp) {
 			if refused != nil && legacyCodes[refused.Code] != "" {
 				w.Header().Set("X-Amzn-Query-Error", "AWS.SimpleQueueService."+legacyCodes[refused.Code]+";Sender")
@@ -88,15 +89,21 @@ func (c *Cloud) serveSQS(w http.ResponseWriter, r *http.Request, action string) 
 	}
 }
 
-func (c *Cloud) sqs(action string, request sqsRequest) (response sqsResponse, refused *refusal) {
+func (c *Cloud) sqs(caller, action string, request sqsRequest) (response sqsResponse, refused *refusal) {
 	c.mu.Lock()
 	defer c.unlock()
-	q := c.queue(request.QueueURL)
+	q := c.queue(cmp.Or(request.QueueURL, request.QueueName))
+	// A batch needs the right of the single action.
+	c.note(Access{Caller: caller, Action: "sqs:" + strings.TrimSuffix(action, "Batch"), Resource: QueueARN(path.Base(request.QueueURL))})
 	switch {
 	case action == "CreateQueue":
 		return c.createQueue(request)
 	case q == nil:
 		refused = refuse("QueueDoesNotExist", "The specified queue does not exist")
+	case action == "GetQueueUrl":
+		response.QueueURL = c.queueURL(q.name)
+	case action == "GetQueueAttributes":
+		response.Attributes = q.attributes(c.now())
 	case strings.HasSuffix(action, "Batch") && len(request.Entries) == 0:
 		refused = refuse("EmptyBatchRequest", "There should be at least one entry in the request")
 	case len(request.Entries) > 10:
@@ -135,15 +142,25 @@ func (c *Cloud) createQueue(request sqsRequest) (sqsResponse, *refusal) {
 		return sqsResponse{}, refuse("InvalidAttributeValue", "%v", err)
 	}
 	c.queues[request.QueueName] = &queue{
-		fifo: request.Attributes.FifoQueue == "true", visibility: time.Duration(seconds) * time.Second,
+		name: request.QueueName, fifo: request.Attributes.FifoQueue == "true", visibility: time.Duration(seconds) * time.Second,
 		deadLetters: c.queues[strings.TrimPrefix(redrive.DeadLetterTargetArn, QueueARN(""))], maxReceives: redrive.MaxReceiveCount,
 		sent: map[string]time.Time{},
 	}
-	return sqsResponse{QueueURL: c.server.URL + "/" + Account + "/" + request.QueueName}, nil
+	return sqsResponse{QueueURL: c.queueURL(request.QueueName)}, nil
+}
+
+func (c *Cloud) queueURL(name string) string { return c.server.URL + "/" + Account + "/" + name }
+
+func (q *queue) attributes(now time.Time) map[string]string {
+	attributes := map[string]string{"QueueArn": QueueARN(q.name), "ApproximateNumberOfMessages": strconv.Itoa(len(q.deliverable(now)))}
+	if q.deadLetters != nil {
+		attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, QueueARN(q.deadLetters.name), q.maxReceives)
+	}
+	return attributes
 }
 
 // QueueARN is the ARN of the account's queue of that name.
-func QueueARN(name string) string { return "arn:aws:sqs:" + Region + ":" + Account + ":" + name }
+func QueueARN(name string) string { return ARN("sqs", name) }
 
 func (c *Cloud) send(q *queue, entry sendEntry) (entryResult, *refusal) {
 	id, refused := q.send(entry, c.now())

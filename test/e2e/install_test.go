@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+const module = "github.com/lifeboat-k8s/lifeboat"
+
+// shell runs a script in the checkout, with the test's own Go settings and $OUT as its scratch folder.
+func (s *scene) shell(out, script string, env ...string) string {
+	s.t.Helper()
+	command := exec.CommandContext(s.t.Context(), "sh", "-ec", script)
+	command.Dir, command.Stderr = "../..", io.Writer(s.log)
+	command.Env = append(append(os.Environ(), "CGO_ENABLED=0", "MAKEFLAGS=", "OUT="+out), env...)
+	output, err := command.Output()
+	if err != nil {
+		s.t.Fatalf("%s\n%v\n%s", script, err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// Compiling would starve other tests, so this one runs alone.
+func TestInstalledOutsideTheCheckoutItDrainsANode(t *testing.T) {
+	for name, script := range map[string]string{
+		"from the archive": `
+			make dist DIST="$OUT/dist" VERSION=1.2.3 PLATFORMS=linux/$ARCH
+			cd "$OUT/dist"
+			sha256sum --check --strict checksums.txt
+			tar -xzf lifeboat_1.2.3_linux_$ARCH.tar.gz -C "$OUT"`,
+		// A module cache of its own keeps this made-up version out of the real one, which serves the dependencies.
+		"from a git URL": `
+			git init --quiet "$OUT/repository"
+			git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$OUT/repository"
+			export GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)"
+			export GOMODCACHE="$OUT/modules" GOBIN="$OUT" GOPRIVATE=$MODULE GOSUMDB=off GIT_ALLOW_PROTOCOL=file GIT_CONFIG_GLOBAL="$OUT/gitconfig"
+			cd "$OUT/repository"
+			git config --global url."file://$OUT/repository".insteadOf https://$MODULE
+			git add --all
+			git -c user.name=lab -c user.email=lab@example.com commit --quiet --message=Release
+			git tag v1.2.3
+			cd /
+			go install -modcacherw -ldflags='-s -w' $MODULE/cmd/lifeboat@v1.2.3`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, out := newSoleScene(t, lab.Settings{}), t.TempDir()
+			s.shell(out, script, "ARCH="+runtime.GOARCH, "MODULE="+module)
+			installed := func(args ...string) *run {
+				r := s.prepare("lifeboat", args...)
+				r.Path, r.Dir = filepath.Join(out, "lifeboat"), out
+				return r
+			}
+			leaving := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})
+
+			drain := installed("drain", lab.NodeName(leaving[0]))
+			drain.instances = leaving
+			drain.start().expectDrained("1 surged")
+
+			s.expectNoDip()
+			if version := s.shell(out, `"$OUT/lifeboat" version`); !strings.Contains(version, "1.2.3 (go") {
+				t.Errorf("its version is %q", version)
+			}
+		})
+	}
+}
+
+func TestOnlyInfraLinksTheCDK(t *testing.T) {
+	s := newBareScene(t, lab.Settings{})
+	for packages, linked := range map[string]bool{"./cmd/... ./functions/... ./pkg/...": false, "./infra": true} {
+		if deps := s.shell("", "go list -deps "+packages); (strings.Contains(deps, "aws-cdk-go") || strings.Contains(deps, "jsii")) != linked {
+			t.Errorf("%s: want the CDK linked: %v", packages, linked)
+		}
+	}
+}

@@ -1,0 +1,13 @@
+# The stack by whose policies the tests' calls are judged. Each test's own name takes the place of SITE.
+version: 1
+clusters:
+  - name: production
+    groups:
+      - name: SITE
+  - name: kops.example.com
+    kubeconfigSecret: lifeboat/kops
+    groups:
+      - name: SITE-kops
+  - name: down
+    groups:
+      - name: SITE-down

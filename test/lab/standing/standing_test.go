@@ -1,0 +1,45 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T) {
+	folder, scratch := t.TempDir(), t.TempDir()
+	shell := func(script string) (string, error) {
+		// The lab must be stopped even after the test's context has ended.
+		command := exec.Command("sh", "-ec", script) //nolint:noctx
+		command.Dir, command.Env = "../../..", []string{"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "TMPDIR=" + scratch, "LAB=" + folder + "/it's a lab"}
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	expect := func(script string, texts ...string) {
+		t.Helper()
+		output, err := shell(script)
+		for _, text := range texts {
+			if err != nil || !strings.Contains(output, text) {
+				t.Fatalf("%s: %v, want %q\n%s", script, err, text, output)
+			}
+		}
+	}
+	const start, stop, use = `.tools/bin/standing start "$LAB"`, `.tools/bin/standing stop "$LAB"; echo stopped`, `. "$LAB/env"; `
+	t.Cleanup(func() { expect(stop, "stopped") })
+
+	expect(start, "Starting", "export KUBECONFIG=", "export AWS_ENDPOINT_URL='http://127.0.0.1:", "export SAM_ENV=")
+
+	if again, err := shell(start); err != nil || strings.Contains(again, "Starting") || !strings.Contains(again, "KUBECONFIG") {
+		t.Errorf("a second start: %v\n%s", err, again)
+	}
+	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "LIFEBOAT_DRAIN_QUEUE_URL")
+	expect(use+"lifeboat doctor", "the functions answer")
+	expect(use+"lifeboat replay --dry-run events/spot-interruption.json", "would detach", "would surge")
+	expect(stop, "stopped")
+	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
+		t.Errorf("left %v, %v", left, err)
+	}
+}
