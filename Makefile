@@ -76,9 +76,7 @@ lab-stop:
 	@[ ! -x $(BIN)/standing ] || $(BIN)/standing stop "$(LAB)"
 
 # One package at a time, since two control planes would starve each other on a small machine.
-test: need-node need-cc need-host-tools
-	@# Downloads, and the compiling of one huge package, would each leave a processor idle.
-	@$(MAKE) --no-print-directory --jobs=3 lab-tools test-tools $(CDK)/installed
+test: need-cc need-host-tools tools
 	@echo "Compiling the tests"
 	@$(RACE_TEST) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
 	@$(OFFLINE) $(RACE_TEST) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)

@@ -20,7 +20,16 @@ missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
 link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
 
-.PHONY: lab-tools test-tools need-go need-node need-cc need-host-tools
+.PHONY: tools compile lab-tools test-tools need-go need-node need-cc need-host-tools
+
+# Two go commands would each compile what they share, so only the downloads run beside the first.
+tools: need-node
+	@$(MAKE) --no-print-directory --jobs=2 compile $(KUBERNETES)/installed $(PYTHON)/installed $(CDK)/installed
+	@$(MAKE) --no-print-directory --jobs=2 lab-tools test-tools
+
+compile: | need-go
+	@echo "Compiling (the first run takes several minutes)"
+	@go build ./...
 
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
@@ -45,8 +54,7 @@ need-host-tools:
 
 $(BIN)/%: test/tools/%/go.mod | need-go
 	@echo "Building $* (once; up to a few minutes)"
-	@go -C $(<D) build -ldflags='-s -w' -gcflags=all=-dwarf=false '-gcflags=k8s.io/...=-dwarf=false -l' \
-		-o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
+	@go -C $(<D) build -ldflags='-s -w' -o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
 	@touch $@
 
 $(KUBERNETES)/installed: | need-go
