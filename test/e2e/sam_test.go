@@ -54,7 +54,7 @@ func TestWhatSAMWouldRunIsADryRunUnlessToldOtherwise(t *testing.T) {
 	instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
 	s.Cloud.ScaleIn(instance)
 	// echo shows what SAM would be given.
-	printed := s.shell(out, `make sam-invoke SAM=echo EVENT=events/terminate-hook.json SAM_OUT="$OUT" CONFIG="$FILE" SAM_ENV=lab.json | tail -n 1`, "FILE="+s.ConfigFile())
+	printed := s.shell(out, `make --no-print-directory sam-invoke SAM=echo EVENT=events/terminate-hook.json SAM_OUT="$OUT" CONFIG="$FILE" SAM_ENV=lab.json | tail -n 1`, "FILE="+s.ConfigFile())
 	template := filepath.Join(out, "Lifeboat.template.json")
 	if want := "local invoke --template " + template + " --event events/terminate-hook.json --env-vars lab.json LifeboatDispatchA1174874"; printed != want {
 		t.Fatalf("SAM would get %q", printed)
