@@ -79,6 +79,27 @@ func TestSpotInstanceIsDetachedOnceThePauseEnds(t *testing.T) {
 	s.expectNoDip()
 }
 
+func TestSpotNoticeOvertakesAReplacementThatWasHeldUp(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{})
+	old := s.launch(s.Name, 1)[0]
+	s.roll("--wait=false").expectExit(0)
+	s.onAWS("pause", s.Name).expectExit(0)
+	s.must(s.sweep())
+	s.onAWS("resume", s.Name).expectExit(0)
+	isHeldUp := func() bool { return s.Cloud.Instance(old).Tags["lifeboat:held-up"] != "" }
+	if !isHeldUp() {
+		t.Fatal("the pause has not held it up")
+	}
+
+	s.Cloud.Interrupt(old, 2*time.Minute)
+	s.startFunctions()
+
+	s.awaitLog("msg=detached")
+	if isHeldUp() {
+		t.Error("it is still reported as held up")
+	}
+}
+
 func TestPauseHoldsARollAtEachStep(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.fill(1)[0]

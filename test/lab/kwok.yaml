@@ -33,6 +33,8 @@ spec:
       hostIP: 127.0.0.1
       podIP: {{ PodIP | Quote }}
       startTime: {{ Now | Quote }}
+      containerStatuses:
+      - {name: {{ (index .spec.containers 0).name }}, ready: true, state: {running: {startedAt: {{ Now | Quote }} }} }
       conditions:
       - {type: Ready, status: {{ if .spec.readinessGates }}"False"{{ else }}"True"{{ end }}, lastTransitionTime: {{ Now | Quote }} }
 ---

@@ -35,7 +35,7 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	if again, err := shell(start); err != nil || strings.Contains(again, "Starting") || !strings.Contains(again, "KUBECONFIG") {
 		t.Errorf("a second start: %v\n%s", err, again)
 	}
-	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "LIFEBOAT_DRAIN_QUEUE_URL")
+	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "1/1", "LIFEBOAT_DRAIN_QUEUE_URL")
 	expect(use+"lifeboat doctor", "the functions answer")
 	expect(use+"lifeboat replay --dry-run events/spot-interruption.json", "would detach", "would surge")
 	expect(stop, "stopped")
