@@ -12,11 +12,7 @@ import (
 // An operator's way out at 3 a.m.: stop everything, then call the roll off.
 func TestRollThatIsPausedAndCancelledLeavesNoCordonReleasedPodOrDetachedInstance(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
-	old := s.pinWorkload()
-	s.replenish()
-	s.startAll()
-	s.roll("--wait=false").expectExit(0)
-	s.await("the pod to be released", func() bool { return len(s.released()) == 1 })
+	old := s.rollUntilReleased()
 	if shown := s.statusOf(old); shown.Cause != "roll" || shown.Regardless {
 		t.Errorf("got %+v", shown)
 	}

@@ -173,13 +173,20 @@ func TestWithNoReplacementTheOldNodeServesUntilTheRollIsCancelled(t *testing.T) 
 	}
 }
 
-func TestRollCancelledInMidDrainGivesThePodsBack(t *testing.T) {
-	s := newFleetScene(t, lab.Settings{})
+// rollUntilReleased leaves a roll in mid-drain, with a pod whose replacement cannot start.
+func (s *scene) rollUntilReleased() string {
+	s.t.Helper()
 	old := s.pinWorkload()
 	s.replenish()
 	s.startAll()
 	s.roll("--wait=false").expectExit(0)
 	s.await("the pod to be released", func() bool { return len(s.released()) == 1 })
+	return old
+}
+
+func TestRollCancelledInMidDrainGivesThePodsBack(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{})
+	old := s.rollUntilReleased()
 
 	s.roll("--cancel").expectExit(0, "1 kept")
 

@@ -65,7 +65,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
 	var around surroundings
 	var wg sync.WaitGroup
-	wg.Go(func() { around.bystanders, around.unbalanced, around.groups = h.askGroups(ctx, departures) })
+	wg.Go(func() { around.bystanders, around.groups = h.askGroups(ctx, departures) })
 	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
 	batch := h.plan(ctx, departures)
 	wg.Wait()

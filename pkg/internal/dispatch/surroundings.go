@@ -14,9 +14,10 @@ import (
 type surroundings struct {
 	// bystanders are the other instances that the groups are removing. Their own notices will follow.
 	bystanders []owned
-	// unbalanced are the instances whose groups have no load balancer, and stopped those that run nothing.
-	unbalanced, stopped sets.Set[string]
-	groups              map[string]fleet.Group
+	// stopped are the instances that run nothing.
+	stopped sets.Set[string]
+	// groups is nil if they could not be described.
+	groups map[string]fleet.Group
 }
 
 // owned is an instance of lifeboat's, and its cluster.
@@ -26,26 +27,21 @@ type owned struct {
 
 func (s surroundings) addTo(jobs []job.Job) []job.Job {
 	for i, j := range jobs {
-		jobs[i].Balanced, jobs[i].Stopped = !s.unbalanced.Has(j.Instance), s.stopped.Has(j.Instance)
-		jobs[i].Paused = s.groups[j.Group].Paused
+		group := s.groups[j.Group]
+		jobs[i].Balanced, jobs[i].Paused, jobs[i].Stopped = s.groups == nil || group.Balanced, group.Paused, s.stopped.Has(j.Instance)
 	}
 	return jobs
 }
 
-func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, unbalanced sets.Set[string], groups map[string]fleet.Group) {
+func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, groups map[string]fleet.Group) {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
-	names, noticed, unbalanced := sets.New[string](), sets.New[string](), sets.New[string]()
+	names, noticed := sets.New[string](), sets.New[string]()
 	for _, d := range departures {
 		names.Insert(d.group)
 		noticed.Insert(d.Instance)
 	}
 	groups, err := h.Fleet.Groups(ctx, sets.List(names.Delete("")))
-	for _, d := range departures {
-		if err == nil && !groups[d.group].Balanced {
-			unbalanced.Insert(d.Instance)
-		}
-	}
 	var others []fleet.Instance
 	for name, group := range groups {
 		for id, member := range group.Members {
@@ -65,7 +61,7 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 			bystanders = append(bystanders, owned{instance.ID, cluster})
 		}
 	}
-	return bystanders, unbalanced, groups
+	return bystanders, groups
 }
 
 func (h *Handler) askInstances(ctx context.Context, departures []departure) (stopped sets.Set[string]) {
