@@ -12,8 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxFileSize = 1 << 20
-
 // settings is the file's shape. Values stay nodes until they are checked, so that a mistake has a line.
 type settings struct {
 	Version             yaml.Node   `yaml:"version"`
@@ -55,6 +53,9 @@ func Read(r io.Reader) (Config, error) {
 	if len(data) > maxFileSize {
 		return Config{}, errors.New("the file is larger than the limit of 1 MiB")
 	}
+	if err := checkSize(data); err != nil {
+		return Config{}, err
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	var file settings
@@ -62,12 +63,12 @@ func Read(r io.Reader) (Config, error) {
 		return Config{}, inUsersWords(err)
 	}
 	for {
-		var extra *struct{}
+		var extra yaml.Node
 		if err := decoder.Decode(&extra); errors.Is(err, io.EOF) {
 			config, err := file.check()
 			config.Text = data
 			return config, err
-		} else if err != nil || extra != nil {
+		} else if err != nil || extra.Content[0].ShortTag() != "!!null" {
 			return Config{}, errors.New("the file holds a second YAML document: remove the '---' between them")
 		}
 	}

@@ -42,12 +42,13 @@ func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"clean":             version1,
-		"Windows line ends": strings.ReplaceAll(version1, "\n", "\r\n"),
-		"byte-order mark":   "\ufeff" + version1,
-		"UTF-16":            utf16,
-		"document markers":  "---\n" + version1 + "---\n",
-		"quoted version":    strings.Replace(version1, "version: 1", `version: "1"`, 1),
+		"clean":                 version1,
+		"Windows line ends":     strings.ReplaceAll(version1, "\n", "\r\n"),
+		"byte-order mark":       "\ufeff" + version1,
+		"UTF-16":                utf16,
+		"document markers":      "---\n" + version1 + "---\n",
+		"an anchor and a merge": strings.Replace(strings.Replace(version1, "- name: blue", "- &first\n    name: blue", 1), "- name: green", "- {<<: *first, name: green, groups: []}", 1),
+		"quoted version":        strings.Replace(version1, "version: 1", `version: "1"`, 1),
 	} {
 		got, err := Read(strings.NewReader(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -85,6 +86,7 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{"name: green", "{name: green, groups: [name: workers]}", `line 10: group "workers" is already listed on line 8`},
 		{"name: green\n", "name: green\n---\nversion: 1\n", "second YAML document"},
 		{"  - name: blue", "\t- name: blue", "line 6: found character that cannot start anything in YAML: indent with spaces"},
+		{"version: 1", "```yaml\nversion: 1", "line 1: found character that cannot start"},
 		{version1, "version: 1", "clusters is empty"},
 		{"1h", "1h #" + strings.Repeat("x", maxFileSize), "larger than the limit"},
 	} {

@@ -41,6 +41,8 @@ var unknownKey = regexp.MustCompile(`field (.*) not found in type (\S+)`)
 // inUsersWords takes Go's types out of the decoder's messages, and adds the likely fix.
 func inUsersWords(err error) error {
 	words := []string{
+		// The decoder leaves out the number of the first line.
+		"yaml: found character", "line 1: found character", "yaml: mapping values are not allowed in this context", "line 1: a key cannot stand here: check the colons and quotes",
 		"yaml: unmarshal errors:\n  ", "", "\n  line", "\nline", "yaml: ", "", "cannot unmarshal", "found",
 		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
 		"mapping values are not allowed in this context", "a key cannot stand here: check its indentation, and the colon and space on the line above",
