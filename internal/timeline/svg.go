@@ -2,9 +2,10 @@ package timeline
 
 import (
 	"bytes"
+	"encoding/xml"
 	"fmt"
-	"html"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,8 +37,8 @@ func (t Timeline) SVG(title string) []byte {
 	}
 	width := d.left + plotWidth + margin
 	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`, width, height)
-	d.printf(`<title>%s</title><style>%s</style><rect width="100%%" height="100%%" fill="#fff"/>`, html.EscapeString(title), style)
-	d.printf(`<text class="title" x="%d" y="22">%s</text><text x="%[1]d" y="38">%[3]s</text>`, margin, html.EscapeString(title), t.summary())
+	d.printf(`<title>%s</title><style>%s</style><rect width="100%%" height="100%%" fill="#fff"/>`, escaped(title), style)
+	d.printf(`<text class="title" x="%d" y="22">%s</text><text x="%[1]d" y="38">%[3]s</text>`, margin, escaped(title), t.summary())
 	d.legend()
 	d.axis(height - bottom)
 	y := top
@@ -50,6 +51,14 @@ func (t Timeline) SVG(title string) []byte {
 }
 
 func (d *drawing) printf(format string, args ...any) { d.Write(fmt.Appendf(nil, format+"\n", args...)) }
+
+// escaped also replaces the characters that XML forbids, which an owner's name may hold.
+func escaped(text string) string {
+	var out strings.Builder
+	// A Builder takes every write.
+	_ = xml.EscapeText(&out, []byte(text))
+	return out.String()
+}
 
 func (d *drawing) x(at time.Duration) float64 {
 	return float64(d.left) + plotWidth*at.Seconds()/d.Length.Seconds()
@@ -112,16 +121,16 @@ func (d *drawing) axis(y int) {
 }
 
 func (d *drawing) row(r *row, y int) {
-	d.printf(`<g class="row"><title>%s</title>`, html.EscapeString(r.kind+" "+r.namespace+"/"+r.name))
+	d.printf(`<g class="row"><title>%s</title>`, escaped(r.kind+" "+r.namespace+"/"+r.name))
 	d.printf(`<line x1="%d" x2="%d" y1="%d" y2="%[3]d"/>`, margin, d.left+plotWidth, y)
-	d.printf(`<text class="name" x="%d" y="%d">%s</text>`, d.left-6, y+r.height()/2+3, html.EscapeString(d.label(r)))
+	d.printf(`<text class="name" x="%d" y="%d">%s</text>`, d.left-6, y+r.height()/2+3, escaped(d.label(r)))
 	d.track(r.gaps, y+1, r.height()-1)
 	for i, l := range slices.Concat(r.old, r.young) {
 		age := "old"
 		if i >= len(r.old) {
 			age = "new"
 		}
-		d.printf(`<g class="%s"><title>%s</title>`, age, html.EscapeString(l.name))
+		d.printf(`<g class="%s"><title>%s</title>`, age, escaped(l.name))
 		d.track(l.track, y+rowPadding+i*laneHeight+1, laneHeight-1)
 		d.printf(`</g>`)
 	}

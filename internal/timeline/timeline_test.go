@@ -20,7 +20,7 @@ func pod(name, controller string, ready corev1.ConditionStatus) *corev1.Pod {
 }
 
 func TestGapCountsThePodsThatStayToo(t *testing.T) {
-	const name = `<script>&"`
+	const name = "<script>&\"\x1b"
 	moving, staying := pod("moving", name, "True"), pod("staying", name, "True")
 	h := newHistory([]*corev1.Pod{moving})
 	for _, p := range []*corev1.Pod{moving, staying, pod("stranger", "other", "True")} {
@@ -42,7 +42,7 @@ func TestGapCountsThePodsThatStayToo(t *testing.T) {
 			Rows []string `xml:"g>title"`
 		}
 		drawn := got.SVG(name)
-		if err := xml.Unmarshal(drawn, &read); err != nil || !slices.Equal(read.Rows, []string{"Custom /" + name}) || strings.Count(string(drawn), `class="tick"`) > 9 || strings.Contains(string(drawn), "%!") {
+		if err := xml.Unmarshal(drawn, &read); err != nil || !slices.Equal(read.Rows, []string{"Custom /<script>&\"\uFFFD"}) || strings.Count(string(drawn), `class="tick"`) > 9 || strings.Contains(string(drawn), "%!") {
 			t.Errorf("%v: %v\n%s", length, err, drawn)
 		}
 	}
