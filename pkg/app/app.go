@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"path"
+	"regexp"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -23,6 +25,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/probe"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/rehearse"
@@ -32,6 +35,9 @@ import (
 
 // launchLinger covers the time that most instances take to register.
 const launchLinger = 3 * time.Minute
+
+// accountInURL finds it in what comes before a queue's name.
+var accountInURL = regexp.MustCompile(`\d{12}$`)
 
 // Options say where the handlers find the world.
 type Options struct {
@@ -65,8 +71,9 @@ type handlers struct {
 
 // wiring is what differs between the functions and a replay.
 type wiring struct {
-	locate cluster.Locator
-	jobs   queue.Sender[job.Job]
+	account string
+	locate  cluster.Locator
+	jobs    queue.Sender[job.Job]
 	// launches takes a launch's first pass, and relaunches its successors.
 	launches, relaunches queue.Sender[job.Launch]
 	linger               time.Duration
@@ -81,8 +88,10 @@ func New(options Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.AWS = forFunctions(options.AWS)
 	client := sqs.NewFromConfig(options.AWS)
 	return &App{wire(options, settings, wiring{
+		account:    accountInURL.FindString(path.Dir(options.DrainQueueURL)),
 		locate:     cluster.Deployed(options.AWS, settings),
 		jobs:       queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: topology.Drain().FIFO},
 		launches:   queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL},
@@ -94,6 +103,7 @@ func New(options Options) (*App, error) {
 func wire(options Options, settings config.Config, w wiring) *handlers {
 	log, meter := cmp.Or(options.Log, slog.Default()), metrics.New(options.Metrics)
 	machines, clusters := fleet.New(options.AWS), cluster.NewPool(w.locate)
+	here := notice.Origin{Account: w.account, Region: options.AWS.Region}
 	h := &handlers{probe: func(ctx context.Context) probe.Report {
 		return probe.Report{
 			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
@@ -103,11 +113,11 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		}
 	}}
 	if options.DryRun || settings.Observe {
-		r := &rehearse.Handler{Config: settings, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
+		r := &rehearse.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
 		h.dispatch, h.drain, h.launch, h.sweep = r.Dispatch, r.Drain, r.Launch, r.Sweep
 		return h
 	}
-	h.dispatch = (&dispatch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Launches: w.launches, Metrics: meter, Log: log}).Handle
+	h.dispatch = (&dispatch.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Launches: w.launches, Metrics: meter, Log: log}).Handle
 	h.drain = (&retire.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
 	h.launch = (&launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log}).Handle
 	h.sweep = (&sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle

@@ -1,8 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -12,13 +14,17 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
 
-// replayLinger is short, since someone is waiting.
-const replayLinger = 15 * time.Second
+// These are short, since someone is waiting.
+const (
+	replayLinger   = 15 * time.Second
+	accountTimeout = 5 * time.Second
+)
 
 // Replay runs the handlers in this process until a batch of notices is dealt with. It uses no
 // queue, and reaches clusters through the user's kubeconfig. Its error names the messages that failed.
@@ -36,7 +42,8 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 	}
 	var jobs queue.Memory[job.Job]
 	var launches queue.Memory[job.Launch]
-	app := wire(options, settings, wiring{locate: locate, jobs: &jobs, launches: &launches, relaunches: &launches, linger: replayLinger})
+	options.AWS = forFunctions(options.AWS)
+	app := wire(options, settings, wiring{account: accountOf(ctx, options), locate: locate, jobs: &jobs, launches: &launches, relaunches: &launches, linger: replayLinger})
 
 	failures := app.dispatch(ctx, event).BatchItemFailures
 	var drained, launched workedOff
@@ -56,6 +63,17 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 		names[i] = failure.ItemIdentifier
 	}
 	return fmt.Errorf("not dealt with, for the causes logged: %s", strings.Join(names, ", "))
+}
+
+// accountOf is empty where the endpoint has no STS. EC2 and Auto Scaling still know only their own account's instances.
+func accountOf(ctx context.Context, options Options) string {
+	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
+	defer cancel()
+	account, err := fleet.AccountOf(ctx, options.AWS)
+	if err != nil {
+		cmp.Or(options.Log, slog.Default()).Warn("could not tell which account this is, so the events' own is not checked", "error", err)
+	}
+	return account
 }
 
 type workedOff struct {

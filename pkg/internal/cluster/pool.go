@@ -9,11 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 )
 
-// relocateAfter bounds how often AWS is asked about a cluster that stays down.
-const relocateAfter = 10 * time.Second
+const (
+	// relocateAfter bounds how often AWS is asked about a cluster that stays down.
+	relocateAfter = 10 * time.Second
+	// LongestRest is how long an idle connection is trusted. One may die unnoticed while Lambda has the process frozen.
+	LongestRest = 5 * time.Second
+)
 
 // A Locator says where a named cluster is, and how to sign in.
 type Locator func(ctx context.Context, name string) (*rest.Config, error)
@@ -30,6 +35,8 @@ type entry struct {
 	located time.Time
 	// suspect is whether its last request suggests that the credentials were rotated, or that the cluster has moved.
 	suspect atomic.Bool
+	// used is when its last request began, by the wall clock.
+	used atomic.Int64
 }
 
 // NewPool makes no call.
@@ -78,17 +85,25 @@ func (p *Pool) connect(ctx context.Context, name string) (*entry, error) {
 	}
 	// Round drops the monotonic reading, which may stand still while Lambda has the process frozen.
 	e := &entry{located: time.Now().Round(0)}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return watchful{next, &e.suspect} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return watchful{next, e} })
+	if config.Proxy == nil {
+		// This is the default. Naming it keeps client-go from sharing one transport, and its dead connections, with the last client.
+		config.Proxy = http.ProxyFromEnvironment
+	}
 	e.client, err = NewClient(config, DefaultQPS)
 	return e, err
 }
 
 type watchful struct {
-	next    http.RoundTripper
-	suspect *atomic.Bool
+	next http.RoundTripper
+	*entry
 }
 
 func (w watchful) RoundTrip(request *http.Request) (*http.Response, error) {
+	// HTTP/2 would put every request on a dead connection, until its own check ends that after 45 s.
+	if time.Since(time.UnixMilli(w.used.Swap(time.Now().UnixMilli()))) > LongestRest || w.suspect.Load() {
+		utilnet.CloseIdleConnectionsFor(w.next)
+	}
 	response, err := w.next.RoundTrip(request)
 	if !errors.Is(err, context.Canceled) {
 		w.suspect.Store(err != nil || response.StatusCode == http.StatusUnauthorized)

@@ -4,8 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
@@ -43,7 +44,7 @@ func (h *Handler) cordonIn(ctx context.Context, name string, leaving map[string]
 	if err != nil {
 		return err
 	}
-	var wg sync.WaitGroup
+	var wg conc.WaitGroup
 	for instance, node := range nodes {
 		wg.Go(func() {
 			j, stage := leaving[instance], evacuate.Waiting

@@ -6,10 +6,10 @@ package dispatch
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
@@ -32,6 +32,7 @@ const (
 // Handler is the dispatch function.
 type Handler struct {
 	Config   config.Config
+	Here     notice.Origin
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
 	Jobs     queue.Sender[job.Job]
@@ -54,7 +55,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	departures, warnings, launches := h.read(event, failures)
 	// No kind waits for another.
-	var wg sync.WaitGroup
+	var wg conc.WaitGroup
 	wg.Go(func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) })
 	wg.Go(func() { h.markDue(ctx, warnings, failures) })
 	h.depart(ctx, h.ours(ctx, departures, failures), failures)
@@ -64,11 +65,12 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 
 func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
 	var around surroundings
-	var wg sync.WaitGroup
+	var wg conc.WaitGroup
 	wg.Go(func() { around.bystanders, around.groups = h.askGroups(ctx, departures) })
 	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
-	batch := h.plan(ctx, departures)
+	plans := h.plan(ctx, departures, failures)
 	wg.Wait()
+	batch := h.confirm(plans, around.groups, failures)
 	byCluster := map[string][]job.Job{}
 	for _, j := range around.addTo(batch.Jobs()) {
 		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
@@ -90,13 +92,11 @@ func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, fr
 func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) (departures, warnings []departure, launches *job.Batch[job.Launch]) {
 	launches = &job.Batch[job.Launch]{}
 	for _, message := range event.Records {
-		notices, err := notice.Parse([]byte(message.Body))
-		if err != nil {
-			failures.Add(message.MessageId, "unreadable message", err)
-		}
-		for _, n := range notices {
+		for _, n := range parse(message, failures) {
 			d := departure{Notice: n, messageID: message.MessageId, group: n.Action.Group}
-			switch {
+			switch doubt := n.Doubt(h.Here, config.MaxHookWait, time.Now()); {
+			case doubt != nil && n.Kind != notice.Ignore:
+				h.drop(d, doubt.Error())
 			case n.Kind == notice.Spot, n.Kind == notice.Terminate && n.Action.Hook == topology.TerminateHook:
 				departures = append(departures, d)
 			case n.Kind == notice.Launch && n.Action.Hook == topology.LaunchHook:
@@ -111,6 +111,16 @@ func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) (departu
 		}
 	}
 	return departures, warnings, launches
+}
+
+func parse(message events.SQSMessage, failures *queue.Failures) (notices []notice.Notice) {
+	failures.Shield([]string{message.MessageId}, func() {
+		var err error
+		if notices, err = notice.Parse([]byte(message.Body)); err != nil {
+			failures.Add(message.MessageId, "unreadable message", err)
+		}
+	})
+	return notices
 }
 
 func (h *Handler) drop(d departure, reason string) {

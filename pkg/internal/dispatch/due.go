@@ -3,12 +3,10 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
@@ -17,11 +15,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
 )
 
-const (
-	dueTimeout = 15 * time.Second
-	// recommendationLife is how long a rebalance recommendation says something about the risk.
-	recommendationLife = time.Hour
-)
+const dueTimeout = 15 * time.Second
 
 // markDue only tags. Sweep alone admits instances, which is what keeps a group within its limits.
 func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *queue.Failures) {
@@ -47,7 +41,7 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 		record := instance.Record
 		var heeded []departure
 		for _, w := range own {
-			if unheeded := whyUnheeded(w, instance, groups[instance.Group], h.Config, now); unheeded != nil {
+			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, w.Kind == notice.Rebalance); unheeded != nil {
 				h.drop(w, unheeded.Error())
 			} else {
 				heeded, record.Due = append(heeded, w), dueAfter(record.Due, w.Notice, now)
@@ -70,17 +64,6 @@ func (h *Handler) describe(ctx context.Context, ids []string) (map[string]fleet.
 	}
 	groups, err := h.Fleet.GroupsOf(ctx, instances, h.Config)
 	return instances, groups, err
-}
-
-func whyUnheeded(w departure, instance fleet.Instance, group fleet.Group, c config.Config, now time.Time) error {
-	recommended := w.Kind == notice.Rebalance
-	switch {
-	case recommended && now.Sub(w.Time) > recommendationLife:
-		return tooOld(w)
-	case !recommended && now.After(w.Deadline):
-		return errors.New("the notice is too old: its maintenance has begun")
-	}
-	return instance.WhyNotDue(group, c, recommended)
 }
 
 // dueAfter keeps an earlier request, and the earliest date that is still to come.

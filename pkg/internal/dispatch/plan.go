@@ -4,22 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
 )
 
-// spotAfterlife is how long past its deadline a spot notice is still acted on. After
-// that the instance is gone, or was stopped and may be back in service.
-const spotAfterlife = 2 * time.Minute
+// A plan is a departure that is still under way, and its job.
+type plan struct {
+	departure
+	job job.Job
+}
 
-// plan makes a job of each departure that is still under way.
-func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch[job.Job] {
+func (h *Handler) plan(ctx context.Context, departures []departure, failures *queue.Failures) []*plan {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
 	timeouts := map[string]func() (time.Duration, error){}
@@ -28,40 +33,42 @@ func (h *Handler) plan(ctx context.Context, departures []departure) *job.Batch[j
 			return h.Fleet.HeartbeatTimeout(ctx, d.group, topology.TerminateHook)
 		})
 	}
-	var mu sync.Mutex
-	var batch job.Batch[job.Job]
-	var wg sync.WaitGroup
-	for _, d := range departures {
+	plans := make([]*plan, len(departures))
+	var wg conc.WaitGroup
+	for i, d := range departures {
 		wg.Go(func() {
-			var j job.Job
-			var stale error
-			if d.Kind == notice.Spot {
-				j, stale = spotJob(d, time.Now())
-			} else {
-				j, stale = h.hookJob(ctx, d, timeouts[d.group])
-			}
-			if stale != nil {
-				h.drop(d, stale.Error())
-				return
-			}
-			j.Group = d.group
-			h.Log.Info("leaving", "kind", d.Kind, "cluster", j.Cluster, "instance", j.Instance, "deadline", j.Deadline)
-			mu.Lock()
-			defer mu.Unlock()
-			batch.Add(j, d.messageID)
+			failures.Shield([]string{d.messageID}, func() {
+				if d.Kind == notice.Spot {
+					plans[i] = &plan{d, job.New(d.Instance, d.cluster, d.Deadline, time.Now())}
+				} else if j, stale := h.hookJob(ctx, d, timeouts[d.group]); stale != nil {
+					h.drop(d, stale.Error())
+				} else {
+					plans[i] = &plan{d, j}
+				}
+			})
 		})
 	}
 	wg.Wait()
-	return &batch
+	return slices.DeleteFunc(plans, func(p *plan) bool { return p == nil })
 }
 
-func spotJob(d departure, now time.Time) (job.Job, error) {
-	if now.After(d.Deadline.Add(spotAfterlife)) {
-		return job.Job{}, tooOld(d)
+// confirm takes a hook's notice only once Auto Scaling has borne it out, by a heartbeat or by the instance's state.
+// Any other comes again.
+func (h *Handler) confirm(plans []*plan, groups map[string]fleet.Group, failures *queue.Failures) *job.Batch[job.Job] {
+	var batch job.Batch[job.Job]
+	for _, p := range plans {
+		failures.Shield([]string{p.messageID}, func() {
+			j := p.job
+			if j.Hook != nil && j.Hook.LastHeartbeat.IsZero() && !groups[p.group].Members[j.Instance].State.Ends() {
+				failures.Add(p.messageID, "could not confirm the notice", fmt.Errorf("no heartbeat for %s got through, and its group does not show it as terminating", j.Instance))
+				return
+			}
+			j.Group, j.Spot = p.group, p.Kind == notice.Spot
+			h.Log.Info("leaving", "kind", p.Kind, "cluster", j.Cluster, "instance", j.Instance, "deadline", j.Deadline)
+			batch.Add(j, p.messageID)
+		})
 	}
-	j := job.New(d.Instance, d.cluster, d.Deadline, now)
-	j.Spot = true
-	return j, nil
+	return &batch
 }
 
 func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (time.Duration, error)) (job.Job, error) {
@@ -72,8 +79,8 @@ func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (
 		timeout, pace = h.Config.HeartbeatTimeout, config.MinHeartbeatTimeout
 	}
 	now := time.Now()
-	if now.After(d.Time.Add(job.GlobalTimeout(timeout))) {
-		return job.Job{}, tooOld(d)
+	if doubt := d.Doubt(h.Here, job.GlobalTimeout(timeout), now); doubt != nil {
+		return job.Job{}, doubt
 	}
 	j := job.New(d.Instance, d.cluster, job.HookDeadline(d.Time, h.Config.DrainTimeout, timeout), now)
 	j.Hook = &job.Hook{Group: d.group, Name: d.Action.Hook, Token: d.Action.Token, TimeoutSeconds: int(pace.Seconds())}
@@ -96,8 +103,4 @@ func launchJob(n notice.Notice, readyTimeout time.Duration, now time.Time) job.L
 	launch := job.NewLaunch(n.Instance, hook, n.Time, readyTimeout, now)
 	launch.Returning, launch.IntoPool = n.Action.Returning, n.Action.IntoPool
 	return launch
-}
-
-func tooOld(d departure) error {
-	return fmt.Errorf("the notice is too old: it was sent at %s", d.Time.UTC().Format(time.RFC3339))
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/pool"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -169,13 +169,11 @@ func split(turns []*turn, isFirst func(*turn) bool) (first, rest []*turn) {
 	return first, rest
 }
 
-// SideBySide works on a bounded number of items at a time, taking them up in order.
+// SideBySide works on a bounded number of items at a time, taking them up in order. A panic is raised in the caller, once all have ended.
 func SideBySide[T any](items []T, atOnce int, work func(T)) {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
+	workers := pool.New().WithMaxGoroutines(atOnce)
 	for _, item := range items {
-		group.Go(func() error { work(item); return nil })
+		workers.Go(func() { work(item) })
 	}
-	// No work fails.
-	_ = group.Wait()
+	workers.Wait()
 }

@@ -84,7 +84,7 @@ func (v view) nextUnlessPaused(pod *corev1.Pod) step {
 		return do(Delete, "only its grace period is left before the machine goes")
 	case v.unknown != nil:
 		return do(Wait, v.unknown.Error())
-	case isReleased(pod) && decision.Action == Surge:
+	case isReleased(pod) && (decision.Action == Surge || hashOf(pod) == ""):
 		return v.nextForReleased(pod)
 	case isReleased(pod):
 		return v.stop(decision.Reason)

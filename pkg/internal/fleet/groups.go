@@ -92,7 +92,10 @@ func (f *Fleet) GroupsOf(ctx context.Context, instances map[string]Instance, c c
 
 // GroupsIn describes the groups whose tags say that they belong to the cluster.
 func (f *Fleet) GroupsIn(ctx context.Context, cluster string) (map[string]Group, error) {
-	return f.groupsWithTag(ctx, clusterTagPrefix+cluster)
+	groups, err := f.groupsWithTag(ctx, clusterTagPrefix+cluster)
+	// A filter may take '*' and '?' for wildcards.
+	maps.DeleteFunc(groups, func(_ string, group Group) bool { return !slices.Contains(group.Clusters, cluster) })
+	return groups, err
 }
 
 // AllGroups describes every group of the region.

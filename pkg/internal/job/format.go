@@ -4,9 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 )
 
-const version = 1
+const (
+	version = 1
+	// longest is the most that two merged jobs can span.
+	longest = 2 * (config.MaxHookWait + lifetime)
+)
 
 type (
 	storedJob struct {
@@ -41,7 +48,13 @@ func Decode(body string) (Job, error) {
 	if s.Instance == "" || s.Began.IsZero() || s.Deadline.IsZero() || s.Expires.IsZero() {
 		return Job{}, errors.New("the job lacks one of instance, began, deadline and expires")
 	}
-	return s.Job, s.Hook.check()
+	switch {
+	case s.Hook == nil && !s.Spot && !s.Planned:
+		return Job{}, errors.New("the job has no cause: it is none of hook, spot and planned")
+	case !s.Planned && (s.Deadline.Before(s.Began.Add(-longest)) || s.Expires.After(s.Began.Add(longest))):
+		return Job{}, errors.New("the job's times are further apart than any hook allows")
+	}
+	return s.Job, errors.Join(checkInstance(s.Instance), s.Hook.check())
 }
 
 // DecodeLaunch reads a launch.
@@ -54,7 +67,14 @@ func DecodeLaunch(body string) (Launch, error) {
 	if s.Instance == "" || s.Group == "" || s.Sent.IsZero() || s.Began.IsZero() || s.Expires.IsZero() {
 		return Launch{}, errors.New("the job lacks one of instance, group, sent, began and expires")
 	}
-	return s.Launch, s.Hook.check()
+	return s.Launch, errors.Join(checkInstance(s.Instance), s.Hook.check())
+}
+
+func checkInstance(id string) error {
+	if !notice.IsInstanceID(id) {
+		return fmt.Errorf("the job names %.80q, which is no instance ID", id)
+	}
+	return nil
 }
 
 // checkFormat puts a newer version before the error that it may have caused.
@@ -71,8 +91,8 @@ func checkFormat(kind, key string, found int, err error) error {
 }
 
 func (h *Hook) check() error {
-	if h != nil && (h.Group == "" || h.Name == "" || h.TimeoutSeconds <= 0) {
-		return errors.New("the job's hook lacks one of group, name and timeoutSeconds")
+	if h != nil && (h.Group == "" || h.Name == "" || h.TimeoutSeconds <= 0 || h.TimeoutSeconds > int(config.MaxHookWait.Seconds())) {
+		return errors.New("the job's hook lacks one of group, name and a possible timeoutSeconds")
 	}
 	return nil
 }

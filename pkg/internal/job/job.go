@@ -49,6 +49,8 @@ type Job struct {
 	// Excluded is when the node was labelled out of load balancers, and Emptied when its last pod was seen to be gone.
 	Excluded time.Time `json:"excluded,omitzero"`
 	Emptied  time.Time `json:"emptied,omitzero"`
+	// GraceEnds is when the pods that were last seen stopping will have had their grace periods.
+	GraceEnds time.Time `json:"graceEnds,omitzero"`
 	// Returns counts, by their controller's UID, how often pods that came back to the node were sent away again.
 	Returns map[string]int `json:"returns,omitempty"`
 	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
@@ -108,7 +110,7 @@ func HookDeadline(sent time.Time, drainTimeout, heartbeatTimeout time.Duration) 
 
 // HeartbeatDue comes round every third of the timeout, so that one heartbeat may fail.
 func (h *Hook) HeartbeatDue(now time.Time) bool {
-	return h != nil && now.Sub(h.LastHeartbeat) >= time.Duration(h.TimeoutSeconds)*time.Second/3
+	return h != nil && now.Sub(h.LastHeartbeat).Abs() >= time.Duration(h.TimeoutSeconds)*time.Second/3
 }
 
 // Cutoff is the latest end of a grace period that is worth waiting for.
@@ -135,6 +137,7 @@ func (j Job) Merge(other Job) Job {
 	a.Expires = later(a.Expires, b.Expires)
 	a.Spot, a.Stopped, a.Balanced = a.Spot || b.Spot, a.Stopped || b.Stopped, a.Balanced || b.Balanced
 	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
+	a.GraceEnds = later(a.GraceEnds, b.GraceEnds)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
 	a.Returns = greaterOf(a.Returns, b.Returns)
 	a.Surged = a.Surged || b.Surged

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
@@ -56,10 +57,10 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		}
 	}
 	// No cluster's successors wait for another cluster to answer.
-	var wg sync.WaitGroup
+	var wg conc.WaitGroup
 	for name, passes := range byCluster {
 		wg.Go(func() {
-			unfinished := h.runAll(ctx, name, passes)
+			unfinished := h.runAll(ctx, name, passes, func(p *pass, work func()) { failures.Shield(batch.Messages(p.job.Instance), work) })
 			ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 			defer cancel()
 			queue.Send(ctx, h.Launches, unfinished, batch, failures)
@@ -69,20 +70,24 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	return failures.Response
 }
 
-func (h *Handler) runAll(ctx context.Context, cluster string, passes []*pass) (unfinished []job.Launch) {
+func (h *Handler) runAll(ctx context.Context, cluster string, passes []*pass, shield func(*pass, func())) (unfinished []job.Launch) {
 	search := h.searchFor(cluster, passes, time.Now())
-	var wg sync.WaitGroup
+	var mu sync.Mutex
+	var wg conc.WaitGroup
 	for _, p := range passes {
-		wg.Go(func() { p.run(ctx, search) })
+		wg.Go(func() {
+			shield(p, func() {
+				if p.run(ctx, search); isFinished(p.job, h.Linger, time.Now()) {
+					p.log.Info("launched", "node", p.job.Node, "tagged", p.job.Tagged, "annotated", p.job.Annotated)
+					return
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				unfinished = append(unfinished, p.job)
+			})
+		})
 	}
 	wg.Wait()
-	for _, p := range passes {
-		if isFinished(p.job, h.Linger, time.Now()) {
-			p.log.Info("launched", "node", p.job.Node, "tagged", p.job.Tagged, "annotated", p.job.Annotated)
-		} else {
-			unfinished = append(unfinished, p.job)
-		}
-	}
 	return unfinished
 }
 

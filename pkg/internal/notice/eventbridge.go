@@ -12,6 +12,7 @@ const spotWarning = 2 * time.Minute
 type event struct {
 	Source     string          `json:"source"`
 	DetailType string          `json:"detail-type"`
+	Account    string          `json:"account"`
 	Region     string          `json:"region"`
 	Time       time.Time       `json:"time"`
 	Detail     json.RawMessage `json:"detail"`
@@ -23,11 +24,7 @@ type ec2Detail struct {
 	State    string `json:"state"`
 }
 
-func parseEventBridge(value json.RawMessage) ([]Notice, error) {
-	var e event
-	if err := json.Unmarshal(value, &e); err != nil {
-		return nil, err
-	}
+func (e event) notices() ([]Notice, error) {
 	switch e.Source + ": " + e.DetailType {
 	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action", "aws.autoscaling: EC2 Instance-launch Lifecycle Action":
 		return withDetail(e, func(e event, h hookFields) ([]Notice, error) { return h.notices(e.Time) })
@@ -40,7 +37,7 @@ func parseEventBridge(value json.RawMessage) ([]Notice, error) {
 	case "aws.health: AWS Health Event":
 		return withDetail(e, healthNotices)
 	}
-	return ignored(fmt.Sprintf("%q from %q takes no node away", e.DetailType, e.Source)), nil
+	return nil, errUnknownShape
 }
 
 func withDetail[D any](e event, interpret func(event, D) ([]Notice, error)) ([]Notice, error) {
@@ -48,7 +45,15 @@ func withDetail[D any](e event, interpret func(event, D) ([]Notice, error)) ([]N
 	if err := json.Unmarshal(e.Detail, &detail); err != nil {
 		return nil, fmt.Errorf("reading the detail of %q: %w", e.DetailType, err)
 	}
-	return interpret(e, detail)
+	notices, err := interpret(e, detail)
+	return from(Origin{e.Account, e.Region}, notices), err
+}
+
+func from(origin Origin, notices []Notice) []Notice {
+	for i := range notices {
+		notices[i].Origin = origin
+	}
+	return notices
 }
 
 func spotNotices(e event, d ec2Detail) ([]Notice, error) {
@@ -64,7 +69,7 @@ func rebalanceNotices(e event, d ec2Detail) ([]Notice, error) {
 }
 
 func stateNotices(e event, d ec2Detail) ([]Notice, error) {
-	n := Notice{Kind: Ignore, Instance: d.Instance, Time: e.Time, Reason: fmt.Sprintf("its state is now %q", d.State)}
+	n := Notice{Kind: Ignore, Instance: d.Instance, Time: e.Time, Reason: fmt.Sprintf("its state is now %.40q", d.State)}
 	switch d.State {
 	case "stopping", "stopped", "shutting-down", "terminated":
 		n.Kind = Gone

@@ -16,26 +16,26 @@ type healthDetail struct {
 	Status    string `json:"statusCode"`
 	Region    string `json:"eventRegion"`
 	StartTime string `json:"startTime"`
-	Entities  []struct {
+	Entities  bounded[struct {
 		Value  string `json:"entityValue"`
 		Status string `json:"status"`
-	} `json:"affectedEntities"`
+	}] `json:"affectedEntities"`
 }
 
 func healthNotices(e event, d healthDetail) ([]Notice, error) {
 	switch {
 	case d.Service != "EC2":
-		return ignored(fmt.Sprintf("a Health event of %q, not of EC2", d.Service)), nil
+		return ignored(fmt.Sprintf("a Health event of %.40q, not of EC2", d.Service)), nil
 	case d.Category != "scheduledChange":
-		return ignored(fmt.Sprintf("a Health event of category %q, not a scheduled change", d.Category)), nil
+		return ignored(fmt.Sprintf("a Health event of category %.40q, not a scheduled change", d.Category)), nil
 	case d.Status == "closed":
 		return ignored("a Health event that is closed"), nil
 	case d.Region != "" && d.Region != e.Region:
-		return ignored(fmt.Sprintf("a copy of a Health event from region %q", d.Region)), nil
+		return ignored(fmt.Sprintf("a copy of a Health event from region %.40q", d.Region)), nil
 	}
 	start, err := time.Parse(healthTime, d.StartTime)
 	if err != nil {
-		return nil, fmt.Errorf("reading a Health event's startTime: %w", err)
+		return nil, fmt.Errorf("a Health event's startTime is %.40q, and not like %q", d.StartTime, healthTime)
 	}
 	var notices []Notice
 	for _, entity := range d.Entities {
@@ -44,7 +44,7 @@ func healthNotices(e event, d healthDetail) ([]Notice, error) {
 		if entity.Status != "RESOLVED" && instanceID.MatchString(id) {
 			notices = append(notices, Notice{
 				Kind: Maintenance, Instance: id, Time: e.Time, Deadline: start.UTC(),
-				Reason: fmt.Sprintf("AWS has scheduled %q", d.Code),
+				Reason: fmt.Sprintf("AWS has scheduled %.100q", d.Code),
 			})
 		}
 	}

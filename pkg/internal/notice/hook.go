@@ -24,17 +24,22 @@ type hookFields struct {
 func parseFlatHook(value json.RawMessage) ([]Notice, error) {
 	var flat struct {
 		hookFields
-		Time time.Time
+		Time      time.Time
+		AccountID string
 	}
 	if err := json.Unmarshal(value, &flat); err != nil {
 		return nil, err
 	}
-	return flat.notices(flat.Time)
+	notices, err := flat.notices(flat.Time)
+	return from(Origin{Account: flat.AccountID}, notices), err
 }
 
 func (h hookFields) notices(sent time.Time) ([]Notice, error) {
 	if h.Group == "" || h.Hook == "" {
 		return nil, errors.New("a lifecycle action lacks its AutoScalingGroupName or LifecycleHookName")
+	}
+	if max(len(h.Group), len(h.Hook), len(h.Token)) > maxName {
+		return nil, fmt.Errorf("a lifecycle action has a name or token longer than the limit of %d characters", maxName)
 	}
 	n := Notice{Instance: h.Instance, Time: sent, Action: Action{Group: h.Group, Hook: h.Hook, Token: h.Token}}
 	ours := topology.TerminateHook

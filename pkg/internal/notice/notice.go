@@ -23,8 +23,9 @@ type Notice struct {
 	Kind Kind
 	// Instance is empty only in some notices of kind Ignore.
 	Instance string
-	// Time is when AWS sent it.
-	Time time.Time
+	// Time is when AWS sent it, and Origin from where.
+	Time   time.Time
+	Origin Origin
 	// Deadline is set for Spot and Maintenance. A hook's depends on settings.
 	Deadline time.Time
 	// Action is set for Terminate and Launch.

@@ -9,28 +9,22 @@ import (
 	"regexp"
 )
 
-// Limits far above real use. SQS carries 1 MiB a message, and Lambda 6 MiB a batch.
-const (
-	MaxSize  = 16 << 20
-	maxDepth = 10
-)
-
 var instanceID = regexp.MustCompile(`^i-[0-9A-Za-z-]{1,64}$`)
 
 // IsInstanceID guards EC2's filters, where '*' and '?' would match other instances.
 func IsInstanceID(id string) bool { return instanceID.MatchString(id) }
 
+var errUnknownShape = errors.New("not an EventBridge event or a lifecycle notification, nor an SQS or SNS message that holds one")
+
 // message has the fields that tell the shapes apart, and those of the wrappers.
 type message struct {
 	// Lambda's batch, the output of `aws sqs receive-message`, and their entries.
-	Records  []json.RawMessage
-	Messages []json.RawMessage
-	Body     *string
-	SNS      json.RawMessage
+	Records, Messages bounded[json.RawMessage]
+	Body, SNS         json.RawMessage
 
 	// An SNS envelope.
 	Type    string
-	Message *string
+	Message json.RawMessage
 
 	DetailType          string `json:"detail-type"`
 	LifecycleTransition string
@@ -39,56 +33,89 @@ type message struct {
 	LaunchVersion       json.RawMessage `json:"lifeboatLaunch"`
 }
 
-// Parse reads a message body, or a file of them. It returns the notices of every readable
-// part, even together with an error, so that one bad record does not harm its neighbours.
+// A parser gathers the notices and problems of one text, until that passes a limit.
+type parser struct {
+	notices  []Notice
+	problems []error
+	values   int
+	// refusal is the limit that was passed, if any.
+	refusal error
+}
+
+// A place is where in the text a value stands.
+type place struct {
+	depth int
+	path  string
+}
+
+func (at place) inside() place { return place{at.depth + 1, at.path} }
+
+// Parse reads a message body, or a file of them. It returns the notices of every readable part, even together
+// with an error, so that one bad record does not harm its neighbours. Past a limit it returns none.
 func Parse(data []byte) ([]Notice, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
 	}
-	return parseText(data, 0)
+	var p parser
+	if p.readText(data, place{}); p.refusal != nil {
+		return nil, p.refusal
+	}
+	if more := len(p.problems) - maxProblems; more > 0 {
+		p.problems = append(p.problems[:maxProblems], fmt.Errorf("and %d more unreadable records", more))
+	}
+	return p.notices, errors.Join(p.problems...)
 }
 
-func parseText(data []byte, depth int) ([]Notice, error) {
-	var values []json.RawMessage
-	var syntaxErr error
-	for decoder := json.NewDecoder(bytes.NewReader(data)); syntaxErr == nil; {
-		var value json.RawMessage
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			syntaxErr = fmt.Errorf("not JSON: %w", err)
-		} else {
-			values = append(values, value)
-		}
+func (p *parser) fail(at place, err error) {
+	if errors.Is(err, errTooMany) {
+		p.refusal = errTooMany
 	}
-	if len(values) == 0 && syntaxErr == nil {
-		return nil, errors.New("empty")
-	}
-	notices, err := parseEach(values, depth)
-	return notices, errors.Join(err, syntaxErr)
+	p.problems = append(p.problems, fmt.Errorf("%s%w", at.path, err))
 }
 
-func parseEach(values []json.RawMessage, depth int) ([]Notice, error) {
-	var notices []Notice
-	var problems []error
+func (p *parser) readText(data []byte, at place) {
+	values, err := readValues[json.RawMessage](json.NewDecoder(bytes.NewReader(data)))
+	switch p.readEach(values, at); {
+	case errors.Is(err, io.EOF) && len(values) == 0:
+		p.fail(at, errors.New("empty"))
+	case !errors.Is(err, io.EOF):
+		p.fail(at, fmt.Errorf("not JSON: %w", err))
+	}
+}
+
+func (p *parser) readEach(values []json.RawMessage, at place) {
 	for i, value := range values {
-		found, err := parseValue(value, depth)
-		notices = append(notices, found...)
-		if err != nil && len(values) > 1 {
-			err = fmt.Errorf("record %d: %w", i+1, err)
+		if p.refusal != nil {
+			return
 		}
-		problems = append(problems, err)
+		own := at
+		if len(values) > 1 {
+			own.path += fmt.Sprintf("record %d: ", i+1)
+		}
+		if err := p.read(value, own); err != nil {
+			p.fail(own, err)
+		}
 	}
-	return notices, errors.Join(problems...)
 }
 
-func parseValue(value json.RawMessage, depth int) ([]Notice, error) {
-	if depth > maxDepth {
-		return nil, fmt.Errorf("wrapped deeper than the limit of %d layers", maxDepth)
+// read returns the value's own problem. Those of what it wraps are already noted.
+func (p *parser) read(value json.RawMessage, at place) error {
+	switch p.values++; {
+	case p.values > maxValues || len(p.notices) > maxValues:
+		return errTooMany
+	case at.depth > maxDepth:
+		return fmt.Errorf("wrapped deeper than the limit of %d layers", maxDepth)
 	}
 	var m message
 	var err error
 	switch value[0] {
+	case '"':
+		// SQS and SNS hold their messages as strings, and `--query` and jq print them so.
+		var text string
+		if err = json.Unmarshal(value, &text); err == nil {
+			p.readText([]byte(text), at)
+		}
+		return err
 	case '[':
 		err = json.Unmarshal(value, &m.Records)
 	case '{':
@@ -98,34 +125,53 @@ func parseValue(value json.RawMessage, depth int) ([]Notice, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case m.Records != nil || m.Messages != nil:
-		return parseEach(append(m.Records, m.Messages...), depth+1)
+		p.readEach(append(m.Records, m.Messages...), at.inside())
+		return nil
 	case m.Body != nil:
-		return parseText([]byte(*m.Body), depth+1)
+		return p.read(m.Body, at.inside())
 	case m.SNS != nil:
-		return parseValue(m.SNS, depth+1)
+		return p.read(m.SNS, at.inside())
 	case m.Type == "Notification" && m.Message != nil:
-		return parseText([]byte(*m.Message), depth+1)
+		return p.read(m.Message, at.inside())
+	case m.DetailType != "":
+		return p.readEvent(value, at)
 	}
-	notices, err := m.interpret(value)
-	if err != nil {
-		return nil, err
-	}
-	return complete(notices)
+	return p.add(m.interpret(value))
 }
 
-// interpret reads a message that wraps no other.
+// readEvent looks inside one of no known type, since a pipe puts whole messages on a bus.
+func (p *parser) readEvent(value json.RawMessage, at place) error {
+	var e event
+	if err := json.Unmarshal(value, &e); err != nil {
+		return err
+	}
+	notices, err := e.notices()
+	if !errors.Is(err, errUnknownShape) {
+		return p.add(notices, err)
+	}
+	found, problems := len(p.notices), len(p.problems)
+	if len(e.Detail) > 0 && errors.Is(p.read(e.Detail, at.inside()), errTooMany) {
+		return errTooMany
+	}
+	if len(p.notices) > found {
+		return nil
+	}
+	// Anyone's event may have a field called body.
+	p.problems = p.problems[:problems]
+	return p.add(ignored(fmt.Sprintf("%.100q from %.100q takes no node away", e.DetailType, e.Source)), nil)
+}
+
+// interpret reads a message that is no event, and wraps no other.
 func (m message) interpret(value json.RawMessage) ([]Notice, error) {
 	switch {
-	case m.DetailType != "":
-		return parseEventBridge(value)
 	case m.Event == "autoscaling:TEST_NOTIFICATION":
 		return ignored("a test notification from Auto Scaling"), nil
 	case m.LifecycleTransition != "":
 		return parseFlatHook(value)
 	case m.Event != "":
-		return ignored(fmt.Sprintf("%q needs no answer", m.Event)), nil
+		return ignored(fmt.Sprintf("%.100q needs no answer", m.Event)), nil
 	case m.Type == "SubscriptionConfirmation" || m.Type == "UnsubscribeConfirmation":
 		return ignored("a confirmation from SNS"), nil
 	case m.JobVersion != nil:
@@ -133,19 +179,20 @@ func (m message) interpret(value json.RawMessage) ([]Notice, error) {
 	case m.LaunchVersion != nil:
 		return ignored("a job for the launch function, not a notice"), nil
 	}
-	return nil, errors.New("not an EventBridge event or a lifecycle notification, nor an SQS or SNS message that holds one")
+	return nil, errUnknownShape
 }
 
-// complete refuses notices that lack what every handler relies on.
-func complete(notices []Notice) ([]Notice, error) {
+// add refuses notices that lack what every handler relies on.
+func (p *parser) add(notices []Notice, err error) error {
 	for _, n := range notices {
 		switch {
 		case n.Kind == Ignore && n.Instance == "":
-		case !instanceID.MatchString(n.Instance):
-			return nil, fmt.Errorf("a %s notice names %.80q, which is no instance ID", n.Kind, n.Instance)
+		case !IsInstanceID(n.Instance):
+			return fmt.Errorf("a %s notice names %.80q, which is no instance ID", n.Kind, n.Instance)
 		case n.Time.IsZero():
-			return nil, fmt.Errorf("the %s notice of %s has no time", n.Kind, n.Instance)
+			return fmt.Errorf("the %s notice of %s has no time", n.Kind, n.Instance)
 		}
 	}
-	return notices, nil
+	p.notices = append(p.notices, notices...)
+	return err
 }

@@ -37,7 +37,7 @@ func inSQS(body string) string { return `{"Records":[{"body":` + strconv.Quote(b
 func expect(t *testing.T, body string, want ...Notice) {
 	t.Helper()
 	got, err := Parse([]byte(body))
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Notice{}, "Reason")); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Notice{}, "Reason", "Origin")); err != nil || diff != "" {
 		t.Errorf("%s: %v\n%s", body, err, diff)
 	}
 	for _, n := range got {
@@ -53,6 +53,7 @@ func TestEveryShapeOfAHookIsTheSameNotice(t *testing.T) {
 		for _, wrapped := range []string{
 			body, inSNS(body), inSQS(body), inSQS(inSNS(body)), "[" + body + "]",
 			`{"Records":[{"Sns":` + inSNS(body) + `}]}`, `{"Messages":[{"Body":` + strconv.Quote(body) + `}]}`,
+			strconv.Quote(body), `[{"body":` + body + `}]`, inSQS(bridged("Pipe notices", "Event from aws:sqs", `"body":`+strconv.Quote(inSNS(body)))),
 		} {
 			expect(t, wrapped, want)
 		}
@@ -89,6 +90,7 @@ func TestMessagesThatTakeNoNodeAwayAreIgnored(t *testing.T) {
 		`{"Event":"autoscaling:EC2_INSTANCE_TERMINATE","EC2InstanceId":"i-1"}`,
 		`{"Type":"SubscriptionConfirmation","Message":"You have chosen"}`,
 		bridged("someone.else", "EC2 Spot Instance Interruption Warning", `"instance-id":"i-1"`),
+		bridged("someone.else", "Mail", `"body":"Hello"`),
 	}
 	for _, override := range []string{
 		`"service":"RDS"`, `"eventTypeCategory":"issue"`, `"statusCode":"closed"`, `"eventRegion":"us-east-1"`, `"affectedEntities":[]`,
@@ -110,10 +112,11 @@ func TestUnreadableMessageNamesItsCause(t *testing.T) {
 		"{" + hook + "}":            "has no time",
 		spot(""):                    "no instance ID",
 		spot(`"instance-id":"i-*"`): "no instance ID",
-		strings.Replace(flatHook, `"g"`, `""`, 1):                    "lacks its AutoScalingGroupName",
-		strings.Replace(flatHook, "TERMINATING", "X", 1):             "is unknown",
-		strings.Repeat("[", 20) + flatHook + strings.Repeat("]", 20): "limit of 10 layers",
-		strings.Repeat(" ", MaxSize+1):                               "limit of 16 MiB",
+		strings.Replace(flatHook, `"g"`, `""`, 1):                                    "lacks its AutoScalingGroupName",
+		strings.Replace(flatHook, "TERMINATING", "X", 1):                             "is unknown",
+		strings.Repeat("[", 20) + flatHook + strings.Repeat("]", 20):                 "limit of 10 layers",
+		strings.Replace(flatHook, `"g"`, strconv.Quote(strings.Repeat("g", 256)), 1): "limit of 255 characters",
+		strings.Repeat(" ", MaxSize+1):                                               "limit of 16 MiB",
 	} {
 		if got, err := Parse([]byte(body)); len(got) > 0 || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s: got %v, %v; want %q", body, got, err, want)

@@ -17,7 +17,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-const maxEntries = 10
+const (
+	maxEntries = 10
+	entryTries = 3
+)
 
 // A Sender queues jobs. It returns why, by instance, for each that it could not queue.
 type Sender[J any] interface {
@@ -33,20 +36,28 @@ type SQS[J job.Queued[J]] struct {
 	Delay time.Duration
 }
 
-// Send implements Sender.
+// Send implements Sender. It tries again those entries that fail singly, since a message that fails comes back only after 25 s.
 func (q SQS[J]) Send(ctx context.Context, jobs []J) map[string]error {
 	failed := map[string]error{}
 	for chunk := range slices.Chunk(jobs, maxEntries) {
-		out, err := q.sendBatch(ctx, chunk)
-		for i, j := range chunk {
-			if err != nil {
-				failed[j.Subject()] = err
-			} else if err := entryError(out, strconv.Itoa(i)); err != nil {
-				failed[j.Subject()] = err
-			}
+		for try := 0; try < entryTries && len(chunk) > 0; try++ {
+			chunk = q.sendOnce(ctx, chunk, failed)
 		}
 	}
 	return failed
+}
+
+// sendOnce notes each job's error, and returns those that are worth another try.
+func (q SQS[J]) sendOnce(ctx context.Context, jobs []J, failed map[string]error) (again []J) {
+	out, err := q.sendBatch(ctx, jobs)
+	for i, j := range jobs {
+		if delete(failed, j.Subject()); err != nil {
+			failed[j.Subject()] = err
+		} else if err := entryError(out, strconv.Itoa(i)); err != nil {
+			failed[j.Subject()], again = err, append(again, j)
+		}
+	}
+	return again
 }
 
 func (q SQS[J]) sendBatch(ctx context.Context, jobs []J) (*sqs.SendMessageBatchOutput, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
@@ -14,7 +15,7 @@ import (
 )
 
 // judge logs what would become of each instance, and returns those that would be drained now, by cluster.
-// It ignores a notice's age, so that a saved event can be tried again.
+// It goes on past a notice's age or origin, so that a saved event can be tried again.
 func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failures) map[string][]string {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
@@ -30,6 +31,9 @@ func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failure
 		instance.ID, instance.Group = c.Instance, cmp.Or(c.Action.Group, instance.Group)
 		name, stranger := instance.Cluster(h.Config)
 		log := h.Log.With("kind", c.Kind, "cluster", name, "instance", c.Instance, "group", instance.Group)
+		if doubt := c.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now()); doubt != nil {
+			log.Warn("would ignore the notice, but its plan follows", "reason", doubt.Error())
+		}
 		switch err := errors.Join(instancesErr, groupsErr); {
 		case err != nil:
 			failures.Add(c.messageID, "could not tell whose the instance is", err)

@@ -32,6 +32,7 @@ const (
 // Handler is all four functions.
 type Handler struct {
 	Config   config.Config
+	Here     notice.Origin
 	Fleet    *fleet.Fleet
 	Clusters *cluster.Pool
 	Metrics  metrics.Recorder

@@ -102,6 +102,7 @@ func (d *drain) look(invocation context.Context) sighting {
 	if seen.err = err; err != nil {
 		d.log.Warn("could not look at the node", "node", d.job.Node, "error", err)
 	} else if d.node != nil {
+		d.job.GraceEnds = graceEnds(d.job, seen)
 		d.takeStock(invocation, client, seen)
 		seen.tied = d.untie(ctx, client, seen)
 	}

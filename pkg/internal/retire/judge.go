@@ -43,11 +43,26 @@ func judge(j job.Job, seen sighting, now time.Time) outcome {
 	case !seen.noNode && seen.isEmpty() && (overdue || !seen.tied && seen.at.Sub(j.Cordoned) >= evacuate.BindingWait):
 		return empty
 	}
-	stopping := slices.ContainsFunc(seen.pods, func(pod evacuate.Status) bool {
-		return pod.Holds() && now.Before(pod.StopsBy) && !pod.StopsBy.After(j.Cutoff())
-	})
-	if overdue && !stopping {
+	if overdue && !now.Before(graceEnds(j, seen)) {
 		return outOfTime
 	}
 	return unfinished
+}
+
+// graceEnds is how long the node's pods are worth waiting for past the deadline. A pass that fails goes by the last that did not.
+func graceEnds(j job.Job, seen sighting) (ends time.Time) {
+	if seen.err != nil {
+		return j.GraceEnds
+	}
+	for _, pod := range seen.pods {
+		stopsBy := pod.StopsBy
+		if pod.Verb == evacuate.Delete && pod.Failure != "" {
+			// The delete is tried again for as long as it could still be followed by a grace period.
+			stopsBy = j.Cutoff()
+		}
+		if pod.Holds() && stopsBy.After(ends) && !stopsBy.After(j.Cutoff()) {
+			ends = stopsBy
+		}
+	}
+	return ends
 }

@@ -14,6 +14,9 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 	hooked := job.Job{Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600)}
 	spot, unregistered := hooked, hooked
 	spot.Spot, unregistered.Node = true, ""
+	late := hooked
+	late.GraceEnds = at(610)
+	undeleted := []evacuate.Status{{Verb: evacuate.Delete, Failure: "too many requests"}}
 	stopping := func(until int64) []evacuate.Status { return []evacuate.Status{{StopsBy: at(until)}} }
 	down := errors.New("the API server is down")
 
@@ -22,21 +25,24 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 		seen sighting
 		want outcome
 	}{
-		"empty":                              {hooked, sighting{at: at(3)}, empty},
-		"empty, but only just cordoned":      {hooked, sighting{at: at(1)}, unfinished},
-		"empty, but tied":                    {hooked, sighting{at: at(599), tied: true}, unfinished},
-		"no tie outlasts the time":           {hooked, sighting{at: at(600), tied: true}, empty},
-		"only an unmovable pod is left":      {hooked, sighting{at: at(3), pods: []evacuate.Status{{Verb: evacuate.Stay}}}, empty},
-		"a pod is held":                      {hooked, sighting{at: at(599), pods: []evacuate.Status{{}}}, unfinished},
-		"a pod cannot even be deleted":       {hooked, sighting{at: at(600), pods: []evacuate.Status{{}}}, outOfTime},
-		"a pod has nearly stopped":           {hooked, sighting{at: at(600), pods: stopping(630)}, unfinished},
-		"a pod is far from stopped":          {hooked, sighting{at: at(600), pods: stopping(4000)}, outOfTime},
-		"spot waits for no pod":              {spot, sighting{at: at(600), pods: stopping(630)}, outOfTime},
-		"an error is not emptiness":          {hooked, sighting{at: at(599), err: down}, unfinished},
-		"an error does not outlast the time": {hooked, sighting{at: at(600), err: down}, outOfTime},
-		"the node may still register":        {unregistered, sighting{at: at(29), noNode: true}, unfinished},
-		"the node never registered":          {unregistered, sighting{at: at(30), noNode: true}, nodeless},
-		"the node was deleted":               {hooked, sighting{at: at(1), noNode: true}, nodeless},
+		"empty":                               {hooked, sighting{at: at(3)}, empty},
+		"empty, but only just cordoned":       {hooked, sighting{at: at(1)}, unfinished},
+		"empty, but tied":                     {hooked, sighting{at: at(599), tied: true}, unfinished},
+		"no tie outlasts the time":            {hooked, sighting{at: at(600), tied: true}, empty},
+		"only an unmovable pod is left":       {hooked, sighting{at: at(3), pods: []evacuate.Status{{Verb: evacuate.Stay}}}, empty},
+		"a pod is held":                       {hooked, sighting{at: at(599), pods: []evacuate.Status{{}}}, unfinished},
+		"a delete has failed":                 {hooked, sighting{at: at(600), pods: undeleted}, unfinished},
+		"a pod cannot be deleted at all":      {hooked, sighting{at: at(720), pods: undeleted}, outOfTime},
+		"an error cuts no grace period short": {late, sighting{at: at(609), err: down}, unfinished},
+		"nor outlasts it":                     {late, sighting{at: at(610), err: down}, outOfTime},
+		"a pod has nearly stopped":            {hooked, sighting{at: at(600), pods: stopping(630)}, unfinished},
+		"a pod is far from stopped":           {hooked, sighting{at: at(600), pods: stopping(4000)}, outOfTime},
+		"spot waits for no pod":               {spot, sighting{at: at(600), pods: stopping(630)}, outOfTime},
+		"an error is not emptiness":           {hooked, sighting{at: at(599), err: down}, unfinished},
+		"an error does not outlast the time":  {hooked, sighting{at: at(600), err: down}, outOfTime},
+		"the node may still register":         {unregistered, sighting{at: at(29), noNode: true}, unfinished},
+		"the node never registered":           {unregistered, sighting{at: at(30), noNode: true}, nodeless},
+		"the node was deleted":                {hooked, sighting{at: at(1), noNode: true}, nodeless},
 	} {
 		if got := judge(tc.job, tc.seen, tc.seen.at); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

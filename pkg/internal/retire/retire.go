@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/sourcegraph/conc"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
@@ -48,18 +49,20 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	s.stock.moves, s.stock.tagged = map[string]*room.Move{}, map[string]bool{}
 	var mu sync.Mutex
 	var unfinished []job.Job
-	var wg sync.WaitGroup
+	var wg conc.WaitGroup
 	var surged sets.Set[string]
-	wg.Go(func() { surged = s.surgeReclaimed(ctx, batch.Jobs()) })
-	for _, j := range s.withPauses(ctx, batch.Jobs()) {
+	s.beside(ctx, func(ctx context.Context) { surged = s.surgeReclaimed(ctx, batch.Jobs()) })
+	for _, j := range s.verify(ctx, batch.Jobs()) {
 		wg.Go(func() {
-			d := &drain{slice: s, job: j, tally: metrics.Values{}, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
-			defer h.Metrics.Record(j.Cluster, d.tally)
-			if !d.run(ctx) {
-				mu.Lock()
-				defer mu.Unlock()
-				unfinished = append(unfinished, d.job)
-			}
+			failures.Shield(batch.Messages(j.Instance), func() {
+				d := &drain{slice: s, job: j, tally: metrics.Values{}, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+				defer h.Metrics.Record(j.Cluster, d.tally)
+				if !d.run(ctx) {
+					mu.Lock()
+					defer mu.Unlock()
+					unfinished = append(unfinished, d.job)
+				}
+			})
 		})
 	}
 	wg.Wait()

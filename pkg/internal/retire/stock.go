@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sourcegraph/conc/panics"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
@@ -13,7 +15,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/room"
 )
 
-// stock is the work beside the drains of a slice: tags and forecasts. No drain waits for it.
+// stock is the work beside the drains of a slice: detaches, tags and forecasts. No drain waits for it, or fails with it.
 type stock struct {
 	work sync.WaitGroup
 
@@ -54,7 +56,9 @@ func (s *slice) beside(ctx context.Context, work func(context.Context)) {
 	s.stock.work.Go(func() {
 		ctx, cancel := context.WithDeadline(ctx, s.ends.Add(passOverrun))
 		defer cancel()
-		work(ctx)
+		if recovered := panics.Try(func() { work(ctx) }); recovered != nil {
+			s.Log.Error("panicked", "error", recovered.AsError())
+		}
 	})
 }
 

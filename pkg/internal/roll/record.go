@@ -140,9 +140,18 @@ func fieldOf[T comparable](name string, target *T, format func(T) string, parse 
 func timeField(name string, target *time.Time, required bool) field {
 	f := fieldOf(name, target,
 		func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) })
+		parseTime)
 	f.required = required
 	return f
+}
+
+// parseTime refuses a time that could not be written back.
+func parseTime(text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err == nil && (t.Unix() < 0 || t.UTC().Year() > 9999) {
+		err = errors.New("out of range")
+	}
+	return t, err
 }
 
 func (d *Due) fields() []field {

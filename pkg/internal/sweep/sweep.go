@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sourcegraph/conc/panics"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
@@ -78,7 +80,7 @@ func (h *Handler) Handle(ctx context.Context) error {
 func (r *round) inTurn(ctx context.Context, chores []chore) error {
 	var problems []error
 	for _, c := range chores {
-		if err := c.do(ctx); err != nil {
+		if err := shielded(func() error { return c.do(ctx) }); err != nil {
 			r.log.Warn("could not "+c.name, "error", err)
 			r.Metrics.Record(r.cluster.Name, metrics.Values{topology.SweepErrors: 1})
 			problems = append(problems, fmt.Errorf("cluster %s: could not %s: %w", r.cluster.Name, c.name, err))
@@ -105,12 +107,20 @@ func (r *round) queue(ctx context.Context, jobs []job.Job) error {
 	return errors.Join(slices.Collect(maps.Values(r.Jobs.Send(ctx, jobs)))...)
 }
 
+// shielded turns a panic into an error, so that it stops no other chore or cluster.
+func shielded(work func() error) (err error) {
+	if recovered := panics.Try(func() { err = work() }); recovered != nil {
+		return recovered.AsError()
+	}
+	return err
+}
+
 // each works on the items side by side. A failure stops no other.
 func each[T any](items []T, work func(T) error) error {
 	var mu sync.Mutex
 	var problems []error
 	evacuate.SideBySide(items, itemsAtOnce, func(item T) {
-		err := work(item)
+		err := shielded(func() error { return work(item) })
 		mu.Lock()
 		defer mu.Unlock()
 		problems = append(problems, err)
