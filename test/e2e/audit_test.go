@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/iam"
 )
 
@@ -16,19 +18,17 @@ var audit struct {
 	used     sync.Map
 }
 
-func (s *scene) policies() iam.Policies {
-	policies, err := iam.Read(bytes.ReplaceAll(audit.template, []byte("SITE"), []byte(s.Name)))
-	s.must(err)
-	return policies
-}
-
-// expectCallsAllowed ends every test.
-func (s *scene) expectCallsAllowed() {
-	policies := s.policies()
-	for _, call := range s.Cloud.Accesses() {
+// expectAllowed ends every test.
+func expectAllowed(t *testing.T, site string, calls []cloud.Access) {
+	t.Helper()
+	policies, err := iam.Read(bytes.ReplaceAll(audit.template, []byte("SITE"), []byte(site)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, call := range calls {
 		rights, err := policies.Judge(call)
 		if len(rights) == 0 {
-			s.t.Errorf("IAM would deny %+v (%v)", call, err)
+			t.Errorf("IAM would deny %+v (%v)", call, err)
 		}
 		for _, right := range rights {
 			audit.used.Store(right, true)

@@ -2,13 +2,13 @@ package e2e
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
@@ -45,7 +45,7 @@ func (s *scene) expectNoTrace() {
 
 func (s *scene) expectUnwritten(object metav1.ObjectMeta) {
 	s.t.Helper()
-	if slices.ContainsFunc(object.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "lifeboat" }) {
+	if lab.WrittenByLifeboat(&object) {
 		s.t.Errorf("lifeboat has written %s", object.Name)
 	}
 }
@@ -101,24 +101,10 @@ func (s *scene) expectUntouched(instance string) {
 func (s *scene) expectOnlyCordon(instances ...string) {
 	s.t.Helper()
 	for _, instance := range instances {
-		if node := s.node(instance); !node.Spec.Unschedulable || marksOf(node) != nil {
-			s.t.Errorf("node %s: cordoned is %v, and its marks are %v", node.Name, node.Spec.Unschedulable, marksOf(node))
+		if node := s.node(instance); !node.Spec.Unschedulable || lab.MarksOf(node) != nil {
+			s.t.Errorf("node %s: cordoned is %v, and its marks are %v", node.Name, node.Spec.Unschedulable, lab.MarksOf(node))
 		}
 	}
-}
-
-// marksOf lists what a drain has put on a node.
-func marksOf(node *corev1.Node) (marks []string) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(node.Labels)), maps.Keys(node.Annotations))
-	for _, taint := range node.Spec.Taints {
-		keys = append(keys, taint.Key)
-	}
-	for _, key := range keys {
-		if strings.HasPrefix(key, "lifeboat/") && !strings.HasPrefix(key, "lifeboat/reserv") || key == corev1.LabelNodeExcludeBalancers {
-			marks = append(marks, key)
-		}
-	}
-	return marks
 }
 
 // stopsOf lists when a workload's pods were told to stop.

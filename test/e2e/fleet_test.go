@@ -88,7 +88,7 @@ func (s *scene) expectSettledFleet(size int) []string {
 
 func (s *scene) isOpen(instance string) bool {
 	node := s.nodeIfAny(instance)
-	return node != nil && !node.Spec.Unschedulable && marksOf(node) == nil
+	return node != nil && !node.Spec.Unschedulable && lab.MarksOf(node) == nil
 }
 
 // expectSurgeOnly checks that the fleet used all of its surge and no more, and never lacked an open node.

@@ -57,9 +57,14 @@ func withPlane(m *testing.M) (err error) {
 type logBuffer struct {
 	mu   sync.Mutex
 	text bytes.Buffer
+	// trap has whoever writes a line like it panic.
+	trap atomic.Pointer[regexp.Regexp]
 }
 
 func (b *logBuffer) Write(p []byte) (int, error) {
+	if trap := b.trap.Load(); trap != nil && trap.Match(p) {
+		panic("the test's own")
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
@@ -102,7 +107,7 @@ func newSoleScene(t *testing.T, settings lab.Settings) *scene {
 	t.Cleanup(func() {
 		s.Close()
 		s.expectNoTrace()
-		s.expectCallsAllowed()
+		expectAllowed(t, s.Name, s.Cloud.Accesses())
 		if strings.Contains(s.log.String(), `msg="lab: `) {
 			t.Error("the lab itself failed")
 		}

@@ -59,6 +59,7 @@ func TestInitByNameNeedsNoKubeconfigAndKnowsKops(t *testing.T) {
 	s.addGroupWithTags("masters", "kubernetes.io/cluster/a.k8s.local", "k8s.io/role/control-plane")
 
 	s.onAWS("init", "bleu", "--write", "new.yaml").expectExit(1, "no Auto Scaling group has the tag kubernetes.io/cluster/bleu")
+	s.onAWS("init", "bl*", "--write", "new.yaml").expectExit(1, "no Auto Scaling group has the tag")
 	s.onAWS("init", "blue", "a.k8s.local", "blue", "--write", "new.yaml").expectExit(0, "store a kubeconfig in the secret lifeboat/a.k8s.local")
 
 	got := s.load("new.yaml")

@@ -286,7 +286,7 @@ func (s *scene) park(instance string) {
 	s.awaitContinued(instance)
 	s.awaitIdle()
 	if node := s.node(instance); !node.Spec.Unschedulable || !s.isExcluded(instance) {
-		s.t.Fatalf("the parked node is open: %v", marksOf(node))
+		s.t.Fatalf("the parked node is open: %v", lab.MarksOf(node))
 	}
 }
 

@@ -35,7 +35,7 @@ func TestRemovalInMidDrainLeavesNoMarkOrReleasedPod(t *testing.T) {
 	stack, destroy := context.WithCancel(t.Context())
 	defer destroy()
 	s.must(s.StartFunctions(stack))
-	s.Cloud.Interrupt(instance, time.Hour)
+	s.Cloud.Interrupt(instance, 2*time.Minute)
 	s.await("the pod to be released", func() bool { return len(s.released()) == 1 })
 	s.onAWS("pause", "--all").expectExit(0)
 	s.Cloud.RemoveHooks(s.Name)

@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
@@ -70,4 +75,58 @@ func TestNodeThatRegistersAfterItsNoticeIsDrained(t *testing.T) {
 	s.await("the cordon", func() bool { return s.node(instance).Spec.Unschedulable })
 	s.Cloud.SetFailing("CompleteLifecycleAction", false)
 	s.awaitRetired(instance)
+}
+
+func TestPanicInOneJobLeavesTheRestOfItsBatchUnharmed(t *testing.T) {
+	t.Parallel()
+	for _, step := range []string{"leaving", "release", "finished"} {
+		t.Run(step, func(t *testing.T) {
+			s := newScene(t, lab.Settings{})
+			both := s.populate(2, 2, lab.Workload{Name: "one", Adjust: filling}, lab.Workload{Name: "other", Adjust: filling})
+			s.log.trap.Store(regexp.MustCompile("msg=" + step + " .*instance=" + both[0]))
+
+			s.Cloud.ScaleIn(both...)
+			s.startFunctions()
+
+			s.awaitRetired(both[1])
+			s.awaitLog("msg=panicked")
+			if failed := regexp.MustCompile(`msg=panicked message=\S+`).FindAllString(s.log.String(), -1); len(slices.Compact(failed)) != 1 {
+				t.Errorf("more than one message has failed: %v", failed)
+			}
+			s.log.trap.Store(nil)
+			s.Cloud.Reveal(s.Events.URL)
+			s.Cloud.Reveal(s.Jobs.URL)
+			s.awaitRetired(both[0])
+			s.expectNoDip()
+		})
+	}
+}
+
+func TestMachineThatStopsInMidDrainIsNotWaitedFor(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "batch", Adjust: annotated("lifeboat/wait", "true")})[0]
+	s.Cloud.ScaleIn(leaving)
+	s.startFunctions()
+	s.awaitLog("msg=hold")
+
+	s.Cloud.StopInstance(leaving)
+
+	s.awaitRetired(leaving)
+}
+
+// At client-go's own rate, dispatch would run out of time before the last.
+func TestFiftySpotNoticesAreCordonedByOneInvocation(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	instances := s.launch(s.Name, 50)
+	var batch events.SQSEvent
+	for _, instance := range instances {
+		batch.Records = append(batch.Records, s.restamped("spot-interruption.json", instance, time.Now()).Records...)
+	}
+
+	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), batch)
+
+	open := slices.DeleteFunc(instances, func(id string) bool { return s.node(id).Spec.Unschedulable })
+	if queued := s.Cloud.Queue(s.Jobs.URL).Accepted; err != nil || len(response.BatchItemFailures)+len(open) > 0 || queued != 50 {
+		t.Errorf("%+v, %v: %d nodes are open, and %d jobs queued", response, err, len(open), queued)
+	}
 }

@@ -96,8 +96,8 @@ func TestDrainWithNoRoomIsUndoneAndCanBeRunAgain(t *testing.T) {
 
 func (s *scene) expectOpen(instance string) {
 	s.t.Helper()
-	if node := s.node(instance); node.Spec.Unschedulable || marksOf(node) != nil {
-		s.t.Errorf("node %s: cordoned is %v, and its marks are %v", node.Name, node.Spec.Unschedulable, marksOf(node))
+	if node := s.node(instance); node.Spec.Unschedulable || lab.MarksOf(node) != nil {
+		s.t.Errorf("node %s: cordoned is %v, and its marks are %v", node.Name, node.Spec.Unschedulable, lab.MarksOf(node))
 	}
 }
 
@@ -184,7 +184,7 @@ func TestPodThatCanBeNeitherGivenBackNorEvictedIsReportedAndStaysFindable(t *tes
 
 	drain.expectExit(1, "and still released", "lifeboat undo --all")
 	if node := s.node(leaving[0]); node.Labels["lifeboat/leaving"] == "" {
-		t.Errorf("the node has only the marks %v", marksOf(node))
+		t.Errorf("the node has only the marks %v", lab.MarksOf(node))
 	}
 	s.kubectl("delete", "pdb", "shared")
 	s.lifeboat("undo", lab.NodeName(leaving[0])).expectExit(0)

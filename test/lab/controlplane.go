@@ -16,7 +16,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	toxiproxy "github.com/Shopify/toxiproxy/v2/client"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -39,6 +41,9 @@ type ControlPlane struct {
 	authority     []byte
 	authenticator *httptest.Server
 	processes     []*Process
+
+	toxicsMu sync.Mutex
+	toxics   *toxiproxy.Client
 }
 
 // StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -12,34 +11,33 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
 )
 
-// sweepRest stands for the minute between sweeps.
-const sweepRest = time.Second
-
 // Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with only lifeboat's rights.
 func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
+	account := s.Cloud.ConfigAs(stage.Function)
+	if s.awsEndpoint != "" {
+		account.BaseEndpoint = &s.awsEndpoint
+	}
 	return app.New(app.Options{
-		ConfigFile: s.ConfigFile(), AWS: s.Cloud.ConfigAs(stage.Function), Log: s.log, Metrics: s.Metrics,
+		ConfigFile: s.ConfigFile(), AWS: account, Log: s.log, Metrics: s.Metrics,
 		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL,
 	})
 }
 
 // StartFunctions feeds the handlers from the queues, until the site is closed. It starts no sweep.
 func (s *Site) StartFunctions(ctx context.Context) error {
-	dispatch, dispatchErr := s.Handlers(topology.Dispatch())
-	drain, drainErr := s.Handlers(topology.Drain())
-	launch, launchErr := s.Handlers(topology.Launch())
-	if err := errors.Join(dispatchErr, drainErr, launchErr); err != nil {
+	// A mistake in the settings shows now, and not at the first cold start.
+	if _, err := s.Handlers(topology.Dispatch()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	s.stop = append(s.stop, cancel)
-	for _, p := range []poller{
-		{queue: s.Events.URL, stage: topology.Dispatch(), handler: dispatch.Dispatch},
-		{queue: s.Jobs.URL, stage: topology.Drain(), handler: drain.Drain},
-		{queue: s.Launches.URL, stage: topology.Launch(), handler: launch.Launch},
+	for _, p := range []*poller{
+		{queue: s.Events.URL, stage: topology.Dispatch(), handler: (*app.App).Dispatch},
+		{queue: s.Jobs.URL, stage: topology.Drain(), handler: (*app.App).Drain},
+		{queue: s.Launches.URL, stage: topology.Launch(), handler: (*app.App).Launch},
 	} {
 		// Lambda polls with the function's role.
-		p.sqs, p.invocations, p.log = sqs.NewFromConfig(s.Cloud.ConfigAs(p.stage.Function)), &s.invocations, s.log
+		p.site, p.sqs = s, sqs.NewFromConfig(s.Cloud.ConfigAs(p.stage.Function))
 		s.background.Go(func() { p.run(ctx) })
 	}
 	return nil
@@ -59,18 +57,21 @@ func (s *Site) StartSweeps(ctx context.Context) error {
 			// It logs its errors, and Lambda does nothing about them.
 			_ = handlers.Sweep(alive)
 			if killed := done(); !killed {
-				sleep(ctx, sweepRest)
+				Sleep(ctx, s.sweepRest)
 			}
 		}
 	})
 	return nil
 }
 
-// Kill ends every running invocation, so that it can make no further call. Their messages come again at once.
+// Crash ends every running invocation, so that it can make no further call.
+func (s *Site) Crash() { s.invocations.kill() }
+
+// Kill is a Crash after which the messages come again at once. No time has passed, so they get no nearer to being dead letters.
 func (s *Site) Kill() {
-	s.invocations.kill()
+	s.Crash()
 	for _, queue := range []Queue{s.Events, s.Jobs, s.Launches} {
-		s.Cloud.Reveal(queue.URL)
+		s.Cloud.Forgive(queue.URL)
 	}
 }
 
@@ -105,8 +106,8 @@ func (i *invocations) kill() {
 	}
 }
 
-// sleep reports whether it ran its course.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether it ran its course.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

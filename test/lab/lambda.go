@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"path"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/app"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
@@ -56,15 +56,35 @@ func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) 
 
 // A poller feeds a handler as a Lambda event source mapping does.
 type poller struct {
-	sqs         *sqs.Client
-	queue       string
-	stage       topology.Stage
-	handler     func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
-	invocations *invocations
-	log         *slog.Logger
+	site    *Site
+	sqs     *sqs.Client
+	queue   string
+	stage   topology.Stage
+	handler func(*app.App, context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+
+	mu sync.Mutex
+	// warm are the containers that are idle. Each serves one invocation at a time, and one that is killed is gone.
+	warm []*app.App
 }
 
-func (p poller) run(ctx context.Context) {
+func (p *poller) container() (*app.App, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.warm) == 0 {
+		return p.site.Handlers(p.stage)
+	}
+	last := p.warm[len(p.warm)-1]
+	p.warm = p.warm[:len(p.warm)-1]
+	return last, nil
+}
+
+func (p *poller) keepWarm(container *app.App) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warm = append(p.warm, container)
+}
+
+func (p *poller) run(ctx context.Context) {
 	var invocations sync.WaitGroup
 	defer invocations.Wait()
 	// A mapping begins by reading its queue's settings.
@@ -82,27 +102,35 @@ func (p poller) run(ctx context.Context) {
 			p.warn(ctx, err)
 			time.Sleep(scaleUpInterval)
 		} else if len(out.Messages) > 0 {
-			running.Add(1)
-			invocations.Go(func() {
+			invoke := func() {
 				defer running.Add(-1)
 				p.warn(ctx, p.invoke(ctx, out.Messages))
-			})
+			}
+			running.Add(1)
+			if invocations.Go(invoke); p.site.Twins != nil && p.site.Twins() {
+				running.Add(1)
+				invocations.Go(invoke)
+			}
 		}
 	}
 }
 
 // invoke deletes the messages that the handler dealt with. After an error or a timeout, all come again.
-func (p poller) invoke(ctx context.Context, messages []types.Message) error {
+func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 	var event events.SQSEvent
 	for _, m := range messages {
 		event.Records = append(event.Records, events.SQSMessage{
 			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes, EventSource: "aws:sqs",
 		})
 	}
+	container, err := p.container()
+	if err != nil {
+		return err
+	}
 	limited, cancel := context.WithTimeout(ctx, p.stage.Timeout)
 	defer cancel()
-	alive, end := p.invocations.begin(limited)
-	response, err := p.handler(alive, event)
+	alive, end := p.site.invocations.begin(limited)
+	response, err := p.handler(container, alive, event)
 	switch killed := end(); {
 	case limited.Err() != nil:
 		return fmt.Errorf("the function timed out: %w", limited.Err())
@@ -111,6 +139,7 @@ func (p poller) invoke(ctx context.Context, messages []types.Message) error {
 	case err != nil:
 		return err
 	}
+	p.keepWarm(container)
 	var done []types.DeleteMessageBatchRequestEntry
 	for _, m := range messages {
 		if !slices.Contains(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: *m.MessageId}) {
@@ -123,8 +152,8 @@ func (p poller) invoke(ctx context.Context, messages []types.Message) error {
 	return err
 }
 
-func (p poller) warn(ctx context.Context, err error) {
+func (p *poller) warn(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		p.log.Error("lab: polling failed", "function", p.stage.Function, "error", err)
+		p.site.log.Error("lab: polling failed", "function", p.stage.Function, "error", err)
 	}
 }

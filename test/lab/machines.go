@@ -39,7 +39,7 @@ func (s *Site) Replenish(ctx context.Context, group string, delay time.Duration)
 	s.stop = append(s.stop, cancel)
 	s.Cloud.Replenish(group, func(instance string) {
 		s.background.Go(func() {
-			if !sleep(ctx, delay) || !s.Cloud.Instance(instance).Terminated.IsZero() {
+			if !Sleep(ctx, delay) || !s.Cloud.Instance(instance).Terminated.IsZero() {
 				return
 			}
 			if err := s.Join(ctx, instance); err != nil && ctx.Err() == nil {

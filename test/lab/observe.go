@@ -2,8 +2,11 @@ package lab
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -47,32 +50,47 @@ func (s *Site) Observe(see func(Call)) {
 	})
 }
 
-// Isolate puts a proxy between the functions and the API server, behind which the site's nodes are the whole cluster.
-// Otherwise each sweep would read the nodes of all sites.
+// Isolate puts IsolatedAPI between the functions and the API server. Otherwise each sweep would read the nodes of all sites.
 func (s *Site) Isolate() error {
-	target, err := url.Parse(s.endpoint)
+	api, err := s.IsolatedAPI()
 	if err != nil {
 		return err
+	}
+	server := httptest.NewUnstartedServer(api)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	s.closeProxy = server.Close
+	s.Reroute(server.URL, server.Certificate(), "")
+	return nil
+}
+
+// Reroute sends functions that start from now on to other endpoints. An empty one for AWS leaves that as it is.
+func (s *Site) Reroute(kubernetes string, certificate *x509.Certificate, aws string) {
+	s.announce(kubernetes, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}))
+	s.awsEndpoint = aws
+}
+
+// IsolatedAPI is a proxy for the API server, behind which the site's nodes are the whole cluster.
+func (s *Site) IsolatedAPI() (http.Handler, error) {
+	target, err := url.Parse(s.endpoint)
+	if err != nil {
+		return nil, err
 	}
 	// The functions' own token is passed on, so that they keep their own rights.
 	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.authority}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	proxy := &httputil.ReverseProxy{
 		Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { s.confine(r); r.SetURL(target) },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+		ErrorLog:     log.New(io.Discard, "", 0),
 	}
-	server := httptest.NewUnstartedServer(cloud.Observed(proxy, func(r *http.Request, body []byte) {
+	return cloud.Observed(proxy, func(r *http.Request, body []byte) {
 		if see := s.see.Load(); see != nil {
 			(*see)(Call{r.Method != http.MethodGet, r.Method + " " + r.URL.Path + " " + gist(body)})
 		}
-	}))
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	s.closeProxy = server.Close
-	s.announce(server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	return nil
+	}), nil
 }
 
 func (s *Site) confine(r *httputil.ProxyRequest) {

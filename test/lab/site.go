@@ -28,6 +28,8 @@ type Settings struct {
 	DrainTimeout, SurgeTimeout, HeartbeatTimeout, VolumeDetachTimeout time.Duration
 	// DeregistrationDelay is not defaulted, or one site's LoadBalancer Service would slow all the others.
 	DeregistrationDelay time.Duration
+	// SweepRest is no setting, but the time between the lab's sweeps. It defaults to a second.
+	SweepRest time.Duration
 	// These are further settings of the file, its one cluster and that one's group, as in "a: 1, b: 2".
 	Top, Cluster, Group string
 	// OtherClusters are further entries of its list, as in "{name: a}, {name: b}".
@@ -48,7 +50,11 @@ type Site struct {
 	Dir string
 	// Metrics, if it is set before the functions start, gets their lines.
 	Metrics io.Writer
+	// Twins, likewise, says of each batch whether two invocations get it at once.
+	Twins func() bool
 
+	awsEndpoint      string
+	sweepRest        time.Duration
 	heartbeatTimeout time.Duration
 	log              *slog.Logger
 	background       sync.WaitGroup
@@ -65,7 +71,7 @@ type Site struct {
 
 // NewSite makes a site with queues, but no instances, hook or running functions yet.
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
-	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {}}
+	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {}, sweepRest: cmp.Or(settings.SweepRest, time.Second)}
 	s.Cloud = cloud.Start(func(instance string) {
 		s.mu.Lock()
 		sites := append([]*Site{s}, s.annexes...)
@@ -131,7 +137,7 @@ func (s *Site) Close() {
 // ConfigFile is the path of the site's lifeboat.yaml.
 func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }
 
-// Configure writes the site's lifeboat.yaml. Handlers that are running keep the old one.
+// Configure writes the site's lifeboat.yaml. Handlers that are warm keep the old one.
 func (s *Site) Configure(settings Settings) error {
 	defaults := config.Default()
 	s.heartbeatTimeout = cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout)

@@ -35,7 +35,7 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
-test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie
+test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie $(BIN)/toxiproxy
 	@go build -o $(BIN)/ ./functions/... ./infra/app
 
 need-go:

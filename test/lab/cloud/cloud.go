@@ -46,6 +46,7 @@ type Cloud struct {
 	// latestVersion is the launch template's.
 	latestVersion int
 	observer      func(action, body string)
+	meddler       func(Mishap) bool
 	// afterwards runs once the lock is released.
 	afterwards []func()
 }
@@ -57,7 +58,7 @@ func Start(onTerminate func(instance string)) *Cloud {
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{}, calls: map[string]int{},
 		secrets: map[string]string{}, accesses: map[string]Access{},
 	}
-	c.server = httptest.NewServer(Observed(http.HandlerFunc(c.serve), c.observe))
+	c.server = httptest.NewServer(c.Handler())
 	c.timers.Go(func() {
 		for {
 			select {
@@ -70,6 +71,9 @@ func Start(onTerminate func(instance string)) *Cloud {
 	})
 	return c
 }
+
+// Handler serves the same cloud, for a server of the caller's own.
+func (c *Cloud) Handler() http.Handler { return Observed(http.HandlerFunc(c.serve), c.observe) }
 
 // Close stops the server and the timers.
 func (c *Cloud) Close() {
@@ -201,7 +205,12 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 	if c.failing[action] {
 		return nil, refuse("AccessDenied", "%s is failing", action)
 	}
+	if result, refused := c.meddleWith(action, isEC2, f); result != nil || refused != nil {
+		return result, refused
+	}
 	switch action {
+	case "GetCallerIdentity":
+		return struct{ Account string }{Account}, nil
 	case "DescribeInstances":
 		return c.describeInstances(f)
 	case "DescribeInstanceTypes":

@@ -67,6 +67,13 @@ func (c *Cloud) Interrupt(id string, left time.Duration) (deadline time.Time) {
 	return deadline
 }
 
+// Reclaim ends a spot instance now.
+func (c *Cloud) Reclaim(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.terminate(c.instance(id))
+}
+
 // Recommend says that a spot instance is at risk.
 func (c *Cloud) Recommend(id string) {
 	c.mu.Lock()
@@ -90,7 +97,8 @@ func (c *Cloud) publish(e event) {
 	if err != nil {
 		panic(err)
 	}
-	if target := c.queue(c.bus); target != nil {
+	if target := c.queue(c.bus); target != nil && (e.Source != "aws.autoscaling" || !c.happens(Lost)) {
 		target.add(&message{id: uuid.NewString(), body: string(body)})
+		c.jostle(target)
 	}
 }

@@ -136,10 +136,17 @@ func (c *Cloud) DeleteQueue(url string) {
 }
 
 // Reveal ends the visibility timeout of a queue's messages early.
-func (c *Cloud) Reveal(url string) {
+func (c *Cloud) Reveal(url string) { c.reveal(url, 0) }
+
+// Forgive is Reveal, but the try does not count towards a dead letter.
+func (c *Cloud) Forgive(url string) { c.reveal(url, 1) }
+
+func (c *Cloud) reveal(url string, forgiven int) {
 	c.mu.Lock()
 	defer c.unlock()
 	for _, m := range c.queue(url).messages {
-		m.hiddenUntil = time.Time{}
+		if c.now().Before(m.hiddenUntil) {
+			m.hiddenUntil, m.receives = time.Time{}, max(0, m.receives-forgiven)
+		}
 	}
 }

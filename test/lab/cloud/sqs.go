@@ -110,6 +110,8 @@ func (c *Cloud) sqs(caller, action string, request sqsRequest) (response sqsResp
 		refused = refuse("TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10")
 	case action == "SendMessage":
 		response.entryResult, refused = c.send(q, request.sendEntry)
+	case action == "SendMessageBatch" && c.happens(Throttled):
+		refused = refuse("RequestThrottled", "Request is throttled.")
 	case action == "SendMessageBatch":
 		response = c.sendBatch(q, request.Entries)
 	case action == "ReceiveMessage":
@@ -163,14 +165,18 @@ func (q *queue) attributes(now time.Time) map[string]string {
 func QueueARN(name string) string { return ARN("sqs", name) }
 
 func (c *Cloud) send(q *queue, entry sendEntry) (entryResult, *refusal) {
+	before := q.accepted
 	id, refused := q.send(entry, c.now())
+	if q.accepted > before {
+		c.jostle(q)
+	}
 	return entryResult{ID: entry.ID, MessageID: id, MD5OfMessageBody: checksum(entry.MessageBody)}, refused
 }
 
 func (c *Cloud) sendBatch(q *queue, entries []sendEntry) (response sqsResponse) {
 	for _, entry := range entries {
 		result, refused := entryResult{}, refuse("InternalError", "SendMessageBatch is failing")
-		if !c.failing["SendMessageBatch"] {
+		if !c.failing["SendMessageBatch"] && !c.happens(FailedEntry) {
 			result, refused = c.send(q, entry)
 		}
 		if refused != nil {
