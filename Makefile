@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -17,11 +17,14 @@ LAB ?= .lab
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo unknown))
+FUZZTIME ?= 30s
 SAM ?= sam
 SAM_OUT ?= $(OUT)/sam
 FUNCTION ?= $(or $(patsubst %-job.json,%,$(filter drain-job.json launch-job.json,$(notdir $(EVENT)))),dispatch)
 # Packages without tests are left out, which spares compiling the CDK once more for the race detector.
-PACKAGES ?= $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
+PACKAGES ?= ./...
+TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PACKAGES))
+WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing
 
 # Compiling is most of a first run, so every build shares the flags with which infra compiles the functions, and one cache.
 # Without inlining, EC2's huge generated client takes half as long.
@@ -30,7 +33,11 @@ ifeq ($(findstring $(EC2),$(GOFLAGS)),)
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false '-gcflags=$(EC2)=-dwarf=false -l'
 endif
 export CGO_ENABLED := 0
-RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' '-gcflags=$(EC2)=-l -dwarf=false -race=false'
+# The race detector leaves out generated clients and codecs, which are most of what there is to compile and to run.
+GENERATED := github.com/aws/aws-sdk-go-v2/service/... k8s.io/api/... $(addprefix k8s.io/client-go/,applyconfigurations/... informers/... kubernetes/... listers/...)
+RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' $(foreach p,$(GENERATED),'-gcflags=$(p)=-l -dwarf=false -race=false') \
+	-count=1 -parallel 24 -timeout 15m $(TESTFLAGS)
+run-tests = $(if $(1),$(OFFLINE) $(RACE_TEST) $(1))
 STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
 
 build: | need-go
@@ -75,11 +82,21 @@ lab: lab-tools
 lab-stop:
 	@[ ! -x $(BIN)/standing ] || $(BIN)/standing stop "$(LAB)"
 
-# One package at a time, since two control planes would starve each other on a small machine.
+# Two control planes would starve each other on a small machine, so their packages come last, one at a time.
 test: need-cc need-host-tools tools
-	@echo "Compiling the tests"
-	@$(RACE_TEST) -exec true $(PACKAGES) | { grep -v '^ok' || true; }
-	@$(OFFLINE) $(RACE_TEST) -count=1 -p 1 -parallel 24 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@[ -n "$(TESTED)" ] || $(call missing,There are no tests in $(PACKAGES))
+	@echo "Compiling and running the tests"
+	@$(call run-tests,$(filter-out $(WITH_CONTROL_PLANE),$(TESTED)))
+	@$(foreach package,$(filter $(WITH_CONTROL_PLANE),$(TESTED)),$(call run-tests,$(package)) &&) true
+
+chaos: lab-tools $(BIN)/toxiproxy
+	@go build -o $(BIN)/chaos ./test/chaos/run
+	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") $(if $(ROUND),-round "$(ROUND)")
+
+# go test runs only the seeds, and fuzzes only one target at a time.
+fuzz: | need-go
+	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file name; do \
+		echo "$${name#func }"; go test -vet=off -run '^$$' -fuzz "^$${name#func }$$" -fuzztime $(FUZZTIME) "./$${file%/*}"; done
 
 chart: | need-go
 	go run ./test/chart > docs/reservations.svg
