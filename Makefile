@@ -33,10 +33,10 @@ ifeq ($(findstring $(EC2),$(GOFLAGS)),)
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false '-gcflags=$(EC2)=-dwarf=false -l'
 endif
 export CGO_ENABLED := 0
-# The race detector leaves out generated clients and codecs, which are most of what there is to compile and to run.
-GENERATED := github.com/aws/aws-sdk-go-v2/service/... k8s.io/api/... $(addprefix k8s.io/client-go/,applyconfigurations/... informers/... kubernetes/... listers/...)
-RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' $(foreach p,$(GENERATED),'-gcflags=$(p)=-l -dwarf=false -race=false') \
-	-count=1 -parallel 24 -timeout 15m $(TESTFLAGS)
+# The race detector leaves out ciphers, and generated clients and codecs, which are most of what there is to compile and to run.
+UNWATCHED := crypto/internal/... compress/... math/big github.com/aws/aws-sdk-go-v2/service/... k8s.io/api/... $(addprefix k8s.io/client-go/,applyconfigurations/... informers/... kubernetes/... listers/...)
+RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' $(foreach p,$(UNWATCHED),'-gcflags=$(p)=-l -dwarf=false -race=false') \
+	-count=1 -parallel 18 -timeout 15m $(TESTFLAGS)
 run-tests = $(if $(1),$(OFFLINE) $(RACE_TEST) $(1))
 STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
 

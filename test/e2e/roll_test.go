@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -51,7 +52,10 @@ func TestRollKilledAfterEachOfItsWritesEndsTheSame(t *testing.T) {
 
 	s.startAll()
 
-	s.must(s.AwaitGone(t.Context(), old...))
+	// Each of over a hundred kills costs a sweep's rest or more.
+	patient, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	s.must(s.AwaitGone(patient, old...))
 	s.expectSettledFleet(10)
 	s.must(s.AwaitWhole(t.Context()))
 	if report := s.report(); len(report.Dips)+len(report.Killed) > 0 {

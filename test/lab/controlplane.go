@@ -101,7 +101,8 @@ func (c *ControlPlane) Kubectl(ctx context.Context, stdin []byte, args ...string
 }
 
 func (c *ControlPlane) run(ctx context.Context, ready func(context.Context) bool, tool string, args ...string) error {
-	p, err := StartProcess(ctx, c.dir, nil, tool, args...)
+	// A small machine is short of processor time before it is short of memory.
+	p, err := StartProcess(ctx, c.dir, []string{"GOGC=300", "GOMEMLIMIT=3GiB"}, tool, args...)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func NodeName(instance string) string { return "node-" + instance[len(instance)-
 func (s *Site) Launch(ctx context.Context, group string, count int) ([]string, error) {
 	instances := make([]string, count)
 	var joining errgroup.Group
+	joining.SetLimit(50)
 	for i := range instances {
 		instances[i] = s.Cloud.Launch(group)
 		joining.Go(func() error { return s.Join(ctx, instances[i]) })
@@ -126,10 +127,25 @@ func (s *Site) removeMachine(ctx context.Context, instance string) {
 	}
 }
 
-// Await polls until a condition holds, and says what it waited for if it never does.
+// Await polls until a condition holds, and says what it waited for if it never does. It gives up after 3 minutes, unless the context has a deadline.
 func Await(ctx context.Context, what string, holds wait.ConditionWithContextFunc) error {
-	if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, holds); err != nil {
-		return fmt.Errorf("waiting for %s: %w", what, err)
+	if _, limited := ctx.Deadline(); !limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
+		defer cancel()
 	}
-	return nil
+	for {
+		began := time.Now()
+		done, err := holds(ctx)
+		// A look at thousands of pods must leave the machine time to get on with them.
+		if !done && err == nil && !Sleep(ctx, min(max(100*time.Millisecond, 3*time.Since(began)), 3*time.Second)) {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		}
+		if done {
+			return nil
+		}
+	}
 }
