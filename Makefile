@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos bench fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -92,6 +92,10 @@ test: need-cc need-host-tools tools
 chaos: lab-tools $(BIN)/toxiproxy
 	@go build -o $(BIN)/chaos ./test/chaos/run
 	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") $(if $(ROUND),-round "$(ROUND)")
+
+bench: lab-tools functions $(BIN)/toxiproxy
+	@go build -o $(BIN)/ ./test/bench
+	@$(OFFLINE) $(BIN)/bench $(if $(RUNS),-runs "$(RUNS)") $(if $(CHART),-chart "$(CHART)") "$(ROWS)"
 
 # go test runs only the seeds, and fuzzes only one target at a time.
 fuzz: | need-go

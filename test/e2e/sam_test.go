@@ -44,7 +44,9 @@ func (s *scene) underSAM(templateFile, function string, overrides map[string]str
 		env = append(env, name+"="+value)
 	}
 	asset := filepath.Join(filepath.Dir(templateFile), resource.Metadata.Asset)
-	return s.emulateBinary(asset, filepath.Join(asset, "bootstrap"), time.Duration(resource.Properties.Timeout)*time.Second, env)
+	emulator, err := lab.Emulate(s.t.Context(), asset, filepath.Join(asset, "bootstrap"), time.Duration(resource.Properties.Timeout)*time.Second, env)
+	s.must(err)
+	return s.invoker(emulator, function), emulator.Log
 }
 
 // Compiling would starve other tests, so this one runs alone.

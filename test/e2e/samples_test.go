@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -60,43 +57,26 @@ func (s *scene) restamped(file, instance string, sent time.Time) (event events.S
 // emulate runs a function's own main under AWS's runtime emulator, and returns a way to invoke it.
 func (s *scene) emulate(stage topology.Stage) (invoke func(payload []byte)) {
 	s.t.Helper()
-	binary, err := lab.Built(filepath.Join(".tools", "bin", stage.Function))
+	emulator, err := s.Emulate(s.t.Context(), stage)
 	s.must(err)
-	invoke, _ = s.emulateBinary(s.Dir, binary, stage.Timeout,
-		append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL))
-	return invoke
+	return s.invoker(emulator, stage.Function)
 }
 
-func (s *scene) emulateBinary(dir, binary string, timeout time.Duration, env []string) (invoke func(payload []byte), log func() string) {
-	s.t.Helper()
-	ctx := s.t.Context()
-	addresses, err := lab.FreeAddresses(ctx, 2)
-	s.must(err)
-	emulator, err := lab.StartProcess(ctx, dir, append(env, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", timeout.Seconds())), "aws-lambda-rie",
-		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], binary)
-	s.must(err)
+func (s *scene) invoker(emulator *lab.Emulator, function string) func(payload []byte) {
 	s.t.Cleanup(func() {
 		emulator.Stop()
 		if s.t.Failed() {
 			s.t.Log(emulator.Log())
 		}
 	})
-	s.must(emulator.Await(ctx, lab.Listening(addresses[0])))
-
 	return func(payload []byte) {
 		s.t.Helper()
-		url := "http://" + addresses[0] + "/2015-03-31/functions/function/invocations"
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(payload))
+		answer, err := emulator.Invoke(s.t.Context(), payload)
 		s.must(err)
-		response, err := http.DefaultClient.Do(request)
-		s.must(err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		s.must(err)
-		if got := string(answer); got != `{"batchItemFailures":null}` && (filepath.Base(binary) != "sweep" || got != "null") {
-			s.t.Fatalf("%s answered %s", binary, answer)
+		if got := string(answer); got != `{"batchItemFailures":null}` && (function != "sweep" || got != "null") {
+			s.t.Fatalf("%s answered %s", function, answer)
 		}
-	}, emulator.Log
+	}
 }
 
 // feed invokes a function with each message that its queue has, or comes to have.

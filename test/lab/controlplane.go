@@ -37,22 +37,24 @@ type ControlPlane struct {
 	// Kubeconfig is the path of the administrator's.
 	Kubeconfig string
 
-	dir, endpoint string
-	authority     []byte
-	authenticator *httptest.Server
-	processes     []*Process
+	dir, endpoint, token string
+	audited              []User
+	controllers          *Process
+	authority            []byte
+	authenticator        *httptest.Server
+	processes            []*Process
 
 	toxicsMu sync.Mutex
 	toxics   *toxiproxy.Client
 }
 
-// StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.
-func StartControlPlane(ctx context.Context) (*ControlPlane, error) {
+// StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied. It counts the requests of the given users.
+func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, error) {
 	dir, err := os.MkdirTemp("", "lifeboat-lab-")
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator()}
+	c := &ControlPlane{dir: dir, audited: audited, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator()}
 	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.GrantRights} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, c.Stop())
@@ -146,6 +148,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key", "--service-account-issuer="+c.endpoint,
 		"--token-auth-file=tokens.csv", "--authentication-token-webhook-config-file=authenticator", "--authentication-token-webhook-version=v1",
+		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=0",
 		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount", "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 }
 
@@ -154,17 +157,39 @@ func (c *ControlPlane) startControllers(ctx context.Context) error {
 		return err
 	}
 	started := func(context.Context) bool { return true }
-	controlling := func(ctx context.Context) bool {
-		_, err := c.Client.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{})
-		return err == nil
-	}
 	// Real clusters hold the controller manager to 20 requests a second, which would set the pace of every test.
-	flags := []string{"--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=10000"}
+	unlimited := []string{"--kube-api-qps=5000", "--kube-api-burst=10000"}
 	return errors.Join(
 		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes", "--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
-		c.run(ctx, started, "kube-scheduler", flags...),
-		c.run(ctx, controlling, "kube-controller-manager", append(flags, "--node-monitor-grace-period=200s", "--service-account-private-key-file=signing.key")...),
+		c.run(ctx, started, "kube-scheduler", append(unlimited, "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false")...),
+		c.startControllerManager(ctx, unlimited...),
 	)
+}
+
+func (c *ControlPlane) startControllerManager(ctx context.Context, limits ...string) error {
+	accounts := c.Client.CoreV1().ServiceAccounts("default")
+	controlling := func(ctx context.Context) bool {
+		_, err := accounts.Get(ctx, "default", metav1.GetOptions{})
+		return err == nil
+	}
+	kubeconfig, err := c.KubeconfigOf(Controllers, c.Address())
+	if err != nil {
+		return err
+	}
+	err = c.run(ctx, controlling, "kube-controller-manager", append(limits,
+		"--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--node-monitor-grace-period=200s", "--service-account-private-key-file=signing.key")...)
+	c.controllers = c.processes[len(c.processes)-1]
+	return err
+}
+
+// ThrottleControllers starts the controller manager again, with its default limit on requests.
+func (c *ControlPlane) ThrottleControllers(ctx context.Context) error {
+	c.controllers.Stop()
+	// It shows that it is back by making this account again.
+	if err := c.Client.CoreV1().ServiceAccounts("default").Delete(ctx, "default", metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	return c.startControllerManager(ctx)
 }
 
 // GrantRights is the second step of an install. The handlers have no other rights in the lab.

@@ -64,21 +64,42 @@ type poller struct {
 
 	mu sync.Mutex
 	// warm are the containers that are idle. Each serves one invocation at a time, and one that is killed is gone.
-	warm []*app.App
+	warm      []container
+	emulators []*Emulator
 }
 
-func (p *poller) container() (*app.App, error) {
+type container func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+
+func (p *poller) takeWarm() (last container) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.warm) == 0 {
-		return p.site.Handlers(p.stage)
+	if len(p.warm) > 0 {
+		last, p.warm = p.warm[len(p.warm)-1], p.warm[:len(p.warm)-1]
 	}
-	last := p.warm[len(p.warm)-1]
-	p.warm = p.warm[:len(p.warm)-1]
-	return last, nil
+	return last
 }
 
-func (p *poller) keepWarm(container *app.App) {
+func (p *poller) container(ctx context.Context) (container, error) {
+	if warm := p.takeWarm(); warm != nil {
+		return warm, nil
+	}
+	if !p.site.Emulated {
+		handlers, err := p.site.Handlers(p.stage)
+		return func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+			return p.handler(handlers, ctx, event)
+		}, err
+	}
+	emulator, err := p.site.Emulate(ctx, p.stage)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.emulators = append(p.emulators, emulator)
+	return emulator.handle, nil
+}
+
+func (p *poller) keepWarm(container container) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.warm = append(p.warm, container)
@@ -86,7 +107,12 @@ func (p *poller) keepWarm(container *app.App) {
 
 func (p *poller) run(ctx context.Context) {
 	var invocations sync.WaitGroup
-	defer invocations.Wait()
+	defer func() {
+		invocations.Wait()
+		for _, emulator := range p.emulators {
+			emulator.Stop()
+		}
+	}()
 	// A mapping begins by reading its queue's settings.
 	_, err := p.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &p.queue})
 	p.warn(ctx, err)
@@ -123,14 +149,14 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes, EventSource: "aws:sqs",
 		})
 	}
-	container, err := p.container()
+	container, err := p.container(ctx)
 	if err != nil {
 		return err
 	}
 	limited, cancel := context.WithTimeout(ctx, p.stage.Timeout)
 	defer cancel()
 	alive, end := p.site.invocations.begin(limited)
-	response, err := p.handler(container, alive, event)
+	response, err := container(alive, event)
 	switch killed := end(); {
 	case limited.Err() != nil:
 		return fmt.Errorf("the function timed out: %w", limited.Err())

@@ -19,8 +19,8 @@ import (
 
 const siteLabel = "lab/site"
 
-// NodeName is the name of an instance's Node. It does not hold the ID, so only the provider ID links them.
-func NodeName(instance string) string { return "node-" + instance[len(instance)-10:] }
+// NodeName is the name of an instance's Node. As on EKS, it is that of the host, and does not hold the ID.
+func NodeName(instance string) string { return cloud.Hostname(instance) }
 
 // Launch starts instances in a group, and returns their IDs once their Nodes take pods.
 func (s *Site) Launch(ctx context.Context, group string, count int) ([]string, error) {

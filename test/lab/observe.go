@@ -23,7 +23,7 @@ import (
 
 // A Call is a request of the functions, to Kubernetes or AWS.
 type Call struct {
-	Writes bool
+	Writes, Watches bool
 	// What is the same for a call and its repetitions, and differs between all others.
 	What string
 }
@@ -35,7 +35,7 @@ var (
 	instances = regexp.MustCompile(`"MessageGroupId":"[^"]+"`)
 )
 
-// Observe shows see each call once it has been served, and before it is answered. Call it before the functions start.
+// Observe shows see each call once it has been served, and before it is answered, but a watch before it is served. Call it before the functions start.
 func (s *Site) Observe(see func(Call)) {
 	s.see.Store(&see)
 	s.Cloud.Observe(func(action, body string) {
@@ -43,9 +43,9 @@ func (s *Site) Observe(see func(Call)) {
 		case "ReceiveMessage", "DeleteMessageBatch", "GetQueueAttributes":
 			// These are Lambda's own.
 		case "SendMessageBatch":
-			see(Call{true, fmt.Sprint(action, instances.FindAllString(body, -1))})
+			see(Call{Writes: true, What: fmt.Sprint(action, instances.FindAllString(body, -1))})
 		default:
-			see(Call{!reads.MatchString(action), fleeting.ReplaceAllString(body, "")})
+			see(Call{Writes: !reads.MatchString(action), What: fleeting.ReplaceAllString(body, "")})
 		}
 	})
 }
@@ -88,7 +88,7 @@ func (s *Site) IsolatedAPI() (http.Handler, error) {
 	}
 	return cloud.Observed(proxy, func(r *http.Request, body []byte) {
 		if see := s.see.Load(); see != nil {
-			(*see)(Call{r.Method != http.MethodGet, r.Method + " " + r.URL.Path + " " + gist(body)})
+			(*see)(Call{r.Method != http.MethodGet, r.URL.Query().Has("watch"), r.Method + " " + r.URL.Path + " " + gist(body)})
 		}
 	}), nil
 }

@@ -102,7 +102,7 @@ func (p *Process) Log() string {
 
 // Await waits until the process is ready, and quotes the end of its log if it never is.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) bool) error {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 		select {
 		case <-p.exited:
 			return false, errors.New("it exited")

@@ -52,6 +52,8 @@ type Site struct {
 	Metrics io.Writer
 	// Twins, likewise, says of each batch whether two invocations get it at once.
 	Twins func() bool
+	// Emulated, likewise, has each container be the function's own binary, and not handlers in this process.
+	Emulated bool
 
 	awsEndpoint      string
 	sweepRest        time.Duration
@@ -160,7 +162,12 @@ func (s *Site) AddLaunchHook(group string) {
 
 // Watch starts the site's witness.
 func (s *Site) Watch(ctx context.Context) (*witness.Witness, error) {
-	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(s.Name))
+	return s.WatchIn(ctx, s.Name)
+}
+
+// WatchIn is Watch for another namespace, or for all.
+func (s *Site) WatchIn(ctx context.Context, namespace string) (*witness.Witness, error) {
+	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(namespace))
 	if err != nil {
 		return nil, err
 	}

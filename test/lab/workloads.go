@@ -50,27 +50,34 @@ func (s *Site) Spec(w Workload) appsv1.DeploymentSpec {
 
 // Deploy creates workloads, and waits until they are whole.
 func (s *Site) Deploy(ctx context.Context, workloads ...Workload) error {
+	return s.DeployIn(ctx, s.Name, workloads...)
+}
+
+// DeployIn is Deploy for another namespace than the site's own.
+func (s *Site) DeployIn(ctx context.Context, namespace string, workloads ...Workload) error {
 	for _, w := range workloads {
-		meta := metav1.ObjectMeta{Name: w.Name}
+		meta := metav1.ObjectMeta{Name: w.Name, Labels: map[string]string{"app": w.Name}}
 		deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: s.Spec(w)}
-		if _, err := s.Client.AppsV1().Deployments(s.Name).Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
+		if _, err := s.Client.AppsV1().Deployments(namespace).Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 		if w.Budget != nil {
 			budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: *w.Budget}
 			budget.Spec.Selector = deployment.Spec.Selector
-			if _, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Name).Create(ctx, budget, metav1.CreateOptions{}); err != nil {
+			if _, err := s.Client.PolicyV1().PodDisruptionBudgets(namespace).Create(ctx, budget, metav1.CreateOptions{}); err != nil {
 				return err
 			}
 		}
 	}
-	return s.AwaitWhole(ctx)
+	return s.awaitWholeIn(ctx, namespace)
 }
 
 // AwaitWhole waits until every pod serves, and every Deployment has exactly the pods that it asks for.
-func (s *Site) AwaitWhole(ctx context.Context) error {
+func (s *Site) AwaitWhole(ctx context.Context) error { return s.awaitWholeIn(ctx, s.Name) }
+
+func (s *Site) awaitWholeIn(ctx context.Context, namespace string) error {
 	return Await(ctx, "the workloads to be whole", func(ctx context.Context) (bool, error) {
-		pods, err := s.Client.CoreV1().Pods(s.Name).List(ctx, metav1.ListOptions{})
+		pods, err := s.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, err
 		}
@@ -81,7 +88,7 @@ func (s *Site) AwaitWhole(ctx context.Context) error {
 			}
 			serving[pod.Labels["app"]]++
 		}
-		deployments, err := s.Client.AppsV1().Deployments(s.Name).List(ctx, metav1.ListOptions{})
+		deployments, err := s.Client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, err
 		}

@@ -20,7 +20,7 @@ missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
 link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
 
-.PHONY: tools compile lab-tools test-tools need-go need-node need-cc need-host-tools
+.PHONY: tools compile lab-tools test-tools functions need-go need-node need-cc need-host-tools
 
 # Two go commands would each compile what they share, so only the downloads run beside the first.
 tools: need-node
@@ -35,8 +35,11 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
-test-tools: $(PYTHON)/installed $(BIN)/aws-lambda-rie $(BIN)/toxiproxy
-	@go build -o $(BIN)/ ./functions/... ./infra/app
+test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions
+	@go build -o $(BIN)/ ./infra/app
+
+functions: $(BIN)/aws-lambda-rie
+	@go build -ldflags='-s -w' -tags=lambda.norpc -o $(BIN)/ ./functions/...
 
 need-go:
 	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)

@@ -30,6 +30,7 @@ type Instance struct {
 	// bound is its lifecycle state once no hook holds it.
 	bound     string
 	visibleAt time.Time
+	hostname  string
 }
 
 // Launch adds a running instance to a group, whose tags it inherits, through the group's launch hooks.
@@ -75,6 +76,16 @@ func (c *Cloud) Conceal(id string, d time.Duration) {
 	c.instance(id).visibleAt = c.now().Add(d)
 }
 
+// Hostname is an instance's private DNS name, unless it has been renamed.
+func Hostname(id string) string { return "node-" + id[max(0, len(id)-10):] }
+
+// Rename gives an instance another private DNS name.
+func (c *Cloud) Rename(id, hostname string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).hostname = hostname
+}
+
 // StopInstance powers an instance off.
 func (c *Cloud) StopInstance(id string) {
 	c.mu.Lock()
@@ -106,6 +117,7 @@ type (
 	}
 	instanceXML struct {
 		ID       string    `xml:"instanceId"`
+		Hostname string    `xml:"privateDnsName"`
 		Type     string    `xml:"instanceType"`
 		Launched time.Time `xml:"launchTime"`
 		Cores    int       `xml:"cpuOptions>coreCount"`
@@ -159,12 +171,15 @@ func (c *Cloud) terminateInstances(f form) *refusal {
 
 func (i *Instance) describe(group *Group) instanceXML {
 	kind := cmp.Or(group.InstanceType, defaultType)
-	described := instanceXML{ID: i.ID, Type: kind, Launched: i.launched.UTC().Truncate(time.Second), Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running"}
+	described := instanceXML{
+		ID: i.ID, Hostname: cmp.Or(i.hostname, Hostname(i.ID)), Type: kind, Launched: i.launched.UTC().Truncate(time.Second),
+		Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running",
+	}
 	if group.Cores > 0 {
 		described.Cores, described.Threads = group.Cores, 1
 	}
 	if !i.Terminated.IsZero() {
-		described.State = "terminated"
+		described.State, described.Hostname = "terminated", ""
 	} else if i.stopped {
 		described.State = "stopped"
 	}

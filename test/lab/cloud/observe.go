@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Observed shows see each request once it has been served, and before it is answered. It cannot serve a stream.
+// Observed shows see each request once it has been served, and before it is answered. It shows a watch before it is served.
 func Observed(handler http.Handler, see func(r *http.Request, body []byte)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -18,6 +18,11 @@ func Observed(handler http.Handler, see func(r *http.Request, body []byte)) http
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		if r.URL.Query().Has("watch") {
+			see(r, body)
+			handler.ServeHTTP(w, r)
+			return
+		}
 		answer := httptest.NewRecorder()
 		handler.ServeHTTP(answer, r)
 		see(r, body)

@@ -3,6 +3,7 @@ package witness
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,14 @@ type Report struct {
 	Orphaned []string
 	// Stops are the pods that were told to stop while they had a node, in order.
 	Stops []Stop
+	// Births are the pods that were created, in order.
+	Births []Birth
+}
+
+// A Birth is a new pod.
+type Birth struct {
+	At       time.Time
+	Critical bool
 }
 
 // A Stop is a pod as it was when it was told to stop.
@@ -78,6 +87,7 @@ type ledger struct {
 	lowest              map[string]int
 	killed, orphaned    []string
 	stops               []Stop
+	births              []Birth
 }
 
 func newLedger(pods []corev1.Pod) *ledger {
@@ -91,6 +101,7 @@ func newLedger(pods []corev1.Pod) *ledger {
 		l.record(&pods[i], false, time.Time{})
 	}
 	l.wanted, l.lowest, l.stops = maps.Clone(l.ready), maps.Clone(l.ready), nil
+	l.births = nil
 	clear(l.placed)
 	return l
 }
@@ -101,6 +112,8 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 		before := l.present[pod.UID]
 		if before != nil {
 			l.count(before, -1)
+		} else {
+			l.births = append(l.births, Birth{now, strings.HasSuffix(pod.Spec.PriorityClassName, "-critical")})
 		}
 		if !deleted {
 			l.count(pod, 1)
@@ -146,7 +159,7 @@ func (l *ledger) report(now time.Time) Report {
 	return Report{
 		Dips: l.dips.until(now), Outages: l.outages.until(now),
 		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
-		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned), Stops: slices.Clone(l.stops),
+		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned), Stops: slices.Clone(l.stops), Births: slices.Clone(l.births),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -97,6 +98,21 @@ func (w *Witness) Report(ctx context.Context) (Report, error) {
 		return w.caughtUp(list), w.err
 	})
 	return report, err
+}
+
+// AwaitMoved waits until the nodes have no pod, and no workload is short of any. It makes no request.
+func (w *Witness) AwaitMoved(ctx context.Context, nodes []string) error {
+	leaving := sets.New(nodes...)
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, pod := range w.ledger.present {
+			if leaving.Has(pod.Spec.NodeName) {
+				return false, w.err
+			}
+		}
+		return len(w.ledger.dips.open) == 0, w.err
+	})
 }
 
 func (w *Witness) caughtUp(list *corev1.PodList) bool {

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// A relay passes connections on, and counts the bytes that come back.
+type relay struct {
+	net.Listener
+	read atomic.Int64
+}
+
+func startRelay(ctx context.Context, upstream string) (*relay, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	r := &relay{Listener: listener}
+	go func() {
+		for client, err := r.Accept(); err == nil; client, err = r.Accept() {
+			go r.serve(ctx, client, upstream)
+		}
+	}()
+	return r, nil
+}
+
+// serve leaves errors to the two ends, which see the connection close.
+func (r *relay) serve(ctx context.Context, client net.Conn, upstream string) {
+	defer client.Close() //nolint:errcheck
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", upstream)
+	if err != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(server, client)
+		_ = server.Close()
+	}()
+	_, _ = io.Copy(client, io.TeeReader(server, r))
+}
+
+func (r *relay) Write(p []byte) (int, error) {
+	r.read.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// watchMemory follows this process's descendants of the given names. peak ends that, and gives the largest one's in megabytes.
+func watchMemory(programs []string) (peak func() float64) {
+	stop, result := make(chan struct{}), make(chan float64)
+	go func() {
+		most := 0.0
+		for stopped := false; !stopped; {
+			select {
+			case <-stop:
+				stopped = true
+			case <-time.After(500 * time.Millisecond):
+			}
+			most = max(most, largest("self", programs))
+		}
+		result <- most
+	}()
+	return func() float64 { close(stop); return <-result }
+}
+
+// largest reads the kernel's own high-water marks. A process that has just gone counts for nothing.
+func largest(pid string, programs []string) (most float64) {
+	status, _ := os.ReadFile(filepath.Join("/proc", pid, "status"))
+	name, _, _ := strings.Cut(strings.TrimPrefix(string(status), "Name:\t"), "\n")
+	if _, mark, found := strings.Cut(string(status), "VmHWM:"); found && slices.Contains(programs, name) {
+		_, _ = fmt.Sscan(mark, &most)
+		return most * 1024 / 1e6
+	}
+	if pid != "self" && name != "aws-lambda-rie" {
+		return 0
+	}
+	threads, _ := filepath.Glob(filepath.Join("/proc", pid, "task", "*", "children"))
+	for _, thread := range threads {
+		children, _ := os.ReadFile(thread)
+		for child := range strings.FieldsSeq(string(children)) {
+			most = max(most, largest(child, programs))
+		}
+	}
+	return most
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	toxiproxy "github.com/Shopify/toxiproxy/v2/client"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+)
+
+const trialTimeout = 30 * time.Minute
+
+// A trial is one contender on one fresh cluster.
+type trial struct {
+	*lab.Site
+	leaving    []string
+	kubeconfig string
+}
+
+// An outcome has counts as floats, to take medians of.
+type outcome struct {
+	seconds, cordonSeconds float64
+	outages, killed        float64
+	// These are for each pod that was to move.
+	newPods, requests, controllerWrites float64
+	// These are in megabytes. memory is the peak of the largest process.
+	read, memory float64
+	// criticalSeconds is when the last critical pod's replacement was created.
+	criticalSeconds float64
+}
+
+func try(ctx context.Context, w work, c contender) (o outcome, err error) {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	audited := []lab.User{c.user}
+	if w.throttled {
+		audited = append(audited, lab.Controllers)
+	}
+	plane, err := lab.StartControlPlane(ctx, audited...)
+	if err != nil {
+		return o, err
+	}
+	defer func() { err = errors.Join(err, plane.Stop()) }()
+	t := &trial{}
+	if t.Site, err = plane.NewSite(ctx, "bench", lab.Settings{}, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))); err != nil {
+		return o, err
+	}
+	defer t.Close()
+	if t.leaving, err = w.furnish(ctx, t.Site); err != nil {
+		return o, err
+	}
+	wire, err := t.connect(ctx, w.latency, c.user)
+	if err != nil {
+		return o, err
+	}
+	defer wire.Close()
+	if o, err = t.measure(ctx, w, c); err != nil {
+		return o, err
+	}
+	requests, err := t.Requests(c.user)
+	o.requests, o.read = float64(requests)/float64(w.pods()), float64(wire.read.Load())/1e6
+	return o, err
+}
+
+// connect leads the contender to the API server through a relay that counts its bytes.
+func (t *trial) connect(ctx context.Context, latency time.Duration, user lab.User) (*relay, error) {
+	upstream := t.Address()
+	if latency > 0 {
+		proxy, err := t.Interpose(ctx, upstream)
+		if err == nil {
+			_, err = proxy.AddToxic("", "latency", "downstream", 1, toxiproxy.Attributes{"latency": latency.Milliseconds()})
+		}
+		if err != nil {
+			return nil, err
+		}
+		upstream = proxy.Listen
+	}
+	wire, err := startRelay(ctx, upstream)
+	if err != nil {
+		return nil, err
+	}
+	t.RouteThrough(wire.Addr().String())
+	t.kubeconfig, err = t.KubeconfigOf(user, wire.Addr().String())
+	return wire, err
+}
+
+func (t *trial) measure(ctx context.Context, w work, c contender) (o outcome, err error) {
+	if c.headStart {
+		if err := t.closeNodes(ctx); err != nil {
+			return o, err
+		}
+	}
+	// The controllers finish with the set-up first.
+	lab.Sleep(ctx, time.Second+time.Duration(w.pods()+w.bystanders)*2*time.Millisecond)
+	watcher, err := t.WatchIn(ctx, w.watched())
+	if err != nil {
+		return o, err
+	}
+	writesBefore, err := t.Requests(lab.Controllers)
+	if err != nil {
+		return o, err
+	}
+	peak := watchMemory(c.programs)
+	began := time.Now()
+	racing, raceCtx := errgroup.WithContext(ctx)
+	racing.Go(func() error {
+		err := t.awaitCordons(raceCtx)
+		o.cordonSeconds = time.Since(began).Seconds()
+		return err
+	})
+	racing.Go(func() (err error) {
+		if !c.cordonsOnly {
+			err = watcher.AwaitMoved(raceCtx, t.nodes())
+			o.seconds = time.Since(began).Seconds()
+		}
+		return err
+	})
+	racing.Go(func() error { return c.drain(ctx, t) })
+	err = racing.Wait()
+	if o.memory = peak(); err != nil {
+		return o, err
+	}
+	report, reportErr := watcher.Report(ctx)
+	writes, writesErr := t.Requests(lab.Controllers)
+	o.tally(report, w, began)
+	o.controllerWrites = float64(writes-writesBefore) / float64(w.pods())
+	return o, errors.Join(reportErr, writesErr)
+}
+
+func (o *outcome) tally(report witness.Report, w work, began time.Time) {
+	o.outages, o.killed, o.newPods = float64(len(report.Outages)), float64(len(report.Killed)), float64(len(report.Births))/float64(w.pods())
+	for _, birth := range slices.Backward(report.Births) {
+		if birth.Critical {
+			o.criticalSeconds = birth.At.Sub(began).Seconds()
+			break
+		}
+	}
+}
+
+func (t *trial) closeNodes(ctx context.Context) (err error) {
+	for _, node := range t.nodes() {
+		_, patchErr := t.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
+		err = errors.Join(err, patchErr)
+	}
+	return err
+}
+
+// awaitCordons watches again if a busy API server ends the watch.
+func (t *trial) awaitCordons(ctx context.Context) error {
+	for open := sets.New(t.nodes()...); open.Len() > 0; {
+		closed, err := t.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true", ResourceVersion: "0"})
+		if err != nil {
+			return err
+		}
+		for event := range closed.ResultChan() {
+			if node, ok := event.Object.(metav1.Object); ok && open.Delete(node.GetName()).Len() == 0 {
+				break
+			}
+		}
+		closed.Stop()
+	}
+	return nil
+}
