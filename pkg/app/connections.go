@@ -3,7 +3,6 @@ package app
 import (
 	"math/rand/v2"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -42,17 +41,16 @@ func forFunctions(config aws.Config) aws.Config {
 // thawing drops the idle connections after a rest or a failure. Each dead one would cost a call its whole timeout.
 type thawing struct {
 	transport *http.Transport
-	// used is by the wall clock, which goes on while Lambda has the process frozen. It is zero after a failure.
-	used atomic.Int64
+	idle      cluster.Idleness
 }
 
 func (t *thawing) Do(request *http.Request) (*http.Response, error) {
-	if time.Since(time.UnixMilli(t.used.Swap(time.Now().UnixMilli()))) > cluster.LongestRest {
+	if t.idle.End() {
 		t.transport.CloseIdleConnections()
 	}
 	response, err := t.transport.RoundTrip(request)
 	if err != nil {
-		t.used.Store(0)
+		t.idle.Distrust()
 	}
 	return response, err
 }

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 )
 
 func TestConnectionToAWSDoesNotOutliveARest(t *testing.T) {
@@ -25,7 +23,7 @@ func TestConnectionToAWSDoesNotOutliveARest(t *testing.T) {
 	}
 
 	first, second := connection(), connection()
-	client.used.Add(-2 * cluster.LongestRest.Milliseconds())
+	client.idle.Distrust()
 
 	if third := connection(); first != second || third == second {
 		t.Errorf("the connections were %s, %s and %s", first, second, third)

@@ -13,12 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const (
-	// relocateAfter bounds how often AWS is asked about a cluster that stays down.
-	relocateAfter = 10 * time.Second
-	// LongestRest is how long an idle connection is trusted. One may die unnoticed while Lambda has the process frozen.
-	LongestRest = 5 * time.Second
-)
+// relocateAfter bounds how often AWS is asked about a cluster that stays down.
+const relocateAfter = 10 * time.Second
 
 // A Locator says where a named cluster is, and how to sign in.
 type Locator func(ctx context.Context, name string) (*rest.Config, error)
@@ -35,8 +31,7 @@ type entry struct {
 	located time.Time
 	// suspect is whether its last request suggests that the credentials were rotated, or that the cluster has moved.
 	suspect atomic.Bool
-	// used is when its last request began, by the wall clock.
-	used atomic.Int64
+	idle    Idleness
 }
 
 // NewPool makes no call.
@@ -101,7 +96,7 @@ type watchful struct {
 
 func (w watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 	// HTTP/2 would put every request on a dead connection, until its own check ends that after 45 s.
-	if time.Since(time.UnixMilli(w.used.Swap(time.Now().UnixMilli()))) > LongestRest || w.suspect.Load() {
+	if w.idle.End() || w.suspect.Load() {
 		utilnet.CloseIdleConnectionsFor(w.next)
 	}
 	response, err := w.next.RoundTrip(request)

@@ -39,7 +39,7 @@ func TestConnectionIsKeptBetweenSlicesButNotPastARestOrAFailure(t *testing.T) {
 
 	expect(1)
 	expect(1)
-	pool.entries[""].used.Add(-2 * LongestRest.Milliseconds())
+	pool.entries[""].idle.used.Add(-2 * longestRest.Milliseconds())
 	expect(2)
 	pool.entries[""].suspect.Store(true)
 	expect(3)
