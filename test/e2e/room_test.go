@@ -142,16 +142,25 @@ func TestForecastReadsALargeClusterOnlyUntilThePodsFitAndCountsOtherLeavingNodes
 	leaving := s.launch(s.Name, 2)
 	s.must(s.Deploy(t.Context(), lab.Workload{Name: "big", Replicas: 2, Adjust: requesting("1", "20Gi")}))
 	s.launch(s.Name, 1)
+	s.must(s.Deploy(t.Context(), lab.Workload{Name: "resident"}))
 
 	alone := s.forecast(leaving[:1])
 	s.kubectl("label", "node", lab.NodeName(leaving[1]), "lifeboat/leaving=waiting")
-	if rivalled := s.forecast(leaving[:1]); !alone.Fits || rivalled.Fits || rivalled.RivalPods != 1 {
+	rivalled := s.forecast(leaving[:1])
+	if !alone.Fits || rivalled.Fits || rivalled.RivalPods != 1 {
 		t.Errorf("alone: %+v; with another node leaving: %+v", alone, rivalled)
 	}
 
-	s.launch(s.Name, 34)
+	// Among closed nodes, the few that matter are read one by one.
+	more := nodeNames(s.launch(s.Name, 34))
+	s.kubectl(append([]string{"cordon"}, more...)...)
+	if diff := cmp.Diff(rivalled, s.forecast(leaving[:1])); diff != "" {
+		t.Error(diff)
+	}
+
+	s.kubectl(append([]string{"uncordon"}, more...)...)
 	if got := s.forecast(leaving); !got.Fits || got.Nodes != 35 || got.NodesRead != 32 {
-		t.Errorf("with 35 empty nodes: %+v", got)
+		t.Errorf("with 35 open nodes: %+v", got)
 	}
 	s.kubectl("delete", "nodes", "--selector=lab/site="+s.Name, "--wait=false")
 }

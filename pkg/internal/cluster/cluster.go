@@ -17,7 +17,7 @@ import (
 )
 
 // DefaultQPS replaces client-go's 5 requests a second, at which cordoning a large fleet outlasts a spot warning.
-const DefaultQPS = 200
+const DefaultQPS = 500
 
 // A Client reaches one cluster. It leaves out the API groups that would only add to a cold start.
 type Client struct {
@@ -29,6 +29,8 @@ type Client struct {
 	Authorization authorizationv1.AuthorizationV1Interface
 	// Metadata lists objects without their bulk.
 	Metadata metadata.Interface
+	// Limiter is for watches to wait on, which client-go lets pass.
+	Limiter flowcontrol.RateLimiter
 }
 
 // NewClient makes no call. All its requests share one limit, with bursts of two seconds' worth.
@@ -41,7 +43,7 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	var c Client
+	c := Client{Limiter: config.RateLimiter}
 	var errs [7]error
 	c.Core, errs[0] = corev1.NewForConfigAndClient(config, httpClient)
 	c.Apps, errs[1] = appsv1.NewForConfigAndClient(config, httpClient)

@@ -3,15 +3,14 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sourcegraph/conc/iter"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 )
 
 // AllNodes is the selector that leaves none out.
@@ -31,19 +30,7 @@ func IsReady(node *corev1.Node) bool {
 
 // EachNode pages through the nodes that a label selector picks, so that no caller holds a large cluster in memory.
 func (c *Client) EachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.Core.Nodes().List(ctx, options)
-	})
-	pages.PageBufferSize = 1
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
-		node, ok := item.(*corev1.Node)
-		if !ok {
-			return fmt.Errorf("got a %T", item)
-		}
-		visit(node)
-		return nil
-	})
-	if err != nil {
+	if err := each(ctx, c.Core.Nodes().List, metav1.ListOptions{LabelSelector: selector}, visit); err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
 	return nil
@@ -65,6 +52,33 @@ func (c *Client) NodesOf(ctx context.Context, instances []string, selector strin
 	return found, nil
 }
 
+// NodesOfHosts is NodesOf for instances and their host names. EKS names a Node after its host, and kops after its
+// instance, which spares listing them all. With an error it returns those that it has found.
+func (c *Client) NodesOfHosts(ctx context.Context, hostnames map[string]string) (map[string]*corev1.Node, error) {
+	instances := slices.Collect(maps.Keys(hostnames))
+	named := iter.Mapper[string, *corev1.Node]{MaxGoroutines: len(instances)}.Map(instances, func(id *string) *corev1.Node {
+		for _, name := range []string{hostnames[*id], *id} {
+			// One that is not Ready may have a successor under another name.
+			if node, _ := c.NodeNamed(ctx, name, *id); node != nil && IsReady(node) {
+				return node
+			}
+		}
+		return nil
+	})
+	found := map[string]*corev1.Node{}
+	for i, node := range named {
+		if node != nil {
+			found[instances[i]] = node
+		}
+	}
+	if len(found) == len(instances) {
+		return found, nil
+	}
+	listed, err := c.NodesOf(ctx, instances, AllNodes)
+	maps.Copy(found, listed)
+	return found, err
+}
+
 // NodeNamed returns nil unless that Node is the instance's. A name alone is not trusted:
 // it comes from an IP address, which the next instance may get.
 func (c *Client) NodeNamed(ctx context.Context, name, instance string) (*corev1.Node, error) {
@@ -79,17 +93,6 @@ func (c *Client) NodeNamed(ctx context.Context, name, instance string) (*corev1.
 		return nil, fmt.Errorf("reading node %s: %w", name, err)
 	}
 	return node, nil
-}
-
-// PodsOn is cheap in any cluster, since pods are indexed by node.
-func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
-	}
-	return list.Items, nil
 }
 
 // IsOpen is whether the node is Ready and takes pods.

@@ -7,57 +7,76 @@ import (
 	"time"
 
 	"github.com/sourcegraph/conc"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
+const nodesAtOnce = 64
+
 // cordon closes all of one cluster's nodes at once, and returns the jobs with their nodes filled in.
 // Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
-func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, bystanders []owned) []job.Job {
+func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, around surroundings) []job.Job {
 	ctx, cancel := context.WithTimeout(ctx, cordonTimeout)
 	defer cancel()
-	// A bystander has no job.
-	leaving := map[string]*job.Job{}
-	for _, b := range bystanders {
-		if b.cluster == name {
-			leaving[b.instance] = nil
-		}
+	client, err := h.Clusters.Get(ctx, name)
+	if err == nil {
+		err = h.cordonJobs(ctx, client, jobs, around.instances)
 	}
-	for i, j := range jobs {
-		leaving[j.Instance] = &jobs[i]
+	if err == nil {
+		err = h.cordonBystanders(ctx, client, name, around.bystanders)
 	}
-	if err := h.cordonIn(ctx, name, leaving); err != nil {
+	if err != nil {
 		h.Log.Warn("could not cordon", "cluster", name, "error", err)
 	}
 	return jobs
 }
 
-func (h *Handler) cordonIn(ctx context.Context, name string, leaving map[string]*job.Job) error {
-	client, err := h.Clusters.Get(ctx, name)
-	if err != nil {
-		return err
+func (h *Handler) cordonJobs(ctx context.Context, client *cluster.Client, jobs []job.Job, instances map[string]fleet.Instance) error {
+	hostnames := map[string]string{}
+	for _, j := range jobs {
+		hostnames[j.Instance] = instances[j.Instance].Hostname
 	}
-	nodes, err := client.NodesOf(ctx, slices.Collect(maps.Keys(leaving)), cluster.AllNodes)
-	if err != nil {
-		return err
-	}
+	nodes, err := client.NodesOfHosts(ctx, hostnames)
 	var wg conc.WaitGroup
-	for instance, node := range nodes {
-		wg.Go(func() {
-			j, stage := leaving[instance], evacuate.Waiting
-			if j != nil {
-				j.Node, stage = node.Name, evacuate.Draining
-			}
-			if _, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold))); err != nil {
-				h.Log.Warn("could not cordon", "cluster", name, "instance", instance, "node", node.Name, "error", err)
-			} else if j != nil {
-				j.Cordoned = time.Now()
-			}
-		})
+	for i := range jobs {
+		if j, node := &jobs[i], nodes[jobs[i].Instance]; node != nil {
+			wg.Go(func() {
+				if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, evacuate.Draining) {
+					j.Cordoned = time.Now()
+				}
+			})
+		}
 	}
 	wg.Wait()
-	return nil
+	return err
+}
+
+// cordonBystanders comes second, and leaves out the nodes that are marked. In a large scale-in other batches
+// have closed most by then, and each batch would otherwise patch every node.
+func (h *Handler) cordonBystanders(ctx context.Context, client *cluster.Client, name string, bystanders []owned) error {
+	var instances []string
+	for _, b := range bystanders {
+		if b.cluster == name {
+			instances = append(instances, b.instance)
+		}
+	}
+	if len(instances) == 0 {
+		return nil
+	}
+	nodes, err := client.NodesOf(ctx, instances, "!"+evacuate.MarkedNodes)
+	evacuate.SideBySide(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) { h.closes(ctx, client, name, node, evacuate.Waiting) })
+	return err
+}
+
+func (h *Handler) closes(ctx context.Context, client *cluster.Client, name string, node *corev1.Node, stage evacuate.Stage) bool {
+	_, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold)))
+	if err != nil {
+		h.Log.Warn("could not cordon", "cluster", name, "instance", cluster.InstanceOf(node), "node", node.Name, "error", err)
+	}
+	return err == nil
 }

@@ -46,8 +46,8 @@ type departure struct {
 	notice.Notice
 	messageID      string
 	group, cluster string
-	// stopped is known by now only if EC2 had to be asked whose the instance is.
-	stopped bool
+	// described is complete only if EC2 had to be asked whose the instance is.
+	described fleet.Instance
 }
 
 // Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.
@@ -67,7 +67,7 @@ func (h *Handler) depart(ctx context.Context, departures []departure, failures *
 	var around surroundings
 	var wg conc.WaitGroup
 	wg.Go(func() { around.bystanders, around.groups = h.askGroups(ctx, departures) })
-	wg.Go(func() { around.stopped = h.askInstances(ctx, departures) })
+	wg.Go(func() { around.instances = h.askInstances(ctx, departures) })
 	plans := h.plan(ctx, departures, failures)
 	wg.Wait()
 	batch := h.confirm(plans, around.groups, failures)
@@ -78,7 +78,7 @@ func (h *Handler) depart(ctx context.Context, departures []departure, failures *
 	// No cluster's jobs wait for another cluster to answer.
 	for name, jobs := range byCluster {
 		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(jobs))})
-		wg.Go(func() { send(ctx, h.Jobs, h.cordon(ctx, name, jobs, around.bystanders), batch, failures) })
+		wg.Go(func() { send(ctx, h.Jobs, h.cordon(ctx, name, jobs, around), batch, failures) })
 	}
 	wg.Wait()
 }

@@ -24,7 +24,7 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 		cluster, stranger := instances[i].Cluster(h.Config)
 		switch {
 		case stranger == nil:
-			d.group, d.cluster, d.stopped = instances[i].Group, cluster, instances[i].Stopped
+			d.group, d.cluster, d.described = instances[i].Group, cluster, instances[i]
 			kept = append(kept, d)
 		case describeErr != nil:
 			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -14,8 +15,8 @@ import (
 type surroundings struct {
 	// bystanders are the other instances that the groups are removing. Their own notices will follow.
 	bystanders []owned
-	// stopped are the instances that run nothing.
-	stopped sets.Set[string]
+	// instances are the batch's own.
+	instances map[string]fleet.Instance
 	// groups is nil if they could not be described.
 	groups map[string]fleet.Group
 }
@@ -28,7 +29,7 @@ type owned struct {
 func (s surroundings) addTo(jobs []job.Job) []job.Job {
 	for i, j := range jobs {
 		group := s.groups[j.Group]
-		jobs[i].Balanced, jobs[i].Paused, jobs[i].Stopped = s.groups == nil || group.Balanced, group.Paused, s.stopped.Has(j.Instance)
+		jobs[i].Balanced, jobs[i].Paused, jobs[i].Stopped = s.groups == nil || group.Balanced, group.Paused, s.instances[j.Instance].Stopped
 	}
 	return jobs
 }
@@ -64,25 +65,19 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 	return bystanders, groups
 }
 
-func (h *Handler) askInstances(ctx context.Context, departures []departure) (stopped sets.Set[string]) {
+func (h *Handler) askInstances(ctx context.Context, departures []departure) map[string]fleet.Instance {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
-	undescribed, stopped := sets.New[string](), sets.New[string]()
+	undescribed, found := sets.New[string](), map[string]fleet.Instance{}
 	for _, d := range departures {
-		if !h.needsTags(d.Action.Group) {
+		if found[d.Instance] = d.described; !h.needsTags(d.Action.Group) {
 			undescribed.Insert(d.Instance)
-		} else if d.stopped {
-			stopped.Insert(d.Instance)
 		}
 	}
 	instances, err := h.Fleet.Instances(ctx, sets.List(undescribed))
 	if err != nil {
 		h.Log.Warn("could not tell whether the instances still run", "error", err)
 	}
-	for id, instance := range instances {
-		if instance.Stopped {
-			stopped.Insert(id)
-		}
-	}
-	return stopped
+	maps.Copy(found, instances)
+	return found
 }

@@ -30,6 +30,8 @@ func isControlPlaneTag(key string) bool {
 // An Instance is a machine, and what decides whose it is.
 type Instance struct {
 	ID string
+	// Hostname is its private DNS name, or empty.
+	Hostname string
 	// Group is the one that it is in, or else the one that lifeboat detached it from.
 	Group string
 	// Managed is whether it has lifeboat's tag.
@@ -107,7 +109,8 @@ func (f *Fleet) describe(ctx context.Context, filters ...ec2types.Filter) (map[s
 
 func newInstance(described ec2types.Instance) Instance {
 	instance := Instance{
-		ID: aws.ToString(described.InstanceId), Launched: aws.ToTime(described.LaunchTime), kind: string(described.InstanceType), tags: map[string]string{},
+		ID: aws.ToString(described.InstanceId), Hostname: aws.ToString(described.PrivateDnsName),
+		Launched: aws.ToTime(described.LaunchTime), kind: string(described.InstanceType), tags: map[string]string{},
 	}
 	if options := described.CpuOptions; options != nil {
 		instance.cpus = int(aws.ToInt32(options.CoreCount) * aws.ToInt32(options.ThreadsPerCore))

@@ -5,11 +5,9 @@ package room
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,12 +16,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
-const (
-	// wave is how many nodes are read before a look at whether that is enough. So a cluster's size costs only if it is full.
-	wave = 32
-	// readsAtOnce leaves most of the client's requests to the drain.
-	readsAtOnce = 4
-)
+// wave is how many nodes are read before a look at whether that is enough. So a cluster's size costs only if it is full.
+const wave = 32
 
 // A Move is nodes that are being emptied.
 type Move struct {
@@ -63,25 +57,31 @@ func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, 
 		return forecast, nil
 	}
 	seekers := seekersOf(move.Pods)
-	staying, leaving, err := sortNodes(ctx, client, move, seekers)
+	staying, leaving, all, err := sortNodes(ctx, client, move, seekers)
 	if err != nil {
 		return Forecast{}, err
 	}
-	rivalPods, err := rivalsOn(ctx, client, leaving[:min(len(leaving), wave)], move.Began)
+	leaving = leaving[:min(len(leaving), wave)]
+	pods := newCensus(client, move.Began, staying, leaving)
+	// Where half of the nodes would be read anyway, one list takes fewer requests, and is large enough to be compressed.
+	if 2*(len(move.Nodes)+len(leaving)+min(len(staying), wave)) >= all {
+		err = pods.countAll(ctx)
+	} else {
+		err = pods.countOn(ctx, leaving)
+	}
 	if err != nil {
 		return Forecast{}, err
 	}
-	rivals := slices.DeleteFunc(seekersOf(rivalPods), func(s seeker) bool { return !slices.ContainsFunc(staying, s.mayRunOn) })
+	rivals := slices.DeleteFunc(seekersOf(pods.rivals), func(s seeker) bool { return !slices.ContainsFunc(staying, s.mayRunOn) })
 	forecast.Nodes, forecast.Rivals = len(staying), len(rivals)
 
 	for nodes := range slices.Chunk(staying, wave) {
-		pods, err := podsOn(ctx, client, nodes)
-		if err != nil {
+		if err := pods.countOn(ctx, nodes); err != nil {
 			return Forecast{}, err
 		}
 		hosts := make([]host, len(nodes))
 		for i, node := range nodes {
-			hosts[i] = hostOf(node, pods[i], move.Began)
+			hosts[i] = pods.hosts[node.Name]
 			forecast.Free = plus(forecast.Free, hosts[i].free)
 		}
 		forecast.NodesRead += len(nodes)
@@ -98,9 +98,9 @@ func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, 
 }
 
 // sortNodes finds the nodes that could take a seeker, and those that other drains are emptying.
-func sortNodes(ctx context.Context, client *cluster.Client, move Move, seekers []seeker) (staying, leaving []*corev1.Node, err error) {
+func sortNodes(ctx context.Context, client *cluster.Client, move Move, seekers []seeker) (staying, leaving []*corev1.Node, all int, err error) {
 	err = client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) {
-		switch {
+		switch all++; {
 		case slices.Contains(move.Nodes, node.Name):
 		case node.Labels[evacuate.MarkedNodes] != "":
 			leaving = append(leaving, essentials(node))
@@ -109,7 +109,7 @@ func sortNodes(ctx context.Context, client *cluster.Client, move Move, seekers [
 		}
 	})
 	slices.SortStableFunc(staying, func(a, b *corev1.Node) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	return staying, leaving, err
+	return staying, leaving, all, err
 }
 
 // essentials leave out the lists of images and field managers, which are most of a Node.
@@ -118,39 +118,4 @@ func essentials(node *corev1.Node) *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
 		Spec:       node.Spec, Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
 	}
-}
-
-func rivalsOn(ctx context.Context, client *cluster.Client, nodes []*corev1.Node, since time.Time) ([]*corev1.Pod, error) {
-	lists, err := podsOn(ctx, client, nodes)
-	var rivals []*corev1.Pod
-	for _, pod := range slices.Concat(lists...) {
-		if (evacuate.Policy{}).NeedsRoom(&pod) && !evacuate.ReleasedBefore(&pod, since) {
-			rivals = append(rivals, &pod)
-		}
-	}
-	return rivals, err
-}
-
-func podsOn(ctx context.Context, client *cluster.Client, nodes []*corev1.Node) ([][]corev1.Pod, error) {
-	lists := make([][]corev1.Pod, len(nodes))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(readsAtOnce)
-	for i, node := range nodes {
-		group.Go(func() (err error) {
-			lists[i], err = client.PodsOn(ctx, node.Name)
-			return err
-		})
-	}
-	return lists, group.Wait()
-}
-
-func hostOf(node *corev1.Node, pods []corev1.Pod, began time.Time) host {
-	h := host{node: node, free: corev1.ResourceList{}}
-	maps.Copy(h.free, node.Status.Allocatable)
-	for _, pod := range pods {
-		if !evacuate.IsFinished(&pod) && pod.CreationTimestamp.Time.Before(began) {
-			h.subtract(requestsOf(&pod))
-		}
-	}
-	return h
 }
