@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2/client"
 
@@ -73,7 +74,7 @@ func (n *network) gate(next http.Handler) *httptest.Server {
 	return gate
 }
 
-// overload answers as the API server does when it sheds load, and when EKS refuses a token.
+// overload answers as the API server does when it sheds load or watches, and when EKS refuses a token.
 func (n *network) overload(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch expired, _ := n.tokens.LoadOrStore(r.Header.Get("Authorization"), false); {
@@ -82,6 +83,10 @@ func (n *network) overload(next http.Handler) http.Handler {
 		case n.storm.strikes(Shedding):
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		case r.URL.Query().Has("watch") && n.storm.strikes(DroppedWatch):
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			next.ServeHTTP(w, r.WithContext(ctx))
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -25,6 +25,7 @@ const (
 	DeadConnections Fault = "thaws with dead connections"
 
 	Shedding     Fault = "requests shed"
+	DroppedWatch Fault = "watches dropped"
 	ExpiredToken Fault = "tokens expired"
 	Outage       Fault = "outages of a minute"
 )
@@ -45,6 +46,7 @@ var rates = []rate{
 	{Resets, 0},
 	{DeadConnections, 0},
 	{Shedding, 0.15},
+	{DroppedWatch, 0.5},
 	{ExpiredToken, 0},
 	{Outage, 0},
 	{cloud.Throttled, 0.3},
@@ -118,6 +120,6 @@ func Quick() []Plan {
 		plan("outage", Outage, cloud.Lost),
 		plan("crashes", KillAfterEachWrite, LostAnswer),
 		plan("aws", KillAtRandom, Twins, cloud.Throttled, cloud.EmptyPage, cloud.FailedEntry, cloud.SaidToBeOver, cloud.Duplicated, cloud.Reordered, cloud.Late),
-		plan("network", Panic, Latency, Resets, DeadConnections, Shedding, ExpiredToken),
+		plan("network", Panic, Latency, Resets, DeadConnections, Shedding, DroppedWatch, ExpiredToken),
 	}
 }

@@ -55,7 +55,7 @@ type round struct {
 func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer) (_ Result, err error) {
 	r := &round{plan: plan, storm: newStorm(plan)}
 	settings := lab.Settings{DrainTimeout: drainTimeout, HeartbeatTimeout: 2 * time.Minute, Cluster: "maxSurge: 100%", SweepRest: sweepRest}
-	if r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r.storm})); err != nil {
+	if r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r})); err != nil {
 		return Result{}, err
 	}
 	n, err := interpose(ctx, r.Site, r.storm)

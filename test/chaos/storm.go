@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -128,16 +129,22 @@ func (s *storm) cast(ctx context.Context, sp spell) error {
 // panicky is the functions' log, through which a panic can be raised in the midst of their real work.
 type panicky struct {
 	slog.Handler
-	storm *storm
+	*round
 }
 
 func (p panicky) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return panicky{p.Handler.WithAttrs(attrs), p.storm}
+	return panicky{p.Handler.WithAttrs(attrs), p.round}
 }
 
 func (p panicky) Handle(ctx context.Context, record slog.Record) error {
 	if slices.Contains([]string{"leaving", "release", "evict", "detached", "replacing"}, record.Message) && p.storm.strikes(Panic) {
 		panic("chaos at " + record.Message)
 	}
+	record.Attrs(func(attr slog.Attr) bool {
+		if strings.Contains(attr.Value.String(), "runtime error") {
+			p.breach("a bug", "a function has panicked of itself: see its log")
+		}
+		return true
+	})
 	return p.Handler.Handle(ctx, record)
 }

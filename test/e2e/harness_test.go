@@ -111,6 +111,10 @@ func newSoleScene(t *testing.T, settings lab.Settings) *scene {
 		if strings.Contains(s.log.String(), `msg="lab: `) {
 			t.Error("the lab itself failed")
 		}
+		// A job that has panicked is tried again, so the world may show nothing of it.
+		if strings.Contains(s.log.String(), "runtime error") {
+			t.Error("a function has panicked")
+		}
 		if t.Failed() {
 			t.Log(s.log)
 		}

@@ -2,7 +2,6 @@ package evacuate
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +17,8 @@ type budget struct {
 	spec     policyv1.PodDisruptionBudgetSpec
 	status   policyv1.PodDisruptionBudgetStatus
 	selector labels.Selector
+	// requires is a label that all of its pods have, or zero.
+	requires label
 }
 
 func (b budget) covers(pod *corev1.Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }
@@ -27,7 +28,7 @@ func (v view) budgetsOf(pod *corev1.Pod) []budget {
 	if v.DisableEviction || pod.Status.Phase == corev1.PodPending {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(v.budgets), func(b budget) bool { return !b.covers(pod) })
+	return v.covering(pod)
 }
 
 // hasGranted is whether an eviction of the pod passed the budget and was then cut off. For two minutes
@@ -40,10 +41,6 @@ func (b budget) hasGranted(pod *corev1.Pod) bool {
 func (v view) isGranted(pod *corev1.Pod) bool {
 	budgets := v.budgetsOf(pod)
 	return len(budgets) == 1 && budgets[0].hasGranted(pod)
-}
-
-func (s *survey) podsOf(b budget) []*corev1.Pod {
-	return matching(slices.Collect(maps.Values(s.pods)), b.covers)
 }
 
 // spare is how many disruptions the budget would allow, had no pod been released. It is negative if pods are missing.

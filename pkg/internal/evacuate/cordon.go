@@ -18,7 +18,7 @@ const (
 	// leaseAnnotation marks a drain that an operator runs. Nothing resumes it if it is killed,
 	// so its pods' claims on maxSurge end at the time given here, which it keeps moving on.
 	leaseAnnotation = "lifeboat/lease-ends"
-	// Lease is how far ahead that time is set.
+	// Lease is the least that that time is set ahead.
 	Lease = time.Minute
 	// heldAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
 	heldAnnotation = "lifeboat/held-until"
@@ -54,15 +54,15 @@ func Cordon(stage Stage, until time.Time) Mark {
 	}
 }
 
-// CordonByHand closes a node for an operator's drain, or renews its lease.
-func CordonByHand(stage Stage, now time.Time) Mark {
+// CordonByHand closes a node for an operator's drain, or renews its lease, which runs from the given time.
+func CordonByHand(stage Stage, from time.Time) Mark {
 	return func(node *corev1.Node) {
 		if IsMarkedByFunctions(node) {
 			Cordon(stage, time.Time{})(node)
 			return
 		}
 		closeNode(node, stage)
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, leaseAnnotation, now.Add(Lease).UTC().Format(time.RFC3339))
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, leaseAnnotation, from.Add(Lease).UTC().Format(time.RFC3339))
 	}
 }
 

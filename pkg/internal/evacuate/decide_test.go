@@ -32,7 +32,7 @@ func withVolume(source corev1.VolumeSource) change {
 
 func withClaim(modes ...corev1.PersistentVolumeAccessMode) change {
 	return func(w *world, pod *corev1.Pod) {
-		w.claims = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{AccessModes: modes}}}
+		w.claims = []*corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{AccessModes: modes}}}
 		withVolume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}})(w, pod)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sourcegraph/conc/pool"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// PassInterval is the pause between a node's passes.
+	// PassInterval is the longest pause between a node's passes.
 	PassInterval = 500 * time.Millisecond
 
 	podsAtOnce = 32
@@ -54,6 +55,17 @@ func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
 type Evacuator struct {
 	client *cluster.Client
 	memory memory
+	// following is nil unless it watches.
+	following *following
+
+	onNodes, pods mirrors[*corev1.Pod]
+	replicaSets   mirrors[*appsv1.ReplicaSet]
+	deployments   mirrors[*appsv1.Deployment]
+	statefulSets  mirrors[*appsv1.StatefulSet]
+	claims        mirrors[*corev1.PersistentVolumeClaim]
+	leaving       mirror[*metav1.PartialObjectMetadata]
+	hashes        knownHashes
+	scopes        scopes
 
 	surveys       sharedReads[*survey]
 	selectors     sharedReads[selectors]
@@ -64,10 +76,11 @@ type Evacuator struct {
 }
 
 // New makes no call.
-func New(client *cluster.Client) *Evacuator { return &Evacuator{client: client} }
-
-// NextPass is the next multiple of the interval, so that passes begin together and share their reads.
-func NextPass(interval time.Duration) time.Time { return time.Now().Truncate(interval).Add(interval) }
+func New(client *cluster.Client) *Evacuator {
+	e := &Evacuator{client: client}
+	e.hashes.byNamespace, e.scopes.byNamespace = map[string]sets.Set[string]{}, map[string]scope{}
+	return e
+}
 
 // A turn is one pod during one pass.
 type turn struct {
@@ -79,11 +92,28 @@ type turn struct {
 
 // Pass takes the next step for each pod of a cordoned node. One pod's trouble holds up no other.
 func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
-	began := time.Now()
+	e.gather(ctx)
+	began := e.following.tickBegan()
 	pods, err := e.podsOn(ctx, order.Node)
 	if err != nil {
 		return nil, err
 	}
+	statuses := e.stepAll(ctx, order, pods, began)
+	if e.following == nil || slices.ContainsFunc(statuses, Status.Holds) {
+		return statuses, nil
+	}
+	// A machine may go because its node is empty, so a watch's word is not taken for that.
+	listed, err := e.client.PodsOn(ctx, order.Node)
+	if err != nil {
+		return nil, err
+	}
+	pods = pointersTo(listed)
+	e.scopes.include(pods)
+	return e.stepAll(ctx, order, pods, began), nil
+}
+
+func (e *Evacuator) stepAll(ctx context.Context, order Order, pods []*corev1.Pod, began time.Time) []Status {
+	e.following.subscribe(order.Node, pods)
 	turns := make([]*turn, len(pods))
 	for i, pod := range pods {
 		turns[i] = &turn{pod: pod}
@@ -98,6 +128,7 @@ func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
 	// Critical pods are surged first, so that their replacements are first to ask for room.
 	first, rest := split(turns, func(t *turn) bool { return isCritical(t.pod) || order.timeIsUp(t.pod, began) })
 	SideBySide(first, podsAtOnce, lookAndStep)
+	e.letCriticalGoFirst(ctx)
 	SideBySide(rest, podsAtOnce, lookAndStep)
 
 	last, others := split(turns, func(t *turn) bool { return t.next.last })
@@ -114,18 +145,24 @@ func (e *Evacuator) Pass(ctx context.Context, order Order) ([]Status, error) {
 	for i, t := range turns {
 		statuses[i] = t.status
 	}
-	return statuses, nil
+	return statuses
 }
 
 // advance takes a turn's step, tells of it if it is news, and fills in the status.
 func (e *Evacuator) advance(ctx context.Context, t *turn) {
 	last := e.memory.last(t.pod.UID)
+	if last.isUnseen(t.next.verb, t.pod, t.now) {
+		t.report(attempt{step: do(Wait, last.reason)}, last)
+		return
+	}
 	this := last
 	if last.failure == "" || last.verb != t.next.verb || t.now.Sub(last.at) >= retryPause {
 		taken, err := e.take(ctx, t.view, t.pod, t.next)
 		this = attempt{step: taken, at: t.now}
 		if err != nil {
 			this.failure = err.Error()
+		} else if t.next.verb.patches() || taken.verb.writes() {
+			this.outdated = outdated{t.next.verb, t.pod.ResourceVersion}
 		}
 	}
 	this.obstructed = t.obstructed
@@ -133,23 +170,26 @@ func (e *Evacuator) advance(ctx context.Context, t *turn) {
 	if (this.step != last.step || this.failure != last.failure) && ctx.Err() == nil {
 		e.tell(ctx, t.Order, t.pod, this)
 	}
+	t.report(this, this)
+}
+
+// report fills in the status from what this pass has done, and from the last thing that was tried.
+func (t *turn) report(this, last attempt) {
 	t.status = Status{
 		Pod: types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, UID: t.pod.UID, Object: t.pod,
 		Verb: this.verb, Reason: this.reason, Failure: this.failure,
-		Released: isReleased(t.pod) || this.did(Release), Replaced: this.replaced,
+		Released: isReleased(t.pod) || last.did(Release), Replaced: this.replaced,
 	}
-	if isTerminating(t.pod) || this.did(Stop, Delete) {
+	if isTerminating(t.pod) || last.did(Stop, Delete) {
 		t.status.StopsBy = t.stopsBy(t.pod, time.Now())
 	}
 }
-
-func (a attempt) did(verbs ...Verb) bool { return a.failure == "" && slices.Contains(verbs, a.verb) }
 
 // countReturns counts one try for each controller whose pods came back, and have now been sent away again.
 func countReturns(order Order, turns []*turn) {
 	controllers := sets.New[string]()
 	for _, t := range turns {
-		if order.cameBack(t.pod) && !isTerminating(t.pod) && !t.status.StopsBy.IsZero() {
+		if order.cameBack(t.pod) && (t.status.Verb == Stop || t.status.Verb == Delete) && t.status.Failure == "" {
 			controllers.Insert(t.controllerKey(t.pod))
 		}
 	}

@@ -36,13 +36,13 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 	w := &world{t: t, now: noon, draining: sets.New("leaving"), lessons: map[types.UID]lesson{}, obstructed: map[string]time.Time{}, order: Order{
 		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Deadline: noon.Add(24 * time.Hour), Returns: map[string]int{},
 	}}
-	w.deployments = []appsv1.Deployment{{
+	w.deployments = []*appsv1.Deployment{{
 		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "deployment"},
 		Spec: appsv1.DeploymentSpec{Replicas: &replicas, Strategy: appsv1.DeploymentStrategy{
 			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(maxSurge))},
 		}},
 	}}
-	w.replicaSets = []appsv1.ReplicaSet{{
+	w.replicaSets = []*appsv1.ReplicaSet{{
 		ObjectMeta: metav1.ObjectMeta{UID: "ReplicaSet", OwnerReferences: []metav1.OwnerReference{{UID: "deployment", Controller: new(true)}}},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: new(replicas), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: "abc"}}},
 	}}

@@ -2,11 +2,16 @@ package evacuate
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
+
+// longestLag ends the wait for a write that has changed nothing.
+const longestLag = 30 * time.Second
 
 // memory is what passes hand on to each other. Losing it costs only repeated tries and log lines.
 type memory struct {
@@ -23,6 +28,24 @@ type attempt struct {
 	failure string
 	// obstructed is since when its replacement has had an obstacle, if it has.
 	obstructed time.Time
+	outdated   outdated
+}
+
+// outdated is a version of a pod that a write has replaced, or has found replaced.
+type outdated struct {
+	by      Verb
+	version string
+}
+
+func (a attempt) did(verbs ...Verb) bool { return a.failure == "" && slices.Contains(verbs, a.verb) }
+
+// isUnseen is whether a step is called for only because a watch has yet to show its write.
+// Watches lag when the API server is busy, and repeating the write would make it busier.
+func (a attempt) isUnseen(next Verb, pod *corev1.Pod, now time.Time) bool {
+	if a.outdated == (outdated{next, pod.ResourceVersion}) {
+		return now.Sub(a.at) < longestLag
+	}
+	return a.did(next) && next.writes() && now.Sub(a.at) < retryPause
 }
 
 func (m *memory) last(pod types.UID) attempt {

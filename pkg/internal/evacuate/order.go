@@ -70,7 +70,7 @@ func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
 
 // selects goes by the labels that a pod had before it was released.
 func (p Policy) selects(pod *corev1.Pod) bool {
-	if p.PodSelector == nil {
+	if p.PodSelector == nil || p.PodSelector.Empty() {
 		return true
 	}
 	if isReleased(pod) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sourcegraph/conc/iter"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -44,13 +45,17 @@ type Dip struct {
 func (e *Evacuator) Plan(ctx context.Context, nodes []string, policy Policy) (Plan, error) {
 	began := time.Now()
 	draining := sets.New(nodes...)
+	// All are listed before the first survey, whose scope would otherwise grow with each.
+	lists, err := iter.Mapper[string, []*corev1.Pod]{MaxGoroutines: podsAtOnce}.MapErr(nodes, func(node *string) ([]*corev1.Pod, error) { return e.podsOn(ctx, *node) })
+	if err != nil {
+		return Plan{}, err
+	}
 	found := make([][]*turn, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(podsAtOnce)
 	for i, node := range nodes {
 		group.Go(func() error {
-			pods, err := e.podsOn(ctx, node)
-			for _, pod := range pods {
+			for _, pod := range lists[i] {
 				t := &turn{}
 				t.view, t.pod = e.look(ctx, Order{Policy: policy, Node: node, Cordoned: began, Began: began}, pod, began)
 				switch t.draining = draining; {
@@ -60,7 +65,7 @@ func (e *Evacuator) Plan(ctx context.Context, nodes []string, policy Policy) (Pl
 					return fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, t.unknown)
 				}
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {

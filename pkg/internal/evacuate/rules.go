@@ -4,10 +4,12 @@ import rbacv1 "k8s.io/api/rbac/v1"
 
 // Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
 func Rules() []rbacv1.PolicyRule {
-	return append(Policy{}.Needs(), EventsRule(), TimelineRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"))
+	return append(Policy{}.Needs(), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"),
+		// What a drain may not watch, it lists twice a second.
+		TimelineRule(), rule("", []string{"nodes", "persistentvolumeclaims"}, "watch"), rule("apps", []string{"deployments", "replicasets", "statefulsets"}, "watch"))
 }
 
-// TimelineRule is a right that only `drain --timeline` needs.
+// TimelineRule is a right that `drain --timeline` cannot do without.
 func TimelineRule() rbacv1.PolicyRule { return rule("", []string{"pods"}, "watch") }
 
 // EventsRule is a right that a drain can do without.

@@ -17,10 +17,12 @@ type hashSelector struct {
 }
 
 func (s *survey) noteSelector(of string, selector *metav1.LabelSelector) {
-	parsed := parseSelector(selector)
-	requirements, _ := parsed.Requirements()
-	if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == hashLabel }) {
-		s.hashSelectors = append(s.hashSelectors, hashSelector{of, parsed})
+	if selector == nil {
+		return
+	}
+	_, matches := selector.MatchLabels[hashLabel]
+	if matches || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == hashLabel }) {
+		s.hashSelectors = append(s.hashSelectors, hashSelector{of, parseSelector(selector)})
 	}
 }
 

@@ -48,10 +48,8 @@ func (e *Evacuator) Repeat(ctx context.Context, order Order, isLast func(began t
 		if err != nil || isLast(began, pods) {
 			return pods, err
 		}
-		select {
-		case <-ctx.Done():
+		if !e.Rest(ctx, order.Node, PassInterval) {
 			return pods, ctx.Err()
-		case <-time.After(time.Until(NextPass(PassInterval))):
 		}
 	}
 }

@@ -39,6 +39,9 @@ const (
 	Delete Verb = "delete"
 )
 
+func (v Verb) patches() bool { return v == Release || v == Restore || v == FallBack || v == Tidy }
+func (v Verb) writes() bool  { return v.patches() || v == Stop || v == Delete }
+
 // A step is the one thing to do about a pod right now.
 type step struct {
 	verb   Verb

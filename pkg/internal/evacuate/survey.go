@@ -13,10 +13,10 @@ import (
 // A listing is what was read of one namespace.
 type listing struct {
 	pods         []*corev1.Pod
-	replicaSets  []appsv1.ReplicaSet
-	deployments  []appsv1.Deployment
-	statefulSets []appsv1.StatefulSet
-	claims       []corev1.PersistentVolumeClaim
+	replicaSets  []*appsv1.ReplicaSet
+	deployments  []*appsv1.Deployment
+	statefulSets []*appsv1.StatefulSet
+	claims       []*corev1.PersistentVolumeClaim
 	selectors
 	// nodes is read only where a pod's anti-affinity calls for it.
 	nodes []metav1.PartialObjectMetadata
@@ -35,9 +35,9 @@ type survey struct {
 	// workloads is keyed by the UIDs of their pods.
 	workloads       map[types.UID]*workload
 	exclusiveClaims sets.Set[string]
-	budgets         []budget
-	hashSelectors   []hashSelector
-	nodes           []metav1.PartialObjectMetadata
+	index
+	hashSelectors []hashSelector
+	nodes         []metav1.PartialObjectMetadata
 }
 
 func newSurvey(l listing) *survey {
@@ -45,15 +45,17 @@ func newSurvey(l listing) *survey {
 	for _, pod := range l.pods {
 		s.pods[pod.UID] = pod
 	}
-	for i := range l.claims {
-		if isExclusive(&l.claims[i]) {
-			s.exclusiveClaims.Insert(l.claims[i].Name)
+	for _, claim := range l.claims {
+		if isExclusive(claim) {
+			s.exclusiveClaims.Insert(claim.Name)
 		}
 	}
-	for _, b := range l.budgets {
-		s.budgets = append(s.budgets, budget{name: b.Name, spec: b.Spec, status: b.Status, selector: parseSelector(b.Spec.Selector)})
+	budgets := make([]budget, len(l.budgets))
+	for i, b := range l.budgets {
+		budgets[i] = budget{name: b.Name, spec: b.Spec, status: b.Status, selector: parseSelector(b.Spec.Selector), requires: requiredLabel(b.Spec.Selector)}
 		s.noteSelector("budget "+b.Name, b.Spec.Selector)
 	}
+	s.index = newIndex(budgets, l.pods)
 	for _, service := range l.services {
 		s.noteSelector("Service "+service.Name, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
 	}
@@ -68,16 +70,15 @@ func newSurvey(l listing) *survey {
 // groupByWorkload gives every pod a workload, if only one of its own.
 func groupByWorkload(l listing) map[types.UID]*workload {
 	deployments, controllers := map[types.UID]*workload{}, map[types.UID]*workload{}
-	for i := range l.deployments {
-		if d := &l.deployments[i]; d.DeletionTimestamp == nil {
+	for _, d := range l.deployments {
+		if d.DeletionTimestamp == nil {
 			deployments[d.UID] = &workload{
-				kind: "Deployment", name: d.Name, uid: d.UID, wanted: d.Spec.Replicas,
+				kind: "Deployment", name: d.Name, uid: d.UID, wanted: d.Spec.Replicas, selector: d.Spec.Selector,
 				deployment: d, replicaSets: map[string]*appsv1.ReplicaSet{},
 			}
 		}
 	}
-	for i := range l.replicaSets {
-		set := &l.replicaSets[i]
+	for _, set := range l.replicaSets {
 		// A ReplicaSet that does not select by the hash would adopt a released pod straight away.
 		owner, hash := metav1.GetControllerOfNoCopy(set), set.Spec.Selector.MatchLabels[hashLabel]
 		if owner != nil && deployments[owner.UID] != nil && hash != "" && set.DeletionTimestamp == nil {
@@ -86,7 +87,7 @@ func groupByWorkload(l listing) map[types.UID]*workload {
 		}
 	}
 	for _, set := range l.statefulSets {
-		controllers[set.UID] = &workload{kind: "StatefulSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas}
+		controllers[set.UID] = &workload{kind: "StatefulSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas, selector: set.Spec.Selector}
 	}
 	byPod := map[types.UID]*workload{}
 	for _, pod := range l.pods {

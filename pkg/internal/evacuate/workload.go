@@ -22,8 +22,9 @@ type workload struct {
 	// kind, name and uid are its controller's, or those of a pod that has none.
 	kind, name string
 	uid        types.UID
-	// wanted is nil if lifeboat cannot read the controller.
-	wanted *int32
+	// wanted and selector are nil if lifeboat cannot read the controller.
+	wanted   *int32
+	selector *metav1.LabelSelector
 	// pods are those that it owns, and those released from it.
 	pods []*corev1.Pod
 

@@ -37,7 +37,7 @@ type Command struct {
 
 // DryRun says what Drain would do. It fails where that would refuse to start.
 func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
-	tasks, plan, err := c.plan(ctx, targets)
+	tasks, plan, err := c.plan(ctx, targets, evacuate.New(c.Client))
 	if err != nil {
 		return Report{}, err
 	}
@@ -58,7 +58,10 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	if err := c.checkRights(ctx); err != nil {
 		return Report{}, err
 	}
-	tasks, plan, err := c.plan(ctx, targets)
+	evacuator := evacuate.New(c.Client)
+	// Settling needs the watches after ctx has ended.
+	defer evacuator.Follow(context.WithoutCancel(ctx))()
+	tasks, plan, err := c.plan(ctx, targets, evacuator)
 	if err != nil {
 		return Report{}, err
 	}
@@ -69,6 +72,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 		return reportOf(tasks), err
 	}
 	if err = c.cordon(ctx, tasks); err == nil {
+		evacuator.Expect(namesOf(tasks[:min(len(tasks), c.workers(tasks))])...)
 		stop := c.warnOfRoom(ctx, c.moveOf(tasks, plan))
 		c.empty(ctx, tasks)
 		stop()
@@ -86,23 +90,30 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	return report, nil
 }
 
-func (c Command) plan(ctx context.Context, targets Targets) ([]*task, evacuate.Plan, error) {
-	tasks, err := c.tasks(ctx, targets)
+func (c Command) plan(ctx context.Context, targets Targets, evacuator *evacuate.Evacuator) ([]*task, evacuate.Plan, error) {
+	tasks, err := c.tasks(ctx, targets, evacuator)
 	if err != nil {
 		return nil, evacuate.Plan{}, err
 	}
 	if len(tasks) == 0 {
 		return nil, evacuate.Plan{}, fmt.Errorf("no node matches the selector %q", targets.Selector)
 	}
-	names, byName := make([]string, len(tasks)), map[string]*task{}
-	for i, t := range tasks {
-		names[i], byName[t.node.Name] = t.node.Name, t
+	byName := map[string]*task{}
+	for _, t := range tasks {
+		byName[t.node.Name] = t
 	}
-	plan, err := tasks[0].evacuator.Plan(ctx, names, c.Policy)
+	plan, err := evacuator.Plan(ctx, namesOf(tasks), c.Policy)
 	for _, pod := range plan.Pods {
 		byName[pod.Node].ledger.plan(pod)
 	}
 	return tasks, plan, err
+}
+
+func namesOf(tasks []*task) (names []string) {
+	for _, t := range tasks {
+		names = append(names, t.node.Name)
+	}
+	return names
 }
 
 func moving(plan evacuate.Plan) (pods []*corev1.Pod) {

@@ -62,15 +62,24 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 
 // checkRights finds out now what would otherwise end a drain half way.
 func (c Command) checkRights(ctx context.Context) error {
-	missing, err := c.Client.MissingRights(ctx, c.Policy.Needs())
-	if err != nil {
+	var missing, optional []string
+	var asking errgroup.Group
+	asking.Go(func() (err error) {
+		missing, err = c.Client.MissingRights(ctx, c.Policy.Needs())
+		return err
+	})
+	asking.Go(func() (err error) {
+		optional, err = c.Client.MissingRights(ctx, []rbacv1.PolicyRule{evacuate.EventsRule()})
+		return err
+	})
+	if err := asking.Wait(); err != nil {
 		return err
 	}
 	if len(missing) > 0 {
 		return fmt.Errorf("forbidden: you lack the cluster-wide right to %s. `lifeboat rbac` prints a role that has them all", strings.Join(missing, ", "))
 	}
-	if missing, err = c.Client.MissingRights(ctx, []rbacv1.PolicyRule{evacuate.EventsRule()}); len(missing) > 0 {
+	if len(optional) > 0 {
 		c.Observer.Note("You lack the right to create events, so pods and nodes will get none.")
 	}
-	return err
+	return nil
 }

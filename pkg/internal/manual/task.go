@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// renewal is how often a node is read again and its lease moved on.
-	renewal = evacuate.Lease / 6
+	// A renewal reads a node again, and moves its lease on. Every controller hears of that, so a large drain makes them rarer.
+	shortestRenewal, longestRenewal = evacuate.Lease / 6, 5 * time.Minute
+	renewalPerNode                  = 500 * time.Millisecond
 	// errorPause follows a failed pass.
 	errorPause = 2 * time.Second
 )
@@ -28,18 +29,19 @@ type task struct {
 
 	stage    evacuate.Stage
 	cordoned time.Time
+	renewal  time.Duration
 
 	state  State
 	ledger ledger
 	err    error
 }
 
-func (c Command) tasks(ctx context.Context, targets Targets) ([]*task, error) {
+func (c Command) tasks(ctx context.Context, targets Targets, evacuator *evacuate.Evacuator) ([]*task, error) {
 	nodes, err := c.find(ctx, targets)
-	evacuator := evacuate.New(c.Client)
 	tasks := make([]*task, len(nodes))
+	renewal := min(longestRenewal, max(shortestRenewal, renewalPerNode*time.Duration(min(len(tasks), c.workers(tasks)))))
 	for i, node := range nodes {
-		tasks[i] = &task{Command: c, evacuator: evacuator, node: node, state: Untouched, ledger: ledger{}, order: evacuate.Order{
+		tasks[i] = &task{Command: c, evacuator: evacuator, node: node, renewal: renewal, state: Untouched, ledger: ledger{}, order: evacuate.Order{
 			Policy: c.Policy, Node: node.Name, Cordoned: time.Now(), Returns: map[string]int{}, Log: slog.New(slog.DiscardHandler),
 		}}
 	}
@@ -65,10 +67,10 @@ func (t *task) mark(ctx context.Context, mark evacuate.Mark) (err error) {
 }
 
 func (t *task) cordon(ctx context.Context, stage evacuate.Stage) error {
-	if stage == t.stage && time.Since(t.cordoned) < renewal {
+	if stage == t.stage && time.Since(t.cordoned) < t.renewal {
 		return nil
 	}
-	if err := t.mark(ctx, evacuate.CordonByHand(stage, time.Now())); err != nil {
+	if err := t.mark(ctx, evacuate.CordonByHand(stage, time.Now().Add(t.renewal-shortestRenewal))); err != nil {
 		return err
 	}
 	t.stage, t.cordoned = stage, time.Now()
@@ -112,10 +114,8 @@ func (t *task) repeat(ctx context.Context, state State, isLast func(began time.T
 		} else if isLast(began, pods) {
 			return true
 		}
-		select {
-		case <-ctx.Done():
+		if !t.evacuator.Rest(ctx, t.node.Name, interval) {
 			return false
-		case <-time.After(time.Until(evacuate.NextPass(interval))):
 		}
 	}
 }

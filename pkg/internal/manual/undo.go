@@ -24,7 +24,7 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 	if len(names) == 0 {
 		targets.Selector = evacuate.MarkedNodes
 	}
-	tasks, err := c.tasks(ctx, targets)
+	tasks, err := c.tasks(ctx, targets, evacuate.New(c.Client))
 	if err != nil {
 		return Report{}, err
 	}

@@ -30,6 +30,8 @@ type drain struct {
 	log *slog.Logger
 	// node is nil until it is cordoned. That is checked anew in each slice, in case someone has reopened it.
 	node *corev1.Node
+	// client is nil until the cluster has been located.
+	client *cluster.Client
 	// tagging is whether this slice has had its one try at the instance's tags.
 	tagging bool
 	// due is the request behind a planned job, as this slice has read it.
@@ -78,13 +80,12 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 
 // rest reports whether the slice has time for another pass.
 func (d *drain) rest(ctx context.Context, interval time.Duration) bool {
-	wake := evacuate.NextPass(interval)
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(min(time.Until(wake), time.Until(d.ends))):
-		return time.Now().Before(d.ends)
+	ctx, cancel := context.WithDeadline(ctx, d.ends)
+	defer cancel()
+	if d.client == nil {
+		return evacuate.Pause(ctx, interval)
 	}
+	return d.evacuator(d.client).Rest(ctx, d.job.Node, interval)
 }
 
 // look makes one pass over the job's node.
@@ -114,7 +115,7 @@ func (d *drain) reach(ctx context.Context) (*cluster.Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(time.Until(d.ends), leastReach))
 	defer cancel()
 	client, err := d.Clusters.Get(ctx, d.job.Cluster)
-	if err == nil && d.node == nil {
+	if d.client = client; err == nil && d.node == nil {
 		err = d.cordon(ctx, client)
 	}
 	return client, err
@@ -153,7 +154,9 @@ func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
 	if d.node = cordoned; d.job.Cordoned.IsZero() || !found.Spec.Unschedulable {
 		d.job.Cordoned = time.Now()
 	}
-	d.announceStart(ctx)
+	if d.job.Needs == nil {
+		d.announceStart(ctx)
+	}
 	return nil
 }
 

@@ -25,7 +25,7 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 			done.Insert(j.Instance)
 		}
 	}
-	instances, instancesErr := s.Fleet.Instances(ctx, sets.List(done))
+	instances, instancesErr := s.describe(ctx, sets.List(done)...)
 	groups, groupsErr := s.Fleet.GroupsOf(ctx, instances, s.Config)
 	if err := errors.Join(instancesErr, groupsErr); err != nil {
 		s.Log.Warn("could not ask for replacements", "instances", sets.List(done), "error", err)

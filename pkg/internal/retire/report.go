@@ -9,7 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
-// announceStart runs in every slice. The Event's name sees to it that there is only one.
+// announceStart runs in every slice until a pass has succeeded. The Event's name sees to it that there is only one.
 func (d *drain) announceStart(ctx context.Context) {
 	fate := "goes by " + d.job.Deadline.UTC().Format(time.RFC3339)
 	if d.mayStay() {

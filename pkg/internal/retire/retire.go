@@ -45,14 +45,15 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	batch := queue.Read(event, job.Decode, failures)
 
-	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice), evacuators: map[*cluster.Client]*evacuate.Evacuator{}}
+	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice), invocation: ctx, evacuators: map[*cluster.Client]*evacuate.Evacuator{}}
 	s.stock.moves, s.stock.tagged = map[string]*room.Move{}, map[string]bool{}
 	var mu sync.Mutex
 	var unfinished []job.Job
 	var wg conc.WaitGroup
 	var surged sets.Set[string]
-	s.beside(ctx, func(ctx context.Context) { surged = s.surgeReclaimed(ctx, batch.Jobs()) })
-	for _, j := range s.verify(ctx, batch.Jobs()) {
+	s.jobs = s.verify(ctx, batch.Jobs())
+	s.beside(ctx, func(ctx context.Context) { surged = s.surgeReclaimed(ctx, s.jobs) })
+	for _, j := range s.jobs {
 		wg.Go(func() {
 			failures.Shield(batch.Messages(j.Instance), func() {
 				d := &drain{slice: s, job: j, tally: metrics.Values{}, log: h.Log.With("cluster", j.Cluster, "instance", j.Instance)}
@@ -66,6 +67,9 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		})
 	}
 	wg.Wait()
+	for _, unfollow := range s.unfollow {
+		unfollow()
+	}
 	s.stock.work.Wait()
 	for i, j := range unfinished {
 		unfinished[i].Tagged = j.Tagged || s.stock.tagged[j.Instance]
@@ -81,18 +85,33 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 // A slice is what the jobs of one invocation share.
 type slice struct {
 	*Handler
-	ends  time.Time
-	stock stock
+	// invocation bounds the watches.
+	invocation context.Context
+	ends       time.Time
+	jobs       []job.Job
+	// instances are the jobs' own, as the slice began, or nil if EC2 did not answer.
+	instances map[string]fleet.Instance
+	stock     stock
 
 	mu         sync.Mutex
 	evacuators map[*cluster.Client]*evacuate.Evacuator
+	unfollow   []func()
 }
 
-func (s *slice) evacuator(client *cluster.Client) *evacuate.Evacuator {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.evacuators[client] == nil {
-		s.evacuators[client] = evacuate.New(client)
+// evacuator is shared by the jobs of a cluster.
+func (d *drain) evacuator(client *cluster.Client) *evacuate.Evacuator {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.evacuators[client] == nil {
+		e := evacuate.New(client)
+		d.evacuators[client], d.unfollow = e, append(d.unfollow, e.Follow(d.invocation))
+		var nodes []string
+		for _, j := range d.jobs {
+			if j.Cluster == d.job.Cluster && j.Node != "" {
+				nodes = append(nodes, j.Node)
+			}
+		}
+		e.Expect(nodes...)
 	}
-	return s.evacuators[client]
+	return d.evacuators[client]
 }

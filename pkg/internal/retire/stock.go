@@ -63,7 +63,7 @@ func (s *slice) beside(ctx context.Context, work func(context.Context)) {
 }
 
 func (d *drain) tag(ctx context.Context, id string, policy reserve.Policy, needs reserve.Room) error {
-	instances, err := d.Fleet.Instances(ctx, []string{id})
+	instances, err := d.describe(ctx, id)
 	instance, exists := instances[id]
 	if !exists {
 		return err

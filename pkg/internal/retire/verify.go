@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,11 +26,11 @@ func (s *slice) verify(ctx context.Context, jobs []job.Job) (kept []job.Job) {
 	var paused map[string]fleet.Group
 	var wg conc.WaitGroup
 	wg.Go(func() { paused = s.askPauses(ctx, jobs) })
-	instances := s.askInstances(ctx, jobs)
+	s.instances = s.askInstances(ctx, jobs)
 	wg.Wait()
 	for _, j := range jobs {
 		log := s.Log.With("cluster", j.Cluster, "instance", j.Instance)
-		instance, described := instances[j.Instance]
+		instance, described := s.instances[j.Instance]
 		if err := whyNotOurs(j, instance, s.Config); err != nil {
 			log.Warn("ignored", "kind", "job", "reason", err.Error())
 			continue
@@ -84,4 +85,14 @@ func (s *slice) askInstances(ctx context.Context, jobs []job.Job) map[string]fle
 		s.Log.Warn("could not describe the leaving instances", "instances", ids, "error", err)
 	}
 	return instances
+}
+
+// describe asks EC2 only if verify got no answer, since the whole account shares its limit.
+func (s *slice) describe(ctx context.Context, ids ...string) (map[string]fleet.Instance, error) {
+	if s.instances == nil {
+		return s.Fleet.Instances(ctx, ids)
+	}
+	found := maps.Clone(s.instances)
+	maps.DeleteFunc(found, func(id string, _ fleet.Instance) bool { return !slices.Contains(ids, id) })
+	return found, nil
 }

@@ -1,0 +1,84 @@
+package evacuate
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// A collection is pods whose list and watch can be made to disagree, which shows which of them a mirror went by.
+type collection struct {
+	listed   []corev1.Pod
+	events   chan watch.Event
+	refusal  error
+	attempts atomic.Int32
+}
+
+func (c *collection) List(context.Context, metav1.ListOptions) (*corev1.PodList, error) {
+	return &corev1.PodList{Items: slices.Clone(c.listed)}, nil
+}
+
+func (c *collection) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	c.attempts.Add(1)
+	return watch.NewProxyWatcher(c.events), c.refusal
+}
+
+func podCalled(name string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
+}
+
+// mirrorOf returns a check of what a mirror shows, a moment from now.
+func mirrorOf(t *testing.T, c *collection) (expect func(names ...string)) {
+	f := &following{ctx: t.Context(), limiter: flowcontrol.NewFakeAlwaysRateLimiter()}
+	var m mirror[*corev1.Pod]
+	return func(names ...string) {
+		t.Helper()
+		time.Sleep(time.Second)
+		pods, err := mirrored(t.Context(), f, &m, query[*corev1.Pod, *corev1.PodList]{source: c, since: time.Now()})
+		synctest.Wait()
+		if !slices.EqualFunc(pods, names, func(pod *corev1.Pod, name string) bool { return pod.Name == name }) || err != nil {
+			t.Errorf("it shows %d pods (%v), want %v", len(pods), err, names)
+		}
+	}
+}
+
+func TestMirrorGoesByItsWatchUntilThatFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &collection{listed: []corev1.Pod{*podCalled("b"), *podCalled("c")}, events: make(chan watch.Event)}
+		defer close(c.events)
+		expect := mirrorOf(t, c)
+		expect("b", "c")
+
+		c.events <- watch.Event{Type: watch.Added, Object: podCalled("a")}
+		c.events <- watch.Event{Type: watch.Deleted, Object: podCalled("c")}
+		expect("a", "b")
+
+		c.events <- watch.Event{Type: watch.Error, Object: &metav1.Status{}}
+		expect("b", "c")
+	})
+}
+
+func TestMirrorThatMayNotWatchListsEachTimeAndAsksOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &collection{refusal: apierrors.NewForbidden(corev1.Resource("pods"), "", nil)}
+		expect := mirrorOf(t, c)
+		expect()
+
+		c.listed = []corev1.Pod{*podCalled("a")}
+		expect("a")
+
+		if attempts := c.attempts.Load(); attempts != 1 {
+			t.Errorf("%d watches were tried", attempts)
+		}
+	})
+}
