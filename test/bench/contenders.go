@@ -3,10 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
@@ -19,8 +22,6 @@ type contender struct {
 	programs []string
 	// cordonsOnly ends the trial once the nodes are closed.
 	cordonsOnly bool
-	// headStart closes the nodes before the clock starts. Otherwise evicted pods would land on those that go next.
-	headStart bool
 	// drain may return before its work is done.
 	drain func(context.Context, *trial) error
 }
@@ -30,7 +31,7 @@ var (
 	kubectlInTurn = kubectlDrain("kubectl drain, node after node", 1)
 	kubectlCordon = contender{
 		name: "kubectl cordon, all at once", user: lab.Kubectl, programs: []string{"kubectl"}, cordonsOnly: true,
-		drain: func(ctx context.Context, t *trial) error { return t.forEachNode(ctx, -1, "cordon") },
+		drain: func(ctx context.Context, t *trial) error { return t.forEach(ctx, t.nodes(), -1, "cordon") },
 	}
 
 	command     = lifeboatDrain()
@@ -45,8 +46,18 @@ var (
 )
 
 func kubectlDrain(name string, atOnce int) contender {
-	return contender{name: name, user: lab.Kubectl, programs: []string{"kubectl"}, headStart: true, drain: func(ctx context.Context, t *trial) error {
-		return t.forEachNode(ctx, atOnce, "drain", "--ignore-daemonsets")
+	return contender{name: name, user: lab.Kubectl, programs: []string{"kubectl"}, drain: func(ctx context.Context, t *trial) error {
+		// A pod that is bound just as its node is cordoned escapes kubectl, so that node is drained again.
+		for nodes := t.nodes(); len(nodes) > 0; {
+			err := t.forEach(ctx, nodes, atOnce, "drain", "--ignore-daemonsets")
+			if err == nil {
+				nodes, err = t.occupied(ctx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	}}
 }
 
@@ -74,10 +85,20 @@ func (t *trial) nodes() (names []string) {
 	return names
 }
 
-func (t *trial) forEachNode(ctx context.Context, atOnce int, args ...string) error {
+func (t *trial) occupied(ctx context.Context) ([]string, error) {
+	pods, err := t.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(t.nodes(), func(node string) bool {
+		return !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node })
+	}), nil
+}
+
+func (t *trial) forEach(ctx context.Context, nodes []string, atOnce int, args ...string) error {
 	var running errgroup.Group
 	running.SetLimit(atOnce)
-	for _, node := range t.nodes() {
+	for _, node := range nodes {
 		running.Go(func() error { return t.execute(ctx, "kubectl", append([]string{args[0], node}, args[1:]...)...) })
 	}
 	return running.Wait()

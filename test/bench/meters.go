@@ -57,13 +57,17 @@ func watchMemory(programs []string) (peak func() float64) {
 	stop, result := make(chan struct{}), make(chan float64)
 	go func() {
 		most := 0.0
+		// A look at a hundred processes must not take much from them.
+		var took time.Duration
 		for stopped := false; !stopped; {
 			select {
 			case <-stop:
 				stopped = true
-			case <-time.After(500 * time.Millisecond):
+			case <-time.After(max(500*time.Millisecond, 50*took)):
 			}
+			began := time.Now()
 			most = max(most, largest("self", programs))
+			took = time.Since(began)
 		}
 		result <- most
 	}()

@@ -11,7 +11,6 @@ import (
 	toxiproxy "github.com/Shopify/toxiproxy/v2/client"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
@@ -95,11 +94,6 @@ func (t *trial) connect(ctx context.Context, latency time.Duration, user lab.Use
 }
 
 func (t *trial) measure(ctx context.Context, w work, c contender) (o outcome, err error) {
-	if c.headStart {
-		if err := t.closeNodes(ctx); err != nil {
-			return o, err
-		}
-	}
 	// The controllers finish with the set-up first.
 	lab.Sleep(ctx, time.Second+time.Duration(w.pods()+w.bystanders)*2*time.Millisecond)
 	watcher, err := t.WatchIn(ctx, w.watched())
@@ -145,14 +139,6 @@ func (o *outcome) tally(report witness.Report, w work, began time.Time) {
 			break
 		}
 	}
-}
-
-func (t *trial) closeNodes(ctx context.Context) (err error) {
-	for _, node := range t.nodes() {
-		_, patchErr := t.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
-		err = errors.Join(err, patchErr)
-	}
-	return err
 }
 
 // awaitCordons watches again if a busy API server ends the watch.
