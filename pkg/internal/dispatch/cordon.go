@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sourcegraph/conc"
@@ -16,7 +17,11 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-const nodesAtOnce = 64
+const (
+	nodesAtOnce = 16
+	// overtakenPause lets other batches get on before the nodes are listed again.
+	overtakenPause = 500 * time.Millisecond
+)
 
 // cordon closes all of one cluster's nodes at once, and returns the jobs with their nodes filled in.
 // Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
@@ -46,7 +51,7 @@ func (h *Handler) cordonJobs(ctx context.Context, client *cluster.Client, jobs [
 	for i := range jobs {
 		if j, node := &jobs[i], nodes[jobs[i].Instance]; node != nil {
 			wg.Go(func() {
-				if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, evacuate.Draining) {
+				if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(evacuate.Draining)) {
 					j.Cordoned = time.Now()
 				}
 			})
@@ -68,13 +73,38 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *cluster.Client, 
 	if len(instances) == 0 {
 		return nil
 	}
-	nodes, err := client.NodesOf(ctx, instances, "!"+evacuate.MarkedNodes)
-	evacuate.SideBySide(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) { h.closes(ctx, client, name, node, evacuate.Waiting) })
-	return err
+	for {
+		nodes, err := client.NodesOf(ctx, instances, "!"+evacuate.MarkedNodes)
+		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !evacuate.Pause(ctx, overtakenPause) {
+			return err
+		}
+	}
 }
 
-func (h *Handler) closes(ctx context.Context, client *cluster.Client, name string, node *corev1.Node, stage evacuate.Stage) bool {
-	_, err := evacuate.Apply(ctx, client, node, evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold)))
+// closeUntilOvertaken stops at a node that another batch has marked meanwhile, since that one is closing the rest too.
+func (h *Handler) closeUntilOvertaken(ctx context.Context, client *cluster.Client, name string, nodes map[string]*corev1.Node) bool {
+	var overtaken atomic.Bool
+	mark := func(node *corev1.Node) {
+		if evacuate.IsFree(node) {
+			held(evacuate.Waiting)(node)
+		} else {
+			overtaken.Store(true)
+		}
+	}
+	evacuate.SideBySide(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) {
+		if !overtaken.Load() && ctx.Err() == nil {
+			h.closes(ctx, client, name, node, mark)
+		}
+	})
+	return overtaken.Load()
+}
+
+func held(stage evacuate.Stage) evacuate.Mark {
+	return evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold))
+}
+
+func (h *Handler) closes(ctx context.Context, client *cluster.Client, name string, node *corev1.Node, mark evacuate.Mark) bool {
+	_, err := evacuate.Apply(ctx, client, node, mark)
 	if err != nil {
 		h.Log.Warn("could not cordon", "cluster", name, "instance", cluster.InstanceOf(node), "node", node.Name, "error", err)
 	}
