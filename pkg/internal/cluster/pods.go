@@ -31,3 +31,9 @@ func (c *Client) EachUnfinishedPod(ctx context.Context, visit func(*corev1.Pod))
 	}
 	return nil
 }
+
+// HasAtMostPods reads one pod, with which the API server says how many remain. It is false if that is unknown.
+func (c *Client) HasAtMostPods(ctx context.Context, most int) bool {
+	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	return err == nil && list.RemainingItemCount != nil && *list.RemainingItemCount < int64(most)
+}

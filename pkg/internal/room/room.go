@@ -19,6 +19,9 @@ import (
 // wave is how many nodes are read before a look at whether that is enough. So a cluster's size costs only if it is full.
 const wave = 32
 
+// podsPerRequest is about how many more pods in a list cost the API server as much as another request.
+const podsPerRequest = 10
+
 // A Move is nodes that are being emptied.
 type Move struct {
 	Nodes []string
@@ -63,8 +66,8 @@ func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, 
 	}
 	leaving = leaving[:min(len(leaving), wave)]
 	pods := newCensus(client, move.Began, staying, leaving)
-	// Where half of the nodes would be read anyway, one list takes fewer requests, and is large enough to be compressed.
-	if 2*(len(move.Nodes)+len(leaving)+min(len(staying), wave)) >= all {
+	// Where half of the nodes would be read anyway, or the cluster has few pods, one list costs less, and is large enough to be compressed.
+	if reads := len(move.Nodes) + len(leaving) + min(len(staying), wave); 2*reads >= all || client.HasAtMostPods(ctx, podsPerRequest*reads) {
 		err = pods.countAll(ctx)
 	} else {
 		err = pods.countOn(ctx, leaving)
