@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// PassInterval is the longest pause between a node's passes.
+	// PassInterval is the longest pause between a node's passes, unless dozens are drained at once.
 	PassInterval = 500 * time.Millisecond
 
 	podsAtOnce = 32
@@ -129,6 +129,8 @@ func (e *Evacuator) stepAll(ctx context.Context, order Order, pods []*corev1.Pod
 	first, rest := split(turns, func(t *turn) bool { return isCritical(t.pod) || order.timeIsUp(t.pod, began) })
 	SideBySide(first, podsAtOnce, lookAndStep)
 	e.letCriticalGoFirst(ctx)
+	began, done := e.following.admit(ctx, len(rest), began)
+	defer done()
 	SideBySide(rest, podsAtOnce, lookAndStep)
 
 	last, others := split(turns, func(t *turn) bool { return t.next.last })

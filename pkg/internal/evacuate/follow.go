@@ -9,6 +9,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 	"github.com/sourcegraph/conc/iter"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/flowcontrol"
@@ -21,11 +22,18 @@ const (
 	podsPerTick  = 200
 )
 
+// Most passes that no change has woken find nothing to do, so a drain of many nodes makes fewer.
+const (
+	nodesPerInterval = 40
+	longestInterval  = 4 * time.Second
+)
+
 // following is an Evacuator's watches, and who waits for them.
 type following struct {
 	ctx     context.Context
 	limiter flowcontrol.RateLimiter
 	watches conc.WaitGroup
+	inHand  *semaphore.Weighted
 	// surveyed is the sum of sizes.
 	surveyed atomic.Int64
 
@@ -57,7 +65,7 @@ func familyOf(pod *corev1.Pod) family {
 func (e *Evacuator) Follow(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	e.following = &following{
-		ctx: ctx, limiter: e.client.Limiter,
+		ctx: ctx, limiter: e.client.Limiter, inHand: semaphore.NewWeighted(podsInHand),
 		alarms: map[string]chan struct{}{}, sizes: map[string]int{}, waiting: map[family]sets.Set[string]{},
 	}
 	return func() {
@@ -95,8 +103,13 @@ func (f *following) pace(namespace string, pods int) {
 	f.sizes[namespace] = pods
 }
 
+// stretch lengthens the pause between passes by the number of nodes.
+func (f *following) stretch(interval time.Duration) time.Duration {
+	return min(longestInterval, interval*time.Duration(1+len(f.expected)/nodesPerInterval))
+}
+
 func (f *following) tick() time.Duration {
-	return min(PassInterval, shortestTick*time.Duration(1+f.surveyed.Load()/podsPerTick))
+	return min(f.stretch(PassInterval), shortestTick*time.Duration(1+f.surveyed.Load()/podsPerTick))
 }
 
 // tickBegan is the earliest that a read may have begun for a pass that begins now to share it.
@@ -115,7 +128,7 @@ func (e *Evacuator) Rest(ctx context.Context, node string, interval time.Duratio
 	}
 	select {
 	case <-ctx.Done():
-	case <-onNext(interval):
+	case <-onNext(e.following.stretch(interval)):
 	case <-e.following.alarmOf(node):
 		return Pause(ctx, e.following.tick())
 	}

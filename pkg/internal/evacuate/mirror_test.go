@@ -39,6 +39,7 @@ func podCalled(name string) *corev1.Pod {
 
 // mirrorOf returns a check of what a mirror shows, a moment from now.
 func mirrorOf(t *testing.T, c *collection) (expect func(names ...string)) {
+	t.Helper()
 	f := &following{ctx: t.Context(), limiter: flowcontrol.NewFakeAlwaysRateLimiter()}
 	var m mirror[*corev1.Pod]
 	return func(names ...string) {

@@ -19,12 +19,13 @@ import (
 )
 
 // selectorsMaxAge spares most passes the reading of objects that seldom change.
-const selectorsMaxAge = 5 * time.Second
+const selectorsMaxAge = 10 * time.Second
 
 var (
 	errMoved = errors.New("it changed while it was being looked at")
 
 	everything    = metav1.ListOptions{}
+	drainingOnly  = metav1.ListOptions{LabelSelector: leavingKey + "=" + string(Draining)}
 	nodesResource = corev1.SchemeGroupVersion.WithResource("nodes")
 )
 
@@ -186,7 +187,7 @@ func (e *Evacuator) readSelectors(ctx context.Context, namespace string) (found 
 
 func (e *Evacuator) listDraining(ctx context.Context) (sets.Set[string], error) {
 	nodes, err := mirrored(ctx, e.following, &e.leaving, query[*metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList]{
-		source: e.client.Metadata.Resource(nodesResource), options: metav1.ListOptions{LabelSelector: leavingKey + "=" + string(Draining)}, since: time.Now(),
+		source: e.client.Metadata.Resource(nodesResource), options: drainingOnly, since: time.Now(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 )
 
 // Annotations that lifeboat sets. It adds no label, which would change the pod's Cilium identity.
@@ -57,12 +58,20 @@ func surgeJustFailed(pod *corev1.Pod, now time.Time) bool {
 	return err == nil && now.Sub(failed).Abs() < failureMemory
 }
 
+// parsedReleases are by their text. Every pass asks for each many times, and parsing was a quarter of its work.
+var parsedReleases = lru.New(10_000)
+
 func releaseOf(pod *corev1.Pod) (release, error) {
+	text := pod.Annotations[releasedAnnotation]
+	if known, ok := parsedReleases.Get(text); ok {
+		return known.(release), nil
+	}
 	var record release
-	err := json.Unmarshal([]byte(pod.Annotations[releasedAnnotation]), &record)
+	err := json.Unmarshal([]byte(text), &record)
 	if err != nil || record.Version != releaseVersion || record.Hash == "" || len(content.IsLabelValue(record.Hash)) > 0 || record.Floor < 1 || record.At.IsZero() {
 		return release{}, errors.New("its " + releasedAnnotation + " annotation is not one that this lifeboat can read")
 	}
+	parsedReleases.Add(text, record)
 	return record, nil
 }
 

@@ -56,6 +56,8 @@ type Job struct {
 	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
 	Needs  *reserve.Room `json:"needs,omitempty"`
 	Tagged bool          `json:"tagged,omitempty"`
+	// Yields counts the slices in a row that it has left to others, because the API server was swamped.
+	Yields int `json:"yields,omitempty"`
 	// Missed is whether it has been counted as having missed its deadline.
 	Missed bool `json:"missed,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
@@ -140,7 +142,7 @@ func (j Job) Merge(other Job) Job {
 	a.GraceEnds = later(a.GraceEnds, b.GraceEnds)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
 	a.Returns = greaterOf(a.Returns, b.Returns)
-	a.Surged = a.Surged || b.Surged
+	a.Surged, a.Yields = a.Surged || b.Surged, max(a.Yields, b.Yields)
 	if b.Deadline.Before(a.Deadline) && a.Planned == b.Planned {
 		a.Deadline = b.Deadline
 	}

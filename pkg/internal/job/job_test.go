@@ -35,7 +35,7 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
 	body := strings.Replace(version1, `"hook"`, `"surged":true,"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","graceEnds":"2026-03-01T12:00:04Z","returns":{"uid":2},`+
-		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"missed":true,"hook"`, 1)
+		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"yields":3,"missed":true,"hook"`, 1)
 	body = strings.Replace(body, `"node"`, `"group":"g","paused":true,"node"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)

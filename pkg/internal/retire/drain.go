@@ -61,6 +61,11 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 			// Spot's machine may still be running its pods.
 			d.job.Hook = nil
 		}
+		if d.yields[d.job.Cluster]() {
+			d.sitOut(ctx)
+			return false
+		}
+		d.job.Yields = 0
 		seen := d.look(ctx)
 		result := judge(d.job, seen, time.Now())
 		mayGo := result != unfinished && ctx.Err() == nil

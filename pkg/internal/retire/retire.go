@@ -52,6 +52,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	var wg conc.WaitGroup
 	var surged sets.Set[string]
 	s.jobs = s.verify(ctx, batch.Jobs())
+	s.yields = s.yielding(ctx)
 	s.beside(ctx, func(ctx context.Context) { surged = s.surgeReclaimed(ctx, s.jobs) })
 	for _, j := range s.jobs {
 		wg.Go(func() {
@@ -92,6 +93,8 @@ type slice struct {
 	// instances are the jobs' own, as the slice began, or nil if EC2 did not answer.
 	instances map[string]fleet.Instance
 	stock     stock
+	// yields are by cluster.
+	yields map[string]func() bool
 
 	mu         sync.Mutex
 	evacuators map[*cluster.Client]*evacuate.Evacuator
