@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -62,4 +64,26 @@ func TestCriticalPodIsSurgedBeforeThoseOfOtherNodes(t *testing.T) {
 	if released := s.expectNoDip().Orphaned; slices.Index(released, "app-5") != 0 {
 		t.Errorf("pods were released in the order %v, want app-5 first", released)
 	}
+}
+
+func TestMaxSurgeHoldsThoughNoWatchShowsTheCommandsOwnCordons(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(3, 0, lab.Workload{Name: "api", Replicas: 3, Adjust: antiAffinity(corev1.LabelHostname)})
+	proxy, err := s.Proxy(func(r *http.Request) {
+		if r.URL.Path == "/api/v1/nodes" && r.URL.Query().Has("watch") {
+			<-r.Context().Done()
+		}
+	})
+	s.must(err)
+	t.Cleanup(proxy.Close)
+
+	drain := s.drain(leaving, "--server="+proxy.URL)
+	s.await("a release", func() bool { return len(s.released()) > 0 })
+	time.Sleep(2 * time.Second)
+	if released := len(s.released()); released != 1 {
+		t.Errorf("%d pods are released, want 1", released)
+	}
+	s.launch(s.Name, 3)
+	drain.expectDrained()
+	s.expectNoDip()
 }

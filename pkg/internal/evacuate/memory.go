@@ -19,6 +19,8 @@ type memory struct {
 	attempts map[types.UID]attempt
 	// learnt is replaced rather than changed, so that views can share it.
 	learnt map[types.UID]lesson
+	// marked are the nodes that the caller has marked as draining, by name. It too is replaced.
+	marked map[string]*corev1.Node
 }
 
 // An attempt is the last step that was taken for a pod.
@@ -77,4 +79,24 @@ func (m *memory) learn(workload types.UID, change func(*lesson)) {
 	change(&changed)
 	learnt[workload] = changed
 	m.learnt = learnt
+}
+
+// NoteMark takes a node as the caller has just stored it. A watch may show that only later,
+// and until then each node's pods would take their turns as if no other were draining.
+func (e *Evacuator) NoteMark(node *corev1.Node) {
+	m := &e.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	marked := map[string]*corev1.Node{}
+	maps.Copy(marked, m.marked)
+	if marked[node.Name] = node; node.Labels[leavingKey] != string(Draining) {
+		delete(marked, node.Name)
+	}
+	m.marked = marked
+}
+
+func (m *memory) marks() map[string]*corev1.Node {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.marked
 }

@@ -55,7 +55,7 @@ func (e *Evacuator) look(ctx context.Context, order Order, pod *corev1.Pod, sinc
 	if found.pods[pod.UID] == nil {
 		return unsurveyed(order, pod, time.Now(), errMoved), pod
 	}
-	v := view{Order: order, survey: found, lessons: e.memory.lessons()}
+	v := view{Order: order, survey: found, lessons: e.memory.lessons(), marked: e.memory.marks()}
 	v.draining, v.unknown = e.drainingNodes.since(since, "", func() (sets.Set[string], error) { return e.listDraining(ctx) })
 	v.now = time.Now()
 	return v, found.pods[pod.UID]

@@ -13,8 +13,9 @@ type view struct {
 	Order
 	*survey
 	now time.Time
-	// draining names the other nodes whose drain has begun.
+	// draining names the other nodes whose drain has begun. marked has those that it may not show yet.
 	draining sets.Set[string]
+	marked   map[string]*corev1.Node
 	lessons  map[types.UID]lesson
 	// obstructed is since when the replacement of the pod in question has had an obstacle, if it has.
 	obstructed time.Time
@@ -39,7 +40,8 @@ func unsurveyed(order Order, pod *corev1.Pod, now time.Time, unknown error) view
 // isDraining is whether a pod's own move has begun. Were pods on nodes that only
 // wait for their turn to have claims, a drain of one node at a time would deadlock.
 func (v view) isDraining(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == v.Node || v.draining.Has(pod.Spec.NodeName) || v.Assisted.Has(pod.Spec.NodeName)
+	node := pod.Spec.NodeName
+	return node == v.Node || v.draining.Has(node) || v.Assisted.Has(node) || v.marked[node] != nil && !hasLapsed(v.marked[node], v.now)
 }
 
 // isBoundTo is whether a pod's move has begun, and calls for the given action.

@@ -62,7 +62,9 @@ func (t *task) show(state State) {
 }
 
 func (t *task) mark(ctx context.Context, mark evacuate.Mark) (err error) {
-	t.node, err = evacuate.Apply(ctx, t.Client, t.node, mark)
+	if t.node, err = evacuate.Apply(ctx, t.Client, t.node, mark); err == nil {
+		t.evacuator.NoteMark(t.node)
+	}
 	return err
 }
 

@@ -156,6 +156,7 @@ func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
 	if err != nil {
 		return err
 	}
+	d.evacuator(client).NoteMark(cordoned)
 	if d.node = cordoned; d.job.Cordoned.IsZero() || !found.Spec.Unschedulable {
 		d.job.Cordoned = time.Now()
 	}
