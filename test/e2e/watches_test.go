@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -86,4 +88,21 @@ func TestMaxSurgeHoldsThoughNoWatchShowsTheCommandsOwnCordons(t *testing.T) {
 	s.launch(s.Name, 3)
 	drain.expectDrained()
 	s.expectNoDip()
+}
+
+func TestPodThatTurnsReadyJustBeforeItsEvictionIsSurged(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
+	pod := s.podsOf("web")[0].Name
+	s.makeUnready(pod)
+	var once sync.Once
+	proxy, err := s.Proxy(func(r *http.Request) {
+		if path.Base(r.URL.Path) == "eviction" {
+			once.Do(func() { s.patchPod(pod, `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, "status") })
+		}
+	})
+	s.must(err)
+	t.Cleanup(proxy.Close)
+
+	s.drain(leaving, "--server="+proxy.URL).expectDrained("Pods: 1 surged")
 }

@@ -35,10 +35,15 @@ func (e *Evacuator) take(ctx context.Context, v view, pod *corev1.Pod, next step
 	case Tidy:
 		err = e.patch(ctx, pod, tidied(pod, w))
 	case Stop, Delete:
+		options := v.deleteOptions(pod)
+		if !isReady(pod) && !v.timeIsUp(pod, v.now) {
+			// If it has turned Ready since, another drain may already count on it.
+			options.Preconditions.ResourceVersion = &pod.ResourceVersion
+		}
 		if next.verb == Delete || v.isGranted(pod) {
-			err = e.client.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, *v.deleteOptions(pod))
+			err = e.client.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
 		} else {
-			err = e.evict(ctx, pod, v.deleteOptions(pod))
+			err = e.evict(ctx, pod, options)
 		}
 	}
 	switch {
