@@ -7,11 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// handover is how long after a drain has begun another node's may still count on its pods as ones that stay.
+const handover = 2 * time.Second
+
 // isLastReady keeps one pod of a workload of several serving, budget or not. Where all are
 // to be evicted, the one with the greatest UID waits, so that their drains agree on which.
 func (v view) isLastReady(pod *corev1.Pod) bool {
-	// Until then, another node's drain may have counted on this pod as one that stays.
-	const handover = 2 * time.Second
 	w := v.workloads[pod.UID]
 	siblings := matching(w.pods, func(other *corev1.Pod) bool { return other != pod && !IsFinished(other) })
 	several := w.replicas() > 1 || w.wanted == nil && len(siblings) > 0

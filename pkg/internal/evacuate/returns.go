@@ -51,6 +51,11 @@ func (v view) isStray(pod *corev1.Pod) bool {
 	return slices.Contains(strays[:min(len(strays), len(released))], pod)
 }
 
+// mayBeCountedOn is whether a drain that has yet to see this node as draining may be evicting the pod that a stray replaces.
+func (v view) mayBeCountedOn(pod *corev1.Pod) bool {
+	return isReady(pod) && v.now.Sub(v.Began) < handover && v.workloads[pod.UID].deployment != nil && v.isStray(pod)
+}
+
 // controllerKey is a pod's key in Order.Returns, or empty if nothing would replace it.
 func (v view) controllerKey(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {

@@ -119,6 +119,9 @@ func (v view) nextForOwned(pod *corev1.Pod, decision Decision) step {
 }
 
 func (v view) nextToEvict(pod *corev1.Pod, decision Decision) step {
+	if v.mayBeCountedOn(pod) {
+		return do(Wait, "it is a replacement that another drain may be counting on")
+	}
 	if v.isLastReady(pod) {
 		return do(Hold, fmt.Sprintf("it is the last Ready pod of its %s, and waits for another", v.workloads[pod.UID].kind))
 	}

@@ -125,7 +125,7 @@ func TestPodThatKeepsComingBackIsGivenUpOn(t *testing.T) {
 		}
 		stray := makeReady(w.release("a"), noon)
 		stray.Spec = corev1.PodSpec{NodeName: "leaving", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
-		w.expect(Wait)
+		w.after(handover).expect(Wait)
 		w.expectOf(stray.Name, Stop)
 
 		w.order.Returns["ReplicaSet"] = returnLimit
@@ -134,4 +134,19 @@ func TestPodThatKeepsComingBackIsGivenUpOn(t *testing.T) {
 		w.order.Returns["ReplicaSet"]++
 		w.expectOf(stray.Name, Stay)
 	}
+}
+
+func TestReadyReplacementIsNotEvictedWhileAnotherDrainMayCountOnIt(t *testing.T) {
+	w := newWorld(t, 1, "leaving")
+	stray := w.release("a")
+	stray.Spec = corev1.PodSpec{NodeName: "just-marked", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	w.expectOf(stray.Name, Stop)
+
+	makeReady(stray, noon)
+	w.expect(Stop)
+	w.expectOf(stray.Name, Wait)
+
+	w.draining.Insert("just-marked")
+	w.after(handover).expect(Wait)
+	w.expectOf(stray.Name, Stop)
 }
