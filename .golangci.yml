@@ -35,9 +35,9 @@ linters:
       # Imports point downwards only. docs/design.md draws the layers.
       rules:
         pure:
-          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/internal/config/*", "**/internal/rank/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
+          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/pkg/internal/deadline/*", "**/pkg/internal/printable/*", "**/internal/config/*", "**/internal/rank/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
           list-mode: strict
-          allow: [$gostd, go.yaml.in/yaml/v3, github.com/agnivade/levenshtein, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal, github.com/lifeboat-k8s/lifeboat/pkg/internal/notice]
+          allow: [$gostd, go.yaml.in/yaml/v3, github.com/agnivade/levenshtein, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal, github.com/lifeboat-k8s/lifeboat/pkg/internal/notice, github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline]
         services:
           files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/metrics/*", "**/pkg/internal/probe/*"]
           deny: &handlers

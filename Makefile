@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos bench fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos compare bench fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -92,6 +92,10 @@ test: need-cc need-host-tools tools
 chaos: lab-tools $(BIN)/toxiproxy
 	@go build -o $(BIN)/chaos ./test/chaos/run
 	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") $(if $(ROUND),-round "$(ROUND)")
+
+compare: lab-tools
+	@go build -o $(BIN)/compare ./test/compare/run
+	@$(OFFLINE) $(BIN)/compare -logs "$(LAB)/compare" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
 
 bench: lab-tools functions $(BIN)/toxiproxy
 	@go build -o $(BIN)/ ./test/bench

@@ -5,7 +5,7 @@ version: 1
 mode: active              # or observe: install no hook, write nothing, and log what would be done
 hooks: managed            # or external: leave the lifecycle hooks to Terraform
 
-drainTimeout: 30m         # the longest that a terminating instance is held back
+drainTimeout: 30m         # the longest that a terminating instance is held back; a cluster or a group can have its own
 surgeTimeout: 10m         # how long a pod waits for its replacement before it is evicted
 heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls silent
 deregistrationDelay: 15s  # how long load balancers get to let go of a node

@@ -23,6 +23,7 @@ type (
 		MaxUnavailable     yaml.Node `yaml:"maxUnavailable"`
 		ReplaceOnRebalance yaml.Node `yaml:"replaceOnRebalance"`
 		Assist             yaml.Node `yaml:"assist"`
+		DrainTimeout       yaml.Node `yaml:"drainTimeout"`
 		Groups             []group   `yaml:"groups"`
 	}
 	group struct {
@@ -30,6 +31,7 @@ type (
 		ControlPlane   yaml.Node `yaml:"controlPlane"`
 		MaxSurge       yaml.Node `yaml:"maxSurge"`
 		MaxUnavailable yaml.Node `yaml:"maxUnavailable"`
+		DrainTimeout   yaml.Node `yaml:"drainTimeout"`
 	}
 )
 
@@ -55,10 +57,12 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 		problems = append(problems,
 			clusters.add(&c.Name, entry.Name, at(entry, fmt.Sprintf("cluster %d", i+1))), entry.setAccess(&c),
 			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c), c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
-			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean), set(&c.Assist, "assist", entry.Assist, boolean))
+			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean), set(&c.Assist, "assist", entry.Assist, boolean),
+			setDrainTimeout(&c.DrainTimeout, entry.DrainTimeout))
 		for j, listed := range entry.Groups {
 			g := Group{Limits: c.Limits}
-			problems = append(problems, groups.add(&g.Name, listed.Name, at(listed, fmt.Sprintf("group %d of cluster %d", j+1, i+1))), listed.setLimits(&g.Limits))
+			problems = append(problems, groups.add(&g.Name, listed.Name, at(listed, fmt.Sprintf("group %d of cluster %d", j+1, i+1))),
+				listed.setLimits(&g.Limits), setDrainTimeout(&g.DrainTimeout, listed.DrainTimeout))
 			c.Groups = append(c.Groups, g)
 		}
 		checked[i] = c

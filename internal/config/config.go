@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -52,14 +53,18 @@ type Cluster struct {
 	Limits Limits
 	// ReplaceOnRebalance acts on rebalance recommendations, and Assist on other drainers' taints.
 	ReplaceOnRebalance, Assist bool
+	// DrainTimeout is zero unless the cluster has its own.
+	DrainTimeout time.Duration
 }
 
 // LimitsOf takes any group of the cluster, listed or not.
-func (c Cluster) LimitsOf(group string) Limits {
-	if i := slices.IndexFunc(c.Groups, func(g Group) bool { return g.Name == group }); i >= 0 {
-		return c.Groups[i].Limits
+func (c Cluster) LimitsOf(group string) Limits { return c.group(group).Limits }
+
+func (c Cluster) group(name string) Group {
+	if i := slices.IndexFunc(c.Groups, func(g Group) bool { return g.Name == name }); i >= 0 {
+		return c.Groups[i]
 	}
-	return c.Limits
+	return Group{Name: name, Limits: c.Limits}
 }
 
 func defaultCluster(name string) Cluster {
@@ -70,6 +75,8 @@ func defaultCluster(name string) Cluster {
 type Group struct {
 	Name   string
 	Limits Limits
+	// DrainTimeout is zero unless the group has its own.
+	DrainTimeout time.Duration
 }
 
 // Default is what holds without a file: no groups, so only tagged instances are lifeboat's.
@@ -86,6 +93,12 @@ func (c Config) Cluster(name string) Cluster {
 		return c.Clusters[i]
 	}
 	return defaultCluster(name)
+}
+
+// DrainTimeoutOf is the group's own, or else its cluster's, or else the file's.
+func (c Config) DrainTimeoutOf(cluster, group string) time.Duration {
+	found := c.Cluster(cluster)
+	return cmp.Or(found.group(group).DrainTimeout, found.DrainTimeout, c.DrainTimeout)
 }
 
 // Equal is whether two files say the same, however they are written.

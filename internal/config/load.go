@@ -87,7 +87,7 @@ func (s settings) check() (Config, error) {
 	config.Clusters, clustersErr = checkClusters(s.Clusters, config.Profiles)
 	err := errors.Join(
 		s.setDeployment(&config.Deployment),
-		set(&config.DrainTimeout, "drainTimeout", s.DrainTimeout, duration(time.Second, MaxHookWait)),
+		setDrainTimeout(&config.DrainTimeout, s.DrainTimeout),
 		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
 		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
 		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, duration(0, MaxHookWait)),
@@ -96,4 +96,8 @@ func (s settings) check() (Config, error) {
 		profilesErr, clustersErr,
 	)
 	return config, err
+}
+
+func setDrainTimeout(target *time.Duration, node yaml.Node) error {
+	return set(target, "drainTimeout", node, duration(time.Second, MaxHookWait))
 }

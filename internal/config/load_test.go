@@ -33,7 +33,7 @@ func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
 		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 		Clusters: []Cluster{
-			{Name: "blue", Groups: []Group{{"workers", oneByOne}, {"spot * (a/b)", oneByOne}}, Reservations: openShift, Limits: oneByOne},
+			{Name: "blue", Groups: []Group{{Name: "workers", Limits: oneByOne}, {Name: "spot * (a/b)", Limits: oneByOne}}, Reservations: openShift, Limits: oneByOne},
 			{Name: "green", Reservations: openShift, Limits: oneByOne},
 		},
 	}
@@ -93,6 +93,22 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		_, err := Read(strings.NewReader(strings.Replace(version1, tc.from, tc.to, 1)))
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
+		}
+	}
+}
+
+func TestDrainTimeoutOfAGroupOverridesItsClustersAndTheFiles(t *testing.T) {
+	got, err := Read(strings.NewReader(`{version: 1, drainTimeout: 5m, clusters: [
+  {name: a, drainTimeout: 1h, groups: [{name: jobs, drainTimeout: 6h}, {name: web}]}, {name: b, groups: [{name: api}]}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tc := range []struct {
+		cluster, group string
+		want           time.Duration
+	}{{"a", "jobs", 6 * time.Hour}, {"a", "web", time.Hour}, {"a", "tagged", time.Hour}, {"b", "api", 5 * time.Minute}} {
+		if timeout := got.DrainTimeoutOf(tc.cluster, tc.group); timeout != tc.want {
+			t.Errorf("%+v: got %v", tc, timeout)
 		}
 	}
 }

@@ -11,11 +11,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // FromEnvironment returns the handlers as the stack has set them up in Lambda. Under SAM they default to a dry run.
 func FromEnvironment(ctx context.Context) (*App, error) {
-	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	log := slog.New(slog.NewJSONHandler(printable.JSON(os.Stdout), nil))
 	klog.SetSlogLogger(log)
 	dryRun, err := isDryRun(os.Getenv(topology.DryRunVariable), os.Getenv("AWS_SAM_LOCAL"))
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -29,7 +29,7 @@ func Main() int {
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		// An error can quote a cluster, or a file.
 		for line := range strings.Lines("lifeboat: " + err.Error()) {
-			fmt.Fprintln(os.Stderr, progress.Printable(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(os.Stderr, printable.Text(strings.TrimSuffix(line, "\n")))
 		}
 		return 1
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // A finding is an entry of inspect's JSON output.
@@ -68,7 +69,7 @@ func inspect(paths []string, stdin io.Reader) ([]finding, error) {
 }
 
 func writeJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(printable.JSON(w))
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }

@@ -25,7 +25,7 @@ const (
 	strangers            = "strangers"
 )
 
-func workloads(nodes int) []lab.Workload {
+func fixedWorkloads(nodes int) []lab.Workload {
 	one := new(intstr.FromInt32(1))
 	keepOne := &policyv1.PodDisruptionBudgetSpec{MinAvailable: one}
 	recreate := func(spec *appsv1.DeploymentSpec) { spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }
@@ -50,8 +50,11 @@ func (r *round) furnish(ctx context.Context) error {
 	r.AddHook(r.Name)
 	r.Cloud.AddGroup(cloud.Group{Name: strangers})
 	r.Cloud.AddHook(strangers, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: time.Hour})
-	leaving, err := r.Populate(ctx, len(r.plan.Causes), 0, workloads(len(r.plan.Causes))...)
+	leaving, err := r.Populate(ctx, len(r.plan.Causes), 0, fixedWorkloads(len(r.plan.Causes))...)
 	if err != nil {
+		return err
+	}
+	if err := r.deployGenerated(ctx); err != nil {
 		return err
 	}
 	for i, id := range leaving {

@@ -1,4 +1,4 @@
-// Package chaos drains nodes under faults, and then checks lifeboat's six promises.
+// Package chaos drains nodes under faults, and then checks lifeboat's first six promises. The seventh is package compare's.
 package chaos
 
 import (
@@ -89,6 +89,8 @@ type Plan struct {
 	Seed   uint64
 	Causes []Cause
 	Faults []Fault
+	// Generated is how many workloads of the generator join the fixed ones.
+	Generated int
 	// Hold is how long a budget keeps one pod, and a request to wait another.
 	Hold time.Duration
 }
@@ -98,7 +100,7 @@ func (p Plan) String() string { return fmt.Sprintf("%s: %q, held for %s", p.Name
 // Random is the same for the same seed and round.
 func Random(seed uint64, round, nodes int) Plan {
 	dice := rand.New(rand.NewPCG(seed, uint64(round)))
-	p := Plan{Name: fmt.Sprint("round-", round), Seed: dice.Uint64(), Hold: time.Duration(10+dice.IntN(30)) * time.Second}
+	p := Plan{Name: fmt.Sprint("round-", round), Seed: dice.Uint64(), Generated: 6, Hold: time.Duration(10+dice.IntN(30)) * time.Second}
 	if dice.IntN(4) == 0 {
 		p.Hold = toTheDeadline
 	}
@@ -114,7 +116,7 @@ func Random(seed uint64, round, nodes int) Plan {
 // Quick has every fault once, each with every cause.
 func Quick() []Plan {
 	plan := func(name string, faults ...Fault) Plan {
-		return Plan{Name: name, Seed: 1, Causes: causes, Faults: faults, Hold: 15 * time.Second}
+		return Plan{Name: name, Seed: 1, Generated: 2, Causes: causes, Faults: faults, Hold: 15 * time.Second}
 	}
 	return []Plan{
 		plan("outage", Outage, cloud.Lost),

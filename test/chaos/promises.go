@@ -44,7 +44,7 @@ func (r *round) findings() []string {
 // judge goes by the witness and by the state that is left, and never by lifeboat's own account.
 func (r *round) judge(ctx context.Context, report witness.Report) error {
 	for _, dip := range report.Dips {
-		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) {
+		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) && !r.mayDip(dip.Workload) {
 			r.breach(noDip, "%s was short of pods for %.1f s, from %s", dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
 		}
 	}
@@ -52,6 +52,7 @@ func (r *round) judge(ctx context.Context, report witness.Report) error {
 		r.breach(noHarm, "a workload that must be alone was surged")
 	}
 	r.judgeStops(report)
+	r.judgeGenerated(report)
 	r.judgeDepartures()
 	litter, err := r.litter(ctx)
 	for _, found := range litter {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+	"github.com/lifeboat-k8s/lifeboat/test/workloads"
 )
 
 const (
@@ -42,7 +44,8 @@ type round struct {
 	plan  Plan
 	storm *storm
 
-	leaving []*departure
+	leaving   []*departure
+	generated []workloads.Workload
 	// stranger is not lifeboat's, and healthy is not leaving.
 	stranger, healthy string
 	began             time.Time
@@ -69,7 +72,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err := errors.Join(r.furnish(ctx), r.forge(ctx)); err != nil {
 		return Result{}, err
 	}
-	witness, err := r.Watch(ctx)
+	watching, err := r.Watch(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -80,7 +83,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err := r.settle(ctx); err != nil {
 		return Result{}, err
 	}
-	report, err := witness.Report(ctx)
+	report, err := watching.Report(ctx)
 	if err == nil {
 		err = r.judge(ctx, report)
 	}
@@ -122,6 +125,9 @@ func (r *round) play(ctx context.Context, n *network) error {
 		if err = r.reclaimEmpty(ctx); err == nil && time.Since(r.began) >= r.plan.Hold {
 			err = r.relent(ctx)
 		}
+		if err == nil && time.Since(r.began) >= r.generatedHold() {
+			err = r.relentGenerated(ctx)
+		}
 	}
 	calm()
 	return errors.Join(err, background.Wait(), ctx.Err())
@@ -132,7 +138,9 @@ func (r *round) runs(d *departure) bool { return r.Cloud.Instance(d.instance).Te
 // reclaimEmpty spares a round the rest of the two minutes, once nothing more can happen on a spot machine.
 func (r *round) reclaimEmpty(ctx context.Context) error {
 	busy := map[string]bool{}
-	if err := r.eachPod(ctx, func(pod *corev1.Pod) { busy[pod.Spec.NodeName] = true }); err != nil {
+	if err := r.eachPod(ctx, func(pod *corev1.Pod) {
+		busy[pod.Spec.NodeName] = busy[pod.Spec.NodeName] || !witness.IsDaemon(pod)
+	}); err != nil {
 		return err
 	}
 	for _, d := range r.leaving {

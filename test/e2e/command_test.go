@@ -92,7 +92,7 @@ func TestDrainReportsEachPodAndUncordonAloneRestoresTheNode(t *testing.T) {
 func TestDryRunSaysWhatWillDipAndWritesNothing(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populateMixed()
-	s.addBudgetOverAll(maxUnavailable(0))
+	s.kubectl("create", "pdb", "shared", "--selector=app in (db,web)", "--max-unavailable=0")
 	tap := s.tap()
 
 	s.drain(leaving, tap.flag, "--dry-run").expectExit(0, "its Deployment can run one more pod", "budget shared would not let it go now", "StatefulSet "+s.Name+"/db: 1 of its 1")

@@ -45,7 +45,7 @@ func TestActionWaitsForAPodThatIsStillStopping(t *testing.T) {
 	s.expectNoDip()
 }
 
-func TestHeldPodIsDeletedGracefullyAtTheDeadline(t *testing.T) {
+func TestHeldPodIsStoppedGracefullyAtTheDeadline(t *testing.T) {
 	const timeout, grace = 30 * time.Second, 8 * time.Second
 	s := newScene(t, lab.Settings{DrainTimeout: timeout})
 	leaving := s.populate(1, 1, held(grace), lab.Workload{Name: "web", Grace: grace})

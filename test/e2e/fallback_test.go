@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
 func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
@@ -20,46 +23,55 @@ func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
 			{Name: "nosurge", Adjust: rolling(0, 1)},
 			{Name: "optout", Adjust: annotated("lifeboat/surge", "false")},
 			{Name: "disk", Adjust: s.addDisk()},
-			{Name: "service"},
-			{Name: "budget"},
-			{Name: "policy"},
+			{Name: "inline", Adjust: mounting(corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1:3260", IQN: "iqn.2001-04.com.example:data"}})},
 		}
 		leaving := s.populate(1, 1, workloads...)
-		hashOf := func(workload string) string {
-			return fmt.Sprintf(`{%q: %q}`, appsv1.DefaultDeploymentUniqueLabelKey, s.podsOf(workload)[0].Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-		}
-		s.create(`
-{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "blue"}, "spec": {"selector": %s, "ports": [{"port": 80}]}}
-{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "blue"}, "spec": {"selector": {"matchLabels": %s}, "maxUnavailable": 1}}
-{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "blue"}, "spec": {"podSelector": {"matchLabels": %s}}}`,
-			hashOf("service"), hashOf("budget"), hashOf("policy"))
 
 		drive(s, leaving...)()
 
 		if report := s.expectGraceful(); len(report.Orphaned) > 0 || len(report.Outages) != len(workloads) {
 			s.t.Errorf("released: %v, outages: %v; want none, and one for each workload", report.Orphaned, report.Outages)
 		}
-		s.awaitEvent("", "DrainEvicted", "Service blue selects it by pod-template-hash")
+		s.awaitEvent("", "DrainEvicted", "a volume that only one node can mount")
 	})
 }
 
-// forbidLabelChanges is a common admission policy, and one that rules out a release.
-func (s *scene) forbidLabelChanges() {
+// freeze adds an admission policy by which no one may change a field of the site's pods' metadata.
+// Its message ends in characters that steer a terminal.
+func (s *scene) freeze(field string) {
 	s.t.Helper()
 	s.create(`
 {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": %[1]q}, "spec": {
   "matchConstraints": {
     "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
     "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]},
-  "validations": [{"expression": "object.metadata.labels == oldObject.metadata.labels", "message": "labels are fixed"}]}}
+  "validations": [{"expression": "object.metadata.%[2]s == oldObject.metadata.%[2]s", "message": "%[2]s are fixed\u009b\u202e"}]}}
 {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": %[1]q}, "spec": {
-  "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name)
-	pod := s.pods()[0].Name
-	s.await("the policy to be in force", func() bool {
-		_, err := s.Client.CoreV1().Pods(s.Name).Patch(s.t.Context(), pod, types.MergePatchType,
-			[]byte(`{"metadata": {"labels": {"probe": "x"}}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+  "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name, field)
+	s.awaitRefusal(s.Client, fmt.Sprintf(`{"metadata": {%q: {"probe": "x"}}}`, field))
+}
+
+// awaitRefusal waits until admission control refuses the patch of a pod.
+func (s *scene) awaitRefusal(client kubernetes.Interface, patch string) {
+	s.t.Helper()
+	pod := s.podsOf("web")[0].Name
+	s.await("admission control to be in force", func() bool {
+		_, err := client.CoreV1().Pods(s.Name).Patch(s.t.Context(), pod, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil
 	})
+}
+
+// breakWebhook sends updates of the site's pods to a webhook on a port of this machine where nothing listens. The API server answers 500.
+func (s *scene) breakWebhook() {
+	s.t.Helper()
+	closed, err := lab.FreeAddresses(s.t.Context(), 1)
+	s.must(err)
+	s.create(`
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": %[1]q}, "webhooks": [{
+  "name": "broken.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Fail", "clientConfig": {"url": "https://%[2]s"},
+  "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
+  "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]}]}`, s.Name, closed[0])
+	s.awaitRefusal(s.Client, `{"metadata": {"labels": {"probe": "x"}}}`)
 }
 
 // surgeTimeout is ten minutes here, and no test waits that long.
@@ -75,8 +87,9 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 		"anti-affinity, with a full node too": {antiAffinity(corev1.LabelTopologyZone), func(s *scene) {
 			s.patchNode(s.launchIn("a")[0], `{"status": {"allocatable": {"cpu": "100m"}}}`, "status")
 		}, "its own anti-affinity"},
-		"a hard spread":       {spreadOverZones, func(s *scene) { s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0])) }, "a spread constraint"},
-		"an admission policy": {all(), (*scene).forbidLabelChanges, "labels are fixed"},
+		"a hard spread":          {spreadOverZones, func(s *scene) { s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0])) }, "a spread constraint"},
+		"an admission policy":    {all(), func(s *scene) { s.freeze("annotations") }, "annotations are fixed"},
+		"a webhook that is down": {all(), (*scene).breakWebhook, "keeps failing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eitherWay(t, func(s *scene, drive driver) {
@@ -90,12 +103,30 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 
 				// An owned pod's eviction is a plain one: its ReplicaSet replaces it with no back-off to sit out.
 				report := s.expectGraceful()
-				if len(report.Outages) != 1 || len(report.Stops) != 1 || metav1.GetControllerOf(report.Stops[0].Pod) == nil {
-					s.t.Errorf("outages: %v, stops: %d; want one of each, of a pod with a controller", report.Outages, len(report.Stops))
+				if len(report.Outages) != 1 || len(report.Stops) != 1 || !witness.InReplicaSet(report.Stops[0].Pod) {
+					s.t.Errorf("outages: %v, stops: %d; want one of each, of a pod in its ReplicaSet", report.Outages, len(report.Stops))
 				}
 				s.awaitLog(tc.cause)
 			})
 		})
+	}
+}
+
+func TestControlCharactersFromTheClusterReachNeitherJSONNorEvents(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
+	s.freeze("annotations")
+
+	said := s.drain(leaving, "-o=json").expectDrained("annotations are fixed").output()
+
+	s.awaitEvent("", "DrainEvicted", "annotations are fixed")
+	events, err := s.Client.CoreV1().Events(s.Name).List(t.Context(), metav1.ListOptions{FieldSelector: "source=lifeboat"})
+	s.must(err)
+	for _, event := range events.Items {
+		said += event.Message
+	}
+	if strings.ContainsAny(said, "\u009b\u202e") {
+		t.Errorf("got %+q", said)
 	}
 }
 

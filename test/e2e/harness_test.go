@@ -79,10 +79,11 @@ func (b *logBuffer) String() string {
 // A scene is a site whose every failure ends the test.
 type scene struct {
 	*lab.Site
-	t       *testing.T
-	log     *logBuffer
-	metrics *logBuffer
-	witness *witness.Witness
+	t        *testing.T
+	log      *logBuffer
+	metrics  *logBuffer
+	witness  *witness.Witness
+	settings lab.Settings
 	// edits counts the changes that the test itself made to each Deployment.
 	edits map[string]int64
 	// lingering names a pod whose object the test keeps from going.
@@ -99,7 +100,7 @@ func newBareScene(t *testing.T, settings lab.Settings) *scene {
 // newSoleScene has no hook either, and runs while no other test does.
 func newSoleScene(t *testing.T, settings lab.Settings) *scene {
 	t.Helper()
-	s := &scene{t: t, log: &logBuffer{}, metrics: &logBuffer{}, edits: map[string]int64{}}
+	s := &scene{t: t, log: &logBuffer{}, metrics: &logBuffer{}, settings: settings, edits: map[string]int64{}}
 	var err error
 	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)), settings, slog.New(slog.NewTextHandler(s.log, nil)))
 	s.must(err)

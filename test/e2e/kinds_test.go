@@ -27,10 +27,10 @@ func (s *scene) awaitCompletionAttempt() {
 	s.awaitLog("could not complete the lifecycle action")
 }
 
-func TestHookEvictsWhatItCannotSurgeAndLeavesDaemonSets(t *testing.T) {
+func TestHookEvictsWhatItCannotSurgeAndLeavesDaemonSetsThatWouldComeBack(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.launch(s.Name, 1)
-	s.addDaemonSet(lab.Workload{Name: "agent"})
+	s.addDaemonSet(lab.Workload{Name: "agent", Adjust: tolerating("")})
 	s.addJob(lab.Workload{Name: "batch"})
 	s.addBarePod(lab.Workload{Name: "bare", Adjust: mounting(emptyDir)})
 	s.populate(0, 1)

@@ -20,6 +20,14 @@ func TestInputPastALimitIsRefusedUnderACapOnMemoryAndTime(t *testing.T) {
 		wrapped = `{"body": ` + strconv.Quote(wrapped) + `}`
 		laughs = append(laughs, fmt.Sprintf("a%d: &a%[1]d [%s]", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9)))
 	}
+	// Written as \u005c, a backslash does not double with each layer.
+	quote := strings.NewReplacer(`\`, `\u005c`, `"`, `\u0022`)
+	quoted := func(text string, layers int) string {
+		for range layers {
+			text = `"` + quote.Replace(text) + `"`
+		}
+		return text
+	}
 	for i, c := range []struct {
 		command       []string
 		text, refusal string
@@ -31,6 +39,8 @@ func TestInputPastALimitIsRefusedUnderACapOnMemoryAndTime(t *testing.T) {
 		{inspect, `{"source": "aws.health", "detail-type": "AWS Health Event", "detail": {"affectedEntities": [` + strings.Repeat("{},", 5*mib) + "{}]}}", "limit of 200000 records"},
 		{inspect, strings.Repeat("[", 15*mib), "exceeded max depth"},
 		{inspect, wrapped, "limit of 10 layers"},
+		{inspect, quoted(strings.Repeat(" ", mib/2)+"{}", 300), "limit of 10 layers"},
+		{inspect, quoted(strings.Repeat(" ", 15*mib)+"{}", 10), "limit of 48 MiB"},
 		{configure, "", "larger than the limit of 1 MiB"},
 		{configure, strings.Repeat("[", mib), "exceeded max depth"},
 		{configure, strings.Repeat("a: 1\n", mib/5), "limit of 50 keys"},

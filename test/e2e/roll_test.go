@@ -11,7 +11,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
@@ -180,7 +179,7 @@ func TestWithNoReplacementTheOldNodeServesUntilTheRollIsCancelled(t *testing.T) 
 // rollUntilReleased leaves a roll in mid-drain, with a pod whose replacement cannot start.
 func (s *scene) rollUntilReleased() string {
 	s.t.Helper()
-	old := s.pinWorkload()
+	old := s.populatePoolOfOne()
 	s.replenish()
 	s.startAll()
 	s.roll("--wait=false").expectExit(0)
@@ -218,7 +217,7 @@ func TestRollKeepsANodeWhosePodsCannotMoveUntilItIsAllowedTo(t *testing.T) {
 	})
 	t.Run("a pod that fits no new node", func(t *testing.T) {
 		s := newFleetScene(t, lab.Settings{SurgeTimeout: 3 * time.Second})
-		old := s.pinWorkload()
+		old := s.populatePoolOfOne()
 		s.replenish()
 		s.startAll()
 
@@ -234,13 +233,12 @@ func TestRollKeepsANodeWhosePodsCannotMoveUntilItIsAllowedTo(t *testing.T) {
 	})
 }
 
-// pinWorkload starts a node with a pod that no other node can run.
-func (s *scene) pinWorkload() (instance string) {
+// populatePoolOfOne starts a node with a pod that no other node can run.
+func (s *scene) populatePoolOfOne() (instance string) {
 	s.t.Helper()
 	instance = s.launch(s.Name, 1)[0]
-	s.populate(0, 0, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) {
-		spec.Template.Spec.NodeSelector[corev1.LabelHostname] = lab.NodeName(instance)
-	}})
+	s.patchNode(instance, `{"metadata": {"labels": {"pool": "special"}}}`)
+	s.populate(0, 0, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.NodeSelector["pool"] = "special" }})
 	return instance
 }
 

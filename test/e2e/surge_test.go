@@ -9,12 +9,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-func TestReleasedPodKeepsItsOtherLabelsAndAnOwner(t *testing.T) {
+func TestReleasedPodKeepsItsOtherLabelsAndAController(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 0, lab.Workload{Name: "web"})
 
@@ -26,8 +27,8 @@ func TestReleasedPodKeepsItsOtherLabelsAndAnOwner(t *testing.T) {
 	if len(pod.Labels) != 1 || pod.Labels["app"] != "web" {
 		t.Errorf("labels = %v, want only app=web", pod.Labels)
 	}
-	if owners := pod.OwnerReferences; len(owners) != 1 || owners[0].Kind != "Deployment" || owners[0].Controller != nil {
-		t.Errorf("owners = %v, want the Deployment, not controlling", owners)
+	if controller := metav1.GetControllerOf(&pod); controller == nil || controller.Kind != "Deployment" || controller.Name != "web" {
+		t.Errorf("owners = %v, want the Deployment as the controller", pod.OwnerReferences)
 	}
 	s.launch(s.Name, 1)
 	s.awaitRetired(leaving...)

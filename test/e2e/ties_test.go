@@ -107,3 +107,18 @@ func TestLeftoverAttachmentHoldsTheMachineForABoundedTime(t *testing.T) {
 		t.Errorf("the machine went after %v", held)
 	}
 }
+
+func TestStalledRollLeavesItsNodeInLoadBalancers(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{})
+	old := s.fill(1)[0]
+	// With a second budget, the pod can never be evicted.
+	s.addBudgetOverAll(minAvailable(1))
+	s.replenish()
+	s.startAll()
+
+	s.roll("--wait=false").expectExit(0)
+
+	if s.awaitLog("msg=stalled"); s.isExcluded(old) {
+		t.Error("the node was taken out of load balancers, although its pod serves")
+	}
+}

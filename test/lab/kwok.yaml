@@ -63,8 +63,43 @@ spec:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}
       - {key: '.metadata.annotations["lab/dead"]', operator: DoesNotExist}
+      - {key: '.metadata.labels["batch.kubernetes.io/job-name"]', operator: DoesNotExist}
   delay:
     durationMilliseconds: 1000
     durationFrom: {expressionFrom: '.metadata.annotations["lab/shutdown"]'}
+  next:
+    delete: true
+---
+# A Job keeps its finalizer on a pod, and starts no other, until the kubelet reports that the pod has ended.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: job-pod-stops}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+      - {key: '.metadata.annotations["lab/dead"]', operator: DoesNotExist}
+      - {key: '.metadata.labels["batch.kubernetes.io/job-name"]', operator: Exists}
+      - {key: .status.phase, operator: In, values: [Pending, Running]}
+  delay:
+    durationMilliseconds: 1000
+    durationFrom: {expressionFrom: '.metadata.annotations["lab/shutdown"]'}
+  next:
+    statusTemplate: |
+      phase: Failed
+      conditions:
+      - {type: Ready, status: "False", lastTransitionTime: {{ Now | Quote }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: job-pod-goes}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+      - {key: '.metadata.labels["batch.kubernetes.io/job-name"]', operator: Exists}
+      - {key: .status.phase, operator: In, values: [Succeeded, Failed]}
   next:
     delete: true

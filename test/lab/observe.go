@@ -88,7 +88,7 @@ func (s *Site) IsolatedAPI() (http.Handler, error) {
 	}
 	return cloud.Observed(proxy, func(r *http.Request, body []byte) {
 		if see := s.see.Load(); see != nil {
-			(*see)(Call{r.Method != http.MethodGet, r.URL.Query().Has("watch"), r.Method + " " + r.URL.Path + " " + gist(body)})
+			(*see)(Call{r.Method != http.MethodGet && !r.URL.Query().Has("dryRun"), r.URL.Query().Has("watch"), r.Method + " " + r.URL.Path + " " + gist(body)})
 		}
 	}), nil
 }

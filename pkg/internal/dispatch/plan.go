@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
@@ -39,7 +40,7 @@ func (h *Handler) plan(ctx context.Context, departures []departure, failures *qu
 		wg.Go(func() {
 			failures.Shield([]string{d.messageID}, func() {
 				if d.Kind == notice.Spot {
-					plans[i] = &plan{d, job.New(d.Instance, d.cluster, d.Deadline, time.Now())}
+					plans[i] = &plan{d, job.NewSpot(d.Instance, d.cluster, deadline.Notice{At: d.Time, Deadline: d.Deadline}, time.Now())}
 				} else if j, stale := h.hookJob(ctx, d, timeouts[d.group]); stale != nil {
 					h.drop(d, stale.Error())
 				} else {
@@ -63,7 +64,7 @@ func (h *Handler) confirm(plans []*plan, groups map[string]fleet.Group, failures
 				failures.Add(p.messageID, "could not confirm the notice", fmt.Errorf("no heartbeat for %s got through, and its group does not show it as terminating", j.Instance))
 				return
 			}
-			j.Group, j.Spot = p.group, p.Kind == notice.Spot
+			j.Group = p.group
 			h.Log.Info("leaving", "kind", p.Kind, "cluster", j.Cluster, "instance", j.Instance, "deadline", j.Deadline)
 			batch.Add(j, p.messageID)
 		})
@@ -82,8 +83,9 @@ func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (
 	if doubt := d.Doubt(h.Here, job.GlobalTimeout(timeout), now); doubt != nil {
 		return job.Job{}, doubt
 	}
-	j := job.New(d.Instance, d.cluster, job.HookDeadline(d.Time, h.Config.DrainTimeout, timeout), now)
-	j.Hook = &job.Hook{Group: d.group, Name: d.Action.Hook, Token: d.Action.Token, TimeoutSeconds: int(pace.Seconds())}
+	hook := job.Hook{Group: d.group, Name: d.Action.Hook, Token: d.Action.Token, TimeoutSeconds: int(pace.Seconds())}
+	clock := job.NewHookClock(d.Time, h.Config.DrainTimeoutOf(d.cluster, d.group), job.GlobalTimeout(timeout))
+	j := job.NewHooked(d.Instance, d.cluster, hook, clock, now)
 
 	// The first heartbeat doubles as proof that the action is real, before any node is touched.
 	switch err := h.Fleet.Heartbeat(ctx, d.Instance, *j.Hook); {

@@ -20,6 +20,8 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 		reach.ok("it can be reached through " + through)
 		if err := c.Trouble(); err != nil {
 			rights.fail(err.Error(), applyRBAC)
+		} else if c.OutdatedPolicy {
+			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, and some are evicted instead", applyRBAC)
 		} else {
 			rights.ok("lifeboat has all that it needs")
 		}

@@ -34,6 +34,5 @@ func Assist(node *corev1.Node) {
 
 // needsAssistance is whether a surge would free the pod from a budget that holds it.
 func (v view) needsAssistance(pod *corev1.Pod, w *workload) bool {
-	return waitRequest(pod) == "" && !w.retires(pod) && v.whyNotSurge(pod, w) == "" &&
-		slices.ContainsFunc(v.budgetsOf(pod), func(b budget) bool { return v.spare(b) <= 0 })
+	return waitRequest(pod, v.now) == "" && !w.retires(pod) && v.whyNotSurge(pod, w) == "" && v.exhaustedBudget(pod) != ""
 }

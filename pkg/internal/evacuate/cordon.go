@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 	Lease = time.Minute
 	// heldAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
 	heldAnnotation = "lifeboat/held-until"
+	// These tell other drains which of the node's pods nobody is moving, so that those hold up no sibling.
+	pausedAnnotation      = "lifeboat/paused"
+	podSelectorAnnotation = "lifeboat/pod-selector"
 )
 
 var leavingTaint = corev1.Taint{Key: leavingKey, Effect: corev1.TaintEffectNoSchedule}
@@ -46,6 +50,7 @@ func Cordon(stage Stage, until time.Time) Mark {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, heldAnnotation, until.UTC().Format(time.RFC3339))
 		}
 		delete(node.Annotations, leaseAnnotation)
+		delete(node.Annotations, podSelectorAnnotation)
 		if node.Labels[leavingKey] == string(Draining) {
 			closeNode(node, Draining)
 		} else {
@@ -55,7 +60,7 @@ func Cordon(stage Stage, until time.Time) Mark {
 }
 
 // CordonByHand closes a node for an operator's drain, or renews its lease, which runs from the given time.
-func CordonByHand(stage Stage, from time.Time) Mark {
+func (p Policy) CordonByHand(stage Stage, from time.Time) Mark {
 	return func(node *corev1.Node) {
 		if IsMarkedByFunctions(node) {
 			Cordon(stage, time.Time{})(node)
@@ -63,7 +68,23 @@ func CordonByHand(stage Stage, from time.Time) Mark {
 		}
 		closeNode(node, stage)
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, leaseAnnotation, from.Add(Lease).UTC().Format(time.RFC3339))
+		if delete(node.Annotations, podSelectorAnnotation); p.PodSelector != nil && !p.PodSelector.Empty() {
+			node.Annotations[podSelectorAnnotation] = p.PodSelector.String()
+		}
 	}
+}
+
+// podsMovedOn selects those that a draining node's own drain works on.
+func podsMovedOn(node metav1.Object) labels.Selector {
+	if node.GetAnnotations()[pausedAnnotation] != "" {
+		return labels.Nothing()
+	}
+	if text := node.GetAnnotations()[podSelectorAnnotation]; text != "" {
+		if selector, err := labels.Parse(text); err == nil {
+			return selector
+		}
+	}
+	return labels.Everything()
 }
 
 // KeepCordonOnly ends an operator's drain, so that kubectl uncordon alone restores the node.
@@ -115,6 +136,8 @@ func unmark(node *corev1.Node) {
 	delete(node.Annotations, cordonedAnnotation)
 	delete(node.Annotations, heldAnnotation)
 	delete(node.Annotations, termsAnnotation)
+	delete(node.Annotations, pausedAnnotation)
+	delete(node.Annotations, podSelectorAnnotation)
 	delete(node.Annotations, leaseAnnotation)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeavingTaint)
 }
@@ -141,11 +164,4 @@ func IsAbandoned(node *corev1.Node, now time.Time) bool { return !IsFree(node) &
 func hasLapsed(node metav1.Object, now time.Time) bool {
 	ends, err := time.Parse(time.RFC3339, node.GetAnnotations()[leaseAnnotation])
 	return err == nil && now.After(ends)
-}
-
-// IsDead is whether the control plane has stopped hearing from a node's kubelet.
-func IsDead(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-	})
 }

@@ -23,7 +23,7 @@ func TestCordonKeepsOtherTaintsAndIsGuardedByVersion(t *testing.T) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7"}, Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "gpu", Effect: "NoSchedule"}}}}
 	const want = `{"metadata":{"annotations":{"lifeboat/cordoned":"true"%s},"labels":{"lifeboat/leaving":"draining"},"resourceVersion":"7"},` +
 		`"spec":{"taints":[{"effect":"NoSchedule","key":"gpu"},{"effect":"NoSchedule","key":"lifeboat/leaving"}],"unschedulable":true}}`
-	for lease, mark := range map[string]Mark{"": Cordon(Draining, time.Time{}), `,"lifeboat/lease-ends":"2026-03-01T12:01:00Z"`: CordonByHand(Draining, noon)} {
+	for lease, mark := range map[string]Mark{"": Cordon(Draining, time.Time{}), `,"lifeboat/lease-ends":"2026-03-01T12:01:00Z"`: (Policy{}).CordonByHand(Draining, noon)} {
 		if patch, err := guardedPatch(node, marked(node, mark)); err != nil || string(patch) != fmt.Sprintf(want, lease) {
 			t.Errorf("got %s, %v", patch, err)
 		}
@@ -33,7 +33,7 @@ func TestCordonKeepsOtherTaintsAndIsGuardedByVersion(t *testing.T) {
 func TestMarksAddUp(t *testing.T) {
 	open, cordoned := &corev1.Node{}, &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}
 	excluded := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}}}
-	hooked, byHand := marked(open, Cordon(Draining, time.Time{})), CordonByHand(Draining, noon)
+	hooked, byHand := marked(open, Cordon(Draining, time.Time{})), Policy{}.CordonByHand(Draining, noon)
 	for name, tc := range map[string]struct{ got, want *corev1.Node }{
 		"a hook's node is never set back to waiting": {marked(hooked, Cordon(Waiting, time.Time{})), hooked},
 		"an operator's drain leaves a hook's marks":  {marked(hooked, byHand, KeepCordonOnly), hooked},
@@ -50,7 +50,7 @@ func TestMarksAddUp(t *testing.T) {
 }
 
 func TestOnlyAnOperatorsDrainLapses(t *testing.T) {
-	byHand, hooked := marked(&corev1.Node{}, CordonByHand(Draining, noon)), marked(&corev1.Node{}, Cordon(Draining, time.Time{}))
+	byHand, hooked := marked(&corev1.Node{}, Policy{}.CordonByHand(Draining, noon)), marked(&corev1.Node{}, Cordon(Draining, time.Time{}))
 	late := noon.Add(Lease + time.Second)
 	if got := [3]bool{hasLapsed(byHand, noon.Add(Lease)), hasLapsed(byHand, late), hasLapsed(hooked, late)}; got != [3]bool{false, true, false} {
 		t.Errorf("got %v", got)

@@ -1,6 +1,8 @@
 package evacuate
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -20,6 +22,10 @@ const (
 	Evict Action = "evict"
 	// Refuse: moving it would lose something, and the operator has not agreed to that.
 	Refuse Action = "refuse"
+	// Blocked: no drain can move it as things stand.
+	Blocked Action = "blocked"
+	// Force: its time is up, so it is stopped past any budget.
+	Force Action = "delete"
 )
 
 // A Decision says what happens to a pod, and why, in words fit for its owner.
@@ -36,22 +42,28 @@ func (v view) decide(pod *corev1.Pod) Decision {
 		return Decision{Leave, reason}
 	case isTerminating(pod):
 		return Decision{Await, "it is stopping"}
-	case isReleased(pod) && w.deployment != nil:
+	case isReleased(pod) && w.replicaSets != nil:
 		return Decision{Surge, "its replacement has been asked for"}
 	case isReleased(pod):
 		return Decision{Evict, "it was released from a Deployment that is gone"}
 	case v.Assisted != nil && !v.needsAssistance(pod, w):
 		return Decision{Leave, "it is the other drainer's to evict"}
-	case waitRequest(pod) != "":
-		return Decision{Await, "it asks to be waited for, by " + waitRequest(pod)}
+	case whyWait(pod, v.now) != "" && (!v.waitCannotEnd(pod) || v.whyNotSurge(pod, w) != ""):
+		return Decision{Await, whyWait(pod, v.now)}
 	case w.retires(pod):
 		return Decision{Await, "its Deployment is about to stop it"}
 	}
 	if reason := v.whyRefuse(pod); reason != "" {
 		return Decision{Refuse, reason}
 	}
+	if reason := v.whyNeverEvicted(pod); reason != "" {
+		return Decision{Blocked, reason}
+	}
 	if reason := v.whyNotSurge(pod, w); reason != "" {
 		return Decision{Evict, reason}
+	}
+	if !isReady(pod) {
+		return Decision{Surge, "it is not Ready, but cannot be evicted yet, and a replacement may be healthy"}
 	}
 	return Decision{Surge, "its Deployment can run one more pod"}
 }
@@ -76,9 +88,9 @@ func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
 }
 
 // Refusal says why a drain of these pods must not start, or is empty.
-func (p Policy) Refusal(pods []corev1.Pod) string {
+func (p Policy) Refusal(pods []corev1.Pod, now time.Time) string {
 	for _, pod := range pointersTo(pods) {
-		if reason := p.whyRefuse(pod); reason != "" && p.whyLeave(pod) == "" && !isTerminating(pod) && !isReleased(pod) && waitRequest(pod) == "" {
+		if reason := p.whyRefuse(pod); reason != "" && p.whyLeave(pod) == "" && !isTerminating(pod) && !isReleased(pod) && waitRequest(pod, now) == "" {
 			return "pod " + pod.Namespace + "/" + pod.Name + ": " + reason
 		}
 	}
@@ -105,9 +117,11 @@ func (v view) whyNotSurge(pod *corev1.Pod, w *workload) string {
 		return "it has no controller"
 	case w.deployment == nil:
 		return "its " + w.kind + " cannot start a replacement ahead of it"
+	case v.isPinned(pod):
+		return pinnedReason
 	case v.isStray(pod):
 		return "it is a replacement that landed on a leaving node"
-	case !isReady(pod):
+	case !isReady(pod) && !v.Unreachable && !v.budgetHoldsUnready(pod):
 		return "it is not Ready"
 	case w.recreates():
 		// Recreate is how an owner says that two copies must not overlap.
@@ -118,8 +132,6 @@ func (v view) whyNotSurge(pod *corev1.Pod, w *workload) string {
 		return "it has opted out, by " + optOut(pod)
 	case len(v.exclusiveVolumes(pod)) > 0:
 		return "it has a volume that only one node can mount"
-	case v.boundByHash(pod) != "":
-		return v.boundByHash(pod) + " selects it by " + hashLabel + ", which a surge would remove"
 	case surgeJustFailed(pod, v.now):
 		return "its surge has failed"
 	}

@@ -47,9 +47,35 @@ func withPolicy(spec networkingv1.NetworkPolicySpec) change {
 	return func(w *world, _ *corev1.Pod) { w.policies = []networkingv1.NetworkPolicy{{Spec: spec}} }
 }
 
+func requiring(key string, values ...string) change {
+	return func(_ *world, pod *corev1.Pod) {
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}}}
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+		}}
+	}
+}
+
+var one = new(intstr.FromInt32(1))
+
+func sick(budget policyv1.PodDisruptionBudgetSpec) change {
+	return func(w *world, pod *corev1.Pod) { pod.Status.Conditions = nil; w.addBudget("b", budget) }
+}
+
+func (w *world) addBrokenBudget() {
+	w.addBudget("broken", policyv1.PodDisruptionBudgetSpec{MaxUnavailable: one})
+	w.budgets[0].Status.Conditions = []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason}}
+}
+
+// protectedFor is for a pod that has run for an hour.
+func protectedFor(duration string) change {
+	return func(_ *world, pod *corev1.Pod) {
+		pod.Status.StartTime, pod.Annotations[karpenterAnnotation] = &pod.CreationTimestamp, duration
+	}
+}
+
 func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 	byHash := &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: "abc"}}
-	hashless := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hashLabel, Operator: metav1.LabelSelectorOpDoesNotExist}}}
 	for name, tc := range map[string]struct {
 		change change
 		want   Action
@@ -69,17 +95,28 @@ func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 		"ReadWriteMany":          {withClaim(corev1.ReadWriteOnce, corev1.ReadWriteMany), Surge},
 		"ReadOnlyMany":           {withClaim(corev1.ReadOnlyMany), Surge},
 		"an inline disk":         {withVolume(corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{}}), Evict},
+		"iSCSI":                  {withVolume(corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}), Evict},
+		"RBD":                    {withVolume(corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{}}), Evict},
+		"Fibre Channel":          {withVolume(corev1.VolumeSource{FC: &corev1.FCVolumeSource{}}), Evict},
+		"Cinder":                 {withVolume(corev1.VolumeSource{Cinder: &corev1.CinderVolumeSource{}}), Evict},
+		"iSCSI for reading":      {withVolume(corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{ReadOnly: true}}), Surge},
+		"NFS":                    {withVolume(corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{}}), Surge},
 		"a disk of its own":      {withVolume(corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}), Surge},
 		"an emptyDir":            {withVolume(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}), Refuse},
 
-		"a Service by its hash":     {withService(byHash.MatchLabels), Evict},
-		"a Service by another hash": {withService(map[string]string{hashLabel: "xyz"}), Surge},
-		"a Service by its app":      {withService(map[string]string{"app": "web"}), Surge},
-		"a budget by its hash":      {func(w *world, _ *corev1.Pod) { w.addBudget("b", policyv1.PodDisruptionBudgetSpec{Selector: byHash}) }, Evict},
-		"a policy for the hashless": {withPolicy(networkingv1.NetworkPolicySpec{PodSelector: *hashless}), Evict},
-		"a policy's peer by hash": {withPolicy(networkingv1.NetworkPolicySpec{
-			Egress: []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{{}, {PodSelector: byHash}}}},
-		}), Evict},
+		"pinned by a selector": {func(_ *world, pod *corev1.Pod) {
+			pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "host"}
+		}, Evict},
+		"pinned by nodeName":            {func(w *world, _ *corev1.Pod) { w.replicaSets[0].Spec.Template.Spec.NodeName = "leaving" }, Evict},
+		"pinned by affinity":            {requiring(corev1.LabelHostname, "host"), Evict},
+		"two nodes, of which one stays": {requiring(corev1.LabelHostname, "leaving", "spare"), Surge},
+		"a pool of one node":            {requiring("pool", "special"), Surge},
+
+		"not Ready, and held":           {sick(policyv1.PodDisruptionBudgetSpec{MinAvailable: one}), Surge},
+		"not Ready, with none required": {sick(policyv1.PodDisruptionBudgetSpec{MaxUnavailable: one}), Surge},
+		"not Ready, and always allowed": {sick(policyv1.PodDisruptionBudgetSpec{MinAvailable: one, UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow)}), Evict},
+		"a budget with neither field":   {func(w *world, _ *corev1.Pod) { w.addBudget("b", policyv1.PodDisruptionBudgetSpec{}) }, Blocked},
+		"a budget in SyncFailed":        {func(w *world, _ *corev1.Pod) { w.addBrokenBudget() }, Blocked},
 
 		"another controller's": {func(_ *world, pod *corev1.Pod) { adopt(pod, "StatefulSet") }, Evict},
 		"bare":                 {func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil }, Refuse},
@@ -93,22 +130,55 @@ func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 			w.order.PodSelector = parseSelector(byHash)
 			w.release("a")
 		}, Surge},
-		"released from a Deployment that is gone": {func(w *world, _ *corev1.Pod) { w.release("a"); w.deployments = nil }, Evict},
+		"released from a Deployment that is gone":      {func(w *world, _ *corev1.Pod) { w.release("a"); w.deployments, w.replicaSets = nil, nil }, Evict},
+		"released from a ReplicaSet that was orphaned": {func(w *world, _ *corev1.Pod) { w.release("a"); w.deployments = nil }, Surge},
 
-		"asks lifeboat to wait":      {annotated("lifeboat/wait", "true", "lifeboat/surge", "true"), Await},
-		"opted out, as typed":        {annotated("lifeboat/surge", "False "), Evict},
-		"opted out, unclearly":       {annotated("lifeboat/surge", "no"), Evict},
-		"asks to wait, unclearly":    {annotated("lifeboat/wait", "yes"), Await},
-		"does not ask to wait":       {annotated("lifeboat/wait", "FALSE"), Surge},
-		"asks Karpenter to wait":     {annotated("karpenter.sh/do-not-disrupt", "true"), Await},
-		"asks the autoscaler":        {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Await},
-		"lets only lifeboat move it": {annotated("karpenter.sh/do-not-disrupt", "true", "lifeboat/surge", "true"), Surge},
+		"asks lifeboat to wait":             {annotated("lifeboat/wait", "true", "lifeboat/surge", "true"), Await},
+		"opted out, as typed":               {annotated("lifeboat/surge", "False "), Evict},
+		"opted out, unclearly":              {annotated("lifeboat/surge", "no"), Evict},
+		"asks to wait, unclearly":           {annotated("lifeboat/wait", "yes"), Await},
+		"does not ask to wait":              {annotated("lifeboat/wait", "FALSE"), Surge},
+		"asks Karpenter to wait":            {annotated("karpenter.sh/do-not-disrupt", "true"), Await},
+		"asks the autoscaler":               {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Await},
+		"until it completes":                {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "on-completion"), Await},
+		"safe to evict":                     {annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"), Surge},
+		"for longer than it has run":        {protectedFor("61m"), Await},
+		"for as long as it has run":         {protectedFor("1h"), Surge},
+		"for a time that Karpenter ignores": {protectedFor("-2h"), Surge},
+		"lets only lifeboat move it":        {annotated("karpenter.sh/do-not-disrupt", "true", "lifeboat/surge", "true"), Surge},
 	} {
 		w := newWorld(t, 1, "leaving").byHand()
 		pod := w.pod("a")
 		tc.change(w, pod)
 		if got := w.viewOf(pod).decide(pod); got.Action != tc.want || got.Reason == "" {
 			t.Errorf("%s: got %+v, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestPodKeepsItsHashOnlyIfItNeedsIt(t *testing.T) {
+	byHash := &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: "abc"}}
+	hashless := metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hashLabel, Operator: metav1.LabelSelectorOpDoesNotExist}}}
+	for name, tc := range map[string]struct {
+		change change
+		keeps  bool
+	}{
+		"a Service by its hash":     {withService(byHash.MatchLabels), true},
+		"a Service by another hash": {withService(map[string]string{hashLabel: "xyz"}), false},
+		"a Service by its app":      {withService(map[string]string{"app": "web"}), false},
+		"a budget by its hash": {func(w *world, _ *corev1.Pod) {
+			w.addBudget("b", policyv1.PodDisruptionBudgetSpec{Selector: byHash, MinAvailable: one})
+		}, true},
+		"a policy for the hashless": {withPolicy(networkingv1.NetworkPolicySpec{PodSelector: hashless}), true},
+		"a policy's peer by hash": {withPolicy(networkingv1.NetworkPolicySpec{
+			Egress: []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{{}, {PodSelector: byHash}}}},
+		}), true},
+	} {
+		w := newWorld(t, 1, "leaving")
+		tc.change(w, w.pod("a"))
+		w.expect(Release)
+		if w.release("a"); !isReleased(w.pod("a")) || (w.pod("a").Labels[hashLabel] != "") != tc.keeps {
+			t.Errorf("%s: got %+v", name, w.pod("a").ObjectMeta)
 		}
 	}
 }

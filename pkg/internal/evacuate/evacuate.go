@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	// retryPause bounds the rate at which a refused write is repeated.
 	retryPause = 2 * time.Second
 
-	goesLast = "it goes last, once the node's other pods have stopped"
+	goesLastReason = "it goes last, once the node's other pods have stopped"
 )
 
 // A Status is how a pod stands after a pass.
@@ -41,6 +42,8 @@ type Status struct {
 	Reason, Failure string
 	// Released is whether it has been taken from its ReplicaSet, and Replaced whether this step stopped it with no dip.
 	Released, Replaced bool
+	// Forced is whether the step was taken because its time was up.
+	Forced bool
 	// StopsBy is the end of its grace period, or zero if it has not been told to stop.
 	StopsBy time.Time
 }
@@ -69,8 +72,8 @@ type Evacuator struct {
 
 	surveys       sharedReads[*survey]
 	selectors     sharedReads[selectors]
-	drainingNodes sharedReads[sets.Set[string]]
-	allNodes      sharedReads[[]metav1.PartialObjectMetadata]
+	drainingNodes sharedReads[drainingNodes]
+	allNodes      sharedReads[map[string]*corev1.Node]
 	attachments   sharedReads[sets.Set[string]]
 	balancers     sharedReads[bool]
 }
@@ -88,6 +91,8 @@ type turn struct {
 	pod    *corev1.Pod
 	next   step
 	status Status
+	// patchFailed is whether a patch failed although the API server answers.
+	patchFailed bool
 }
 
 // Pass takes the next step for each pod of a cordoned node. One pod's trouble holds up no other.
@@ -137,11 +142,12 @@ func (e *Evacuator) stepAll(ctx context.Context, order Order, pods []*corev1.Pod
 	othersHold := slices.ContainsFunc(others, func(t *turn) bool { return t.status.Holds() && !isCritical(t.pod) })
 	SideBySide(last, podsAtOnce, func(t *turn) {
 		if othersHold {
-			t.next = do(Hold, goesLast)
+			t.next = do(Hold, goesLastReason)
 		}
 		e.advance(ctx, t)
 	})
 	countReturns(order, turns)
+	countFailedPatches(order, turns)
 
 	statuses := make([]Status, len(turns))
 	for i, t := range turns {
@@ -159,10 +165,11 @@ func (e *Evacuator) advance(ctx context.Context, t *turn) {
 	}
 	this := last
 	if last.failure == "" || last.verb != t.next.verb || t.now.Sub(last.at) >= retryPause {
-		taken, err := e.take(ctx, t.view, t.pod, t.next)
+		taken, err := e.take(ctx, t)
+		taken.reason = printable.Text(taken.reason)
 		this = attempt{step: taken, at: t.now}
 		if err != nil {
-			this.failure = err.Error()
+			this.failure = printable.Text(err.Error())
 		} else if t.next.verb.patches() || taken.verb.writes() {
 			this.outdated = outdated{t.next.verb, t.pod.ResourceVersion}
 		}
@@ -180,7 +187,7 @@ func (t *turn) report(this, last attempt) {
 	t.status = Status{
 		Pod: types.NamespacedName{Namespace: t.pod.Namespace, Name: t.pod.Name}, UID: t.pod.UID, Object: t.pod,
 		Verb: this.verb, Reason: this.reason, Failure: this.failure,
-		Released: isReleased(t.pod) || last.did(Release), Replaced: this.replaced,
+		Released: isReleased(t.pod) || last.did(Release), Replaced: this.replaced, Forced: this.forced,
 	}
 	if isTerminating(t.pod) || last.did(Stop, Delete) {
 		t.status.StopsBy = t.stopsBy(t.pod, time.Now())
@@ -191,7 +198,7 @@ func (t *turn) report(this, last attempt) {
 func countReturns(order Order, turns []*turn) {
 	controllers := sets.New[string]()
 	for _, t := range turns {
-		if order.cameBack(t.pod) && (t.status.Verb == Stop || t.status.Verb == Delete) && t.status.Failure == "" {
+		if !isDaemon(t.pod) && t.cameBack(t.pod) && (t.status.Verb == Stop || t.status.Verb == Delete) && t.status.Failure == "" {
 			controllers.Insert(t.controllerKey(t.pod))
 		}
 	}
@@ -213,7 +220,7 @@ func split(turns []*turn, isFirst func(*turn) bool) (first, rest []*turn) {
 
 // SideBySide works on a bounded number of items at a time, taking them up in order. A panic is raised in the caller, once all have ended.
 func SideBySide[T any](items []T, atOnce int, work func(T)) {
-	workers := pool.New().WithMaxGoroutines(atOnce)
+	workers := pool.New().WithMaxGoroutines(max(1, atOnce))
 	for _, item := range items {
 		workers.Go(func() { work(item) })
 	}

@@ -1,7 +1,9 @@
 package evacuate
 
 import (
+	"iter"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,9 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 )
 
 const surgeTimeout = 10 * time.Minute
@@ -23,8 +27,8 @@ type world struct {
 	listing
 	t          *testing.T
 	order      Order
-	draining   sets.Set[string]
-	lessons    map[types.UID]lesson
+	draining   drainingNodes
+	lessons    map[lessonKey]lesson
 	obstructed map[string]time.Time
 	now        time.Time
 }
@@ -33,8 +37,8 @@ type world struct {
 func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 	t.Helper()
 	replicas := int32(len(nodes))
-	w := &world{t: t, now: noon, draining: sets.New("leaving"), lessons: map[types.UID]lesson{}, obstructed: map[string]time.Time{}, order: Order{
-		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Deadline: noon.Add(24 * time.Hour), Returns: map[string]int{},
+	w := &world{t: t, now: noon, draining: drainingNodes{"leaving": labels.Everything()}, lessons: map[lessonKey]lesson{}, obstructed: map[string]time.Time{}, order: Order{
+		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Notices: deadline.Notices{{At: noon, Deadline: noon.Add(24 * time.Hour)}}, Returns: map[string]int{},
 	}}
 	w.deployments = []*appsv1.Deployment{{
 		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "deployment"},
@@ -55,8 +59,32 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 
 // byHand makes the drain an operator's, with no flags.
 func (w *world) byHand() *world {
-	w.order.Policy, w.order.Deadline = Policy{SurgeTimeout: surgeTimeout}, time.Time{}
+	w.order.Policy, w.order.Notices = Policy{SurgeTimeout: surgeTimeout}, nil
 	return w
+}
+
+// goesIn gives the machine a notice of that length at noon.
+func (w *world) goesIn(notice time.Duration) *world {
+	w.order.Notices = deadline.Notices{{At: noon, Deadline: noon.Add(notice)}}
+	return w
+}
+
+func (w *world) drains(nodes ...string) {
+	for _, node := range nodes {
+		w.draining[node] = labels.Everything()
+	}
+}
+
+// addNodes takes each as "name" or "name/zone".
+func (w *world) addNodes(nodes ...string) {
+	w.nodes = map[string]*corev1.Node{}
+	for _, node := range nodes {
+		name, zone, _ := strings.Cut(node, "/")
+		w.nodes[name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+		if zone != "" {
+			w.nodes[name].Labels["zone"] = zone
+		}
+	}
 }
 
 func (w *world) spec() *appsv1.DeploymentSpec { return &w.deployments[0].Spec }
@@ -114,13 +142,14 @@ func (w *world) viewOf(pod *corev1.Pod) view {
 }
 
 func (w *world) releasedCopy(pod *corev1.Pod) *corev1.Pod {
-	w.t.Helper()
-	after, err := released(pod, w.viewOf(pod).workloads[pod.UID], w.now)
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return after
+	return first(w.viewOf(pod).releases(pod))
 }
+
+func (w *world) restoredCopy(pod *corev1.Pod, next step) *corev1.Pod {
+	return first(w.viewOf(pod).restorations(pod, next))
+}
+
+func first(ways iter.Seq[*corev1.Pod]) *corev1.Pod { return slices.Collect(ways)[0] }
 
 // release also adds the replacement, which has no node yet.
 func (w *world) release(name string) (replacement *corev1.Pod) {

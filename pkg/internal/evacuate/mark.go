@@ -19,15 +19,11 @@ import (
 // A Mark is a change to a node. Making it twice is the same as making it once.
 type Mark func(*corev1.Node)
 
-// Return reopens the node of a machine that has come back. It stays findable if its drain left a pod released.
-func (e *Evacuator) Return(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
+// EndDrain makes a mark that ends a node's drain. The node stays findable if any drain has left a pod on it released, or may have.
+func (e *Evacuator) EndDrain(ctx context.Context, node *corev1.Node, mark Mark) (*corev1.Node, error) {
 	pods, err := e.podsOn(ctx, node.Name)
-	if err != nil {
-		return node, err
-	}
-	mark := Reopen
-	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) }) {
-		mark = KeepFindable(Reopen, time.Now())
+	if err != nil || slices.ContainsFunc(pods, IsUnsettled) {
+		mark = KeepFindable(mark, time.Now())
 	}
 	return Apply(ctx, e.client, node, mark)
 }

@@ -1,6 +1,7 @@
 package evacuate
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -10,17 +11,23 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// longestLag ends the wait for a write that has changed nothing.
-const longestLag = 30 * time.Second
+const (
+	// longestLag ends the wait for a write that has changed nothing.
+	longestLag = 30 * time.Second
+	// markLag is how long a watch may take to show a node's mark, before the node is read again.
+	markLag = 5 * time.Second
+)
 
 // memory is what passes hand on to each other. Losing it costs only repeated tries and log lines.
 type memory struct {
 	mu       sync.Mutex
 	attempts map[types.UID]attempt
 	// learnt is replaced rather than changed, so that views can share it.
-	learnt map[types.UID]lesson
+	learnt map[lessonKey]lesson
 	// marked are the nodes that the caller has marked as draining, by name. It too is replaced.
 	marked map[string]*corev1.Node
+	// unconfirmed has when each was marked, until a list has shown that.
+	unconfirmed map[string]time.Time
 }
 
 // An attempt is the last step that was taken for a pod.
@@ -65,19 +72,19 @@ func (m *memory) note(pod types.UID, a attempt) {
 	m.attempts[pod] = a
 }
 
-func (m *memory) lessons() map[types.UID]lesson {
+func (m *memory) lessons() map[lessonKey]lesson {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.learnt
 }
 
-func (m *memory) learn(workload types.UID, change func(*lesson)) {
+func (m *memory) learn(key lessonKey, change func(*lesson)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	learnt, changed := map[types.UID]lesson{}, m.learnt[workload]
+	learnt, changed := map[lessonKey]lesson{}, m.learnt[key]
 	maps.Copy(learnt, m.learnt)
 	change(&changed)
-	learnt[workload] = changed
+	learnt[key] = changed
 	m.learnt = learnt
 }
 
@@ -92,7 +99,23 @@ func (e *Evacuator) NoteMark(node *corev1.Node) {
 	if marked[node.Name] = node; node.Labels[leavingKey] != string(Draining) {
 		delete(marked, node.Name)
 	}
-	m.marked = marked
+	if m.marked = marked; m.unconfirmed == nil {
+		m.unconfirmed = map[string]time.Time{}
+	}
+	m.unconfirmed[node.Name] = time.Now()
+}
+
+// MayHaveLostMark is whether a node that the caller marked as draining no longer shows as that:
+// it has registered again, or another drain has ended and taken the marks off.
+func (e *Evacuator) MayHaveLostMark(ctx context.Context, node string) bool {
+	draining, err := e.readDraining(ctx, e.following.tickBegan())
+	m := &e.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if draining[node] != nil {
+		delete(m.unconfirmed, node)
+	}
+	return err == nil && draining[node] == nil && time.Since(m.unconfirmed[node]) > markLag
 }
 
 func (m *memory) marks() map[string]*corev1.Node {

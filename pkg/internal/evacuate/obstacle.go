@@ -1,70 +1,117 @@
 package evacuate
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // obstaclePatience lets the scheduler and the quota's count catch up with a change. It counts from
 // the first pass that saw the obstacle: a condition's own time stays the same when its cause changes.
 const obstaclePatience = 3 * time.Second
 
-// The scheduler's words for why nodes were ruled out. Each node is counted under the first rule that it fails.
+// A remedy is what would give a replacement a place.
+type remedy int
+
 const (
-	ownAntiAffinity = "didn't match pod anti-affinity rules"
-	hardSpread      = "didn't match pod topology spread constraints"
-	missingLabel    = hardSpread + " (missing required label)"
-	lackOfResource  = "Insufficient "
-	lackOfPodSlot   = "Too many pods"
+	// anotherNode: evicting the old pod would achieve nothing.
+	anotherNode remedy = iota
+	// anotherNodeOrEviction: the nodes that the rules allow are full, and the old pod keeps it off others.
+	anotherNodeOrEviction
+	// eviction: the old pod, or a sibling, is in its way.
+	eviction
+	// nodeDeletion: a spread constraint counts the cordoned node as a domain for as long as that exists.
+	nodeDeletion
 )
 
-// An obstacle is why a replacement cannot start, however long it is waited for. It goes by what
-// has happened, not by the spec, since most pods with placement rules surge well.
+// An obstacle is why a replacement cannot start, however long it is waited for. A drain
+// looks for one only after the fact, since most pods with placement rules surge well.
 type obstacle struct {
-	// reason is empty if there is none.
-	reason            string
-	isQuota, isSpread bool
+	isQuota bool
+	// rule is empty if it is a quota, or if there is none.
+	rule   placementRule
+	remedy remedy
 	// pods are the replacements that it keeps Pending.
 	pods []*corev1.Pod
+}
+
+func (o obstacle) reason() string {
+	switch {
+	case o.isQuota:
+		return "a quota refuses its replacement"
+	case o.remedy == nodeDeletion:
+		return string(o.rule) + " counts the cordoned node, and leaves its replacement no place: add a node, or set nodeTaintsPolicy: Honor"
+	case o.rule == "":
+		return ""
+	}
+	return string(o.rule) + " leaves its replacement no place"
 }
 
 func (v view) obstacle(pod *corev1.Pod) obstacle {
 	w := v.workloads[pod.UID]
 	set, owned := w.replicaSets[hashOf(pod)], withHash(w.owned(), hashOf(pod))
 	if len(owned) < replicasOf(set) && exceedsQuota(set) {
-		return obstacle{reason: "a quota refuses its replacement", isQuota: true}
+		return obstacle{isQuota: true, remedy: eviction}
 	}
-	var found obstacle
-	for _, other := range owned {
-		switch why := whyUnschedulable(other); {
-		case other.Status.NominatedNodeName != "":
-			continue
-		case repelsItself(other) && (!lacksRoom(other) || v.hasTakenEveryDomain(other)):
-			found.reason = "its own anti-affinity leaves its replacement no place"
-		case strings.Count(why, hardSpread) > strings.Count(why, missingLabel) && !lacksRoom(other):
-			found.reason, found.isSpread = "a spread constraint leaves its replacement no place", true
-		default:
-			continue
-		}
-		found.pods = append(found.pods, other)
+	pending := matching(owned, func(other *corev1.Pod) bool {
+		return whyUnschedulable(other) != "" && other.Status.NominatedNodeName == ""
+	})
+	if len(pending) == 0 || !hasPlacementRules(pending[0]) {
+		return obstacle{}
 	}
+	found := v.layout(v.nodes).obstacle(pending[0], append(w.released(), pod))
+	// Room is the one thing that only the scheduler knows. It names a rule only for nodes that have some.
+	why := whyUnschedulable(pending[0])
+	if found.remedy == anotherNodeOrEviction && !strings.Contains(why, "didn't match pod ") {
+		return obstacle{}
+	}
+	found.pods = pending
 	return found
 }
 
-// obstructedSince is what a pass hands on to the next: since when the pod has had an obstacle, or zero.
+// obstacle asks what evicting the old pods would achieve for a replacement.
+func (l layout) obstacle(replacement *corev1.Pod, old []*corev1.Pod) obstacle {
+	verdicts := l.verdicts(replacement)
+	rules := slices.Compact(slices.Sorted(maps.Values(verdicts)))
+	freed := slices.DeleteFunc(
+		l.without(func(pod *corev1.Pod) bool { return slices.Contains(old, pod) }).places(replacement),
+		func(node string) bool { return verdicts[node] == "" })
+	switch hasPlace := slices.Contains(rules, ""); {
+	case hasPlace && len(freed) > 0:
+		return obstacle{rule: verdicts[freed[0]], remedy: anotherNodeOrEviction}
+	case hasPlace, len(rules) == 0:
+		return obstacle{}
+	case len(freed) > 0:
+		return obstacle{rule: verdicts[freed[0]], remedy: eviction}
+	case slices.Equal(rules, []placementRule{ownAntiAffinity}):
+		// With a replica on every node, a drain for maintenance must still be possible. The pod returns with the node.
+		return obstacle{rule: ownAntiAffinity, remedy: eviction}
+	case slices.Contains(rules, ownAffinity) && len(l.without(l.isOnLeavingNode).places(replacement)) > 0:
+		return obstacle{rule: ownAffinity, remedy: eviction}
+	case slices.Contains(rules, hardSpread) && len(l.withoutLeavingNodes().places(replacement)) > 0:
+		return obstacle{rule: hardSpread, remedy: nodeDeletion}
+	}
+	return obstacle{rule: rules[0]}
+}
+
+// obstructedSince is what a pass hands on to the next: since when the pod has had an obstacle that ends its surge, or zero.
 func (v view) obstructedSince(pod *corev1.Pod, before time.Time) time.Time {
 	switch {
-	case !isReleased(pod) || v.obstacle(pod).reason == "":
+	case !isReleased(pod) || v.obstacle(pod).remedy < eviction:
 		return time.Time{}
 	case before.IsZero():
 		return v.now
 	}
 	return before
+}
+
+// awaitsNodeDeletion is whether the machine has to go before the replacement can start. A spot machine goes no sooner for being empty.
+func (o Order) awaitsNodeDeletion(blocked obstacle) bool {
+	return blocked.remedy == nodeDeletion && o.machineGoes() && !o.Urgent
 }
 
 func exceedsQuota(set *appsv1.ReplicaSet) bool {
@@ -82,45 +129,4 @@ func whyUnschedulable(pod *corev1.Pod) string {
 		}
 	}
 	return ""
-}
-
-// lacksRoom is whether some node was ruled out for being full, which a new node like it would mend.
-func lacksRoom(pod *corev1.Pod) bool {
-	why := whyUnschedulable(pod)
-	return strings.Contains(why, lackOfResource) || strings.Contains(why, lackOfPodSlot)
-}
-
-func repelsItself(pod *corev1.Pod) bool {
-	return strings.Contains(whyUnschedulable(pod), ownAntiAffinity) && len(selfRepellingTerms(pod)) > 0
-}
-
-func selfRepellingTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution),
-		func(term corev1.PodAffinityTerm) bool {
-			return !parseSelector(term.LabelSelector).Matches(labels.Set(pod.Labels))
-		})
-}
-
-// hasTakenEveryDomain is whether the pod's siblings would keep it off the full nodes too, if those had room.
-func (s *survey) hasTakenEveryDomain(pod *corev1.Pod) bool {
-	labelsOf := map[string]labels.Set{}
-	for _, node := range s.nodes {
-		labelsOf[node.Name] = node.Labels
-	}
-	isTaken := func(node labels.Set, term corev1.PodAffinityTerm) bool {
-		selector := parseSelector(term.LabelSelector)
-		return node.Has(term.TopologyKey) && slices.ContainsFunc(s.workloads[pod.UID].pods, func(sibling *corev1.Pod) bool {
-			return isActive(sibling) && selector.Matches(labels.Set(sibling.Labels)) && labelsOf[sibling.Spec.NodeName][term.TopologyKey] == node[term.TopologyKey]
-		})
-	}
-	wanted, terms := labels.SelectorFromValidatedSet(pod.Spec.NodeSelector), selfRepellingTerms(pod)
-	for _, node := range labelsOf {
-		if !node.Has(leavingKey) && wanted.Matches(node) && !slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool { return isTaken(node, term) }) {
-			return false
-		}
-	}
-	return len(labelsOf) > 0
 }

@@ -1,6 +1,7 @@
 package evacuate
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ func TestPauseHoldsReleasesEvictionsAndFallBacksButNotTheDeadline(t *testing.T) 
 		"a pod to evict":       {func(w *world) { w.pod("a").Annotations[surgeAnnotation] = "false" }, Stop, Hold},
 		"a replaced pod":       {func(w *world) { makeReady(w.release("a"), noon).Spec.NodeName = "spare" }, Stop, Hold},
 		"a surge that is late": {func(w *world) { w.release("a"); w.after(surgeTimeout) }, FallBack, Hold},
-		"the deadline":         {func(w *world) { w.order.Deadline = noon.Add(time.Second) }, Delete, Delete},
+		"the deadline":         {func(w *world) { w.goesIn(0) }, Delete, Delete},
 		"a drain called off":   {func(w *world) { w.release("a"); w.byHand().order.CalledOff = noon }, Restore, Restore},
 		"a replaced pod of a drain called off": {func(w *world) {
 			makeReady(w.release("a"), noon).Spec.NodeName = "spare"
@@ -35,12 +36,12 @@ func TestPauseHoldsReleasesEvictionsAndFallBacksButNotTheDeadline(t *testing.T) 
 
 func TestTermsOfVersion1AreReadAndGoWithTheOtherMarks(t *testing.T) {
 	const stored = `{"version":1,"cause":"spot","began":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z","regardless":true,"urgent":true,"paused":true,"surgeTimeoutSeconds":600}`
-	want := Terms{1, "spot", noon, noon.Add(2 * time.Minute), true, true, true, 600}
+	want := Terms{1, "spot", noon, noon.Add(2 * time.Minute), true, true, true, 600, nil}
 	var node corev1.Node
 
 	want.Declare(&node)
 
-	if got, found := TermsOf(&node); node.Annotations["lifeboat/drain"] != stored || !found || got != want {
+	if got, found := TermsOf(&node); node.Annotations["lifeboat/drain"] != stored || !found || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v from %v", got, node.Annotations)
 	}
 	if Reopen(&node); len(node.Annotations) > 0 {

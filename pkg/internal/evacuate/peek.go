@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // Peek says which step a pass would try for each of a node's pods, and writes nothing.
@@ -18,12 +20,12 @@ func (e *Evacuator) Peek(ctx context.Context, order Order, since time.Time) ([]S
 			if caveat := v.caveat(pod, v.decide(pod).Action); caveat != "" {
 				next = do(Hold, caveat)
 			} else if next.last {
-				next = do(Hold, goesLast)
+				next = do(Hold, goesLastReason)
 			}
 		}
 		statuses[i] = Status{
 			Pod: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, UID: pod.UID, Object: pod,
-			Verb: next.verb, Reason: next.reason, Released: isReleased(pod),
+			Verb: next.verb, Reason: printable.Text(next.reason), Released: isReleased(pod),
 		}
 	}
 	return statuses, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
@@ -34,7 +33,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		nodes[i] = fmt.Sprint("n", random.IntN(4))
 	}
 	s := &simulation{world: newWorld(t, 1+random.Int32N(3), nodes...).byHand(), random: random, quota: 100, room: 100, inFlight: map[string]func(){}}
-	s.draining = sets.New("n0", "n1", "n2")
+	s.drains("n0", "n1", "n2")
 	s.spec().MinReadySeconds = random.Int32N(3)
 	return s
 }
@@ -42,7 +41,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 func (s *simulation) workload() *workload { return newSurvey(s.listing).workloads[s.pods[0].UID] }
 
 func (s *simulation) toMove() []*corev1.Pod {
-	return matching(s.pods, func(pod *corev1.Pod) bool { return s.draining.Has(pod.Spec.NodeName) })
+	return matching(s.pods, func(pod *corev1.Pod) bool { return s.draining[pod.Spec.NodeName] != nil })
 }
 
 func (s *simulation) tick() {
@@ -59,7 +58,7 @@ func (s *simulation) tick() {
 	case s.inFlight[pod.Name] != nil:
 		s.inFlight[pod.Name]()
 		delete(s.inFlight, pod.Name)
-	case s.draining.Has(pod.Spec.NodeName):
+	case s.draining[pod.Spec.NodeName] != nil:
 		s.inFlight[pod.Name] = s.look(pod)
 	}
 }
@@ -74,19 +73,17 @@ func (s *simulation) look(pod *corev1.Pod) (write func()) {
 			}
 		}
 	}
-	switch v.next(pod).verb {
+	switch next := v.next(pod); next.verb {
 	case Release:
 		return patch(s.releasedCopy(pod))
-	case Restore:
-		return patch(restored(pod))
-	case FallBack:
-		return patch(failed(pod, s.now))
+	case Restore, FallBack:
+		return patch(s.restoredCopy(pod, next))
 	case Tidy:
 		return patch(tidied(pod, s.workload()))
 	case Stop, Delete:
 		return func() { s.terminate(pod.Name) }
 	case GiveUp:
-		s.lessons["deployment"] = lesson{gaveUp: s.now}
+		s.lessons[lessonKey{workload: "deployment"}] = lesson{gaveUp: s.now}
 	default:
 	}
 	return nil
@@ -171,7 +168,7 @@ func TestSurgeWithTooLittleRoomIsUndoneWithNoDip(t *testing.T) {
 	forEachSeed(t, func(s *simulation) {
 		s.room, s.order.SurgeTimeout = s.random.IntN(4), 3*time.Second
 		s.runUntil(func() bool {
-			return s.isEmpty() || !s.lessons["deployment"].gaveUp.IsZero() && len(s.workload().released()) == 0
+			return s.isEmpty() || !s.lessons[lessonKey{workload: "deployment"}].gaveUp.IsZero() && len(s.workload().released()) == 0
 		})
 	})
 }

@@ -56,7 +56,7 @@ func (e *Evacuator) look(ctx context.Context, order Order, pod *corev1.Pod, sinc
 		return unsurveyed(order, pod, time.Now(), errMoved), pod
 	}
 	v := view{Order: order, survey: found, lessons: e.memory.lessons(), marked: e.memory.marks()}
-	v.draining, v.unknown = e.drainingNodes.since(since, "", func() (sets.Set[string], error) { return e.listDraining(ctx) })
+	v.draining, v.unknown = e.readDraining(ctx, since)
 	v.now = time.Now()
 	return v, found.pods[pod.UID]
 }
@@ -108,8 +108,8 @@ func (e *Evacuator) readWorkloads(ctx context.Context, namespace string, within 
 			source: e.client.Core.PersistentVolumeClaims(namespace), since: time.Now(),
 		})
 	}
-	if err == nil && slices.ContainsFunc(l.pods, func(pod *corev1.Pod) bool { return repelsItself(pod) && lacksRoom(pod) }) {
-		l.nodes, err = e.allNodes.since(time.Now().Add(-selectorsMaxAge), "", func() ([]metav1.PartialObjectMetadata, error) { return e.listNodes(ctx) })
+	if err == nil && slices.ContainsFunc(l.pods, func(pod *corev1.Pod) bool { return whyUnschedulable(pod) != "" && hasPlacementRules(pod) }) {
+		l.nodes, err = e.readNodes(ctx)
 	}
 	return l, err
 }
@@ -185,28 +185,35 @@ func (e *Evacuator) readSelectors(ctx context.Context, namespace string) (found 
 	return found, err
 }
 
-func (e *Evacuator) listDraining(ctx context.Context) (sets.Set[string], error) {
+func (e *Evacuator) readDraining(ctx context.Context, since time.Time) (drainingNodes, error) {
+	return e.drainingNodes.since(since, "", func() (drainingNodes, error) { return e.listDraining(ctx) })
+}
+
+func (e *Evacuator) listDraining(ctx context.Context) (drainingNodes, error) {
 	nodes, err := mirrored(ctx, e.following, &e.leaving, query[*metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList]{
 		source: e.client.Metadata.Resource(nodesResource), options: drainingOnly, since: time.Now(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	names := sets.New[string]()
+	draining := drainingNodes{}
 	for _, node := range nodes {
 		if !hasLapsed(node, time.Now()) {
-			names.Insert(node.Name)
+			draining[node.Name] = podsMovedOn(node)
 		}
 	}
-	return names, nil
+	return draining, nil
 }
 
-func (e *Evacuator) listNodes(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
-	nodes, err := e.client.Metadata.Resource(nodesResource).List(ctx, everything)
-	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
-	}
-	return nodes.Items, nil
+// readNodes keeps only what placement depends on.
+func (e *Evacuator) readNodes(ctx context.Context) (map[string]*corev1.Node, error) {
+	return e.allNodes.since(time.Now().Add(-selectorsMaxAge), "", func() (map[string]*corev1.Node, error) {
+		nodes := map[string]*corev1.Node{}
+		err := e.client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) {
+			nodes[node.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec}
+		})
+		return nodes, err
+	})
 }
 
 func pointersTo[T any](items []T) []*T {

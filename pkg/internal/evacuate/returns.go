@@ -29,15 +29,15 @@ func createdSince(pod *corev1.Pod, t time.Time) bool {
 
 // cameBack is whether a pod was created on the node after the cordon.
 // One without a toleration can only have got there by naming the node in its spec.
-func (o Order) cameBack(pod *corev1.Pod) bool {
-	return toleratesCordon(pod) && createdSince(pod, o.Cordoned) || createdSince(pod, o.Cordoned.Add(BindingWait))
+func (v view) cameBack(pod *corev1.Pod) bool {
+	return (toleratesCordon(pod) || v.namesItsNode(pod)) && createdSince(pod, v.Cordoned) || createdSince(pod, v.Cordoned.Add(BindingWait))
 }
 
 // isStray is whether a released pod's replacement has landed on a node that is being drained. It never counts.
 // Each needs a released pod to serve in its stead, since it is evicted with no surge of its own.
 func (v view) isStray(pod *corev1.Pod) bool {
 	w := v.workloads[pod.UID]
-	if !toleratesCordon(pod) && w.deployment.Spec.Template.Spec.NodeName == "" {
+	if !toleratesCordon(pod) {
 		return false
 	}
 	released := w.released()
@@ -58,20 +58,26 @@ func (v view) mayBeCountedOn(pod *corev1.Pod) bool {
 
 // controllerKey is a pod's key in Order.Returns, or empty if nothing would replace it.
 func (v view) controllerKey(pod *corev1.Pod) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return string(owner.UID)
-	}
 	if set := v.workloads[pod.UID].replicaSets[hashOf(pod)]; set != nil {
 		return string(set.UID)
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return string(owner.UID)
 	}
 	return ""
 }
 
-func (v view) isUnmovable(pod *corev1.Pod) bool {
-	return v.Returns[v.controllerKey(pod)] >= returnLimit
+// triesLeft is how often the pod's controller may still have pods sent away. For a pinned pod that has come back, no try can work.
+func (v view) triesLeft(pod *corev1.Pod) int {
+	if v.cameBack(pod) && v.isPinned(pod) {
+		return -v.Returns[v.controllerKey(pod)]
+	}
+	return returnLimit - v.Returns[v.controllerKey(pod)]
 }
+
+func (v view) isUnmovable(pod *corev1.Pod) bool { return v.triesLeft(pod) <= 0 }
 
 // hasHadLastTry is whether the pod follows one that was stopped for the last time before the machine goes.
 func (v view) hasHadLastTry(pod *corev1.Pod) bool {
-	return v.machineGoes() && v.cameBack(pod) && v.Returns[v.controllerKey(pod)] > returnLimit
+	return v.machineGoes() && v.cameBack(pod) && v.triesLeft(pod) < 0
 }

@@ -52,14 +52,18 @@ func scopeOf(pods []*corev1.Pod) scope {
 func (s scope) has(labels map[string]string) bool { return s.key == "" || s.values.Has(labels[s.key]) }
 
 // isWholeIn is whether a survey of the scope says of its pods all that one of the namespace would:
-// every workload was found, and neither a workload nor a budget can have a pod outside.
+// every workload was found, and no workload, budget or placement rule can have a pod outside.
 func (s scope) isWholeIn(found *survey) bool {
 	if s.key == "" {
 		return true
 	}
 	confines := func(selector *metav1.LabelSelector) bool { return selector != nil && s.has(selector.MatchLabels) }
 	for uid, pod := range found.pods {
-		if !confines(found.workloads[uid].selector) || slices.ContainsFunc(found.covering(pod), func(b budget) bool { return !confines(b.spec.Selector) }) {
+		selectors := append(placementSelectors(pod), found.workloads[uid].selector)
+		for _, b := range found.covering(pod) {
+			selectors = append(selectors, b.spec.Selector)
+		}
+		if slices.ContainsFunc(selectors, func(selector *metav1.LabelSelector) bool { return !confines(selector) }) {
 			return false
 		}
 	}

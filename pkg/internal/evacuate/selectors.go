@@ -10,32 +10,27 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A hashSelector is one that can tell a released pod from an owned one.
-type hashSelector struct {
-	of       string
-	selector labels.Selector
-}
-
-func (s *survey) noteSelector(of string, selector *metav1.LabelSelector) {
+// noteSelector keeps a selector that can tell a pod with its hash from one without.
+func (s *survey) noteSelector(selector *metav1.LabelSelector) {
 	if selector == nil {
 		return
 	}
 	_, matches := selector.MatchLabels[hashLabel]
 	if matches || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == hashLabel }) {
-		s.hashSelectors = append(s.hashSelectors, hashSelector{of, parseSelector(selector)})
+		s.hashSelectors = append(s.hashSelectors, parseSelector(selector))
 	}
 }
 
-// boundByHash names an object that would treat the pod differently once it is released, if any.
-func (s *survey) boundByHash(pod *corev1.Pod) string {
-	for _, h := range s.hashSelectors {
-		without := maps.Clone(pod.Labels)
-		delete(without, hashLabel)
-		if h.selector.Matches(labels.Set(pod.Labels)) != h.selector.Matches(labels.Set(without)) {
-			return h.of
-		}
-	}
-	return ""
+// needsHash is whether a Service, budget or NetworkPolicy would treat the pod differently without its hash,
+// or its replacement would take it for a pod of another revision.
+func (s *survey) needsHash(pod *corev1.Pod) bool {
+	without := maps.Clone(pod.Labels)
+	delete(without, hashLabel)
+	_, repelling := affinityTerms(pod)
+	return slices.ContainsFunc(repelling, func(term corev1.PodAffinityTerm) bool { return slices.Contains(term.MismatchLabelKeys, hashLabel) }) ||
+		slices.ContainsFunc(s.hashSelectors, func(selector labels.Selector) bool {
+			return selector.Matches(labels.Set(pod.Labels)) != selector.Matches(labels.Set(without))
+		})
 }
 
 func podSelectorsOf(policy networkingv1.NetworkPolicySpec) []*metav1.LabelSelector {

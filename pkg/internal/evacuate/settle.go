@@ -32,7 +32,8 @@ func (e *Evacuator) Settle(ctx context.Context, node string, paused bool, log *s
 	ctx, cancel := context.WithTimeout(ctx, SettleAtMost)
 	defer cancel()
 	now := time.Now()
-	order := Order{Policy: Settling(), Node: node, Cordoned: now, Began: now, CalledOff: now, Paused: paused, Returns: map[string]int{}, Log: log}
+	order := NewOrder(Settling(), node, now, log)
+	order.CalledOff, order.Paused = now, paused
 	pods, err := e.Repeat(ctx, order, func(began time.Time, pods []Status) bool { return IsSettled(began.Sub(now), pods) })
 	if err == nil && slices.ContainsFunc(pods, func(pod Status) bool { return pod.Released && pod.StopsBy.IsZero() && isActive(pod.Object) }) {
 		return errors.New("a released pod can be neither given back nor evicted")

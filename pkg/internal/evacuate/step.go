@@ -1,6 +1,7 @@
 package evacuate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -50,21 +51,31 @@ type step struct {
 	last bool
 	// replaced is whether a pod that is stopped has a Ready replacement.
 	replaced bool
+	// forced is a delete for which an eviction is tried first.
+	forced bool
+	// alone marks a pod that is given back, so that it is surged with no sibling beside it.
+	alone bool
+	// cause is what kept the replacement of a pod that is given up on.
+	cause string
 }
 
 func do(verb Verb, reason string) step { return step{verb: verb, reason: reason} }
 
+const pausedReason = "its node's group is paused"
+
 // next is a pod's step. Under a pause a pod may still be given back, unless that is in order to evict it.
 func (v view) next(pod *corev1.Pod) step {
-	const reason = "its node's group is paused"
+	if v.StopsDaemons && isStoppedWithMachine(pod, v.now) {
+		return v.nextForDaemon(pod)
+	}
 	next := v.nextUnlessPaused(pod)
 	switch disrupts := slices.Contains([]Verb{Release, FallBack, Stop, Delete}, next.verb); {
 	case !v.Paused || !disrupts || v.timeIsUp(pod, v.now):
 		return next
 	case v.calledOff():
-		return do(Stay, reason)
+		return do(Stay, pausedReason)
 	}
-	return do(Hold, reason)
+	return do(Hold, pausedReason)
 }
 
 // nextUnlessPaused turns a pod's decision into a step, by the clock and by how its siblings stand.
@@ -82,15 +93,13 @@ func (v view) nextUnlessPaused(pod *corev1.Pod) step {
 	case v.hasHadLastTry(pod):
 		return do(Stay, unmovableReason)
 	case v.timeIsUp(pod, v.now) && v.Dead:
-		return do(Delete, "its kubelet is gone")
+		return step{verb: Delete, forced: true, reason: "its kubelet is gone"}
 	case v.timeIsUp(pod, v.now):
-		return do(Delete, "only its grace period is left before the machine goes")
+		return step{verb: Delete, forced: true, reason: "only its time to stop is left before the machine goes"}
 	case v.unknown != nil:
 		return do(Wait, v.unknown.Error())
-	case isReleased(pod) && (decision.Action == Surge || hashOf(pod) == ""):
-		return v.nextForReleased(pod)
 	case isReleased(pod):
-		return v.stop(decision.Reason)
+		return v.nextForReleased(pod, decision)
 	}
 	return v.nextForOwned(pod, decision)
 }
@@ -103,22 +112,21 @@ func (v view) nextForOwned(pod *corev1.Pod, decision Decision) step {
 		return do(Stay, decision.Reason)
 	case undoReason != "" && !v.machineGoes():
 		return do(Stay, undoReason)
-	case decision.Action == Await:
-		return do(Hold, decision.Reason)
+	case decision.Action == Await, decision.Action == Blocked:
+		return v.nextForHeld(pod, decision)
 	case undoReason != "":
 		// Its successor will go with the machine, so that one should be as young as can be.
 		return step{verb: v.stopVerb(), reason: undoReason, last: true}
-	}
-	if reason := v.whyNeverEvicted(pod); reason != "" {
-		return do(Stay, reason)
-	}
-	if decision.Action == Evict {
+	case decision.Action == Evict:
 		return v.nextToEvict(pod, decision)
 	}
 	return v.nextToRelease(pod, decision)
 }
 
 func (v view) nextToEvict(pod *corev1.Pod, decision Decision) step {
+	if v.Unreachable {
+		return do(Hold, "its node is unreachable, and gets a short time to return")
+	}
 	if v.mayBeCountedOn(pod) {
 		return do(Wait, "it is a replacement that another drain may be counting on")
 	}
@@ -128,7 +136,12 @@ func (v view) nextToEvict(pod *corev1.Pod, decision Decision) step {
 	if name := v.budgetWithoutShare(pod); name != "" {
 		return do(Hold, fmt.Sprintf("budget %s allows no disruption, apart from those of pods that are surged", name))
 	}
-	return step{verb: v.stopVerb(), reason: decision.Reason, last: isCritical(pod)}
+	return step{verb: v.stopVerb(), reason: decision.Reason, last: v.goesLast(pod)}
+}
+
+// goesLast keeps a critical pod for half of its time at most, so that its budget can still have its siblings go one by one.
+func (v view) goesLast(pod *corev1.Pod) bool {
+	return isCritical(pod) && (!v.machineGoes() || v.now.Sub(v.Began) < v.forcedAt(pod).Sub(v.now))
 }
 
 func (v view) stop(reason string) step { return do(v.stopVerb(), reason) }
@@ -142,9 +155,10 @@ func (p Policy) stopVerb() Verb {
 
 // undoing says why the pod's workload is to stay where it is, if it is, and since when if that is known.
 func (v view) undoing(pod *corev1.Pod) (since time.Time, reason string) {
-	switch gaveUp := v.lessons[v.workloads[pod.UID].uid].gaveUp; {
-	case !gaveUp.IsZero():
-		return gaveUp, "no replacement became available within --surge-timeout: make room, or pass --evict-after-timeout"
+	switch learnt := v.lessons[v.lessonKey(v.workloads[pod.UID])]; {
+	case !learnt.gaveUp.IsZero():
+		return learnt.gaveUp, "no replacement became available within --surge-timeout" + cmp.Or(learnt.cause, ": see why its new pod is not Ready") +
+			"; or pass --evict-after-timeout"
 	case v.isUnmovable(pod):
 		return v.CalledOff, unmovableReason
 	case v.calledOff():

@@ -14,7 +14,7 @@ import (
 func TestDoubtStopsEverythingButTheDeadline(t *testing.T) {
 	w := newWorld(t, 1, "leaving")
 	w.release("a")
-	w.pod("a").Annotations[releasedAnnotation] = `{"version":2}`
+	w.pod("a").Annotations[releasedAnnotation] = `{"version":3}`
 	w.after(time.Hour).expect(Hold)
 	w.after(24*time.Hour - 30*time.Second).expect(Delete)
 
@@ -26,21 +26,94 @@ func TestDoubtStopsEverythingButTheDeadline(t *testing.T) {
 	}
 }
 
-func TestHeldPodIsDeletedInTimeOnlyIfTheMachineGoes(t *testing.T) {
-	w := newWorld(t, 1, "leaving")
-	w.order.Deadline = noon.Add(120 * time.Second)
+func TestHeldPodIsForcedInTimeOnlyIfTheMachineGoes(t *testing.T) {
+	w := recreating(newWorld(t, 1, "leaving")).goesIn(2 * time.Minute)
 	pod := w.pod("a")
 	pod.Annotations[waitAnnotation] = "true"
 
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(60))
-	w.after(55 * time.Second).expect(Hold)
-	w.after(56 * time.Second).expect(Delete)
-	for _, grace := range []int64{120, 1 << 62} {
+	w.after(85 * time.Second).expect(Hold)
+	w.after(86 * time.Second).expect(Delete)
+	for _, grace := range []int64{60, 120, 1 << 62} {
 		pod.Spec.TerminationGracePeriodSeconds = &grace
-		w.after(0).expect(Delete)
+		w.after(59 * time.Second).expect(Hold)
+		w.after(60 * time.Second).expect(Delete)
 	}
 	w.order.Dead = true
 	w.byHand().after(1000 * time.Hour).expect(Hold)
+}
+
+func TestHeldPodGetsItsReplacementBeforeItIsForced(t *testing.T) {
+	for name, hold := range map[string]change{
+		"it asks to wait":      annotated(waitAnnotation, "true"),
+		"its budget is broken": func(w *world, _ *corev1.Pod) { w.addBrokenBudget() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			const forced = 30*time.Minute - 34*time.Second
+			w := newWorld(t, 1, "leaving").goesIn(30 * time.Minute)
+			hold(w, w.pod("a"))
+			w.after(forced - surgeTimeout - time.Second).expect(Hold)
+			w.after(forced - surgeTimeout).expect(Release)
+			makeReady(w.release("a"), w.now)
+			w.after(forced - time.Second).expect(Hold)
+			w.after(forced).expect(Delete)
+		})
+	}
+}
+
+func TestWaitThatCannotEndIsNotWaitedOutIfTheMachineGoes(t *testing.T) {
+	w := newWorld(t, 1, "leaving")
+	w.pod("a").Annotations[autoscalerAnnotation] = "false"
+	w.expect(Hold)
+	w.replicaSets[0].Spec.Template.Annotations = map[string]string{autoscalerAnnotation: "false"}
+	w.expect(Release)
+	makeReady(w.release("a"), noon)
+	w.expect(Stop)
+	w.byHand().expect(Hold)
+}
+
+func TestPodThatIsHeldOnceReleasedIsGivenBackOrKept(t *testing.T) {
+	for want, hold := range map[Verb]change{
+		Hold: annotated(waitAnnotation, "true"),
+		Stay: func(w *world, _ *corev1.Pod) { w.addBrokenBudget() },
+	} {
+		w := newWorld(t, 1, "leaving").byHand()
+		replacement := w.release("a")
+		hold(w, w.pod("a"))
+		w.expect(Restore)
+		makeReady(replacement, noon)
+		w.expect(want)
+		w.order.CalledOff = noon
+		w.after(time.Hour).expect(Stay)
+	}
+}
+
+func TestPodsOfAnUnreachableNodeAreSurgedOrKept(t *testing.T) {
+	w := newWorld(t, 1, "leaving")
+	adopt(w.add("b", "leaving"), "StatefulSet")
+	w.pod("a").Status.Conditions, w.order.Unreachable = nil, true
+	w.expect(Release, Hold)
+}
+
+func TestDaemonIsStoppedLastUnlessItWouldComeBackOrObjects(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change change
+		want   Verb
+	}{
+		"an ordinary one": {annotated(), Delete},
+		"it tolerates every taint": {func(_ *world, pod *corev1.Pod) {
+			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}, Skip},
+		"it asks to wait":  {annotated(waitAnnotation, "true"), Skip},
+		"it has opted out": {annotated(daemonEvictionAnnotation, "false"), Skip},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, "leaving")
+			tc.change(w, adopt(w.pod("a"), "DaemonSet"))
+			w.expect(Skip)
+			w.order.StopsDaemons = true
+			w.expect(tc.want)
+		})
+	}
 }
 
 func TestStoppingPodIsAwaitedOnlyForItsGracePeriod(t *testing.T) {
@@ -81,7 +154,7 @@ func TestSiblingsOnTwoNodesAgreeOnWhichWaits(t *testing.T) {
 	w := recreating(newWorld(t, 1, "other", "leaving"))
 	w.expectOf("b", Stop)
 	// b's eviction may be on its way when the other node's drain begins.
-	w.draining.Insert("other")
+	w.drains("other")
 	w.expect(Hold, Hold)
 	w.after(2*time.Second).expect(Stop, Hold)
 }
@@ -146,7 +219,16 @@ func TestReadyReplacementIsNotEvictedWhileAnotherDrainMayCountOnIt(t *testing.T)
 	w.expect(Stop)
 	w.expectOf(stray.Name, Wait)
 
-	w.draining.Insert("just-marked")
+	w.drains("just-marked")
 	w.after(handover).expect(Wait)
 	w.expectOf(stray.Name, Stop)
+}
+
+func TestSickPodIsSurgedAfterASiblingThatItsBudgetHolds(t *testing.T) {
+	w := newWorld(t, 1, "leaving", "leaving").byHand()
+	w.addBudget("all", policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromString("100%"))})
+	w.pod("b").Status.Conditions = nil
+	w.expect(Release, Wait)
+	makeReady(w.release("a"), noon)
+	w.expectOf("b", Release)
 }

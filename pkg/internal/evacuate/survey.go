@@ -1,11 +1,15 @@
 package evacuate
 
 import (
+	"sync"
+	"time"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -18,8 +22,8 @@ type listing struct {
 	statefulSets []*appsv1.StatefulSet
 	claims       []*corev1.PersistentVolumeClaim
 	selectors
-	// nodes is read only where a pod's anti-affinity calls for it.
-	nodes []metav1.PartialObjectMetadata
+	// nodes are by name. They are read only where a pod with placement rules cannot be scheduled.
+	nodes map[string]*corev1.Node
 }
 
 // selectors are the objects that pick pods by their labels.
@@ -36,8 +40,10 @@ type survey struct {
 	workloads       map[types.UID]*workload
 	exclusiveClaims sets.Set[string]
 	index
-	hashSelectors []hashSelector
-	nodes         []metav1.PartialObjectMetadata
+	hashSelectors []labels.Selector
+	nodes         map[string]*corev1.Node
+	// sums are by the budget's name.
+	sums sync.Map
 }
 
 func newSurvey(l listing) *survey {
@@ -53,15 +59,15 @@ func newSurvey(l listing) *survey {
 	budgets := make([]budget, len(l.budgets))
 	for i, b := range l.budgets {
 		budgets[i] = budget{name: b.Name, spec: b.Spec, status: b.Status, selector: parseSelector(b.Spec.Selector), requires: requiredLabel(b.Spec.Selector)}
-		s.noteSelector("budget "+b.Name, b.Spec.Selector)
+		s.noteSelector(b.Spec.Selector)
 	}
 	s.index = newIndex(budgets, l.pods)
 	for _, service := range l.services {
-		s.noteSelector("Service "+service.Name, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
+		s.noteSelector(&metav1.LabelSelector{MatchLabels: service.Spec.Selector})
 	}
 	for _, policy := range l.policies {
 		for _, selector := range podSelectorsOf(policy.Spec) {
-			s.noteSelector("NetworkPolicy "+policy.Name, selector)
+			s.noteSelector(selector)
 		}
 	}
 	return s
@@ -69,40 +75,69 @@ func newSurvey(l listing) *survey {
 
 // groupByWorkload gives every pod a workload, if only one of its own.
 func groupByWorkload(l listing) map[types.UID]*workload {
-	deployments, controllers := map[types.UID]*workload{}, map[types.UID]*workload{}
-	for _, d := range l.deployments {
-		if d.DeletionTimestamp == nil {
-			deployments[d.UID] = &workload{
-				kind: "Deployment", name: d.Name, uid: d.UID, wanted: d.Spec.Replicas, selector: d.Spec.Selector,
-				deployment: d, replicaSets: map[string]*appsv1.ReplicaSet{},
-			}
-		}
-	}
-	for _, set := range l.replicaSets {
-		// A ReplicaSet that does not select by the hash would adopt a released pod straight away.
-		owner, hash := metav1.GetControllerOfNoCopy(set), set.Spec.Selector.MatchLabels[hashLabel]
-		if owner != nil && deployments[owner.UID] != nil && hash != "" && set.DeletionTimestamp == nil {
-			controllers[set.UID] = deployments[owner.UID]
-			controllers[set.UID].replicaSets[hash] = set
-		}
-	}
-	for _, set := range l.statefulSets {
-		controllers[set.UID] = &workload{kind: "StatefulSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas, selector: set.Spec.Selector}
-	}
+	controllers, byHash := controllersOf(l)
 	byPod := map[types.UID]*workload{}
 	for _, pod := range l.pods {
 		w := unreadWorkload(pod)
+		if isReleased(pod) {
+			w = releasedFrom(pod, controllers, byHash[hashOf(pod)])
+		}
 		if controllers[w.uid] == nil {
 			controllers[w.uid] = w
 		}
 		w = controllers[w.uid]
-		for _, owner := range pod.OwnerReferences {
-			if isReleased(pod) && deployments[owner.UID] != nil {
-				w = deployments[owner.UID]
-			}
-		}
 		w.pods = append(w.pods, pod)
 		byPod[pod.UID] = w
 	}
 	return byPod
+}
+
+// controllersOf has the workloads that were read, by the UIDs of their controllers, and the ReplicaSets that a pod can be released from.
+func controllersOf(l listing) (controllers map[types.UID]*workload, byHash map[string][]*appsv1.ReplicaSet) {
+	controllers, byHash = map[types.UID]*workload{}, map[string][]*appsv1.ReplicaSet{}
+	for _, d := range l.deployments {
+		if d.DeletionTimestamp == nil {
+			controllers[d.UID] = &workload{
+				kind: "Deployment", name: d.Name, uid: d.UID, wanted: d.Spec.Replicas, selector: d.Spec.Selector,
+				minReady: time.Duration(d.Spec.MinReadySeconds) * time.Second, deployment: d, replicaSets: map[string]*appsv1.ReplicaSet{},
+			}
+		}
+	}
+	for _, set := range l.replicaSets {
+		hash := set.Spec.Selector.MatchLabels[hashLabel]
+		if hash == "" || set.DeletionTimestamp != nil {
+			continue
+		}
+		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && controllers[owner.UID] != nil {
+			controllers[set.UID] = controllers[owner.UID]
+		} else {
+			// After `kubectl delete --cascade=orphan`, the ReplicaSet carries on with the surges that have begun.
+			controllers[set.UID] = &workload{
+				kind: "ReplicaSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas,
+				minReady: time.Duration(set.Spec.MinReadySeconds) * time.Second, replicaSets: map[string]*appsv1.ReplicaSet{},
+			}
+		}
+		controllers[set.UID].replicaSets[hash], byHash[hash] = set, append(byHash[hash], set)
+	}
+	for _, set := range l.statefulSets {
+		controllers[set.UID] = &workload{
+			kind: "StatefulSet", name: set.Name, uid: set.UID, wanted: set.Spec.Replicas, selector: set.Spec.Selector, template: &set.Spec.Template,
+		}
+	}
+	return controllers, byHash
+}
+
+// releasedFrom is the pod's Deployment or, if that is gone, the ReplicaSet that would have the pod back.
+func releasedFrom(pod *corev1.Pod, controllers map[types.UID]*workload, sameHash []*appsv1.ReplicaSet) *workload {
+	for _, owner := range pod.OwnerReferences {
+		if w := controllers[owner.UID]; w != nil && w.replicaSets != nil {
+			return w
+		}
+	}
+	for _, set := range sameHash {
+		if parseSelector(set.Spec.Selector).Matches(labelsBeforeRelease(pod)) {
+			return controllers[set.UID]
+		}
+	}
+	return unreadWorkload(pod)
 }

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 )
 
 const (
@@ -24,10 +26,18 @@ type Terms struct {
 	Urgent       bool      `json:"urgent,omitempty"`
 	Paused       bool      `json:"paused,omitempty"`
 	SurgeSeconds int       `json:"surgeTimeoutSeconds"`
+	// Notices are missing from the terms that the first release wrote.
+	Notices deadline.Notices `json:"notices,omitempty"`
 }
 
-// Declare is a mark that writes the terms on the node.
+// Declare is a mark that writes the terms on the node. A drain began with the first of its jobs that got there.
 func (t Terms) Declare(node *corev1.Node) {
+	if before, found := TermsOf(node); found {
+		t.Began = before.Began
+	}
+	if delete(node.Annotations, pausedAnnotation); t.Paused {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, pausedAnnotation, "true")
+	}
 	t.Version, t.Began, t.Deadline = termsVersion, t.Began.UTC().Truncate(time.Second), t.Deadline.UTC().Truncate(time.Second)
 	if text, err := json.Marshal(t); err == nil {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, termsAnnotation, string(text))

@@ -24,18 +24,33 @@ func isExclusive(claim *corev1.PersistentVolumeClaim) bool {
 func (s *survey) exclusiveVolumes(pod *corev1.Pod) []string {
 	var names []string
 	for _, v := range pod.Spec.Volumes {
-		switch {
-		case v.PersistentVolumeClaim != nil && s.exclusiveClaims.Has(v.PersistentVolumeClaim.ClaimName):
-			names = append(names, v.PersistentVolumeClaim.ClaimName)
-		case v.AWSElasticBlockStore != nil:
-			names = append(names, v.AWSElasticBlockStore.VolumeID)
-		case v.AzureDisk != nil:
-			names = append(names, v.AzureDisk.DiskName)
-		case v.GCEPersistentDisk != nil && !v.GCEPersistentDisk.ReadOnly:
-			names = append(names, v.GCEPersistentDisk.PDName)
+		if claim := v.PersistentVolumeClaim; claim != nil && s.exclusiveClaims.Has(claim.ClaimName) {
+			names = append(names, claim.ClaimName)
+		} else if isInlineDisk(v.VolumeSource) {
+			// Every pod of the template names the same disk.
+			names = append(names, "inline "+v.Name)
 		}
 	}
 	return names
+}
+
+// isInlineDisk covers each in-tree kind of block device. Some of them can be attached to many nodes for reading.
+// https://kubernetes.io/docs/concepts/storage/persistent-volumes/#access-modes
+func isInlineDisk(v corev1.VolumeSource) bool {
+	switch {
+	case v.GCEPersistentDisk != nil:
+		return !v.GCEPersistentDisk.ReadOnly
+	case v.ISCSI != nil:
+		return !v.ISCSI.ReadOnly
+	case v.RBD != nil:
+		return !v.RBD.ReadOnly
+	case v.FC != nil:
+		return !v.FC.ReadOnly
+	case v.FlexVolume != nil:
+		return !v.FlexVolume.ReadOnly
+	}
+	return v.AWSElasticBlockStore != nil || v.AzureDisk != nil || v.Cinder != nil || v.VsphereVolume != nil || v.PhotonPersistentDisk != nil ||
+		v.PortworxVolume != nil || v.ScaleIO != nil || v.StorageOS != nil || v.Flocker != nil
 }
 
 func (s *survey) shareExclusiveVolume(a, b *corev1.Pod) bool {

@@ -3,6 +3,7 @@ package evacuate
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -12,18 +13,21 @@ const (
 	waitAnnotation  = "lifeboat/wait"
 	surgeAnnotation = "lifeboat/surge"
 
-	karpenterAnnotation  = "karpenter.sh/do-not-disrupt"
-	autoscalerAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// https://karpenter.sh/docs/concepts/disruption/#pod-level-controls
+	karpenterAnnotation = "karpenter.sh/do-not-disrupt"
+	// https://github.com/kubernetes-sigs/cluster-autoscaler/blob/main/pkg/utils/drain/drain.go
+	autoscalerAnnotation     = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	daemonEvictionAnnotation = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 )
 
-func wish(pod *corev1.Pod, annotation string) string {
-	return strings.ToLower(strings.TrimSpace(pod.Annotations[annotation]))
+func wish(annotations map[string]string, name string) string {
+	return strings.ToLower(strings.TrimSpace(annotations[name]))
 }
 
 // objection names the annotation if it is set to anything but the harmless value. A value
 // that is neither true nor false counts too, since whoever set it wanted something.
 func objection(pod *corev1.Pod, annotation, harmless string) string {
-	switch value := wish(pod, annotation); value {
+	switch value := wish(pod.Annotations, annotation); value {
 	case "", harmless:
 		return ""
 	case "true", "false":
@@ -36,15 +40,41 @@ func objection(pod *corev1.Pod, annotation, harmless string) string {
 // optOut names the annotation by which a pod asks not to be surged, if any.
 func optOut(pod *corev1.Pod) string { return objection(pod, surgeAnnotation, "true") }
 
-// waitRequest names the annotation by which a pod asks to run to its end, if any.
-func waitRequest(pod *corev1.Pod) string {
-	switch own := objection(pod, waitAnnotation, "false"); {
-	case own != "", wish(pod, surgeAnnotation) == "true":
+// waitRequest names the annotation by which a pod asks to keep running, if any.
+func waitRequest(pod *corev1.Pod, now time.Time) string {
+	switch own, safeToEvict := objection(pod, waitAnnotation, "false"), wish(pod.Annotations, autoscalerAnnotation); {
+	case own != "", wish(pod.Annotations, surgeAnnotation) == "true":
 		return own
-	case wish(pod, karpenterAnnotation) == "true":
+	case asksKarpenterToWait(pod, now):
 		return karpenterAnnotation
-	case wish(pod, autoscalerAnnotation) == "false":
+	case safeToEvict == "false", safeToEvict == "on-completion":
 		return autoscalerAnnotation
 	}
 	return ""
+}
+
+// asksKarpenterToWait takes "true", or a duration that counts from the pod's start. Karpenter ignores any other value.
+func asksKarpenterToWait(pod *corev1.Pod, now time.Time) bool {
+	value := wish(pod.Annotations, karpenterAnnotation)
+	if value == "" || value == "true" {
+		return value == "true"
+	}
+	duration, err := time.ParseDuration(value)
+	return err == nil && duration > 0 && (pod.Status.StartTime == nil || now.Sub(pod.Status.StartTime.Time) < duration)
+}
+
+// whyWait is empty unless the pod asks to keep running.
+func whyWait(pod *corev1.Pod, now time.Time) string {
+	if request := waitRequest(pod, now); request != "" {
+		return "it asks to be waited for, by " + request
+	}
+	return ""
+}
+
+// waitCannotEnd is whether the machine goes, and the pod's only request is a standing one to cluster-autoscaler,
+// as in that one's own Deployment. Waiting would only put off the same move.
+func (v view) waitCannotEnd(pod *corev1.Pod) bool {
+	template := v.workloads[pod.UID].templateOf(pod)
+	return v.machineGoes() && waitRequest(pod, v.now) == autoscalerAnnotation &&
+		wish(pod.Annotations, autoscalerAnnotation) == "false" && wish(template.Annotations, autoscalerAnnotation) == "false"
 }

@@ -28,7 +28,10 @@ type workload struct {
 	// pods are those that it owns, and those released from it.
 	pods []*corev1.Pod
 
-	// deployment is nil for any other kind. replicaSets has those of its own that have pods, by hash.
+	// template is a StatefulSet's.
+	template *corev1.PodTemplateSpec
+	minReady time.Duration
+	// deployment is nil for any other kind. replicaSets has those of its own that have pods, by hash, or a lone ReplicaSet itself.
 	deployment  *appsv1.Deployment
 	replicaSets map[string]*appsv1.ReplicaSet
 }
@@ -48,8 +51,18 @@ func (w *workload) replicas() int {
 	return int(*w.wanted)
 }
 
+var unknownTemplate = &corev1.PodTemplateSpec{}
+
+// templateOf is that of the pod's own revision. It is empty for a kind that is not read, and must not be changed.
+func (w *workload) templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
+	if set := w.replicaSets[hashOf(pod)]; set != nil {
+		return &set.Spec.Template
+	}
+	return cmp.Or(w.template, unknownTemplate)
+}
+
 func (w *workload) recreates() bool {
-	return w.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+	return w.deployment != nil && w.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 }
 
 func (w *workload) maxSurge() int {
@@ -71,9 +84,8 @@ func (w *workload) ready() int { return len(matching(w.owned(), isReady)) }
 
 // isAvailable is whether a pod has been Ready for minReadySeconds.
 func (w *workload) isAvailable(pod *corev1.Pod, now time.Time) bool {
-	settle := time.Duration(w.deployment.Spec.MinReadySeconds) * time.Second
 	since, ready := readySince(pod)
-	return ready && (settle == 0 || !now.Before(since.Add(settle)))
+	return ready && (w.minReady == 0 || !now.Before(since.Add(w.minReady)))
 }
 
 // surplus counts the pods that its ReplicaSets are about to delete, any of which may be Ready.
@@ -87,9 +99,11 @@ func (w *workload) surplus() int {
 
 // released lists the released pods that have not been told to stop, in the order in which they are given back.
 func (w *workload) released() []*corev1.Pod {
-	pods := matching(w.pods, func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) })
+	pods := matching(w.pods, IsUnsettled)
+	// One that asks to wait cannot be settled by an eviction.
+	waits := func(pod *corev1.Pod) bool { return waitRequest(pod, time.Time{}) != "" }
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(rank.TrueFirst(awaitsAdoption(a), awaitsAdoption(b)), byUID(a, b))
+		return cmp.Or(rank.TrueFirst(awaitsAdoption(a), awaitsAdoption(b)), rank.TrueFirst(waits(a), waits(b)), byUID(a, b))
 	})
 	return pods
 }
@@ -104,6 +118,14 @@ func (w *workload) floor() int {
 		}
 	}
 	return floor
+}
+
+// withoutSurge takes off, from a count of its Ready pods, those that surges have added.
+func (w *workload) withoutSurge(ready int) int {
+	if len(w.released()) == 0 {
+		return ready
+	}
+	return min(ready, w.floor())
 }
 
 // mayRestore allows one released pod back for each of its ReplicaSet's replicas that is not Ready.

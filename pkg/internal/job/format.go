@@ -51,10 +51,10 @@ func Decode(body string) (Job, error) {
 	switch {
 	case s.Hook == nil && !s.Spot && !s.Planned:
 		return Job{}, errors.New("the job has no cause: it is none of hook, spot and planned")
-	case !s.Planned && (s.Deadline.Before(s.Began.Add(-longest)) || s.Expires.After(s.Began.Add(longest))):
+	case !s.Planned && (s.Deadline.Before(s.Began.Add(-longest)) || later(s.Expires, s.HookClock.Limit).After(s.Began.Add(longest))):
 		return Job{}, errors.New("the job's times are further apart than any hook allows")
 	}
-	return s.Job, errors.Join(checkInstance(s.Instance), s.Hook.check())
+	return s.withNotices(), errors.Join(checkInstance(s.Instance), s.Hook.check())
 }
 
 // DecodeLaunch reads a launch.

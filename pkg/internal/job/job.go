@@ -10,6 +10,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 )
 
 const (
@@ -35,6 +36,9 @@ type Job struct {
 	Cordoned time.Time `json:"cordoned,omitzero"`
 	// Deadline is when the machine goes, whatever still runs on it.
 	Deadline time.Time `json:"deadline"`
+	// Reclaim is spot's notice, and HookClock a hook's. Either may be zero.
+	Reclaim   deadline.Notice `json:"reclaim,omitzero"`
+	HookClock HookClock       `json:"hookClock,omitzero"`
 	// Expires ends the chain of successors, which Lambda's loop detection is told to allow.
 	Expires time.Time `json:"expires"`
 	Spot    bool      `json:"spot,omitempty"`
@@ -53,6 +57,13 @@ type Job struct {
 	GraceEnds time.Time `json:"graceEnds,omitzero"`
 	// Returns counts, by their controller's UID, how often pods that came back to the node were sent away again.
 	Returns map[string]int `json:"returns,omitempty"`
+	// FailedPatches counts, likewise, how often in a row a patch of their pods has failed.
+	FailedPatches map[string]int `json:"failedPatches,omitempty"`
+	// Unreachable is since when the node has been seen as Ready=Unknown, and NodeMissing since when it has been seen to be deleted.
+	Unreachable time.Time `json:"unreachable,omitzero"`
+	NodeMissing time.Time `json:"nodeMissing,omitzero"`
+	// DaemonsStopped is when the time came to stop the DaemonSets' pods.
+	DaemonsStopped time.Time `json:"daemonsStopped,omitzero"`
 	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
 	Needs  *reserve.Room `json:"needs,omitempty"`
 	Tagged bool          `json:"tagged,omitempty"`
@@ -73,8 +84,22 @@ type Hook struct {
 	LastHeartbeat  time.Time `json:"lastHeartbeat,omitzero"`
 }
 
-// New starts a job. A notice that is taken up after its deadline is due at once.
-func New(instance, cluster string, deadline, now time.Time) Job {
+// NewSpot starts the drain of a spot instance that is being reclaimed.
+func NewSpot(instance, cluster string, reclaim deadline.Notice, now time.Time) Job {
+	j := newJob(instance, cluster, reclaim.Deadline, now)
+	j.Spot, j.Reclaim = true, reclaim
+	return j
+}
+
+// NewHooked starts the drain of an instance that waits in a terminate hook.
+func NewHooked(instance, cluster string, hook Hook, clock HookClock, now time.Time) Job {
+	j := newJob(instance, cluster, clock.Deadline, now)
+	j.Hook, j.HookClock = &hook, clock
+	return j
+}
+
+// newJob makes a notice that is taken up after its deadline due at once.
+func newJob(instance, cluster string, deadline, now time.Time) Job {
 	deadline = later(deadline, now)
 	return Job{Instance: instance, Cluster: cluster, Began: now, Deadline: deadline, Expires: deadline.Add(lifetime)}
 }
@@ -103,11 +128,6 @@ func (j Job) HeldUntil(now time.Time) time.Time {
 // GlobalTimeout is the longest that heartbeats can keep an action alive.
 func GlobalTimeout(heartbeatTimeout time.Duration) time.Duration {
 	return min(config.MaxHookWait, 100*heartbeatTimeout)
-}
-
-// HookDeadline counts from the event, since the time in the queue is lost.
-func HookDeadline(sent time.Time, drainTimeout, heartbeatTimeout time.Duration) time.Time {
-	return sent.Add(min(drainTimeout, GlobalTimeout(heartbeatTimeout)))
 }
 
 // HeartbeatDue comes round every third of the timeout, so that one heartbeat may fail.
@@ -141,7 +161,10 @@ func (j Job) Merge(other Job) Job {
 	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
 	a.GraceEnds = later(a.GraceEnds, b.GraceEnds)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
-	a.Returns = greaterOf(a.Returns, b.Returns)
+	a.Returns, a.FailedPatches = greaterOf(a.Returns, b.Returns), greaterOf(a.FailedPatches, b.FailedPatches)
+	a.Reclaim, a.HookClock = deadline.Earlier(a.Reclaim, b.Reclaim), a.HookClock.merge(b.HookClock)
+	a.Unreachable, a.NodeMissing = later(a.Unreachable, b.Unreachable), later(a.NodeMissing, b.NodeMissing)
+	a.DaemonsStopped = earlier(a.DaemonsStopped, b.DaemonsStopped)
 	a.Surged, a.Yields = a.Surged || b.Surged, max(a.Yields, b.Yields)
 	if b.Deadline.Before(a.Deadline) && a.Planned == b.Planned {
 		a.Deadline = b.Deadline

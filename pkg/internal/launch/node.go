@@ -91,7 +91,7 @@ func (p *pass) open(ctx context.Context, client *cluster.Client, node *corev1.No
 	if err != nil || !groups[p.job.Group].Members[p.job.Instance].State.Stays() {
 		return node, err
 	}
-	if node, err = evacuate.New(client).Return(ctx, node); err == nil {
+	if node, err = evacuate.New(client).EndDrain(ctx, node, evacuate.Reopen); err == nil {
 		p.log.Info("uncordoned", "node", node.Name, "reason", "its instance has come back")
 	}
 	return node, err

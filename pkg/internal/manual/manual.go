@@ -98,11 +98,11 @@ func (c Command) plan(ctx context.Context, targets Targets, evacuator *evacuate.
 	if len(tasks) == 0 {
 		return nil, evacuate.Plan{}, fmt.Errorf("no node matches the selector %q", targets.Selector)
 	}
-	byName := map[string]*task{}
-	for _, t := range tasks {
-		byName[t.node.Name] = t
+	byName, orders := map[string]*task{}, make([]evacuate.Order, len(tasks))
+	for i, t := range tasks {
+		byName[t.node.Name], orders[i] = t, t.order
 	}
-	plan, err := evacuator.Plan(ctx, namesOf(tasks), c.Policy)
+	plan, err := evacuator.Plan(ctx, orders)
 	for _, pod := range plan.Pods {
 		byName[pod.Node].ledger.plan(pod)
 	}
@@ -161,6 +161,7 @@ func (c Command) cordon(ctx context.Context, tasks []*task) error {
 
 // empty goes round again for nodes that got a pod after their own drain had ended.
 func (c Command) empty(ctx context.Context, tasks []*task) {
+	defer renewIdle(ctx, tasks)()
 	for round := tasks; len(round) > 0; {
 		evacuate.SideBySide(round, c.workers(tasks), func(t *task) { t.drain(ctx) })
 		if len(tasks) == 1 {

@@ -74,6 +74,9 @@ const (
 // IsLeft is whether the pod keeps its node from being drained.
 func (p Pod) IsLeft() bool { return p.Result == Remaining || p.Result == Released || p.Stopping }
 
+// IsBlocked is whether the drain is not expected to move the pod.
+func (p Pod) IsBlocked() bool { return p.Decision == evacuate.Blocked }
+
 // Count is how many of the node's pods fit.
 func (n Node) Count(fits func(Pod) bool) int {
 	count := 0

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,13 +13,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
-const (
-	// A renewal reads a node again, and moves its lease on. Every controller hears of that, so a large drain makes them rarer.
-	shortestRenewal, longestRenewal = evacuate.Lease / 6, 5 * time.Minute
-	renewalPerNode                  = 500 * time.Millisecond
-	// errorPause follows a failed pass.
-	errorPause = 2 * time.Second
-)
+// errorPause follows a failed pass.
+const errorPause = 2 * time.Second
 
 // A task is one node during one command.
 type task struct {
@@ -27,9 +23,15 @@ type task struct {
 	node      *corev1.Node
 	order     evacuate.Order
 
+	// busy is held by a worker, or for a renewal.
+	busy     sync.Mutex
 	stage    evacuate.Stage
 	cordoned time.Time
 	renewal  time.Duration
+	// unreachable is since when the node has been seen as Ready=Unknown.
+	unreachable time.Time
+	// superseded is whether another machine has taken the node's name.
+	superseded bool
 
 	state  State
 	ledger ledger
@@ -39,11 +41,11 @@ type task struct {
 func (c Command) tasks(ctx context.Context, targets Targets, evacuator *evacuate.Evacuator) ([]*task, error) {
 	nodes, err := c.find(ctx, targets)
 	tasks := make([]*task, len(nodes))
-	renewal := min(longestRenewal, max(shortestRenewal, renewalPerNode*time.Duration(min(len(tasks), c.workers(tasks)))))
 	for i, node := range nodes {
-		tasks[i] = &task{Command: c, evacuator: evacuator, node: node, renewal: renewal, state: Untouched, ledger: ledger{}, order: evacuate.Order{
-			Policy: c.Policy, Node: node.Name, Cordoned: time.Now(), Returns: map[string]int{}, Log: slog.New(slog.DiscardHandler),
-		}}
+		tasks[i] = &task{
+			Command: c, evacuator: evacuator, node: node, renewal: renewalFor(len(nodes)), state: Untouched, ledger: ledger{},
+			order: evacuate.NewOrder(c.Policy, node.Name, time.Now(), slog.New(slog.DiscardHandler)),
+		}
 	}
 	return tasks, err
 }
@@ -68,22 +70,13 @@ func (t *task) mark(ctx context.Context, mark evacuate.Mark) (err error) {
 	return err
 }
 
-func (t *task) cordon(ctx context.Context, stage evacuate.Stage) error {
-	if stage == t.stage && time.Since(t.cordoned) < t.renewal {
-		return nil
-	}
-	if err := t.mark(ctx, evacuate.CordonByHand(stage, time.Now().Add(t.renewal-shortestRenewal))); err != nil {
-		return err
-	}
-	t.stage, t.cordoned = stage, time.Now()
-	return nil
-}
-
 // drain returns when no pod is left that it can move, or when ctx ends.
 func (t *task) drain(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
+	t.busy.Lock()
+	defer t.busy.Unlock()
 	t.order.Began = time.Now()
 	t.evacuator.Announce(ctx, t.order, t.node, evacuate.DrainStarted, "lifeboat drain is moving its pods, replacements first")
 	finished := t.repeat(ctx, Draining, func(began time.Time, pods []evacuate.Status) bool {
@@ -128,7 +121,10 @@ func (t *task) pass(ctx context.Context, state State) ([]evacuate.Status, error)
 			return nil, err
 		}
 	}
-	t.order.Dead = evacuate.IsDead(t.node)
+	if t.superseded {
+		t.ledger.record(nil)
+		return nil, nil
+	}
 	pods, err := t.evacuator.Pass(ctx, t.order)
 	if ctx.Err() != nil {
 		// The pass was cut short, so only its successes are news.
@@ -141,12 +137,14 @@ func (t *task) pass(ctx context.Context, state State) ([]evacuate.Status, error)
 
 // lookForNewcomers sets a node back to Waiting if it has a pod that no pass has seen.
 func (t *task) lookForNewcomers(ctx context.Context) {
-	plan, err := t.evacuator.Plan(ctx, []string{t.node.Name}, t.Policy)
+	t.busy.Lock()
+	defer t.busy.Unlock()
+	plan, err := t.evacuator.Plan(ctx, []evacuate.Order{t.order})
 	hasNewcomer := slices.ContainsFunc(plan.Pods, func(pod evacuate.Planned) bool {
 		_, seen := t.ledger[pod.UID]
 		return !seen && pod.Action != evacuate.Leave
 	})
-	if ctx.Err() == nil && (hasNewcomer || err != nil) {
+	if ctx.Err() == nil && !t.superseded && (hasNewcomer || err != nil) {
 		t.show(Waiting)
 	}
 }
@@ -160,6 +158,8 @@ func (t *task) finish(ctx context.Context) {
 	}
 	if !t.end(ctx, evacuate.KeepCordonOnly) {
 		state = Incomplete
+	} else if evacuate.IsAbandoned(t.node, time.Now()) {
+		t.Observer.Note(fmt.Sprintf("Another drain has released a pod on %s. If that one no longer runs, `lifeboat undo %[1]s` settles it.", t.node.Name))
 	}
 	t.evacuator.Announce(ctx, t.order, t.node, event, fmt.Sprintf("lifeboat drain has ended, and the node stays cordoned. Pods left: %d", t.report().Count(Pod.IsLeft)))
 	t.show(state)

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
@@ -23,6 +25,9 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 	targets := Targets{Names: names}
 	if len(names) == 0 {
 		targets.Selector = evacuate.MarkedNodes
+		if err := c.markNodesOfReleasedPods(ctx); err != nil {
+			return Report{}, err
+		}
 	}
 	tasks, err := c.tasks(ctx, targets, evacuate.New(c.Client))
 	if err != nil {
@@ -39,6 +44,26 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 		return report, errors.Join(context.Cause(ctx), shortfall)
 	}
 	return report, nil
+}
+
+// markNodesOfReleasedPods finds those whose node has lost its marks, which nothing else would.
+func (c Command) markNodesOfReleasedPods(ctx context.Context) error {
+	names := sets.New[string]()
+	err := c.Client.EachUnfinishedPod(ctx, func(pod *corev1.Pod) {
+		if evacuate.IsUnsettled(pod) {
+			names.Insert(pod.Spec.NodeName)
+		}
+	})
+	for name := range names.Delete("") {
+		node, nodeErr := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+		if nodeErr == nil {
+			_, nodeErr = evacuate.Apply(ctx, c.Client, node, evacuate.KeepFindable(func(*corev1.Node) {}, time.Now()))
+		}
+		if !apierrors.IsNotFound(nodeErr) {
+			err = errors.Join(err, nodeErr)
+		}
+	}
+	return err
 }
 
 func (t *task) undo(ctx context.Context, reopen evacuate.Mark) {
@@ -77,12 +102,13 @@ func (t *task) end(ctx context.Context, mark evacuate.Mark) (clean bool) {
 		mark = evacuate.KeepFindable(mark, time.Now())
 	}
 	// The copy at hand can be old, and a mark that seems needless on it would not be written.
-	if fresh, err := t.Client.Core.Nodes().Get(ctx, t.node.Name, metav1.GetOptions{}); err == nil && fresh.UID == t.node.UID {
-		t.node = fresh
-	}
-	if err := t.mark(ctx, mark); err != nil {
+	_ = t.readAgain(ctx)
+	node, err := t.evacuator.EndDrain(ctx, t.node, mark)
+	if err != nil {
 		t.err = err
 		return false
 	}
+	t.node = node
+	t.evacuator.NoteMark(node)
 	return clean
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-const spotWarning = 2 * time.Minute
+// SpotWarning is how long before a reclaim EC2 tells of it.
+const SpotWarning = 2 * time.Minute
 
 // An event is EventBridge's envelope. Its "resources" are left out: some ARNs there are malformed.
 type event struct {
@@ -57,7 +58,7 @@ func from(origin Origin, notices []Notice) []Notice {
 }
 
 func spotNotices(e event, d ec2Detail) ([]Notice, error) {
-	n := Notice{Kind: Spot, Instance: d.Instance, Time: e.Time, Deadline: e.Time.Add(spotWarning), Reason: "EC2 reclaims it two minutes after the warning"}
+	n := Notice{Kind: Spot, Instance: d.Instance, Time: e.Time, Deadline: e.Time.Add(SpotWarning), Reason: "EC2 reclaims it two minutes after the warning"}
 	if d.Action == "hibernate" {
 		n.Deadline, n.Reason = e.Time, "EC2 hibernates it at once"
 	}

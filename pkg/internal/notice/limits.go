@@ -11,6 +11,8 @@ import (
 const (
 	MaxSize  = 16 << 20
 	maxDepth = 10
+	// maxUnwrapped bounds a record and all the layers around it.
+	maxUnwrapped = 3 * MaxSize
 	// maxValues counts events, the wrappers around them, and the entities of a Health event.
 	maxValues = 200_000
 	// maxName is Auto Scaling's own limit.

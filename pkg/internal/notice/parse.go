@@ -46,9 +46,24 @@ type parser struct {
 type place struct {
 	depth int
 	path  string
+	// enclosing is the size of the values around it, each of which is held in memory meanwhile.
+	enclosing int
+	// quoted is whether it is the content of a string.
+	quoted bool
 }
 
-func (at place) inside() place { return place{at.depth + 1, at.path} }
+func (at place) inside() place {
+	return place{depth: at.depth + 1, path: at.path, enclosing: at.enclosing}
+}
+
+// unquoted counts a wrapper and the string that it holds as one layer, and each further string as another.
+func (at place) unquoted() place {
+	if at.quoted {
+		at.depth++
+	}
+	at.quoted = true
+	return at
+}
 
 // Parse reads a message body, or a file of them. It returns the notices of every readable part, even together
 // with an error, so that one bad record does not harm its neighbours. Past a limit it returns none.
@@ -100,11 +115,14 @@ func (p *parser) readEach(values []json.RawMessage, at place) {
 
 // read returns the value's own problem. Those of what it wraps are already noted.
 func (p *parser) read(value json.RawMessage, at place) error {
+	at.enclosing += len(value)
 	switch p.values++; {
 	case p.values > maxValues || len(p.notices) > maxValues:
 		return errTooMany
 	case at.depth > maxDepth:
 		return fmt.Errorf("wrapped deeper than the limit of %d layers", maxDepth)
+	case at.enclosing > maxUnwrapped:
+		return fmt.Errorf("its layers together are larger than the limit of %d MiB", maxUnwrapped>>20)
 	}
 	var m message
 	var err error
@@ -113,7 +131,7 @@ func (p *parser) read(value json.RawMessage, at place) error {
 		// SQS and SNS hold their messages as strings, and `--query` and jq print them so.
 		var text string
 		if err = json.Unmarshal(value, &text); err == nil {
-			p.readText([]byte(text), at)
+			p.readText([]byte(text), at.unquoted())
 		}
 		return err
 	case '[':

@@ -46,6 +46,8 @@ type Cluster struct {
 	// Unreachable is why nothing else is known, if so.
 	Unreachable   string   `json:"unreachable,omitempty"`
 	MissingRights []string `json:"missingRights,omitempty"`
+	// OutdatedPolicy is whether its admission policy is that of an earlier release.
+	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
 	// Rivals has one pod for each namespace in which another drainer runs. RivalsUnknown is why they could not be looked for.
 	Rivals        []string `json:"rivals,omitempty"`
 	RivalsUnknown string   `json:"rivalsUnknown,omitempty"`
@@ -65,7 +67,7 @@ func (c Cluster) Trouble() error {
 // A Depth is how much is looked at.
 type Depth bool
 
-// Only Everything looks for rivals, which has the API server go through all pods.
+// Only Everything makes a dry run of a release, and looks for rivals, which has the API server go through all pods.
 const (
 	Access     Depth = false
 	Everything Depth = true
@@ -95,6 +97,7 @@ func (c *Cluster) look(ctx context.Context, pool *cluster.Pool, depth Depth) {
 	if err != nil {
 		c.Unreachable = err.Error()
 	} else if depth == Everything {
+		c.OutdatedPolicy = evacuate.HasOutdatedPolicy(ctx, client)
 		if c.Rivals, err = rivals(ctx, client); err != nil {
 			c.RivalsUnknown = err.Error()
 		}

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/doctor"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // WriteFindings gives each a line, and its fix a second.
@@ -17,9 +18,9 @@ func WriteFindings(w io.Writer, report doctor.Report) error {
 		if f.Result == doctor.Failed {
 			result = strings.ToUpper(result)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", result, f.Check, Printable(strings.TrimPrefix(f.Subject+": "+f.Message, ": ")))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", result, f.Check, printable.Text(strings.TrimPrefix(f.Subject+": "+f.Message, ": ")))
 		if f.Fix != "" {
-			fmt.Fprintf(table, "\t\t  Fix: %s\n", Printable(f.Fix))
+			fmt.Fprintf(table, "\t\t  Fix: %s\n", printable.Text(f.Fix))
 		}
 	}
 	return table.Flush()

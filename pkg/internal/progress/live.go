@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 const (
@@ -56,7 +57,7 @@ func (l *live) Update(node manual.Node) {
 func (l *live) Note(text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.draw(Printable(text) + "\n")
+	l.draw(printable.Text(text) + "\n")
 }
 
 func (l *live) Close() {
@@ -107,7 +108,7 @@ func frame(nodes []manual.Node, elapsed time.Duration, width, height int) []stri
 	}
 	lines = append(lines[:min(len(lines), max(0, height-2))], fmt.Sprintf("Nodes after %s: %s", elapsed.Truncate(time.Second), strings.Join(totals, ", ")))
 	for i, line := range lines {
-		runes := []rune(Printable(line))
+		runes := []rune(printable.Text(line))
 		lines[i] = string(runes[:min(len(runes), width-1)])
 	}
 	return lines

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"unicode"
 
 	"golang.org/x/term"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // A Display follows a command. It ignores failed writes: a drain must end properly even if no one reads.
@@ -28,17 +27,7 @@ func New(w io.Writer) Display {
 	return &plain{w: w, nodes: map[string]manual.Node{}}
 }
 
-// Printable keeps text from a cluster, such as a webhook's message, from steering the terminal or forging a line.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
-}
-
 // PrintLine writes one printable line.
-func PrintLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, Printable(line)) }
+func PrintLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, printable.Text(line)) }
 
 func nameOf(pod manual.Pod) string { return pod.Namespace + "/" + pod.Name }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/status"
 )
 
@@ -20,7 +21,7 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 	for _, drain := range report.Drains {
 		PrintLine(table, headline(drain, now))
 		for _, pod := range drain.Pods {
-			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, Printable(pod.Reason))
+			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, printable.Text(pod.Reason))
 		}
 		if drain.Error != "" {
 			PrintLine(table, "  "+drain.Error)
@@ -37,7 +38,7 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 		fmt.Fprintln(table, "\nGROUP\tINSTANCE\tCAUSE\tSTATE\tHELD UP")
 	}
 	for _, r := range report.Account.Replacements {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", Printable(r.Group), r.Instance, cmp.Or(r.Cause, "-"), r.State, Printable(cmp.Or(r.HeldUp, "-")))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable.Text(r.Group), r.Instance, cmp.Or(r.Cause, "-"), r.State, printable.Text(cmp.Or(r.HeldUp, "-")))
 	}
 	if paused := report.Account.PausedGroups; len(paused) > 0 {
 		PrintLine(table, "Paused: "+strings.Join(paused, ", "))

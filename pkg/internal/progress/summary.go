@@ -3,10 +3,12 @@ package progress
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // WritePlan shows a dry run.
@@ -18,7 +20,7 @@ func WritePlan(w io.Writer, report manual.Report) error {
 			fmt.Fprintf(table, "%s\t-\t-\tit has no pods\n", node.Name)
 		}
 		for _, pod := range node.Pods {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, Printable(pod.Reason))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, printable.Text(pod.Reason))
 		}
 	}
 	if len(report.Dips) == 0 {
@@ -27,10 +29,17 @@ func WritePlan(w io.Writer, report manual.Report) error {
 		fmt.Fprintln(table, "\nThese workloads will dip, as will any whose surge fails:")
 	}
 	for _, dip := range report.Dips {
-		fmt.Fprintln(table, Printable(fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first", dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)))
+		line := fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first", dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)
+		if dip.AtOnce < dip.Evicted {
+			line += fmt.Sprintf(", %d at a time", dip.AtOnce)
+		}
+		fmt.Fprintln(table, printable.Text(line))
+	}
+	if slices.ContainsFunc(report.Nodes, func(node manual.Node) bool { return node.Count(manual.Pod.IsBlocked) > 0 }) {
+		fmt.Fprintln(table, "The blocked pods will keep running, and the drain will fail.")
 	}
 	for _, line := range roomLines(report.Room) {
-		fmt.Fprintln(table, Printable(line))
+		fmt.Fprintln(table, printable.Text(line))
 	}
 	fmt.Fprintln(table, "This was a dry run: nothing was written.")
 	return table.Flush()

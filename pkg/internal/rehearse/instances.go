@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
@@ -16,7 +17,7 @@ import (
 
 // judge logs what would become of each instance, and returns those that would be drained now, by cluster.
 // It goes on past a notice's age or origin, so that a saved event can be tried again.
-func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failures) map[string][]string {
+func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failures) map[string]departures {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	var ids []string
@@ -25,13 +26,14 @@ func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failure
 	}
 	instances, instancesErr := h.Fleet.Instances(ctx, ids)
 	groups, groupsErr := h.Fleet.GroupsOf(ctx, instances, h.Config)
-	leaving := map[string][]string{}
+	leaving := map[string]departures{}
 	for _, c := range cues {
 		instance := instances[c.Instance]
 		instance.ID, instance.Group = c.Instance, cmp.Or(c.Action.Group, instance.Group)
 		name, stranger := instance.Cluster(h.Config)
 		log := h.Log.With("kind", c.Kind, "cluster", name, "instance", c.Instance, "group", instance.Group)
-		if doubt := c.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now()); doubt != nil {
+		doubt := c.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
+		if doubt != nil {
 			log.Warn("would ignore the notice, but its plan follows", "reason", doubt.Error())
 		}
 		switch err := errors.Join(instancesErr, groupsErr); {
@@ -48,17 +50,35 @@ func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failure
 				log.Info("would replace the instance", "reason", c.Reason)
 			}
 		default:
-			h.tellDeparture(c, instance, groups[instance.Group], log)
-			if !slices.Contains(leaving[name], c.Instance) {
-				leaving[name] = append(leaving[name], c.Instance)
+			given := h.noticeOf(c, name, instance.Group)
+			h.tellDeparture(c, given.Deadline, instance, groups[instance.Group], log)
+			if doubt != nil {
+				// A saved event is planned for as if it had just been sent.
+				given = deadline.Notice{At: time.Now(), Deadline: time.Now().Add(given.Deadline.Sub(given.At))}
 			}
+			if leaving[name] == nil {
+				leaving[name] = departures{}
+			}
+			order := leaving[name][c.Instance]
+			order.Policy, order.Notices = evacuate.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
+			order.Urgent, order.Paused, order.Dead = order.Urgent || c.Kind == notice.Spot, groups[instance.Group].Paused, instance.Stopped
+			leaving[name][c.Instance] = order
 		}
 	}
 	return leaving
 }
 
-func (h *Handler) tellDeparture(c cue, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
-	deadline := cmp.Or(c.Deadline, job.HookDeadline(c.Time, h.Config.DrainTimeout, h.Config.HeartbeatTimeout))
+// departures are the orders that one cluster's instances would get, by their IDs. They name no node yet.
+type departures map[string]evacuate.Order
+
+func (h *Handler) noticeOf(c cue, cluster, group string) deadline.Notice {
+	if !c.Deadline.IsZero() {
+		return deadline.Notice{At: c.Time, Deadline: c.Deadline}
+	}
+	return job.NewHookClock(c.Time, h.Config.DrainTimeoutOf(cluster, group), job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
+}
+
+func (h *Handler) tellDeparture(c cue, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
 	log.Info("would drain", "hook", c.Action.Hook, "deadline", deadline, "paused", group.Paused)
 	if c.Kind != notice.Spot {
 		return

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -111,7 +113,7 @@ func (h *Handler) handle(ctx context.Context, event events.SQSEvent, read func(s
 		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(leaving))})
 		wg.Go(func() {
 			if err := h.plan(ctx, name, leaving); err != nil {
-				h.Log.Warn("could not look at the nodes", "cluster", name, "instances", leaving, "error", err)
+				h.Log.Warn("could not look at the nodes", "cluster", name, "instances", slices.Sorted(maps.Keys(leaving)), "error", err)
 			}
 		})
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
@@ -30,8 +32,12 @@ type drain struct {
 	log *slog.Logger
 	// node is nil until it is cordoned. That is checked anew in each slice, in case someone has reopened it.
 	node *corev1.Node
+	// kubeletIsDead is as of the last reading of the node.
+	kubeletIsDead bool
 	// client is nil until the cluster has been located.
 	client *cluster.Client
+	// actionWasOver is whether something else had ended the lifecycle action.
+	actionWasOver bool
 	// tagging is whether this slice has had its one try at the instance's tags.
 	tagging bool
 	// due is the request behind a planned job, as this slice has read it.
@@ -41,7 +47,7 @@ type drain struct {
 
 // run reports whether the job is finished. It is safe to repeat, also at the same moment.
 func (d *drain) run(ctx context.Context) (finished bool) {
-	if time.Now().After(d.job.Expires) {
+	if d.job.Tick(time.Now()); time.Now().After(d.job.Expires) {
 		d.log.Error("the job has expired", "expires", d.job.Expires)
 		if d.complete(ctx); !d.job.Planned {
 			d.countMiss()
@@ -52,6 +58,7 @@ func (d *drain) run(ctx context.Context) (finished bool) {
 		return d.replace(ctx)
 	}
 	for {
+		d.job.Tick(time.Now())
 		err := d.heartbeat(ctx)
 		if errors.Is(err, fleet.ErrActionOver) {
 			d.log.Info("the lifecycle action is already over")
@@ -103,6 +110,8 @@ func (d *drain) look(invocation context.Context) sighting {
 	if err == nil && d.node != nil {
 		order := d.order()
 		seen.pods, err = d.evacuator(client).Pass(ctx, order)
+		seen.daemons = slices.DeleteFunc(slices.Clone(seen.pods), func(pod evacuate.Status) bool { return !pod.IsDaemon() })
+		seen.pods = slices.DeleteFunc(seen.pods, evacuate.Status.IsDaemon)
 		d.countStops(order, seen.pods)
 	}
 	if seen.err = err; err != nil {
@@ -111,66 +120,37 @@ func (d *drain) look(invocation context.Context) sighting {
 		d.job.GraceEnds = graceEnds(d.job, seen)
 		d.takeStock(invocation, client, seen)
 		seen.tied = d.untie(ctx, client, seen)
+		seen.awaitsDaemons = d.awaitsDaemons(seen)
 	}
 	return seen
-}
-
-// reach gives a cluster that has yet to answer no overrun, which the batch's other clusters would have to wait out.
-func (d *drain) reach(ctx context.Context) (*cluster.Client, error) {
-	ctx, cancel := context.WithTimeout(ctx, max(time.Until(d.ends), leastReach))
-	defer cancel()
-	client, err := d.Clusters.Get(ctx, d.job.Cluster)
-	if d.client = client; err == nil && d.node == nil {
-		err = d.cordon(ctx, client)
-	}
-	return client, err
 }
 
 func (d *drain) order() evacuate.Order {
 	if d.job.Returns == nil {
 		d.job.Returns = map[string]int{}
 	}
+	if d.job.FailedPatches == nil {
+		d.job.FailedPatches = map[string]int{}
+	}
 	order := evacuate.Order{
-		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node,
-		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Deadline: d.job.Deadline,
-		Urgent: d.job.Spot, Paused: d.job.Paused,
+		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node, Job: d.job.Instance,
+		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Notices: d.notices(),
+		Urgent: d.job.Spot, Paused: d.job.Paused, StopsDaemons: !d.job.DaemonsStopped.IsZero(),
 		// A kubelet that is only cut off may be why the operator has paused.
-		Dead:    d.job.Stopped || evacuate.IsDead(d.node) && !d.job.Paused,
-		Returns: d.job.Returns, Log: d.log.With("node", d.job.Node),
+		Dead:        d.job.Stopped || d.kubeletIsDead && !d.job.Paused,
+		Unreachable: !d.job.Unreachable.IsZero() && !d.kubeletIsDead,
+		Returns:     d.job.Returns, FailedPatches: d.job.FailedPatches, Log: d.log.With("node", d.job.Node),
 	}
 	if d.mayStay() {
-		order.Policy, order.Deadline = evacuate.Replacing(d.Config.SurgeTimeout, d.due.Force, d.due.EvictAfterTimeout), time.Time{}
+		order.Policy = evacuate.Replacing(d.Config.SurgeTimeout, d.due.Force, d.due.EvictAfterTimeout)
 	}
 	return order
 }
 
-// cordon sets d.node, unless the instance has none.
-func (d *drain) cordon(ctx context.Context, client *cluster.Client) error {
-	found, err := d.findNode(ctx, client)
-	if err != nil || found == nil {
-		return err
+// notices count maintenance from the start of its drain, since it is announced weeks ahead.
+func (d *drain) notices() deadline.Notices {
+	if d.job.Planned && !d.mayStay() {
+		return deadline.Notices{{At: d.job.Began, Deadline: d.job.Deadline}}
 	}
-	d.job.Node = found.Name
-	closed := evacuate.Cordon(evacuate.Draining, d.job.HeldUntil(time.Now()))
-	cordoned, err := evacuate.Apply(ctx, client, found, func(node *corev1.Node) { closed(node); d.terms().Declare(node) })
-	if err != nil {
-		return err
-	}
-	d.evacuator(client).NoteMark(cordoned)
-	if d.node = cordoned; d.job.Cordoned.IsZero() || !found.Spec.Unschedulable {
-		d.job.Cordoned = time.Now()
-	}
-	if d.job.Needs == nil {
-		d.announceStart(ctx)
-	}
-	return nil
-}
-
-// findNode returns nil if the instance has no Node.
-func (d *drain) findNode(ctx context.Context, client *cluster.Client) (*corev1.Node, error) {
-	if node, err := client.NodeNamed(ctx, d.job.Node, d.job.Instance); node != nil || err != nil {
-		return node, err
-	}
-	nodes, err := client.NodesOf(ctx, []string{d.job.Instance}, cluster.AllNodes)
-	return nodes[d.job.Instance], err
+	return d.job.Notices(time.Now())
 }

@@ -33,7 +33,7 @@ func (d *drain) complete(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	err := d.Fleet.Complete(ctx, d.job.Instance, *d.job.Hook)
-	if err != nil && !errors.Is(err, fleet.ErrActionOver) {
+	if d.actionWasOver = errors.Is(err, fleet.ErrActionOver); err != nil && !d.actionWasOver {
 		d.log.Warn("could not complete the lifecycle action", "error", err)
 		return false
 	}

@@ -1,6 +1,7 @@
 package retire
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
 )
 
-// registrationWait gives an instance that was still booting the time to become a Node.
+// registrationWait gives an instance that was still booting, or whose Node was deleted, the time to register.
 const registrationWait = 30 * time.Second
 
 // A sighting is what one pass found.
@@ -16,10 +17,12 @@ type sighting struct {
 	// at is when the pass began.
 	at     time.Time
 	noNode bool
-	pods   []evacuate.Status
+	// pods leaves out the DaemonSets', which do not keep a node from being empty.
+	pods, daemons []evacuate.Status
 	// tied is whether an empty node still waits for load balancers or volumes.
-	tied bool
-	err  error
+	tied          bool
+	awaitsDaemons bool
+	err           error
 }
 
 func (s sighting) isEmpty() bool { return !slices.ContainsFunc(s.pods, evacuate.Status.Holds) }
@@ -38,8 +41,10 @@ func judge(j job.Job, seen sighting, now time.Time) outcome {
 	overdue := !seen.at.Before(j.Deadline)
 	switch {
 	case seen.err != nil:
-	case seen.noNode && (j.Node != "" || seen.at.Sub(j.Began) >= registrationWait):
+	case seen.noNode && (j.Stopped && j.Node != "" || seen.at.Sub(cmp.Or(j.NodeMissing, j.Began)) >= registrationWait):
 		return nodeless
+	case seen.awaitsDaemons:
+		return unfinished
 	case !seen.noNode && seen.isEmpty() && (overdue || !seen.tied && seen.at.Sub(j.Cordoned) >= evacuate.BindingWait):
 		return empty
 	}

@@ -14,6 +14,8 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 	hooked := job.Job{Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600)}
 	spot, unregistered := hooked, hooked
 	spot.Spot, unregistered.Node = true, ""
+	deleted, stopped := hooked, hooked
+	deleted.NodeMissing, stopped.Stopped = at(100), true
 	late := hooked
 	late.GraceEnds = at(610)
 	undeleted := []evacuate.Status{{Verb: evacuate.Delete, Failure: "too many requests"}}
@@ -42,7 +44,10 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 		"an error does not outlast the time":  {hooked, sighting{at: at(600), err: down}, outOfTime},
 		"the node may still register":         {unregistered, sighting{at: at(29), noNode: true}, unfinished},
 		"the node never registered":           {unregistered, sighting{at: at(30), noNode: true}, nodeless},
-		"the node was deleted":                {hooked, sighting{at: at(1), noNode: true}, nodeless},
+		"the node may register again":         {deleted, sighting{at: at(129), noNode: true}, unfinished},
+		"the node stays deleted":              {deleted, sighting{at: at(130), noNode: true}, nodeless},
+		"the node went with its machine":      {stopped, sighting{at: at(1), noNode: true}, nodeless},
+		"DaemonSets' pods are stopping":       {hooked, sighting{at: at(600), awaitsDaemons: true}, unfinished},
 	} {
 		if got := judge(tc.job, tc.seen, tc.seen.at); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

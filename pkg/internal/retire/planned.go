@@ -21,7 +21,16 @@ var (
 
 // mayStay is whether the machine is kept if its drain cannot finish.
 func (d *drain) mayStay() bool {
-	return d.job.Planned && !d.due.GoesRegardless(d.Config.DrainTimeout, time.Now())
+	return d.job.Planned && !d.due.GoesRegardless(d.drainTimeout(), time.Now())
+}
+
+// staysForNow is whether a machine that is being replaced has to keep serving: under a pause, or for a pod that cannot move.
+func (d *drain) staysForNow(seen sighting) bool {
+	return d.mayStay() && (d.job.Paused || slices.ContainsFunc(seen.pods, func(pod evacuate.Status) bool { return pod.Verb == evacuate.Stay }))
+}
+
+func (d *drain) drainTimeout() time.Duration {
+	return d.Config.DrainTimeoutOf(d.job.Cluster, d.job.GroupName())
 }
 
 // replace drains a machine and terminates it. If it ends otherwise, sweep settles the pods and reopens the node.
@@ -93,7 +102,7 @@ func (d *drain) readTerms(ctx context.Context) (fleet.Instance, error) {
 	if cluster, stranger := instance.Cluster(d.Config); stranger != nil || cluster != d.job.Cluster || !record.IsDraining() {
 		return instance, errNotWanted
 	}
-	d.due, d.job.Stopped, d.job.Deadline = record.Due, instance.Stopped, record.Progress.Since.Add(d.Config.DrainTimeout)
+	d.due, d.job.Stopped, d.job.Deadline = record.Due, instance.Stopped, record.Progress.Since.Add(d.drainTimeout())
 	if !d.mayStay() {
 		d.job.Deadline = d.due.By
 	}
@@ -119,7 +128,7 @@ func (d *drain) conclude(ctx context.Context, stall string) error {
 	})
 	if err == nil {
 		d.log.Warn("stalled", "node", d.job.Node, "reason", stall)
-		d.announce(ctx, evacuate.DrainIncomplete, fmt.Sprintf("Instance %s stays for now: %s", d.job.Instance, stall))
+		d.announceOnce(ctx, evacuate.DrainIncomplete, fmt.Sprintf("Instance %s stays for now: %s", d.job.Instance, stall))
 	}
 	return err
 }

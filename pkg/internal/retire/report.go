@@ -15,7 +15,7 @@ func (d *drain) announceStart(ctx context.Context) {
 	if d.mayStay() {
 		fate = fmt.Sprintf("is being replaced (%s)", d.due.Cause)
 	}
-	d.announce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", d.job.Instance, fate))
+	d.announceOnce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", d.job.Instance, fate))
 }
 
 // terms are what `lifeboat status` shows. The causes are part of its JSON.
@@ -27,13 +27,13 @@ func (d *drain) terms() evacuate.Terms {
 		cause = string(d.due.Cause)
 	}
 	return evacuate.Terms{
-		Cause: cause, Began: d.job.Began, Deadline: d.job.Deadline, Regardless: !d.mayStay(),
+		Cause: cause, Began: d.job.Began, Deadline: d.job.Deadline, Regardless: !d.mayStay(), Notices: d.notices(),
 		Urgent: d.job.Spot, Paused: d.job.Paused, SurgeSeconds: int(d.Config.SurgeTimeout.Seconds()),
 	}
 }
 
+// report tells of a drain's end once, although a repeated or second notice brings another job after the first has finished.
 func (d *drain) report(ctx context.Context, result outcome, seen sighting) {
-	d.countEnd(result)
 	left := []string{}
 	for _, pod := range seen.pods {
 		if pod.Verb != evacuate.Skip {
@@ -44,17 +44,21 @@ func (d *drain) report(ctx context.Context, result outcome, seen sighting) {
 	if result == outOfTime || len(left) > 0 {
 		level, event = slog.LevelWarn, evacuate.DrainIncomplete
 	}
+	first := d.announceOnce(ctx, event, fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", d.job.Instance, result, len(left)))
+	if !first || d.node == nil && d.actionWasOver {
+		d.log.Info("the drain had already finished", "node", d.job.Node)
+		return
+	}
+	d.countEnd(result)
 	d.log.Log(ctx, level, "finished", "node", d.job.Node, "reason", result, "podsLeft", left)
-	d.announce(ctx, event, fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", d.job.Instance, result, len(left)))
 }
 
-func (d *drain) announce(ctx context.Context, event evacuate.Event, message string) {
-	if d.node == nil {
-		return
+// announceOnce reports whether no other job of the drain is known to have been first.
+func (d *drain) announceOnce(ctx context.Context, event evacuate.Event, message string) (first bool) {
+	if d.node == nil || d.client == nil {
+		return true
 	}
 	ctx, cancel := context.WithDeadline(ctx, d.ends.Add(passOverrun))
 	defer cancel()
-	if client, err := d.Clusters.Get(ctx, d.job.Cluster); err == nil {
-		d.evacuator(client).Announce(ctx, d.order(), d.node, event, message)
-	}
+	return d.evacuator(d.client).AnnounceOnce(ctx, d.log, d.node, event, message)
 }

@@ -10,16 +10,19 @@ import (
 // countStops counts each pod once, since the next pass finds it stopping.
 func (d *drain) countStops(order evacuate.Order, pods []evacuate.Status) {
 	for _, pod := range pods {
+		if pod.Failure != "" {
+			continue
+		}
 		switch {
-		case pod.Failure != "":
 		case pod.Verb == evacuate.Stop && pod.Replaced:
 			d.tally[topology.PodsSurged]++
 		case pod.Verb == evacuate.Stop:
 			d.tally[topology.PodsEvicted]++
 		case pod.Verb == evacuate.Delete:
-			if d.tally[topology.PodsDeleted]++; !order.Dead {
-				d.countMiss()
-			}
+			d.tally[topology.PodsDeleted]++
+		}
+		if pod.Forced && !order.Dead {
+			d.countMiss()
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // untie takes the node out of load balancers once none of its pods is needed to serve.
 // It reports whether the machine should stay for them, or for its volumes.
 func (d *drain) untie(ctx context.Context, client *cluster.Client, seen sighting) (tied bool) {
-	if d.job.Excluded.IsZero() && !slices.ContainsFunc(seen.pods, evacuate.Status.Serves) {
+	if d.job.Excluded.IsZero() && !slices.ContainsFunc(seen.pods, evacuate.Status.Serves) && !d.staysForNow(seen) {
 		if _, err := evacuate.Apply(ctx, client, d.node, evacuate.ExcludeFromBalancers); err != nil {
 			d.log.Warn("could not take the node out of load balancers", "node", d.job.Node, "error", err)
 		} else {
@@ -26,8 +26,8 @@ func (d *drain) untie(ctx context.Context, client *cluster.Client, seen sighting
 	case d.job.Emptied.IsZero():
 		d.job.Emptied = seen.at
 	}
-	// Nothing can hold a spot machine that has no hook, and a dead one neither serves nor unmounts.
-	if d.job.Hook == nil && !d.job.Planned || d.order().Dead {
+	// Nothing can hold a spot machine that has no hook, so only its DaemonSets wait. A dead one neither serves nor unmounts.
+	if d.job.Hook == nil && !d.job.Planned && !seen.hasDaemonToStop() || d.order().Dead {
 		return false
 	}
 	return d.awaitsBalancers(ctx, d.evacuator(client)) || d.awaitsVolumes(ctx, d.evacuator(client))

@@ -59,6 +59,7 @@ const PausedReason = "its group is paused: `lifeboat resume` ends that"
 type Group struct {
 	Name              string
 	Limits            config.Limits
+	DrainTimeout      time.Duration
 	Desired, Min, Max int
 	// Balanced is whether it has load balancers of its own, which detaching takes an instance out of.
 	Balanced bool
@@ -73,7 +74,7 @@ type Group struct {
 type Clock struct {
 	Now time.Time
 	// Patience is how long a new node may take, and Rest how long a stalled drain waits for its next try.
-	Patience, Rest, DrainTimeout time.Duration
+	Patience, Rest time.Duration
 }
 
 func (g Group) those(keep func(Machine) bool) []Machine {

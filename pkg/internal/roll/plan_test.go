@@ -9,7 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 )
 
-var clock = Clock{Now: noon, Patience: 10 * time.Minute, Rest: 10 * time.Minute, DrainTimeout: 30 * time.Minute}
+var clock = Clock{Now: noon, Patience: 10 * time.Minute, Rest: 10 * time.Minute}
 
 type trait = func(*Machine)
 
@@ -39,7 +39,7 @@ func limits(surge, unavailable int) config.Limits {
 }
 
 func group(desired int, machines ...Machine) Group {
-	return Group{Name: "g", Limits: limits(1, 0), Desired: desired, Max: 100, Machines: machines}
+	return Group{Name: "g", Limits: limits(1, 0), DrainTimeout: 30 * time.Minute, Desired: desired, Max: 100, Machines: machines}
 }
 
 func (g Group) with(change func(*Group)) Group {

@@ -7,11 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelpers "k8s.io/component-helpers/resource"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
 // requestsOf includes the pod's own place among those that a node allows.
@@ -60,11 +59,9 @@ func seekersOf(pods []*corev1.Pod) []seeker {
 
 // mayRunOn goes by selectors, node affinity and taints.
 func (s seeker) mayRunOn(node *corev1.Node) bool {
-	binding := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, s.pod.Spec.Tolerations, binding, true)
 	// The scheduler too takes a term that it cannot parse for no match.
 	matches, _ := s.affinity.Match(node)
-	return matches && !repelled
+	return matches && evacuate.Tolerates(s.pod, node)
 }
 
 // A host is a node that stays, and what it has left.

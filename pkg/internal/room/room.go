@@ -53,8 +53,10 @@ func (f Forecast) Warning() string {
 func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, error) {
 	// Timestamps are cut to seconds.
 	move.Began = move.Began.Truncate(time.Second)
-	// A released pod's replacement has taken its room already.
-	move.Pods = slices.DeleteFunc(slices.Clone(move.Pods), func(pod *corev1.Pod) bool { return evacuate.ReleasedBefore(pod, move.Began) })
+	var err error
+	if move.Pods, err = stillSeeking(ctx, client, move); err != nil {
+		return Forecast{}, err
+	}
 	forecast := Forecast{Need: Need(move.Pods)}
 	if len(move.Pods) == 0 {
 		return forecast, nil
@@ -98,6 +100,23 @@ func Compare(ctx context.Context, client *cluster.Client, move Move) (Forecast, 
 		forecast.Unplaced = append(forecast.Unplaced, s.pod.Namespace+"/"+s.pod.Name)
 	}
 	return forecast, nil
+}
+
+// stillSeeking leaves out the released pods whose replacements have taken their room already.
+func stillSeeking(ctx context.Context, client *cluster.Client, move Move) ([]*corev1.Pod, error) {
+	isReleased := func(pod *corev1.Pod) bool { return evacuate.ReleasedBefore(pod, move.Began) }
+	seeking := slices.DeleteFunc(slices.Clone(move.Pods), isReleased)
+	if len(seeking) == len(move.Pods) {
+		return seeking, nil
+	}
+	unscheduled, err := client.PodsOn(ctx, "")
+	for _, released := range move.Pods {
+		i := slices.IndexFunc(unscheduled, func(pod corev1.Pod) bool { return evacuate.MayReplace(&pod, released) })
+		if i >= 0 && isReleased(released) {
+			seeking, unscheduled = append(seeking, released), slices.Delete(unscheduled, i, i+1)
+		}
+	}
+	return seeking, err
 }
 
 // sortNodes finds the nodes that could take a seeker, and those that other drains are emptying.

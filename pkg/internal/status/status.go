@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
 	"github.com/lifeboat-k8s/lifeboat/pkg/internal/roll"
@@ -96,8 +97,8 @@ func describe(node *corev1.Node, now time.Time) (Drain, evacuate.Order) {
 	default:
 		drain.Cause, drain.Began, drain.Deadline, drain.Regardless, drain.Paused = terms.Cause, terms.Began, terms.Deadline, terms.Regardless, terms.Paused
 		order.Began, order.Urgent, order.Paused, order.SurgeTimeout = terms.Began, terms.Urgent, terms.Paused, time.Duration(terms.SurgeSeconds)*time.Second
-		if terms.Regardless {
-			order.Deadline = terms.Deadline
+		if order.Notices = terms.Notices; terms.Regardless && len(terms.Notices) == 0 {
+			order.Notices = deadline.Notices{{At: terms.Began, Deadline: terms.Deadline}}
 		}
 	}
 	return drain, order

@@ -38,7 +38,7 @@ func (r *round) assist(ctx context.Context) error {
 		if err != nil || !evacuate.IsAssisted(node) {
 			return err
 		}
-		order := evacuate.Order{Policy: policy, Node: node.Name, Cordoned: began, Began: began, Returns: map[string]int{}, Log: r.log.With("instance", m.ID, "node", node.Name)}
+		order := evacuate.NewOrder(policy, node.Name, began, r.log.With("instance", m.ID, "node", node.Name))
 		_, err = evacuator.Repeat(ctx, order, func(at time.Time, pods []evacuate.Status) bool {
 			return at.Sub(began) >= assistFor || !slices.ContainsFunc(pods, evacuate.Status.Serves)
 		})

@@ -94,6 +94,7 @@ func (r *round) forPlanning(p picture, refusals map[string]string, now time.Time
 		group := roll.Group{
 			Name: name, Limits: r.cluster.LimitsOf(name), Desired: described.Desired, Min: described.Min, Max: described.Max,
 			Balanced: described.Balanced, Unable: described.Unable(), Paused: described.Paused,
+			DrainTimeout: r.drainTimeout(name),
 		}
 		ids := sets.KeySet(described.Members)
 		for id, instance := range p.instances {

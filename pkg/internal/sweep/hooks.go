@@ -58,9 +58,9 @@ func isHooked(state roll.State) bool { return state == roll.Hooked }
 // hookJob counts from now, so that it never shortens a job that has the event's own time.
 // Only the global timeout cannot be put off, and the action may be as old as the last sweep.
 func (r *round) hookJob(instance fleet.Instance, group fleet.Group, timeout time.Duration, now time.Time) job.Job {
-	deadline := now.Add(min(r.Config.DrainTimeout, job.GlobalTimeout(timeout)-topology.SweepInterval))
-	j := job.New(instance.ID, r.cluster.Name, deadline, now)
-	j.Hook = &job.Hook{Group: group.Name, Name: topology.TerminateHook, TimeoutSeconds: int(timeout.Seconds())}
+	hook := job.Hook{Group: group.Name, Name: topology.TerminateHook, TimeoutSeconds: int(timeout.Seconds())}
+	clock := job.NewHookClock(now, r.drainTimeout(group.Name), job.GlobalTimeout(timeout)-topology.SweepInterval)
+	j := job.NewHooked(instance.ID, r.cluster.Name, hook, clock, now)
 	j.Group, j.Paused, j.Balanced, j.Stopped = group.Name, group.Paused, group.Balanced, instance.Stopped
 	return j
 }

@@ -39,21 +39,21 @@ func (r *round) replaceNodes(ctx context.Context) error {
 
 // plan looks at the pods of each machine that it would admit, so that none is detached whose drain would not start.
 func (r *round) plan(ctx context.Context, client *cluster.Client, p picture) ([]roll.Plan, error) {
-	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout, DrainTimeout: r.Config.DrainTimeout}
+	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout}
 	refusals := map[string]string{}
 	for {
 		plans, refused := roll.Next(r.forPlanning(p, refusals, clock.Now), clock), false
 		for _, plan := range plans {
 			for _, step := range plan.Steps {
 				node, due := p.nodes[step.ID].Name, step.Record.Due
-				if _, known := refusals[step.ID]; known || !step.Admits || node == "" || due.GoesRegardless(clock.DrainTimeout, clock.Now) {
+				if _, known := refusals[step.ID]; known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(plan.Group), clock.Now) {
 					continue
 				}
 				pods, err := client.PodsOn(ctx, node)
 				if err != nil {
 					return nil, err
 				}
-				refusals[step.ID] = evacuate.Replacing(r.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout).Refusal(pods)
+				refusals[step.ID] = evacuate.Replacing(r.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout).Refusal(pods, clock.Now)
 				refused = refused || refusals[step.ID] != ""
 			}
 		}
@@ -85,7 +85,7 @@ func (r *round) carryOut(ctx context.Context, plan roll.Plan, p picture) error {
 		p.instances[step.ID], ids[step.Act] = instance, append(ids[step.Act], step.ID)
 		if step.Act == roll.Drain {
 			began := step.Record.Progress.Since
-			j := job.NewPlanned(step.ID, r.cluster.Name, began, began.Add(r.Config.DrainTimeout), time.Now())
+			j := job.NewPlanned(step.ID, r.cluster.Name, began, began.Add(r.drainTimeout(group.Name)), time.Now())
 			j.Node, j.Balanced = p.nodes[step.ID].Name, group.Balanced && step.Record.DetachedFrom == ""
 			j.Group, j.Paused = group.Name, group.Paused
 			jobs = append(jobs, j)

@@ -93,6 +93,10 @@ func (r *round) connect(ctx context.Context) (*cluster.Client, error) {
 	return r.Clusters.Get(ctx, r.cluster.Name)
 }
 
+func (r *round) drainTimeout(group string) time.Duration {
+	return r.Config.DrainTimeoutOf(r.cluster.Name, group)
+}
+
 func (r *round) owns(instance fleet.Instance) bool {
 	owner, stranger := instance.Cluster(r.Config)
 	return stranger == nil && owner == r.cluster.Name

@@ -9,10 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A Report is what happened since the witness started.
 type Report struct {
+	Began time.Time
 	// Dips are the times when a workload had fewer Ready pods than at the start.
 	Dips []Gap
 	// Outages are the times when it had none.
@@ -21,11 +23,11 @@ type Report struct {
 	Killed []string
 	// Placed counts the new pods that each node got.
 	Placed map[string]int
-	// Peak is the most pods that each workload had at once, in any state.
+	// Peak is the most pods that each workload had at once, apart from those that were told to stop.
 	Peak map[string]int
 	// Lowest is the fewest Ready pods that each workload had.
 	Lowest map[string]int
-	// Orphaned has the workload of each pod that lost its controller, in order.
+	// Orphaned has the workload of each pod that was taken from its ReplicaSet, in order.
 	Orphaned []string
 	// Stops are the pods that were told to stop while they had a node, in order.
 	Stops []Stop
@@ -45,6 +47,9 @@ type Stop struct {
 	At  time.Time
 	// Beside names the workloads that had pods on its node then.
 	Beside []string
+	// WasReady is whether it served until then, and Ready counts the pods of each workload that still did.
+	WasReady bool
+	Ready    map[string]int
 }
 
 // A Gap is a stretch of time for which a workload was short of pods.
@@ -79,8 +84,10 @@ func (g *gaps) until(now time.Time) []Gap {
 }
 
 type ledger struct {
+	began time.Time
 	// seen has each pod's last state, and present those that still exist.
 	seen, present       map[types.UID]*corev1.Pod
+	daemons             sets.Set[types.UID]
 	wanted, ready       map[string]int
 	total, peak, placed map[string]int
 	dips, outages       gaps
@@ -92,6 +99,7 @@ type ledger struct {
 
 func newLedger(pods []corev1.Pod) *ledger {
 	l := &ledger{
+		began: time.Now(), daemons: sets.New[types.UID](),
 		seen: map[types.UID]*corev1.Pod{}, present: map[types.UID]*corev1.Pod{},
 		ready: map[string]int{}, total: map[string]int{}, peak: map[string]int{}, placed: map[string]int{},
 		lowest: map[string]int{},
@@ -108,7 +116,11 @@ func newLedger(pods []corev1.Pod) *ledger {
 
 func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 	workload := pod.Labels["app"]
-	if workload != "" && !isDaemon(pod) {
+	// A pod that a DaemonSet adopts is still its workload's.
+	if l.seen[pod.UID] == nil && IsDaemon(pod) {
+		l.daemons.Insert(pod.UID)
+	}
+	if workload != "" && !l.daemons.Has(pod.UID) {
 		before := l.present[pod.UID]
 		if before != nil {
 			l.count(before, -1)
@@ -121,11 +133,11 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 		if pod.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "") {
 			l.placed[pod.Spec.NodeName]++
 		}
-		if before != nil && metav1.GetControllerOf(before) != nil && metav1.GetControllerOf(pod) == nil {
+		if before != nil && InReplicaSet(before) && !InReplicaSet(pod) {
 			l.orphaned = append(l.orphaned, workload)
 		}
 		if before != nil && before.DeletionTimestamp == nil && (deleted || pod.DeletionTimestamp != nil) && pod.Spec.NodeName != "" {
-			l.stops = append(l.stops, Stop{pod, now, l.beside(pod)})
+			l.stops = append(l.stops, Stop{pod, now, l.beside(pod), Serves(before), maps.Clone(l.ready)})
 		}
 		l.lowest[workload] = min(l.lowest[workload], l.ready[workload])
 		l.peak[workload] = max(l.peak[workload], l.total[workload])
@@ -149,7 +161,9 @@ func (l *ledger) beside(pod *corev1.Pod) []string {
 }
 
 func (l *ledger) count(pod *corev1.Pod, change int) {
-	l.total[pod.Labels["app"]] += change
+	if pod.DeletionTimestamp == nil {
+		l.total[pod.Labels["app"]] += change
+	}
 	if Serves(pod) {
 		l.ready[pod.Labels["app"]] += change
 	}
@@ -157,7 +171,7 @@ func (l *ledger) count(pod *corev1.Pod, change int) {
 
 func (l *ledger) report(now time.Time) Report {
 	return Report{
-		Dips: l.dips.until(now), Outages: l.outages.until(now),
+		Began: l.began, Dips: l.dips.until(now), Outages: l.outages.until(now),
 		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
 		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned), Stops: slices.Clone(l.stops), Births: slices.Clone(l.births),
 	}
@@ -170,6 +184,13 @@ func Serves(pod *corev1.Pod) bool {
 	})
 }
 
-func isDaemon(pod *corev1.Pod) bool {
+// InReplicaSet is whether one controls the pod.
+func InReplicaSet(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return owner != nil && owner.Kind == "ReplicaSet"
+}
+
+// IsDaemon is whether the pod is a DaemonSet's. The witness passes over those.
+func IsDaemon(pod *corev1.Pod) bool {
 	return len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "DaemonSet"
 }

@@ -78,7 +78,7 @@ func (w *Witness) MachineGone(ctx context.Context, node string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range list.Items {
-		if pod := &list.Items[i]; pod.Status.Phase == corev1.PodRunning && !isDaemon(pod) {
+		if pod := &list.Items[i]; pod.Status.Phase == corev1.PodRunning && !IsDaemon(pod) {
 			w.ledger.killed = append(w.ledger.killed, pod.Name)
 		}
 	}

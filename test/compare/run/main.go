@@ -1,0 +1,106 @@
+// Command run is `make compare`: generated fleets, each drained with kubectl and with lifeboat.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+
+	"github.com/lifeboat-k8s/lifeboat/test/compare"
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+)
+
+const fleetsAtOnce = 4
+
+// A campaign is the fleets of consecutive seeds.
+type campaign struct {
+	first, fleets uint64
+	logs          string
+
+	mu    sync.Mutex
+	total compare.Result
+}
+
+func main() {
+	c := &campaign{total: compare.Result{Outages: map[string]int{}}}
+	flag.Uint64Var(&c.first, "seed", 1, "that of the first fleet")
+	flag.Uint64Var(&c.fleets, "fleets", 25, "how many")
+	flag.StringVar(&c.logs, "logs", "", "the `folder` for the drainers' logs")
+	flag.Parse()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := c.run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "compare:", err)
+		os.Exit(1)
+	}
+}
+
+func (c *campaign) run(ctx context.Context) (err error) {
+	if err := os.MkdirAll(c.logs, 0o755); err != nil {
+		return err
+	}
+	fmt.Printf("The drainers log to %s.\n", c.logs)
+	plane, err := lab.StartControlPlane(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, plane.Stop()) }()
+	trying, ctx := errgroup.WithContext(ctx)
+	trying.SetLimit(fleetsAtOnce)
+	for i := range c.fleets {
+		trying.Go(func() error { return c.try(ctx, plane, c.first+i) })
+	}
+	if err := trying.Wait(); err != nil {
+		return err
+	}
+	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip. Those with an outage: %v\n",
+		c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable, c.total.Outages)
+	if len(c.total.Broken) > 0 {
+		return fmt.Errorf("promises were broken %d times", len(c.total.Broken))
+	}
+	fmt.Println("No promise was broken.")
+	return nil
+}
+
+func (c *campaign) try(ctx context.Context, plane *lab.ControlPlane, seed uint64) error {
+	logs := map[string]io.Writer{}
+	for _, drainer := range compare.Drainers() {
+		log, err := os.Create(filepath.Join(c.logs, fmt.Sprintf("seed-%d-%s.log", seed, drainer)))
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		logs[drainer] = log
+	}
+	result, err := compare.Run(ctx, plane, seed, logs)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.total.Broken = append(c.total.Broken, result.Broken...)
+	c.total.Compared, c.total.Surgeable = c.total.Compared+result.Compared, c.total.Surgeable+result.Surgeable
+	for drainer, outages := range result.Outages {
+		c.total.Outages[drainer] += outages
+	}
+	fmt.Printf("Seed %d: workloads with an outage: %v\n", seed, result.Outages)
+	for _, finding := range result.Broken {
+		fmt.Println("    BROKEN", finding)
+	}
+	if len(result.Broken) > 0 {
+		fmt.Printf("    To repeat it: make compare SEED=%d FLEETS=1\n", seed)
+	}
+	return nil
+}

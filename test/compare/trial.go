@@ -1,0 +1,128 @@
+// Package compare drains one generated fleet with kubectl and with lifeboat, and holds lifeboat to its promises, the seventh above all.
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
+	"github.com/lifeboat-k8s/lifeboat/test/workloads"
+)
+
+const (
+	// FleetSize is how many workloads a seed gives.
+	FleetSize = 12
+	// notice is spot's, and the hook's too. Every drainer is given its first half.
+	notice = 2 * time.Minute
+	bound  = notice / 2
+	// recovery is how long the workloads get to become whole after a drain.
+	recovery = 25 * time.Second
+)
+
+// A trial is one drainer at work on a site of its own.
+type trial struct {
+	*lab.Site
+	drainer
+	fleet   []workloads.Workload
+	leaving []string
+	log     io.Writer
+
+	began  time.Time
+	report witness.Report
+	// pods are those at the end, by app.
+	pods map[string][]corev1.Pod
+	// faults are those of the drainer as a whole.
+	faults []string
+}
+
+// A Result is how a fleet fared.
+type Result struct {
+	// Broken is empty if every promise was kept.
+	Broken []string
+	// Compared counts the workloads that kubectl moved and left whole, and Surgeable those that must not dip.
+	Compared, Surgeable int
+	// Outages count the workloads that had one, by drainer.
+	Outages map[string]int
+}
+
+// Run tries all drainers side by side, each with the log of its name. Its error is the lab's own, and no finding.
+func Run(ctx context.Context, plane *lab.ControlPlane, seed uint64, logs map[string]io.Writer) (Result, error) {
+	fleet := workloads.Generate(seed, FleetSize)
+	trials := make([]*trial, len(drainers))
+	var running errgroup.Group
+	for i, d := range drainers {
+		trials[i] = &trial{drainer: d, fleet: fleet, log: logs[d.name]}
+		running.Go(func() error { return trials[i].run(ctx, plane, fmt.Sprintf("seed-%d-%s", seed, d.name)) })
+	}
+	if err := running.Wait(); err != nil {
+		return Result{}, err
+	}
+	return judge(trials[0], trials[1:]), nil
+}
+
+func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (err error) {
+	if t.Site, err = plane.NewSite(ctx, name, lab.Settings{DrainTimeout: notice}, slog.New(slog.NewTextHandler(t.log, nil))); err != nil {
+		return err
+	}
+	defer func() { t.Close(); err = errors.Join(err, t.remove(ctx)) }()
+	if t.leaving, err = workloads.Furnish(ctx, t.Site, t.fleet); err != nil {
+		return err
+	}
+	w, err := t.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	// Events have whole seconds.
+	t.began = time.Now().Truncate(time.Second)
+	if err := t.drain(t, ctx); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for ends := time.Now().Add(recovery); ; {
+		if t.pods, err = workloads.PodsByApp(ctx, t.Site); err != nil {
+			return err
+		}
+		isShort := func(w workloads.Workload) bool { return w.Serving(t.pods) < w.Wanted() }
+		if !slices.ContainsFunc(t.fleet, isShort) || time.Now().After(ends) || !lab.Sleep(ctx, 2*time.Second) {
+			break
+		}
+	}
+	t.report, err = w.Report(ctx)
+	return err
+}
+
+// remove spares the control plane the pods that will be Pending for ever.
+func (t *trial) remove(ctx context.Context) error {
+	ofSite := metav1.ListOptions{LabelSelector: "lab/site=" + t.Name}
+	return errors.Join(t.Client.CoreV1().Namespaces().Delete(ctx, t.Name, metav1.DeleteOptions{}),
+		t.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
+}
+
+func (t *trial) nodes() (names []string) {
+	for _, instance := range t.leaving {
+		names = append(names, lab.NodeName(instance))
+	}
+	return names
+}
+
+func (t *trial) isOnLeavingNode(pod *corev1.Pod) bool {
+	return slices.Contains(t.nodes(), pod.Spec.NodeName)
+}
+
+// left counts the workloads' pods on the leaving nodes.
+func (t *trial) left(ctx context.Context) (count int, _ error) {
+	pods, err := workloads.PodsByApp(ctx, t.Site)
+	for _, w := range t.fleet {
+		count += w.Count(pods, t.isOnLeavingNode)
+	}
+	return count, err
+}

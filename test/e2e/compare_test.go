@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"testing"
+
+	"github.com/lifeboat-k8s/lifeboat/test/compare"
+)
+
+func TestGeneratedWorkloadsFareNoWorseThanUnderKubectl(t *testing.T) {
+	t.Parallel()
+	// As parallel subtests these would queue up behind all other tests, and they are among the longest.
+	var fleets sync.WaitGroup
+	for _, seed := range []uint64{1, 2, 3} {
+		fleets.Go(func() { t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareFleet(t, seed) }) })
+	}
+	fleets.Wait()
+}
+
+func compareFleet(t *testing.T, seed uint64) {
+	t.Helper()
+	logs := map[string]io.Writer{}
+	for _, drainer := range compare.Drainers() {
+		logs[drainer] = &logBuffer{}
+	}
+	result, err := compare.Run(t.Context(), plane, seed, logs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, finding := range result.Broken {
+		t.Error(finding)
+	}
+	if result.Compared == 0 || result.Surgeable == 0 {
+		t.Errorf("nothing was held to a promise: %+v", result)
+	}
+	if t.Failed() {
+		t.Log(logs)
+	}
+}
