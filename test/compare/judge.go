@@ -13,15 +13,12 @@ import (
 )
 
 // judge takes each workload by itself, which asks more than the promise does: a node that kubectl could not empty is no excuse.
-func judge(kubectl *trial, lifeboats []*trial) Result {
-	result := Result{Outages: map[string]int{}}
+func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 	for _, w := range kubectl.fleet {
 		// Only a pod's own request may hold lifeboat up. Where a pod that ignores cordons lands is the scheduler's whim.
 		isCompared := kubectl.hasMoved(w) && kubectl.isWhole(w) && !w.AsksToWait() && !w.MayComeBack()
 		result.Compared, result.Surgeable = result.Compared+count(isCompared), result.Surgeable+count(w.CanSurge())
-		result.Outages[kubectl.name] += count(kubectl.hadOutage(w))
 		for _, t := range lifeboats {
-			result.Outages[t.name] += count(t.hadOutage(w))
 			findings := t.ownPromises(w)
 			if isCompared {
 				findings = append(findings, t.against(kubectl, w)...)
@@ -44,10 +41,6 @@ func count(holds bool) int {
 		return 1
 	}
 	return 0
-}
-
-func (t *trial) hadOutage(w workloads.Workload) bool {
-	return w.ReadyAtFirst() > 0 && w.Lowest(t.report) == 0
 }
 
 func (t *trial) hasMoved(w workloads.Workload) bool {

@@ -51,8 +51,6 @@ type Result struct {
 	Broken []string
 	// Compared counts the workloads that kubectl moved and left whole, and Surgeable those that must not dip.
 	Compared, Surgeable int
-	// Outages count the workloads that had one, by drainer.
-	Outages map[string]int
 }
 
 // Run tries all drainers side by side, each with the log of its name. Its error is the lab's own, and no finding.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -139,4 +140,28 @@ func TestSurgeTimeoutCutsMinReadySecondsNoShorter(t *testing.T) {
 	if report := s.expectNoDip(); report.Stops[0].At.Sub(report.Births[0].At) < settling-time.Second {
 		t.Errorf("the old pod was stopped %v after its replacement was created", report.Stops[0].At.Sub(report.Births[0].At))
 	}
+}
+
+func TestPodIsNotCalledSurgedForTheLateReplacementOfASiblingThatFellBack(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	nodes := s.launch(s.Name, 2)
+	// No scheduler takes these pods, so the test decides which get a node.
+	s.addDeployment(lab.Workload{Name: "web", Replicas: 2, Startup: time.Second, Adjust: func(spec *appsv1.DeploymentSpec) {
+		spec.Template.Spec.SchedulerName = "none"
+	}})
+	for _, pod := range s.pods() {
+		s.bind(pod.Name, nodes[0])
+	}
+	s.populate(0, 0)
+	drain := s.drain(nodes[:1], "--surge-timeout=15s", "--evict-after-timeout")
+	drain.awaitOutput("evicted: the surge has timed out")
+	var pending []corev1.Pod
+	s.await("both replacements", func() bool {
+		pending = slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
+		return len(pending) == 2 && len(s.podsOn(nodes[0])) == 1
+	})
+
+	s.bind(slices.MinFunc(pending, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).Name, nodes[1])
+
+	drain.expectDrained("Pods: 2 evicted")
 }

@@ -129,7 +129,8 @@ func awaitControllers(ctx context.Context, site *lab.Site, all []Workload) error
 		lags := func(b policyv1.PodDisruptionBudget) bool {
 			i := slices.IndexFunc(all, func(w Workload) bool { return w.Name == b.Name })
 			failed := slices.ContainsFunc(b.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == policyv1.SyncFailedReason })
-			return i >= 0 && !failed && int(b.Status.CurrentHealthy) != all[i].ReadyAtFirst()
+			// Of a pod's two budgets, the controller keeps only one current.
+			return i >= 0 && all[i].Budget != twoBudgets && !failed && int(b.Status.CurrentHealthy) != all[i].ReadyAtFirst()
 		}
 		return !slices.ContainsFunc(budgets.Items, lags) && !slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool { return q.Status.Used == nil }), nil
 	})

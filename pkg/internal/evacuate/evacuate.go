@@ -163,6 +163,8 @@ func (e *Evacuator) advance(ctx context.Context, t *turn) {
 		t.report(attempt{step: do(Wait, last.reason)}, last)
 		return
 	}
+	// A forced stop waits for no survey, so it goes by what the last one found.
+	t.next.replaced = t.next.replaced || t.next.forced && last.replaced
 	this := last
 	if last.failure == "" || last.verb != t.next.verb || t.now.Sub(last.at) >= retryPause {
 		taken, err := e.take(ctx, t)

@@ -47,7 +47,7 @@ func (v view) nextForReleased(pod *corev1.Pod, decision Decision) step {
 	case v.calledOff() || request == "" && !v.machineGoes():
 		return do(Stay, held)
 	default:
-		return do(Hold, held)
+		return step{verb: Hold, reason: held, replaced: next.replaced}
 	}
 }
 

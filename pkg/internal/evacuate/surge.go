@@ -41,13 +41,13 @@ func (v view) hasTurn(pod *corev1.Pod) bool {
 		// It was given back because there was no room for it beside the others, those that are stopping included.
 		return !slices.ContainsFunc(w.pods, func(other *corev1.Pod) bool { return v.isAhead(other, pod) || v.takesUpRoom(other) })
 	}
-	ahead := 0
-	for i := 0; i < len(w.pods) && ahead < w.maxSurge(); i++ {
+	ahead, limit := 0, w.maxSurge()
+	for i := 0; i < len(w.pods) && ahead < limit; i++ {
 		if v.isAhead(w.pods[i], pod) {
 			ahead++
 		}
 	}
-	return ahead < w.maxSurge() || v.Urgent || v.turnsCannotFit(pod) || v.awaitsNodeDeletion(v.obstacle(pod))
+	return ahead < limit || v.Urgent || v.turnsCannotFit(pod) || v.awaitsNodeDeletion(v.obstacle(pod))
 }
 
 // isAhead is whether a sibling holds one of the workload's turns, or is owed one before the pod.
@@ -80,9 +80,12 @@ func (v view) takesUpRoom(sibling *corev1.Pod) bool {
 
 // turnsCannotFit is whether the pods that wait would be forced before all had been replaced, with one turn to spare.
 func (v view) turnsCannotFit(pod *corev1.Pod) bool {
+	if !v.machineGoes() {
+		return false
+	}
 	w := v.workloads[pod.UID]
 	turns := 1 + (len(matching(w.owned(), v.isMoving))+w.maxSurge()-1)/w.maxSurge()
-	return v.machineGoes() && v.turnLength(w) >= v.forcedAt(pod).Sub(v.now)/time.Duration(turns)
+	return v.turnLength(w) >= v.forcedAt(pod).Sub(v.now)/time.Duration(turns)
 }
 
 // turnLength goes by the quickest start among the workload's pods, or by a turn under way that has taken longer.

@@ -15,7 +15,7 @@ const (
 	termsVersion    = 1
 )
 
-// Terms tell onlookers what a queued job knows. They are a stored format, and no drain acts on them.
+// Terms tell onlookers what a queued job knows. They are a stored format, and no step depends on them.
 type Terms struct {
 	Version int       `json:"version"`
 	Cause   string    `json:"cause"`

@@ -23,7 +23,8 @@ func NewHookClock(sent time.Time, drainTimeout, globalTimeout time.Duration) Hoo
 	return HookClock{Notice: deadline.Notice{At: sent, Deadline: sent.Add(min(drainTimeout, globalTimeout))}, Limit: sent.Add(globalTimeout)}
 }
 
-func (c HookClock) paused(now time.Time) time.Duration {
+// Paused is how long the clock has stood still in all.
+func (c HookClock) Paused(now time.Time) time.Duration {
 	paused := time.Duration(c.PausedSeconds) * time.Second
 	if !c.PausedSince.IsZero() {
 		paused += now.Sub(c.PausedSince)
@@ -32,7 +33,7 @@ func (c HookClock) paused(now time.Time) time.Duration {
 }
 
 func (c HookClock) notice(now time.Time) deadline.Notice {
-	delay := max(0, min(c.paused(now), c.Limit.Sub(c.Deadline)))
+	delay := max(0, min(c.Paused(now), c.Limit.Sub(c.Deadline)))
 	return deadline.Notice{At: c.At.Add(delay), Deadline: c.Deadline.Add(delay)}
 }
 
@@ -63,9 +64,9 @@ func (j *Job) Tick(now time.Time) {
 	case j.Paused && c.PausedSince.IsZero():
 		c.PausedSince = now
 	case !j.Paused && !c.PausedSince.IsZero():
-		c.PausedSeconds, c.PausedSince = int(c.paused(now).Round(time.Second).Seconds()), time.Time{}
+		c.PausedSeconds, c.PausedSince = int(c.Paused(now).Round(time.Second).Seconds()), time.Time{}
 	}
-	if j.HookClock.paused(now) > 0 {
+	if j.HookClock.Paused(now) > 0 {
 		j.Deadline = later(j.Deadline, j.Notices(now).Deadline())
 		j.Expires = later(j.Expires, j.Deadline.Add(lifetime))
 	}

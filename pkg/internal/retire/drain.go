@@ -134,7 +134,7 @@ func (d *drain) order() evacuate.Order {
 	}
 	order := evacuate.Order{
 		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node, Job: d.job.Instance,
-		Cordoned: d.job.Cordoned, Began: d.job.Cordoned, Notices: d.notices(),
+		Cordoned: d.job.Cordoned, Began: d.job.Cordoned.Add(d.job.HookClock.Paused(time.Now())), Notices: d.notices(),
 		Urgent: d.job.Spot, Paused: d.job.Paused, StopsDaemons: !d.job.DaemonsStopped.IsZero(),
 		// A kubelet that is only cut off may be why the operator has paused.
 		Dead:        d.job.Stopped || d.kubeletIsDead && !d.job.Paused,

@@ -33,7 +33,7 @@ type campaign struct {
 }
 
 func main() {
-	c := &campaign{total: compare.Result{Outages: map[string]int{}}}
+	c := &campaign{}
 	flag.Uint64Var(&c.first, "seed", 1, "that of the first fleet")
 	flag.Uint64Var(&c.fleets, "fleets", 25, "how many")
 	flag.StringVar(&c.logs, "logs", "", "the `folder` for the drainers' logs")
@@ -65,8 +65,7 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	if err := trying.Wait(); err != nil {
 		return err
 	}
-	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip. Those with an outage: %v\n",
-		c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable, c.total.Outages)
+	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip.\n", c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable)
 	if len(c.total.Broken) > 0 {
 		return fmt.Errorf("promises were broken %d times", len(c.total.Broken))
 	}
@@ -92,10 +91,7 @@ func (c *campaign) try(ctx context.Context, plane *lab.ControlPlane, seed uint64
 	defer c.mu.Unlock()
 	c.total.Broken = append(c.total.Broken, result.Broken...)
 	c.total.Compared, c.total.Surgeable = c.total.Compared+result.Compared, c.total.Surgeable+result.Surgeable
-	for drainer, outages := range result.Outages {
-		c.total.Outages[drainer] += outages
-	}
-	fmt.Printf("Seed %d: workloads with an outage: %v\n", seed, result.Outages)
+	fmt.Printf("Seed %d: %d workloads were held against kubectl, and %d to no dip.\n", seed, result.Compared, result.Surgeable)
 	for _, finding := range result.Broken {
 		fmt.Println("    BROKEN", finding)
 	}
