@@ -60,7 +60,7 @@ func (t *trial) against(kubectl *trial, w workloads.Workload) (findings []string
 	if !isHeldUp && (isLate || !t.hasMoved(w)) {
 		findings = append(findings, promise+"it was not moved in "+bound.String())
 	}
-	if !t.isWhole(w) && !(isHeldUp && w.Sick) {
+	if !t.isWhole(w) && (!isHeldUp || !w.Sick) {
 		findings = append(findings, fmt.Sprintf(promise+"it was left with %d Ready pods", w.Serving(t.pods)))
 	}
 	if lowest, theirs := w.Lowest(t.report), w.Lowest(kubectl.report); lowest < theirs {

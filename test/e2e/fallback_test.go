@@ -117,15 +117,15 @@ func TestControlCharactersFromTheClusterReachNeitherJSONNorEvents(t *testing.T) 
 	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
 	s.freeze("annotations")
 
-	said := s.drain(leaving, "-o=json").expectDrained("annotations are fixed").output()
+	said := []string{s.drain(leaving, "-o=json").expectDrained("annotations are fixed").output()}
 
 	s.awaitEvent("", "DrainEvicted", "annotations are fixed")
 	events, err := s.Client.CoreV1().Events(s.Name).List(t.Context(), metav1.ListOptions{FieldSelector: "source=lifeboat"})
 	s.must(err)
 	for _, event := range events.Items {
-		said += event.Message
+		said = append(said, event.Message)
 	}
-	if strings.ContainsAny(said, "\u009b\u202e") {
+	if strings.ContainsAny(strings.Join(said, ""), "\u009b\u202e") {
 		t.Errorf("got %+q", said)
 	}
 }

@@ -95,7 +95,7 @@ func (l layout) obstacle(replacement *corev1.Pod, old []*corev1.Pod) obstacle {
 	case slices.Contains(rules, hardSpread) && len(l.withoutLeavingNodes().places(replacement)) > 0:
 		return obstacle{rule: hardSpread, remedy: nodeDeletion}
 	}
-	return obstacle{rule: rules[0]}
+	return obstacle{rule: rules[0], remedy: anotherNode}
 }
 
 // obstructedSince is what a pass hands on to the next: since when the pod has had an obstacle that ends its surge, or zero.
