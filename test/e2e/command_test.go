@@ -125,7 +125,8 @@ func TestWorkersBoundTheNodesInFlightAfterAllAreCordoned(t *testing.T) {
 			drain := s.drain(leaving[:1], "-l", "pool="+s.Name, fmt.Sprint("--workers=", workers))
 			drain.instances = leaving
 			s.awaitRelease(atOnce + 1)
-			time.Sleep(2 * time.Second)
+			// This outlasts the wait before a fall-back, which nodes that are cordoned must not cause.
+			time.Sleep(5 * time.Second)
 			if released := len(s.released()); released != atOnce+1 {
 				t.Errorf("%d pods are released, want %d of web's and one of api's", released, atOnce)
 			}

@@ -69,6 +69,8 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		{web, `{"metadata": {"annotations": {"lifeboat/wait": "true"}}}`, "annotations other than"},
 		{web, `{"metadata": {"annotations": {"lab/startup": null}}}`, "annotations other than"},
 		{web, owner("DaemonSet", ""), "its owners"},
+		{web, owner("ReplicaSet", ""), "its owners"},
+		{"bare", owner("Deployment", `, "controller": true`), "its owners"},
 		{"bare", `{"metadata": {"ownerReferences": null}}`, "its owners"},
 		{web, `{"metadata": {"ownerReferences": [{"$patch": "replace"}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x", "uid": "x", "controller": true}]}}`, "its owners"},
 	} {

@@ -125,7 +125,11 @@ func (e *Evacuator) stepAll(ctx context.Context, order Order, pods []*corev1.Pod
 	}
 	lookAndStep := func(t *turn) {
 		t.view, t.pod = e.look(ctx, order, t.pod, began)
-		t.obstructed = t.obstructedSince(t.pod, e.memory.last(t.pod.UID).obstructed)
+		before := e.memory.last(t.pod.UID).obstructed
+		if t.obstructed = t.obstructedSince(t.pod, before); t.obstructed.After(before) {
+			// A fall-back must not rest on nodes that were read before the obstacle arose.
+			e.allNodes.expire("")
+		}
 		if t.next = t.view.next(t.pod); !t.next.last {
 			e.advance(ctx, t)
 		}

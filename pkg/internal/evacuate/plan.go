@@ -52,7 +52,7 @@ func (e *Evacuator) Plan(ctx context.Context, orders []Order) (Plan, error) {
 	}
 	var nodes map[string]*corev1.Node
 	if slices.ContainsFunc(turns, func(t *turn) bool { return hasPlacementRules(t.pod) && t.decide(t.pod).Action == Surge }) {
-		nodes, err = e.readNodes(ctx)
+		nodes, err = e.listNodes(ctx)
 	}
 	return planOf(turns, nodes), err
 }

@@ -109,7 +109,7 @@ func (e *Evacuator) readWorkloads(ctx context.Context, namespace string, within 
 		})
 	}
 	if err == nil && slices.ContainsFunc(l.pods, func(pod *corev1.Pod) bool { return whyUnschedulable(pod) != "" && hasPlacementRules(pod) }) {
-		l.nodes, err = e.readNodes(ctx)
+		l.nodes, err = e.allNodes.since(time.Now().Add(-selectorsMaxAge), "", func() (map[string]*corev1.Node, error) { return e.listNodes(ctx) })
 	}
 	return l, err
 }
@@ -205,15 +205,13 @@ func (e *Evacuator) listDraining(ctx context.Context) (drainingNodes, error) {
 	return draining, nil
 }
 
-// readNodes keeps only what placement depends on.
-func (e *Evacuator) readNodes(ctx context.Context) (map[string]*corev1.Node, error) {
-	return e.allNodes.since(time.Now().Add(-selectorsMaxAge), "", func() (map[string]*corev1.Node, error) {
-		nodes := map[string]*corev1.Node{}
-		err := e.client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) {
-			nodes[node.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec}
-		})
-		return nodes, err
+// listNodes keeps only what placement depends on.
+func (e *Evacuator) listNodes(ctx context.Context) (map[string]*corev1.Node, error) {
+	nodes := map[string]*corev1.Node{}
+	err := e.client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) {
+		nodes[node.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec}
 	})
+	return nodes, err
 }
 
 func pointersTo[T any](items []T) []*T {

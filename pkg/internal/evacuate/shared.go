@@ -44,3 +44,10 @@ func (s *sharedReads[T]) forget(key string, began time.Time) {
 		delete(s.latest, key)
 	}
 }
+
+// expire has the next caller read again.
+func (s *sharedReads[T]) expire(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.latest, key)
+}
