@@ -210,6 +210,10 @@ func (w Workload) Portable() Workload {
 	if w.Kind == barePod {
 		w.Kind = replicaSet
 	}
+	if w.allowsNoEviction() {
+		// A planned drain would be given up at once, and rightly. This budget holds it until it is dropped.
+		w.Budget = "minAvailable=n+1"
+	}
 	w.Sick, w.Quota, w.Nodes = false, "", nil
 	return w
 }
