@@ -26,17 +26,10 @@ PACKAGES ?= ./...
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PACKAGES))
 WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing
 
-# Compiling is most of a first run, so every build shares the flags with which infra compiles the functions, and one cache.
-# Without inlining, EC2's huge generated client takes half as long.
-EC2 := github.com/aws/aws-sdk-go-v2/service/ec2
-ifeq ($(findstring $(EC2),$(GOFLAGS)),)
-export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false '-gcflags=$(EC2)=-dwarf=false -l'
-endif
+# Binaries are static and hold no path of this machine, like those that infra bundles.
+export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
 export CGO_ENABLED := 0
-# The race detector leaves out ciphers, and generated clients and codecs, which are most of what there is to compile and to run.
-UNWATCHED := crypto/internal/... compress/... math/big github.com/aws/aws-sdk-go-v2/service/... k8s.io/api/... $(addprefix k8s.io/client-go/,applyconfigurations/... informers/... kubernetes/... listers/...)
-RACE_TEST := env CGO_ENABLED=1 go test -vet=off -race '-gcflags=all=-l -dwarf=false' $(foreach p,$(UNWATCHED),'-gcflags=$(p)=-l -dwarf=false -race=false') \
-	-count=1 -parallel 18 -timeout 15m $(TESTFLAGS)
+RACE_TEST := env CGO_ENABLED=1 go test -race -count=1 -parallel 18 -timeout 20m $(TESTFLAGS)
 run-tests = $(if $(1),$(OFFLINE) $(RACE_TEST) $(1))
 STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
 

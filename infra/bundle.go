@@ -25,8 +25,6 @@ func bundle(folder string, props functionProps, compile bool) error {
 	build := exec.CommandContext(context.Background(), "go", "build",
 		// Equal sources give an equal binary, so that a deployment changes only what has changed.
 		"-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-tags=lambda.norpc",
-		// These shorten a first deployment: the binary is stripped anyway, and EC2's client is huge.
-		"-gcflags=all=-dwarf=false", "-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2=-dwarf=false -l",
 		"-o", filepath.Join(folder, "bootstrap"), functionsPackage+props.stage.Function)
 	build.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+path.Base(*props.architecture.DockerPlatform()), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
