@@ -17,20 +17,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/dispatch"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/launch"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/observe"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/sweep"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/probe"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/metrics"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/probe"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/rehearse"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/retire"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep"
 )
 
 // launchLinger covers the time that most instances take to register.
@@ -72,7 +72,7 @@ type handlers struct {
 // wiring is what differs between the functions and a replay.
 type wiring struct {
 	account string
-	locate  cluster.Locator
+	locate  kube.Locator
 	jobs    queue.Sender[job.Job]
 	// launches takes a launch's first pass, and relaunches its successors.
 	launches, relaunches queue.Sender[job.Launch]
@@ -92,7 +92,7 @@ func New(options Options) (*App, error) {
 	client := sqs.NewFromConfig(options.AWS)
 	return &App{wire(options, settings, wiring{
 		account:    accountInURL.FindString(path.Dir(options.DrainQueueURL)),
-		locate:     cluster.Deployed(options.AWS, settings),
+		locate:     kube.Deployed(options.AWS, settings),
 		jobs:       queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: topology.Drain().FIFO},
 		launches:   queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL},
 		relaunches: queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL, Delay: launch.Rest},
@@ -102,23 +102,23 @@ func New(options Options) (*App, error) {
 
 func wire(options Options, settings config.Config, w wiring) *handlers {
 	log, meter := cmp.Or(options.Log, slog.Default()), metrics.New(options.Metrics)
-	machines, clusters := fleet.New(options.AWS), cluster.NewPool(w.locate)
+	machines, clusters := fleet.New(options.AWS), kube.NewPool(w.locate)
 	here := notice.Origin{Account: w.account, Region: options.AWS.Region}
 	h := &handlers{probe: func(ctx context.Context) probe.Report {
 		return probe.Report{
 			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
 			EventsQueue: options.EventsQueueURL, DrainQueue: options.DrainQueueURL, LaunchQueue: options.LaunchQueueURL,
 			// A pool of its own finds a cluster that can no longer be located.
-			Clusters: probe.Clusters(ctx, cluster.NewPool(w.locate), settings, probe.Everything),
+			Clusters: probe.Clusters(ctx, kube.NewPool(w.locate), settings, probe.Everything),
 		}
 	}}
 	if options.DryRun || settings.Observe {
-		r := &rehearse.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
+		r := &observe.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
 		h.dispatch, h.drain, h.launch, h.sweep = r.Dispatch, r.Drain, r.Launch, r.Sweep
 		return h
 	}
 	h.dispatch = (&dispatch.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Launches: w.launches, Metrics: meter, Log: log}).Handle
-	h.drain = (&retire.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
+	h.drain = (&drain.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
 	h.launch = (&launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log}).Handle
 	h.sweep = (&sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
 	return h

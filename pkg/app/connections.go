@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // The SDK would wait up to 20 s between attempts, and a step has about 3.
@@ -41,7 +41,7 @@ func forFunctions(config aws.Config) aws.Config {
 // thawing drops the idle connections after a rest or a failure. Each dead one would cost a call its whole timeout.
 type thawing struct {
 	transport *http.Transport
-	idle      cluster.Idleness
+	idle      kube.Idleness
 }
 
 func (t *thawing) Do(request *http.Request) (*http.Response, error) {

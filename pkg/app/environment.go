@@ -10,8 +10,8 @@ import (
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"k8s.io/klog/v2"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
 )
 
 // FromEnvironment returns the handlers as the stack has set them up in Lambda. Under SAM they default to a dry run.

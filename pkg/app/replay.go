@@ -12,12 +12,12 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/job"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/launch"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/launch"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // These are short, since someone is waiting.
@@ -36,7 +36,7 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 			return err
 		}
 	}
-	locate, err := cluster.Kubeconfig(settings.Clusters)
+	locate, err := kube.Kubeconfig(settings.Clusters)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
 // admissionObjects take back what RBAC cannot: the right to patch a pod is also the right to change its image.

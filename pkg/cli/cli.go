@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.

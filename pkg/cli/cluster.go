@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // clusterFlags are those of the commands that work on a kubeconfig's cluster.
@@ -28,7 +28,7 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 	flags := command.Flags()
 	// Our own flags come first in the help, and kubectl's after them.
 	flags.SortFlags = false
-	flags.Float32Var(&f.qps, "qps", cluster.DefaultQPS, "the most requests a second to send to the API server")
+	flags.Float32Var(&f.qps, "qps", kube.DefaultQPS, "the most requests a second to send to the API server")
 	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for the result per pod; progress then goes to standard error")
 	f.AddFlags(flags)
 	command.ValidArgsFunction = f.completeNodes()
@@ -36,7 +36,7 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 }
 
 // withCluster connects, shows the work's progress, and then its report with the pods for which left holds.
-func (f *clusterFlags) withCluster(command *cobra.Command, left func(manual.Pod) bool, work func(manual.Command) (manual.Report, error)) error {
+func (f *clusterFlags) withCluster(command *cobra.Command, left func(drain.Pod) bool, work func(drain.Command) (drain.Report, error)) error {
 	stdout := command.OutOrStdout()
 	watcher, err := watcherFor(command, f.output)
 	if err != nil {
@@ -54,7 +54,7 @@ func (f *clusterFlags) withCluster(command *cobra.Command, left func(manual.Pod)
 	signal.Ignore(syscall.SIGPIPE)
 
 	display := progress.New(watcher)
-	report, err := work(manual.Command{Client: client, Observer: display})
+	report, err := work(drain.Command{Client: client, Observer: display})
 	display.Close()
 	err = explain(err, host)
 	switch {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // completionTimeout is how long a shell may hang on the tab key.
@@ -38,9 +38,9 @@ var completeGroups = completing(func(ctx context.Context) ([]string, error) {
 
 func (c connection) completeNodes() cobra.CompletionFunc {
 	return completing(func(ctx context.Context) (names []string, _ error) {
-		client, _, err := c.connect(cluster.DefaultQPS)
+		client, _, err := c.connect(kube.DefaultQPS)
 		if err == nil {
-			err = client.EachNode(ctx, cluster.AllNodes, func(node *corev1.Node) { names = append(names, node.Name) })
+			err = client.EachNode(ctx, kube.AllNodes, func(node *corev1.Node) { names = append(names, node.Name) })
 		}
 		return names, err
 	})

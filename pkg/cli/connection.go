@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // A connection is kubectl's flags.
@@ -21,13 +21,13 @@ type connection struct{ *genericclioptions.ConfigFlags }
 
 func newConnection() connection { return connection{genericclioptions.NewConfigFlags(true)} }
 
-func (c connection) connect(qps float32) (client *cluster.Client, host string, err error) {
+func (c connection) connect(qps float32) (client *kube.Client, host string, err error) {
 	config, err := c.restConfig()
 	if err != nil {
 		return nil, "", err
 	}
 	silenceClientLog()
-	client, err = cluster.NewClient(config, qps)
+	client, err = kube.NewClient(config, qps)
 	return client, config.Host, err
 }
 

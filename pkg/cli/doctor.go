@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/command/doctor"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/doctor"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
 )
 
 // doctorTimeout outlasts the hooks of a few hundred groups.
@@ -68,7 +68,7 @@ func prepareDoctor(ctx context.Context, configFile string) (d doctor.Doctor, err
 	}
 	silenceClientLog()
 	d.Locate = func(ctx context.Context, name string) (*rest.Config, error) {
-		locate, err := cluster.Kubeconfig(d.Local.Clusters)
+		locate, err := kube.Kubeconfig(d.Local.Clusters)
 		if err != nil {
 			return nil, err
 		}

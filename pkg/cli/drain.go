@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 )
 
 type drainFlags struct {
@@ -79,7 +79,7 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer cancel()
-	return f.withCluster(command, manual.Pod.IsLeft, func(c manual.Command) (manual.Report, error) {
+	return f.withCluster(command, drain.Pod.IsLeft, func(c drain.Command) (drain.Report, error) {
 		if c.Policy, c.Workers = f.policy, f.workers; dryRun {
 			return c.DryRun(ctx, targets)
 		}
@@ -90,20 +90,20 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 	})
 }
 
-func (f *drainFlags) targets(args []string) (manual.Targets, error) {
+func (f *drainFlags) targets(args []string) (drain.Targets, error) {
 	names, err := nodeNames(args)
 	if err != nil {
-		return manual.Targets{}, err
+		return drain.Targets{}, err
 	}
 	selector, err := labels.Parse(f.selector)
 	if err != nil {
-		return manual.Targets{}, fmt.Errorf("--selector is %q: %w", f.selector, err)
+		return drain.Targets{}, fmt.Errorf("--selector is %q: %w", f.selector, err)
 	}
 	// An empty selector, as from a variable that was not set, must never mean every node.
 	if len(names) == 0 && selector.Empty() {
-		return manual.Targets{}, errors.New("name at least one node, or pass -l SELECTOR")
+		return drain.Targets{}, errors.New("name at least one node, or pass -l SELECTOR")
 	}
-	return manual.Targets{Names: names, Selector: selector.String()}, nil
+	return drain.Targets{Names: names, Selector: selector.String()}, nil
 }
 
 func (f *drainFlags) completePolicy() (err error) {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/discover"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/discover"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
 )
 
 type initFlags struct {
@@ -72,7 +72,7 @@ func (f *initFlags) discover(ctx context.Context, names []string) ([]discover.Cl
 	}
 	machines := fleet.New(account)
 	if len(names) == 0 {
-		client, host, err := f.connect(cluster.DefaultQPS)
+		client, host, err := f.connect(kube.DefaultQPS)
 		if err != nil {
 			return nil, err
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/printable"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
 // A finding is an entry of inspect's JSON output.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/request"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/roll"
 )
 
 func newPause() *cobra.Command {
@@ -22,14 +22,14 @@ from their next slice on, which is within about 10 s. It needs the AWS SDK's usu
 
 Heartbeats and deadlines go on: where a machine goes regardless, its pods are still deleted in time
 for their grace periods. A lifeboat drain that someone runs by hand is not stopped.`,
-	}, "every group that has lifeboat's hook or tag", request.Switch.Pause)
+	}, "every group that has lifeboat's hook or tag", roll.Switch.Pause)
 }
 
 func newResume() *cobra.Command {
-	return newSwitch(&cobra.Command{Use: "resume GROUP... | --all", Short: "End a pause"}, "every paused group", request.Switch.Resume)
+	return newSwitch(&cobra.Command{Use: "resume GROUP... | --all", Short: "End a pause"}, "every paused group", roll.Switch.Resume)
 }
 
-func newSwitch(command *cobra.Command, allMeans string, set func(request.Switch, context.Context, []string) error) *cobra.Command {
+func newSwitch(command *cobra.Command, allMeans string, set func(roll.Switch, context.Context, []string) error) *cobra.Command {
 	all := command.Flags().Bool("all", false, allMeans)
 	command.ValidArgsFunction = completeGroups
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -44,7 +44,7 @@ func newSwitch(command *cobra.Command, allMeans string, set func(request.Switch,
 		if err != nil {
 			return err
 		}
-		return set(request.Switch{Fleet: fleet.New(account), Note: func(text string) { progress.PrintLine(command.OutOrStdout(), text) }}, command.Context(), names)
+		return set(roll.Switch{Fleet: fleet.New(account), Note: func(text string) { progress.PrintLine(command.OutOrStdout(), text) }}, command.Context(), names)
 	}
 	return command
 }

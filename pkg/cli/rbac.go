@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
 )
 
 // objectName is that of everything that rbac prints.

@@ -6,8 +6,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/notice"
 )
 
 func newReplay() *cobra.Command {

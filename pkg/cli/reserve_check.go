@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kubelet"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/kubelet"
 )
 
 // A checkup is the JSON output of reserve --check.
@@ -38,7 +38,7 @@ func (f *reserveFlags) checkNodes(command *cobra.Command, policy reserve.Policy)
 	if err != nil {
 		return fmt.Errorf("--selector is %q: %w", f.selector, err)
 	}
-	client, host, err := f.connect(cluster.DefaultQPS)
+	client, host, err := f.connect(kube.DefaultQPS)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"text/tabwriter"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/kubelet"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/kubelet"
 )
 
 // quantities are the JSON output of reserve.

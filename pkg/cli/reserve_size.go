@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/kubelet"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/kubelet"
 )
 
 const requestTimeout = time.Minute

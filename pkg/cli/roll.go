@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/request"
 )
 
 type rollFlags struct {
-	terms                request.Terms
+	terms                roll.Terms
 	cancel, dryRun, wait bool
 	configFile, output   string
 	timeout              time.Duration
@@ -68,7 +68,7 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer cancel()
-	r := request.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
+	r := roll.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
 	if f.configFile != "" {
 		if r.Config, err = config.Load(f.configFile); err != nil {
 			return err
@@ -87,7 +87,7 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 		showEntry(watcher, entry, "")
 	}
 	if f.wait && !f.dryRun {
-		report = r.Follow(ctx, report, func(entry request.Entry, now request.Report) {
+		report = r.Follow(ctx, report, func(entry roll.Entry, now roll.Report) {
 			showEntry(watcher, entry, fmt.Sprintf(" (%d of %d done)", len(now.Instances)-now.Open(), len(now.Instances)))
 		})
 	}
@@ -101,22 +101,22 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 	return err
 }
 
-func (f *rollFlags) begin(ctx context.Context, r request.Roll) (request.Report, error) {
+func (f *rollFlags) begin(ctx context.Context, r roll.Roll) (roll.Report, error) {
 	if f.cancel {
 		return r.Cancel(ctx)
 	}
 	return r.Start(ctx, f.terms)
 }
 
-func showEntry(w io.Writer, entry request.Entry, suffix string) {
+func showEntry(w io.Writer, entry roll.Entry, suffix string) {
 	if entry.HeldUp != "" {
 		suffix += ", held up: " + entry.HeldUp
 	}
 	progress.PrintLine(w, fmt.Sprintf("instance/%s %s%s", entry.ID, entry.State, suffix))
 }
 
-func (f *rollFlags) conclude(ctx context.Context, report request.Report) (summary string, _ error) {
-	all, replaced, kept := len(report.Instances), report.Count(request.Replaced), report.Count(request.Kept)
+func (f *rollFlags) conclude(ctx context.Context, report roll.Report) (summary string, _ error) {
+	all, replaced, kept := len(report.Instances), report.Count(roll.Replaced), report.Count(roll.Kept)
 	again, fate := "--resume", "replaced"
 	if f.cancel {
 		again, fate = "--cancel", "kept"

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/cluster"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/progress"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/status"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/status"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // accountTimeout keeps a search for credentials from holding back what the cluster has said.
@@ -30,7 +30,7 @@ shows the region's replacements and paused groups. It changes nothing.`,
 			if _, err := watcherFor(command, output); err != nil {
 				return err
 			}
-			client, host, err := connection.connect(cluster.DefaultQPS)
+			client, host, err := connection.connect(kube.DefaultQPS)
 			if err != nil {
 				return err
 			}

@@ -9,13 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/timeline"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/evacuate"
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
 )
 
 // drainWithTimeline draws a drain that fails too. Whatever would keep it from drawing stops the drain before its first write.
-func drainWithTimeline(ctx context.Context, c manual.Command, targets manual.Targets, path string) (manual.Report, error) {
+func drainWithTimeline(ctx context.Context, c drain.Command, targets drain.Targets, path string) (drain.Report, error) {
 	const title = "lifeboat drain"
 	var recorder *timeline.Recorder
 	c.BeforeStart = func(moving []*corev1.Pod) error {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lifeboat-k8s/lifeboat/pkg/internal/manual"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
 )
 
 func newUndo() *cobra.Command {
@@ -26,7 +26,7 @@ This does not stop a drain that is still running, which would cordon the node ag
 			if all == (len(names) > 0) {
 				return errors.New("either name the nodes, or pass --all")
 			}
-			return flags.withCluster(command, manual.Has(manual.Released), func(c manual.Command) (manual.Report, error) {
+			return flags.withCluster(command, drain.Has(drain.Released), func(c drain.Command) (drain.Report, error) {
 				report, err := c.Undo(command.Context(), names)
 				if err == nil && len(report.Nodes) == 0 {
 					c.Observer.Note("No node has lifeboat's marks. After a drain that ended, name its nodes or use kubectl uncordon.")

@@ -1,0 +1,48 @@
+package fleet
+
+import (
+	"errors"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+)
+
+// WhyNotDetach is empty if a spot interruption is to be answered by detaching the instance from its group.
+func (i Instance) WhyNotDetach(group Group, c config.Config) string {
+	cluster, stranger := i.Cluster(c)
+	switch {
+	case stranger != nil:
+		return stranger.Error()
+	case group.Members[i.ID].State != roll.InService:
+		return "it is not in service in a group"
+	case group.Rebalances:
+		return "its group has Capacity Rebalancing, and launches a replacement by itself"
+	case i.ControlPlane || c.Cluster(cluster).LimitsOf(group.Name).ControlPlane:
+		return "a control-plane group never surges"
+	case i.Unreadable != nil:
+		return i.Unreadable.Error()
+	}
+	return group.Unable()
+}
+
+// WhyNotDue is nil if maintenance, or else a rebalance recommendation, is to be answered by a planned replacement.
+func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) error {
+	name, stranger := i.Cluster(c)
+	switch cluster := c.Cluster(name); {
+	case stranger != nil:
+		return stranger
+	case recommended && !cluster.ReplaceOnRebalance:
+		return errors.New("replaceOnRebalance is off")
+	case i.Ended:
+		return errors.New("it has been terminated")
+	case group.Name == "":
+		return errors.New("it is in no Auto Scaling group that could replace it")
+	case group.OfEKS:
+		return errors.New(group.Unable())
+	case recommended && group.Rebalances:
+		return errors.New("its group has Capacity Rebalancing, and replaces it by itself")
+	case cluster.LimitsOf(group.Name).Off():
+		return errors.New("planned replacement is switched off for its group")
+	}
+	return i.Unreadable
+}

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const (
+	// nodeGroupTag marks the groups and instances of an EKS managed node group.
+	nodeGroupTag     = "eks:nodegroup-name"
+	clusterTagPrefix = "kubernetes.io/cluster/"
+)
+
+func isControlPlaneTag(key string) bool {
+	return key == "k8s.io/role/control-plane" || key == "k8s.io/role/master"
+}
+
+// An Instance is a machine, and what decides whose it is.
+type Instance struct {
+	ID string
+	// Hostname is its private DNS name, or empty.
+	Hostname string
+	// Group is the one that it is in, or else the one that lifeboat detached it from.
+	Group string
+	// Managed is whether it has lifeboat's tag.
+	Managed bool
+	// Clusters are the names in its kubernetes.io/cluster/ tags.
+	Clusters []string
+	Launched time.Time
+	// Stopped is whether nothing runs on it any more, and Ended whether it is terminated or on its way there.
+	Stopped, Ended bool
+	// ControlPlane is whether kops's tags say so.
+	ControlPlane bool
+	// Record has only DetachedFrom if Unreadable is set.
+	Record     roll.Record
+	Unreadable error
+
+	kind string
+	// cpus can be fewer than its type has, by its CPU options.
+	cpus int
+	tags map[string]string
+}
+
+// HeldUp is what an operator should hear of its replacement, or empty.
+func (i Instance) HeldUp() string {
+	if i.Unreadable != nil {
+		return i.Unreadable.Error()
+	}
+	return i.Record.HeldUp
+}
+
+// Instances describes those of the IDs that EC2 knows.
+func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instance, error) {
+	found := map[string]Instance{}
+	for chunk := range slices.Chunk(ids, maxFilterValues) {
+		// With InstanceIds in place of a filter, one unknown ID would fail the whole call.
+		described, err := f.describe(ctx, filter("instance-id", chunk...))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(found, described)
+	}
+	return found, nil
+}
+
+// Recorded describes the live instances that have any tag of a replacement, whoever's they are.
+func (f *Fleet) Recorded(ctx context.Context) (map[string]Instance, error) {
+	return f.describe(ctx, filter("tag-key", slices.Sorted(maps.Keys(roll.Record{}.Tags()))...),
+		filter("instance-state-name", "pending", "running", "stopping", "stopped"))
+}
+
+// Terminated describes the terminated instances that may be lifeboat's. EC2 shows them for about an hour.
+func (f *Fleet) Terminated(ctx context.Context) (map[string]Instance, error) {
+	return f.describe(ctx, filter("tag-key", topology.GroupTag, topology.ManagedTag, topology.DetachedTag), filter("instance-state-name", "terminated"))
+}
+
+func filter(name string, values ...string) ec2types.Filter {
+	return ec2types.Filter{Name: &name, Values: values}
+}
+
+func (f *Fleet) describe(ctx context.Context, filters ...ec2types.Filter) (map[string]Instance, error) {
+	found := map[string]Instance{}
+	pages := ec2.NewDescribeInstancesPaginator(f.ec2, &ec2.DescribeInstancesInput{Filters: filters})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("describing instances: %w", err)
+		}
+		for _, reservation := range page.Reservations {
+			for _, instance := range reservation.Instances {
+				found[aws.ToString(instance.InstanceId)] = newInstance(instance)
+			}
+		}
+	}
+	return found, nil
+}
+
+func newInstance(described ec2types.Instance) Instance {
+	instance := Instance{
+		ID: aws.ToString(described.InstanceId), Hostname: aws.ToString(described.PrivateDnsName),
+		Launched: aws.ToTime(described.LaunchTime), kind: string(described.InstanceType), tags: map[string]string{},
+	}
+	if options := described.CpuOptions; options != nil {
+		instance.cpus = int(aws.ToInt32(options.CoreCount) * aws.ToInt32(options.ThreadsPerCore))
+	}
+	if state := described.State; state != nil {
+		instance.Stopped = state.Name == ec2types.InstanceStateNameStopped || state.Name == ec2types.InstanceStateNameTerminated
+		instance.Ended = state.Name == ec2types.InstanceStateNameShuttingDown || state.Name == ec2types.InstanceStateNameTerminated
+	}
+	for _, tag := range described.Tags {
+		key := aws.ToString(tag.Key)
+		instance.tags[key] = aws.ToString(tag.Value)
+		if name, ok := strings.CutPrefix(key, clusterTagPrefix); ok {
+			instance.Clusters = append(instance.Clusters, name)
+		}
+		instance.ControlPlane = instance.ControlPlane || isControlPlaneTag(key)
+	}
+	instance.Record, instance.Unreadable = roll.Read(instance.tags)
+	instance.Group = cmp.Or(instance.tags[topology.GroupTag], instance.Record.DetachedFrom)
+	instance.Managed = instance.tags[topology.ManagedTag] == "true"
+	return instance
+}

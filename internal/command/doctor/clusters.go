@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"strings"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/probe"
+)
+
+const applyRBAC = "in that cluster, run `lifeboat rbac | kubectl apply -f -`"
+
+func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
+	for _, c := range clusters {
+		reach, rights, rivals := e.about(Reach, c.Name), e.about(Rights, c.Name), e.about(Rivals, c.Name)
+		if c.Unreachable != "" {
+			reach.fail("it cannot be reached through "+through+": "+c.Unreachable, e.howToReach(c))
+			rights.add(Skipped, "the cluster cannot be reached", "")
+			rivals.add(Skipped, "the cluster cannot be reached", "")
+			continue
+		}
+		reach.ok("it can be reached through " + through)
+		if err := c.Trouble(); err != nil {
+			rights.fail(err.Error(), applyRBAC)
+		} else if c.OutdatedPolicy {
+			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, and some are evicted instead", applyRBAC)
+		} else {
+			rights.ok("lifeboat has all that it needs")
+		}
+		switch pods := strings.Join(c.Rivals, " and "); {
+		case c.RivalsUnknown != "":
+			rivals.fail("could not look: "+c.RivalsUnknown, applyRBAC)
+		case pods == "":
+			rivals.ok("no other drainer that lifeboat knows of runs in it")
+		case e.settings.Observe:
+			rivals.ok("another drainer does the work while lifeboat observes: " + pods)
+		default:
+			rivals.fail("another drainer runs in it, and would evict pods ahead of their replacements: "+pods, "uninstall it: docs/switching.md has the steps")
+		}
+	}
+}
+
+// howToReach goes by the error's words, which are all that the function sends back.
+func (e *exam) howToReach(c probe.Cluster) string {
+	has := func(words ...string) bool {
+		for _, word := range words {
+			if strings.Contains(c.Unreachable, word) {
+				return true
+			}
+		}
+		return false
+	}
+	switch secret := e.settings.Cluster(c.Name).KubeconfigSecret; {
+	case !e.deployed:
+		return "deploy the stack, or give your kubeconfig a context for the cluster that may impersonate the group lifeboat"
+	case has("deadline exceeded", "timeout", "dial tcp"):
+		return "open the API server's port to the functions; a private endpoint needs 'vpc' in lifeboat.yaml, with a route to AWS's own APIs too"
+	case secret != "":
+		return "store a working kubeconfig in the secret " + secret + ", as docs/install.md shows"
+	case has("Unauthorized", "provide credentials"):
+		return "set the cluster's authentication mode to API or API_AND_CONFIG_MAP, and restore the access entries: " + redeploy
+	}
+	return "check the cluster's name in lifeboat.yaml; one that is not EKS needs 'kubeconfigSecret'"
+}

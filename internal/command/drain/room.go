@@ -1,0 +1,65 @@
+package drain
+
+import (
+	"context"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/internal/room"
+)
+
+// Room is a room.Forecast, as a report has it.
+type Room struct {
+	Fits      bool     `json:"fits"`
+	Need      Amount   `json:"need"`
+	Free      Amount   `json:"free"`
+	Nodes     int      `json:"nodes"`
+	NodesRead int      `json:"nodesRead"`
+	Rivals    int      `json:"rivalPods"`
+	Unplaced  []string `json:"unplaced"`
+}
+
+// An Amount has Kubernetes quantities.
+type Amount struct {
+	CPU    string `json:"cpu"`
+	Memory string `json:"memory"`
+	Pods   int    `json:"pods"`
+}
+
+func amountOf(r reserve.Room) Amount { return Amount{r.CPU.String(), r.Memory.String(), r.Pods} }
+
+func roomOf(f room.Forecast) *Room {
+	return &Room{
+		Fits: len(f.Unplaced) == 0, Need: amountOf(f.Need), Free: amountOf(f.Free),
+		Nodes: f.Nodes, NodesRead: f.NodesRead, Rivals: f.Rivals, Unplaced: append([]string{}, f.Unplaced...),
+	}
+}
+
+func (c Command) moveOf(tasks []*task, plan evacuate.Plan) room.Move {
+	var move room.Move
+	for _, t := range tasks {
+		move.Nodes = append(move.Nodes, t.node.Name)
+	}
+	for _, pod := range plan.Pods {
+		if c.Policy.NeedsRoom(pod.Object) {
+			move.Pods = append(move.Pods, pod.Object)
+		}
+	}
+	return move
+}
+
+// warnOfRoom works beside a drain, until stop is called.
+func (c Command) warnOfRoom(ctx context.Context, move room.Move) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	move.Began = time.Now()
+	go func() {
+		defer close(done)
+		// The drain itself reports a cluster that cannot be read.
+		if forecast, _ := room.Compare(ctx, c.Client, move); forecast.Warning() != "" {
+			c.Observer.Note("Warning: " + forecast.Warning() + ".")
+		}
+	}()
+	return func() { cancel(); <-done }
+}

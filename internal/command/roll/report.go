@@ -1,0 +1,121 @@
+package roll
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const (
+	pollInterval = 2 * time.Second
+	// sweepPatience is how long sweep may take to show that it runs.
+	sweepPatience = 3 * topology.SweepInterval
+)
+
+// A State is one of these, or else a roll.Stage. The words are part of roll's JSON.
+type State string
+
+const (
+	// Waiting instances are due, and their turn has not come.
+	Waiting State = "waiting"
+	// Replaced instances have been terminated.
+	Replaced State = "replaced"
+	// Kept instances are no longer due, and in their group.
+	Kept State = "kept"
+)
+
+// A Report is roll's JSON output.
+type Report struct {
+	Group     string  `json:"group"`
+	DryRun    bool    `json:"dryRun"`
+	Instances []Entry `json:"instances"`
+}
+
+// An Entry is how one instance stands.
+type Entry struct {
+	ID     string     `json:"id"`
+	Cause  roll.Cause `json:"cause,omitempty"`
+	State  State      `json:"state"`
+	HeldUp string     `json:"heldUp,omitempty"`
+}
+
+func (r Roll) report(instances []fleet.Instance) Report {
+	report := Report{Group: r.Group, DryRun: r.DryRun, Instances: []Entry{}}
+	for _, instance := range instances {
+		report.Instances = append(report.Instances, Entry{ID: instance.ID}.after(instance))
+	}
+	return report
+}
+
+func (e Entry) after(instance fleet.Instance) Entry {
+	record := instance.Record
+	e.Cause, e.HeldUp = cmp.Or(record.Due.Cause, e.Cause), instance.HeldUp()
+	switch {
+	case instance.Ended:
+		e.State, e.HeldUp = Replaced, ""
+	case record.IsDue() || instance.Unreadable != nil || record.Progress.Stage == roll.Reclaimed:
+		e.State = cmp.Or(State(record.Progress.Stage), Waiting)
+	case record.DetachedFrom != "" || record.Progress.Stage != "":
+		e.State = State(roll.Returning)
+	default:
+		e.State, e.HeldUp = Kept, ""
+	}
+	return e
+}
+
+func (r Report) ids() []string {
+	ids := make([]string, len(r.Instances))
+	for i, entry := range r.Instances {
+		ids[i] = entry.ID
+	}
+	return ids
+}
+
+// Count is how many instances are in a state.
+func (r Report) Count(state State) int {
+	return len(slices.DeleteFunc(slices.Clone(r.Instances), func(e Entry) bool { return e.State != state }))
+}
+
+// Open is how many instances have yet to be replaced or kept.
+func (r Report) Open() int { return len(r.Instances) - r.Count(Replaced) - r.Count(Kept) }
+
+// Follow shows each change, until no instance is open or the context ends. A failed call is tried again.
+func (r Roll) Follow(ctx context.Context, report Report, show func(Entry, Report)) Report {
+	silent := time.After(sweepPatience)
+	failing := false
+	for report.Open() > 0 {
+		select {
+		case <-ctx.Done():
+			return report
+		case <-silent:
+			if report.Count(Waiting) == len(report.Instances) {
+				r.Note(fmt.Sprintf("No instance has had its turn in %s. Unless one is held up, check sweep's log, and that the deployed configuration covers this group.", sweepPatience))
+			}
+		case <-time.After(pollInterval):
+		}
+		instances, err := r.Fleet.Instances(ctx, report.ids())
+		if err != nil {
+			if ctx.Err() == nil && !failing {
+				r.Note("Trying again: " + err.Error())
+			}
+			failing = true
+			continue
+		}
+		failing = false
+		for i, before := range report.Instances {
+			instance, shown := instances[before.ID]
+			// EC2 forgets an instance about an hour after its end.
+			instance.Ended = instance.Ended || !shown
+			if report.Instances[i] = before.after(instance); report.Instances[i] != before {
+				show(report.Instances[i], report)
+			}
+		}
+	}
+	return report
+}

@@ -1,0 +1,137 @@
+// Package status says what is under way, from the state that the drains keep on nodes, pods and instances.
+package status
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+)
+
+const nodesAtOnce = 32
+
+// A Report is status's JSON output: add fields, but never rename one or change its meaning.
+type Report struct {
+	Drains []Drain `json:"drains"`
+	// Account is nil if AWS was not asked, or did not answer.
+	Account *Account `json:"account,omitempty"`
+}
+
+// A Drain is a node that has lifeboat's marks.
+type Drain struct {
+	Node     string         `json:"node"`
+	Instance string         `json:"instance,omitempty"`
+	Cause    string         `json:"cause"`
+	Stage    evacuate.Stage `json:"stage"`
+	Began    time.Time      `json:"began,omitzero"`
+	Deadline time.Time      `json:"deadline,omitzero"`
+	// Regardless is whether the machine goes at the deadline. Otherwise the drain is given up then.
+	Regardless bool   `json:"regardless"`
+	Paused     bool   `json:"paused"`
+	Pods       []Pod  `json:"pods"`
+	Error      string `json:"error,omitempty"`
+}
+
+// A Pod is one that is still on its node.
+type Pod struct {
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	Released  bool          `json:"released"`
+	Next      evacuate.Verb `json:"next"`
+	Reason    string        `json:"reason"`
+}
+
+// Drains works out each pod's next step as a drain would.
+func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
+	var nodes []*corev1.Node
+	if err := client.EachNode(ctx, evacuate.MarkedNodes, func(node *corev1.Node) { nodes = append(nodes, node) }); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	drains, evacuator, now := make([]Drain, len(nodes)), evacuate.New(client), time.Now()
+	evacuate.SideBySide(nodes, nodesAtOnce, func(node *corev1.Node) {
+		drain, order := describe(node, now)
+		pods, err := evacuator.Peek(ctx, order, now)
+		if err != nil {
+			drain.Error = err.Error()
+		}
+		for _, pod := range pods {
+			if pod.Verb == evacuate.Skip {
+				continue
+			}
+			if drain.Stage == evacuate.Waiting && !pod.Released || drain.Cause == abandoned {
+				pod.Verb, pod.Reason = evacuate.Wait, "no drain is working on its node"
+			}
+			drain.Pods = append(drain.Pods, Pod{pod.Pod.Namespace, pod.Pod.Name, pod.Released, pod.Verb, pod.Reason})
+		}
+		drains[slices.Index(nodes, node)] = drain
+	})
+	return drains, nil
+}
+
+const abandoned = "abandoned"
+
+// describe takes the most lenient flags for a drain by hand, whose own are known only to its process.
+func describe(node *corev1.Node, now time.Time) (Drain, evacuate.Order) {
+	drain := Drain{Node: node.Name, Instance: kube.InstanceOf(node), Stage: evacuate.StageOf(node), Pods: []Pod{}}
+	order := evacuate.Order{Policy: evacuate.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
+	switch terms, declared := evacuate.TermsOf(node); {
+	case evacuate.IsAssisted(node):
+		drain.Cause, order.Policy = "other-drainer", evacuate.Assisting(order.SurgeTimeout, node.Name)
+	case evacuate.IsAbandoned(node, now):
+		drain.Cause = abandoned
+	case !evacuate.IsMarkedByFunctions(node):
+		drain.Cause = "manual"
+	case !declared:
+		drain.Cause = "notice"
+	default:
+		drain.Cause, drain.Began, drain.Deadline, drain.Regardless, drain.Paused = terms.Cause, terms.Began, terms.Deadline, terms.Regardless, terms.Paused
+		order.Began, order.Urgent, order.Paused, order.SurgeTimeout = terms.Began, terms.Urgent, terms.Paused, time.Duration(terms.SurgeSeconds)*time.Second
+		if order.Notices = terms.Notices; terms.Regardless && len(terms.Notices) == 0 {
+			order.Notices = deadline.Notices{{At: terms.Began, Deadline: terms.Deadline}}
+		}
+	}
+	return drain, order
+}
+
+// Account is what only AWS knows.
+type Account struct {
+	Replacements []Replacement `json:"replacements"`
+	PausedGroups []string      `json:"pausedGroups"`
+}
+
+// A Replacement is an instance that is due, or detached.
+type Replacement struct {
+	Group    string     `json:"group"`
+	Instance string     `json:"instance"`
+	Cause    roll.Cause `json:"cause,omitempty"`
+	State    roll.Stage `json:"state"`
+	HeldUp   string     `json:"heldUp,omitempty"`
+}
+
+// ReadAccount covers the whole region, whichever cluster the drains are of.
+func ReadAccount(ctx context.Context, f *fleet.Fleet) (*Account, error) {
+	instances, instancesErr := f.Recorded(ctx)
+	paused, pausedErr := f.PausedGroups(ctx)
+	if err := cmp.Or(instancesErr, pausedErr); err != nil {
+		return nil, err
+	}
+	account := &Account{Replacements: []Replacement{}, PausedGroups: append([]string{}, slices.Sorted(maps.Keys(paused))...)}
+	for _, i := range instances {
+		account.Replacements = append(account.Replacements, Replacement{i.Group, i.ID, i.Record.Due.Cause, cmp.Or(i.Record.Progress.Stage, "waiting"), i.HeldUp()})
+	}
+	slices.SortFunc(account.Replacements, func(a, b Replacement) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Instance, b.Instance))
+	})
+	return account, nil
+}

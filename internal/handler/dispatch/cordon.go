@@ -1,0 +1,112 @@
+package dispatch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sourcegraph/conc"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const (
+	nodesAtOnce = 16
+	// overtakenPause lets other batches get on before the nodes are listed again.
+	overtakenPause = 500 * time.Millisecond
+)
+
+// cordon closes all of one cluster's nodes at once, and returns the jobs with their nodes filled in.
+// Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
+func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, around surroundings) []job.Job {
+	ctx, cancel := context.WithTimeout(ctx, cordonTimeout)
+	defer cancel()
+	client, err := h.Clusters.Get(ctx, name)
+	if err == nil {
+		err = h.cordonJobs(ctx, client, jobs, around.instances)
+	}
+	if err == nil {
+		err = h.cordonBystanders(ctx, client, name, around.bystanders)
+	}
+	if err != nil {
+		h.Log.Warn("could not cordon", "cluster", name, "error", err)
+	}
+	return jobs
+}
+
+func (h *Handler) cordonJobs(ctx context.Context, client *kube.Client, jobs []job.Job, instances map[string]fleet.Instance) error {
+	hostnames := map[string]string{}
+	for _, j := range jobs {
+		hostnames[j.Instance] = instances[j.Instance].Hostname
+	}
+	nodes, err := client.NodesOfHosts(ctx, hostnames)
+	var wg conc.WaitGroup
+	for i := range jobs {
+		if j, node := &jobs[i], nodes[jobs[i].Instance]; node != nil {
+			wg.Go(func() {
+				if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(evacuate.Draining)) {
+					j.Cordoned = time.Now()
+				}
+			})
+		}
+	}
+	wg.Wait()
+	return err
+}
+
+// cordonBystanders comes second, and leaves out the nodes that are marked. In a large scale-in other batches
+// have closed most by then, and each batch would otherwise patch every node.
+func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, name string, bystanders []owned) error {
+	var instances []string
+	for _, b := range bystanders {
+		if b.cluster == name {
+			instances = append(instances, b.instance)
+		}
+	}
+	if len(instances) == 0 {
+		return nil
+	}
+	for {
+		nodes, err := client.NodesOf(ctx, instances, "!"+evacuate.MarkedNodes)
+		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !evacuate.Pause(ctx, overtakenPause) {
+			return err
+		}
+	}
+}
+
+// closeUntilOvertaken stops at a node that another batch has marked meanwhile, since that one is closing the rest too.
+func (h *Handler) closeUntilOvertaken(ctx context.Context, client *kube.Client, name string, nodes map[string]*corev1.Node) bool {
+	var overtaken atomic.Bool
+	mark := func(node *corev1.Node) {
+		if evacuate.IsFree(node) {
+			held(evacuate.Waiting)(node)
+		} else {
+			overtaken.Store(true)
+		}
+	}
+	evacuate.SideBySide(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) {
+		if !overtaken.Load() && ctx.Err() == nil {
+			h.closes(ctx, client, name, node, mark)
+		}
+	})
+	return overtaken.Load()
+}
+
+func held(stage evacuate.Stage) evacuate.Mark {
+	return evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold))
+}
+
+func (h *Handler) closes(ctx context.Context, client *kube.Client, name string, node *corev1.Node, mark evacuate.Mark) bool {
+	_, err := evacuate.Apply(ctx, client, node, mark)
+	if err != nil {
+		h.Log.Warn("could not cordon", "cluster", name, "instance", kube.InstanceOf(node), "node", node.Name, "error", err)
+	}
+	return err == nil
+}

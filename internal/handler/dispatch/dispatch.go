@@ -1,0 +1,128 @@
+// Package dispatch handles the events queue: it drops what is not lifeboat's,
+// cordons every node that is known to be leaving, and queues one job per instance.
+// It passes launches on as they are, and tags the instances that are due for replacement.
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/sourcegraph/conc"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// Each phase is bounded, so that whatever hangs there is time left to queue the jobs.
+const (
+	ownershipTimeout = 4 * time.Second
+	inquiryTimeout   = 3 * time.Second
+	cordonTimeout    = 7 * time.Second
+	sendTimeout      = 4 * time.Second
+)
+
+// Handler is the dispatch function.
+type Handler struct {
+	Config   config.Config
+	Here     notice.Origin
+	Fleet    *fleet.Fleet
+	Clusters *kube.Pool
+	Jobs     queue.Sender[job.Job]
+	Launches queue.Sender[job.Launch]
+	Metrics  metrics.Recorder
+	Log      *slog.Logger
+}
+
+// A departure is a notice that an instance is leaving, and what has been learnt about it.
+type departure struct {
+	notice.Notice
+	messageID      string
+	group, cluster string
+	// described is complete only if EC2 had to be asked whose the instance is.
+	described fleet.Instance
+}
+
+// Handle deals with a batch. A message fails alone, and only if it is unreadable or AWS could not be asked.
+func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
+	failures := &queue.Failures{Log: h.Log}
+	departures, warnings, launches := h.read(event, failures)
+	// No kind waits for another.
+	var wg conc.WaitGroup
+	wg.Go(func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) })
+	wg.Go(func() { h.markDue(ctx, warnings, failures) })
+	h.depart(ctx, h.ours(ctx, departures, failures), failures)
+	wg.Wait()
+	return failures.Response
+}
+
+func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
+	var around surroundings
+	var wg conc.WaitGroup
+	wg.Go(func() { around.bystanders, around.groups = h.askGroups(ctx, departures) })
+	wg.Go(func() { around.instances = h.askInstances(ctx, departures) })
+	plans := h.plan(ctx, departures, failures)
+	wg.Wait()
+	batch := h.confirm(plans, around.groups, failures)
+	byCluster := map[string][]job.Job{}
+	for _, j := range around.addTo(batch.Jobs()) {
+		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
+	}
+	// No cluster's jobs wait for another cluster to answer.
+	for name, jobs := range byCluster {
+		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(jobs))})
+		wg.Go(func() { send(ctx, h.Jobs, h.cordon(ctx, name, jobs, around), batch, failures) })
+	}
+	wg.Wait()
+}
+
+func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	queue.Send(ctx, to, jobs, from, failures)
+}
+
+func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) (departures, warnings []departure, launches *job.Batch[job.Launch]) {
+	launches = &job.Batch[job.Launch]{}
+	for _, message := range event.Records {
+		for _, n := range parse(message, failures) {
+			d := departure{Notice: n, messageID: message.MessageId, group: n.Action.Group}
+			switch doubt := n.Doubt(h.Here, config.MaxHookWait, time.Now()); {
+			case doubt != nil && n.Kind != notice.Ignore:
+				h.drop(d, doubt.Error())
+			case n.Kind == notice.Spot, n.Kind == notice.Terminate && n.Action.Hook == topology.TerminateHook:
+				departures = append(departures, d)
+			case n.Kind == notice.Launch && n.Action.Hook == topology.LaunchHook:
+				launches.Add(launchJob(n, h.Config.ReadyTimeout, time.Now()), message.MessageId)
+			case n.Kind == notice.Maintenance, n.Kind == notice.Rebalance:
+				warnings = append(warnings, d)
+			case n.Kind == notice.Gone:
+				h.drop(d, "sweep finds the instances that have gone")
+			default:
+				h.drop(d, n.Reason)
+			}
+		}
+	}
+	return departures, warnings, launches
+}
+
+func parse(message events.SQSMessage, failures *queue.Failures) (notices []notice.Notice) {
+	failures.Shield([]string{message.MessageId}, func() {
+		var err error
+		if notices, err = notice.Parse([]byte(message.Body)); err != nil {
+			failures.Add(message.MessageId, "unreadable message", err)
+		}
+	})
+	return notices
+}
+
+func (h *Handler) drop(d departure, reason string) {
+	h.Log.Info("ignored", "message", d.messageID, "kind", d.Kind, "instance", d.Instance, "reason", reason)
+}

@@ -1,0 +1,79 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const dueTimeout = 15 * time.Second
+
+// markDue only tags. Sweep alone admits instances, which is what keeps a group within its limits.
+func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *queue.Failures) {
+	ctx, cancel := context.WithTimeout(ctx, dueTimeout)
+	defer cancel()
+	fail := func(of []departure, err error) {
+		for _, w := range of {
+			failures.Add(w.messageID, "could not mark the instance as due", err)
+		}
+	}
+	byInstance := map[string][]departure{}
+	for _, w := range warnings {
+		byInstance[w.Instance] = append(byInstance[w.Instance], w)
+	}
+	instances, groups, err := h.describe(ctx, slices.Sorted(maps.Keys(byInstance)))
+	if err != nil {
+		fail(warnings, err)
+		return
+	}
+	now := time.Now()
+	for id, own := range byInstance {
+		instance := instances[id]
+		record := instance.Record
+		var heeded []departure
+		for _, w := range own {
+			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, w.Kind == notice.Rebalance); unheeded != nil {
+				h.drop(w, unheeded.Error())
+			} else {
+				heeded, record.Due = append(heeded, w), dueAfter(record.Due, w.Notice, now)
+			}
+		}
+		if err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record }); err != nil {
+			fail(heeded, err)
+		} else if len(heeded) > 0 {
+			cluster, _ := instance.Cluster(h.Config)
+			h.Metrics.Record(cluster, metrics.Values{topology.Notices: 1})
+			h.Log.Info("due", "kind", heeded[0].Kind, "cluster", cluster, "instance", id, "group", instance.Group, "reason", heeded[0].Reason, "next", "sweep replaces it")
+		}
+	}
+}
+
+func (h *Handler) describe(ctx context.Context, ids []string) (map[string]fleet.Instance, map[string]fleet.Group, error) {
+	instances, err := h.Fleet.Instances(ctx, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	groups, err := h.Fleet.GroupsOf(ctx, instances, h.Config)
+	return instances, groups, err
+}
+
+// dueAfter keeps an earlier request, and the earliest date that is still to come.
+func dueAfter(due roll.Due, n notice.Notice, now time.Time) roll.Due {
+	if n.Kind == notice.Rebalance {
+		return cmp.Or(due, roll.Due{Cause: roll.Rebalance, Since: now})
+	}
+	due = cmp.Or(due, roll.Due{Cause: roll.Maintenance, Since: now})
+	if due.By.Before(now) || n.Deadline.Before(due.By) {
+		due.By = n.Deadline
+	}
+	return due
+}

@@ -1,0 +1,59 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+)
+
+// ours keeps the departures of instances that were given to lifeboat.
+func (h *Handler) ours(ctx context.Context, departures []departure, failures *queue.Failures) []departure {
+	ctx, cancel := context.WithTimeout(ctx, ownershipTimeout)
+	defer cancel()
+	instances := make([]fleet.Instance, len(departures))
+	for i, d := range departures {
+		instances[i] = fleet.Instance{ID: d.Instance, Group: d.group}
+	}
+	describeErr := h.addTags(ctx, instances)
+	var kept []departure
+	for i, d := range departures {
+		cluster, stranger := instances[i].Cluster(h.Config)
+		switch {
+		case stranger == nil:
+			d.group, d.cluster, d.described = instances[i].Group, cluster, instances[i]
+			kept = append(kept, d)
+		case describeErr != nil:
+			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)
+		default:
+			h.drop(d, stranger.Error())
+		}
+	}
+	return kept
+}
+
+func (h *Handler) needsTags(group string) bool {
+	_, configured := h.Config.ClusterOf(group)
+	return !configured
+}
+
+// addTags asks EC2 about those instances whose group does not already settle whose they are.
+func (h *Handler) addTags(ctx context.Context, instances []fleet.Instance) error {
+	unsettled := sets.New[string]()
+	for _, instance := range instances {
+		if h.needsTags(instance.Group) {
+			unsettled.Insert(instance.ID)
+		}
+	}
+	described, err := h.Fleet.Instances(ctx, sets.List(unsettled))
+	for i, instance := range instances {
+		if tagged, ok := described[instance.ID]; ok {
+			tagged.Group = cmp.Or(instance.Group, tagged.Group)
+			instances[i] = tagged
+		}
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+)
+
+// Every slice begins by reading. Enough of them slow the API server down, and with it the controllers,
+// whose few workers each wait for their answers. Then no replacement comes, so some batches stand back.
+const (
+	// An API server is swamped if it takes slowAnswer over one Node while more than crowd nodes are draining.
+	slowAnswer = 200 * time.Millisecond
+	crowd      = 200
+	// mostYields slices are shorter than the overtime that a pod gets for having been reached late.
+	mostYields = 8
+	// spareTime must be left until the deadline.
+	spareTime = 5 * time.Minute
+)
+
+// mayYield is whether a job can leave a slice to others.
+func mayYield(j job.Job, now time.Time) bool {
+	isClosed := j.Node != "" && !j.Cordoned.IsZero()
+	return isClosed && !j.Spot && !j.Planned && !j.Stopped && j.Yields < mostYields && j.Deadline.Sub(now) > spareTime
+}
+
+// yielding says, for each cluster, whether its jobs sit the slice out. They do so together, since they share their reads.
+func (s *slice) yielding(ctx context.Context) map[string]func() bool {
+	byCluster, yields := map[string][]job.Job{}, map[string]func() bool{}
+	for _, j := range s.jobs {
+		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
+	}
+	for name, jobs := range byCluster {
+		yields[name] = sync.OnceValue(func() bool {
+			return !slices.ContainsFunc(jobs, func(j job.Job) bool { return !mayYield(j, time.Now()) }) && s.isSwamped(ctx, jobs[0])
+		})
+	}
+	return yields
+}
+
+// isSwamped leaves a cluster that does not answer to the pass, which reports that.
+func (s *slice) isSwamped(ctx context.Context, j job.Job) bool {
+	ctx, cancel := context.WithDeadline(ctx, s.ends)
+	defer cancel()
+	client, err := s.Clusters.Get(ctx, j.Cluster)
+	if err != nil {
+		return false
+	}
+	asked := time.Now()
+	if _, err := client.NodeNamed(ctx, j.Node, j.Instance); err != nil || time.Since(asked) < slowAnswer {
+		return false
+	}
+	// The crowd is counted only before the first yield in a row, since counting adds to the load.
+	return j.Yields > 0 || evacuate.MoreAreDraining(ctx, client, crowd)
+}
+
+// sitOut keeps the lifecycle action alive until the slice ends. If that is over, the next slice finds out.
+func (d *drain) sitOut(ctx context.Context) {
+	d.job.Yields++
+	d.log.Info("the API server is swamped, so other nodes go first", "node", d.job.Node, "slices", d.job.Yields)
+	for d.rest(ctx, slowInterval) {
+		_ = d.heartbeat(ctx)
+	}
+}

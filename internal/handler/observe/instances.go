@@ -1,0 +1,99 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+)
+
+// judge logs what would become of each instance, and returns those that would be drained now, by cluster.
+// It goes on past a notice's age or origin, so that a saved event can be tried again.
+func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failures) map[string]departures {
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+	defer cancel()
+	var ids []string
+	for _, c := range cues {
+		ids = append(ids, c.Instance)
+	}
+	instances, instancesErr := h.Fleet.Instances(ctx, ids)
+	groups, groupsErr := h.Fleet.GroupsOf(ctx, instances, h.Config)
+	leaving := map[string]departures{}
+	for _, c := range cues {
+		instance := instances[c.Instance]
+		instance.ID, instance.Group = c.Instance, cmp.Or(c.Action.Group, instance.Group)
+		name, stranger := instance.Cluster(h.Config)
+		log := h.Log.With("kind", c.Kind, "cluster", name, "instance", c.Instance, "group", instance.Group)
+		doubt := c.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
+		if doubt != nil {
+			log.Warn("would ignore the notice, but its plan follows", "reason", doubt.Error())
+		}
+		switch err := errors.Join(instancesErr, groupsErr); {
+		case err != nil:
+			failures.Add(c.messageID, "could not tell whose the instance is", err)
+		case stranger != nil:
+			h.drop(c, stranger.Error())
+		case c.Kind == notice.Launch:
+			h.tellLaunch(ctx, instance, name, log)
+		case c.Kind == notice.Maintenance, c.Kind == notice.Rebalance:
+			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, c.Kind == notice.Rebalance); unheeded != nil {
+				h.drop(c, unheeded.Error())
+			} else {
+				log.Info("would replace the instance", "reason", c.Reason)
+			}
+		default:
+			given := h.noticeOf(c, name, instance.Group)
+			h.tellDeparture(c, given.Deadline, instance, groups[instance.Group], log)
+			if doubt != nil {
+				// A saved event is planned for as if it had just been sent.
+				given = deadline.Notice{At: time.Now(), Deadline: time.Now().Add(given.Deadline.Sub(given.At))}
+			}
+			if leaving[name] == nil {
+				leaving[name] = departures{}
+			}
+			order := leaving[name][c.Instance]
+			order.Policy, order.Notices = evacuate.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
+			order.Urgent, order.Paused, order.Dead = order.Urgent || c.Kind == notice.Spot, groups[instance.Group].Paused, instance.Stopped
+			leaving[name][c.Instance] = order
+		}
+	}
+	return leaving
+}
+
+// departures are the orders that one cluster's instances would get, by their IDs. They name no node yet.
+type departures map[string]evacuate.Order
+
+func (h *Handler) noticeOf(c cue, cluster, group string) deadline.Notice {
+	if !c.Deadline.IsZero() {
+		return deadline.Notice{At: c.Time, Deadline: c.Deadline}
+	}
+	return job.NewHookClock(c.Time, h.Config.DrainTimeoutOf(cluster, group), job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
+}
+
+func (h *Handler) tellDeparture(c cue, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
+	log.Info("would drain", "hook", c.Action.Hook, "deadline", deadline, "paused", group.Paused)
+	if c.Kind != notice.Spot {
+		return
+	}
+	if reason := instance.WhyNotDetach(group, h.Config); reason != "" {
+		log.Info("would not detach", "reason", reason)
+	} else {
+		log.Info("would detach", "reason", "it is being reclaimed")
+	}
+}
+
+func (h *Handler) tellLaunch(ctx context.Context, instance fleet.Instance, cluster string, log *slog.Logger) {
+	if reservation, err := h.Fleet.Reservation(ctx, instance, h.Config.Cluster(cluster).Reservations, log); err != nil {
+		log.Warn("could not work out the reservation", "error", err)
+	} else {
+		log.Info("would record the reservation", "profile", reservation.Profile, "cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
+	}
+}

@@ -1,0 +1,134 @@
+package sweep
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+)
+
+// A picture is the groups in which something is being replaced, as AWS and the cluster show them.
+type picture struct {
+	groups    map[string]fleet.Group
+	instances map[string]fleet.Instance
+	nodes     map[string]nodeSummary
+}
+
+// A nodeSummary is small enough to keep for each node of a large cluster.
+type nodeSummary struct {
+	metav1.ObjectMeta
+	open, held, controlPlane bool
+}
+
+// look also reads the control plane's groups, which take turns with each other.
+func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.Instance) (p picture, err error) {
+	if p.nodes, err = summarize(ctx, client); err != nil {
+		return p, err
+	}
+	known, err := r.groups()
+	if err != nil {
+		return p, err
+	}
+	names, ids := sets.New[string](), sets.New[string]()
+	for _, instance := range recorded {
+		names.Insert(instance.Group)
+		ids.Insert(instance.ID)
+	}
+	for name, group := range known {
+		if r.cluster.LimitsOf(name).ControlPlane || slices.ContainsFunc(slices.Collect(maps.Keys(group.Members)), p.isControlPlane) {
+			names.Insert(name)
+		}
+	}
+	if p.groups, err = r.Fleet.Groups(ctx, sets.List(names)); err != nil {
+		return p, err
+	}
+	for name := range names {
+		group := p.groups[name]
+		group.Name = name
+		p.groups[name] = group
+		ids.Insert(slices.Collect(maps.Keys(group.Members))...)
+	}
+	if p.instances, err = r.Fleet.Instances(ctx, sets.List(ids)); err != nil {
+		return p, err
+	}
+	// One that is missing from this answer must still count against its group's limits.
+	for _, instance := range recorded {
+		if _, described := p.instances[instance.ID]; !described {
+			p.instances[instance.ID] = instance
+		}
+	}
+	return p, nil
+}
+
+func summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary, error) {
+	nodes := map[string]nodeSummary{}
+	err := client.EachNode(ctx, kube.AllNodes, func(node *corev1.Node) {
+		id := kube.InstanceOf(node)
+		if older, twice := nodes[id]; !twice || older.CreationTimestamp.Before(&node.CreationTimestamp) {
+			nodes[id] = nodeSummary{
+				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
+				open:       kube.IsOpen(node) && !evacuate.HasOtherDrainer(node), held: evacuate.IsHeld(node, time.Now()), controlPlane: kube.IsControlPlane(node),
+			}
+		}
+	})
+	return nodes, err
+}
+
+func (p picture) isControlPlane(id string) bool {
+	return p.nodes[id].controlPlane || p.instances[id].ControlPlane
+}
+
+// forPlanning takes a map of the refusals that are known so far.
+func (r *round) forPlanning(p picture, refusals map[string]string, now time.Time) []roll.Group {
+	var groups []roll.Group
+	for name, described := range p.groups {
+		group := roll.Group{
+			Name: name, Limits: r.cluster.LimitsOf(name), Desired: described.Desired, Min: described.Min, Max: described.Max,
+			Balanced: described.Balanced, Unable: described.Unable(), Paused: described.Paused,
+			DrainTimeout: r.drainTimeout(name),
+		}
+		ids := sets.KeySet(described.Members)
+		for id, instance := range p.instances {
+			if instance.Group == name {
+				ids.Insert(id)
+			}
+		}
+		for id := range ids {
+			if instance := p.instances[id]; !instance.Ended {
+				m := p.machine(id, described.Members[id], r.owns(instance), now)
+				m.Refusal = refusals[id]
+				group.Machines = append(group.Machines, m)
+				group.Limits.ControlPlane = group.Limits.ControlPlane || p.isControlPlane(id)
+			}
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// machine also takes an instance that EC2 does not show yet.
+func (p picture) machine(id string, member fleet.Member, ours bool, now time.Time) roll.Machine {
+	instance, described := p.instances[id]
+	m := roll.Machine{
+		ID: id, State: member.State, Weight: member.Weight, Launched: instance.Launched, Stopped: instance.Stopped,
+		Ready: p.nodes[id].open && !instance.Stopped, Untouchable: !ours || instance.Unreadable != nil,
+	}
+	if !described {
+		m.Launched = now
+	}
+	if ours {
+		m.Record = instance.Record
+	}
+	// A planned drain holds its node too.
+	m.Doomed = p.nodes[id].held && !slices.Contains([]roll.Stage{roll.Draining, roll.Stalled}, m.Progress.Stage)
+	return m
+}

@@ -1,0 +1,84 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+)
+
+// EC2 throttles by account, so a first sweep over a large fleet must leave calls for everyone else.
+const (
+	nodesPerSweep = 100
+	nodesAtOnce   = 4
+)
+
+// recordReservations fills in the nodes that predate lifeboat, its settings, or that had no launch hook.
+func (r *round) recordReservations(ctx context.Context) error {
+	client, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
+	names := map[string][]string{}
+	err = client.EachNode(ctx, kube.NotRecorded(r.cluster.Reservations.Fingerprint()), func(node *corev1.Node) {
+		if id := kube.InstanceOf(node); notice.IsInstanceID(id) {
+			names[id] = append(names[id], node.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	instances, err := r.Fleet.Instances(ctx, slices.Collect(maps.Keys(names)))
+	if err != nil {
+		return err
+	}
+	due := slices.DeleteFunc(r.ours(instances), func(instance fleet.Instance) bool { return instance.Stopped })
+	// In any fixed order, instances that cannot be tagged could keep the rest waiting for ever.
+	rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
+	due = due[:min(len(due), nodesPerSweep)]
+
+	var failed atomic.Int32
+	evacuate.SideBySide(due, nodesAtOnce, func(instance fleet.Instance) {
+		if err := r.record(ctx, client, instance, names[instance.ID]); err != nil {
+			r.log.Warn("could not record the reservation", "instance", instance.ID, "error", err)
+			failed.Add(1)
+		}
+	})
+	if failed.Load() > 0 {
+		return fmt.Errorf("could not record %d of %d reservations", failed.Load(), len(due))
+	}
+	return nil
+}
+
+// record annotates the nodes even if the instance cannot be tagged.
+func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.Instance, nodes []string) error {
+	log := r.log.With("instance", instance.ID)
+	reservation, err := r.Fleet.Reservation(ctx, instance, r.cluster.Reservations, log)
+	if err != nil {
+		return err
+	}
+	tagErr := r.Fleet.Tag(ctx, instance, reservation.Entries())
+	for _, name := range nodes {
+		node, err := client.NodeNamed(ctx, name, instance.ID)
+		if node != nil {
+			_, err = evacuate.Apply(ctx, client, node, kube.Record(reservation, r.cluster.Reservations.Fingerprint(), tagErr == nil))
+		}
+		if err != nil {
+			return errors.Join(tagErr, err)
+		}
+	}
+	if tagErr == nil {
+		log.Info("recorded the reservation", "node", nodes[0], "profile", reservation.Profile, "cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
+	}
+	return tagErr
+}

@@ -1,0 +1,39 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// OnNode selects a node's pods. That is cheap in any cluster, since pods are indexed by node.
+func OnNode(node string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+}
+
+// PodsOn lists a node's pods.
+func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, OnNode(node))
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
+	}
+	return list.Items, nil
+}
+
+// EachUnfinishedPod pages through those of the whole cluster.
+func (c *Client) EachUnfinishedPod(ctx context.Context, visit func(*corev1.Pod)) error {
+	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	if err := each(ctx, c.Core.Pods(metav1.NamespaceAll).List, unfinished, visit); err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	return nil
+}
+
+// HasAtMostPods reads one pod, with which the API server says how many remain. It is false if that is unknown.
+func (c *Client) HasAtMostPods(ctx context.Context, most int) bool {
+	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	return err == nil && list.RemainingItemCount != nil && *list.RemainingItemCount < int64(most)
+}

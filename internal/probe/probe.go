@@ -1,0 +1,123 @@
+// Package probe looks at the clusters from where the functions run, and with their rights. It writes nothing.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+)
+
+// Version is that of Request and Report, which pass between releases: add fields, but never change one.
+const Version = 1
+
+const timeout = 10 * time.Second
+
+// A Request is the event with which doctor has sweep probe rather than sweep.
+type Request struct {
+	Version int `json:"lifeboatProbe"`
+}
+
+// A Report is sweep's answer.
+type Report struct {
+	Request
+	// Config is the text of the deployed lifeboat.yaml.
+	Config []byte `json:"config"`
+	// These are URLs.
+	EventsQueue string    `json:"eventsQueue"`
+	DrainQueue  string    `json:"drainQueue"`
+	LaunchQueue string    `json:"launchQueue"`
+	Clusters    []Cluster `json:"clusters"`
+}
+
+// A Cluster is what was found of one.
+type Cluster struct {
+	Name string `json:"name"`
+	// Unreachable is why nothing else is known, if so.
+	Unreachable   string   `json:"unreachable,omitempty"`
+	MissingRights []string `json:"missingRights,omitempty"`
+	// OutdatedPolicy is whether its admission policy is that of an earlier release.
+	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
+	// Rivals has one pod for each namespace in which another drainer runs. RivalsUnknown is why they could not be looked for.
+	Rivals        []string `json:"rivals,omitempty"`
+	RivalsUnknown string   `json:"rivalsUnknown,omitempty"`
+}
+
+// Trouble is why the cluster could not be drained, or nil.
+func (c Cluster) Trouble() error {
+	switch {
+	case c.Unreachable != "":
+		return errors.New(c.Unreachable)
+	case len(c.MissingRights) > 0:
+		return fmt.Errorf("lifeboat lacks the right to %s", strings.Join(c.MissingRights, ", "))
+	}
+	return nil
+}
+
+// A Depth is how much is looked at.
+type Depth bool
+
+// Only Everything makes a dry run of a release, and looks for rivals, which has the API server go through all pods.
+const (
+	Access     Depth = false
+	Everything Depth = true
+)
+
+// Clusters looks at them side by side. With none configured, it looks at the only one at hand.
+func Clusters(ctx context.Context, pool *kube.Pool, settings config.Config, depth Depth) []Cluster {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	found := make([]Cluster, max(1, len(settings.Clusters)))
+	for i, c := range settings.Clusters {
+		found[i].Name = c.Name
+	}
+	var wg sync.WaitGroup
+	for i := range found {
+		wg.Go(func() { found[i].look(ctx, pool, depth) })
+	}
+	wg.Wait()
+	return found
+}
+
+func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
+	client, err := pool.Get(ctx, c.Name)
+	if err == nil {
+		c.MissingRights, err = client.MissingRights(ctx, evacuate.Rules())
+	}
+	if err != nil {
+		c.Unreachable = err.Error()
+	} else if depth == Everything {
+		c.OutdatedPolicy = evacuate.HasOutdatedPolicy(ctx, client)
+		if c.Rivals, err = rivals(ctx, client); err != nil {
+			c.RivalsUnknown = err.Error()
+		}
+	}
+}
+
+// rivals goes by the labels that their charts, and kops, give the pods.
+func rivals(ctx context.Context, client *kube.Client) ([]string, error) {
+	const names = "aws-node-termination-handler, lifecycle-manager, k8s-spot-termination-handler, kube-spot-termination-notice-handler"
+	var found, namespaces []string
+	for _, key := range []string{"app.kubernetes.io/name", "k8s-app", "app"} {
+		pods, err := client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).List(ctx, metav1.ListOptions{LabelSelector: key + " in (" + names + ")"})
+		if err != nil {
+			return nil, err
+		}
+		for _, pod := range pods.Items {
+			if pod.DeletionTimestamp == nil && !slices.Contains(namespaces, pod.Namespace) {
+				found, namespaces = append(found, pod.Namespace+"/"+pod.Name), append(namespaces, pod.Namespace)
+			}
+		}
+	}
+	return found, nil
+}
