@@ -161,7 +161,7 @@ func (j Job) Merge(other Job) Job {
 	a.Excluded, a.Emptied = later(a.Excluded, b.Excluded), later(a.Emptied, b.Emptied)
 	a.GraceEnds = later(a.GraceEnds, b.GraceEnds)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
-	a.Returns, a.FailedPatches = greaterOf(a.Returns, b.Returns), greaterOf(a.FailedPatches, b.FailedPatches)
+	a.Returns, a.FailedPatches = GreaterOf(a.Returns, b.Returns), GreaterOf(a.FailedPatches, b.FailedPatches)
 	a.Reclaim, a.HookClock = deadline.Earlier(a.Reclaim, b.Reclaim), a.HookClock.merge(b.HookClock)
 	a.Unreachable, a.NodeMissing = later(a.Unreachable, b.Unreachable), later(a.NodeMissing, b.NodeMissing)
 	a.DaemonsStopped = earlier(a.DaemonsStopped, b.DaemonsStopped)
@@ -175,7 +175,8 @@ func (j Job) Merge(other Job) Job {
 	return a
 }
 
-func greaterOf(a, b map[string]int) map[string]int {
+// GreaterOf merges two sets of counts.
+func GreaterOf(a, b map[string]int) map[string]int {
 	merged := map[string]int{}
 	maps.Copy(merged, a)
 	for key, count := range b {

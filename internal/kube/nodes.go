@@ -7,14 +7,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sourcegraph/conc/iter"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // AllNodes is the selector that leaves none out.
 const AllNodes = ""
+
+// DrainingNodes selects those whose drain has begun.
+var DrainingNodes = metav1.ListOptions{LabelSelector: mark.Leaving + "=" + string(mark.Draining)}
+
+// NodeMetadata reads nodes without their bulk.
+func (c *Client) NodeMetadata() metadata.ResourceInterface {
+	return c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
+}
 
 // InstanceOf reads aws:///ZONE/ID, aws:////ID and a bare ID alike.
 func InstanceOf(node *corev1.Node) string {
@@ -22,10 +33,19 @@ func InstanceOf(node *corev1.Node) string {
 }
 
 // IsReady is what the node's kubelet last reported.
-func IsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }
+
+// IsUnreachable is whether the node's kubelet has stopped reporting.
+// https://kubernetes.io/docs/reference/node/node-status/#condition
+func IsUnreachable(node *corev1.Node) bool { return readiness(node) == corev1.ConditionUnknown }
+
+func readiness(node *corev1.Node) corev1.ConditionStatus {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status
+		}
+	}
+	return ""
 }
 
 // EachNode pages through the nodes that a label selector picks, so that no caller holds a large cluster in memory.
@@ -56,14 +76,14 @@ func (c *Client) NodesOf(ctx context.Context, instances []string, selector strin
 // instance, which spares listing them all. With an error it returns those that it has found.
 func (c *Client) NodesOfHosts(ctx context.Context, hostnames map[string]string) (map[string]*corev1.Node, error) {
 	instances := slices.Collect(maps.Keys(hostnames))
-	named := iter.Mapper[string, *corev1.Node]{MaxGoroutines: len(instances)}.Map(instances, func(id *string) *corev1.Node {
-		for _, name := range []string{hostnames[*id], *id} {
+	named, _ := parallel.Map(instances, parallel.Unlimited, func(id string) (*corev1.Node, error) {
+		for _, name := range []string{hostnames[id], id} {
 			// One that is not Ready may have a successor under another name.
-			if node, _ := c.NodeNamed(ctx, name, *id); node != nil && IsReady(node) {
-				return node
+			if node, _ := c.NodeNamed(ctx, name, id); node != nil && IsReady(node) {
+				return node, nil
 			}
 		}
-		return nil
+		return nil, nil
 	})
 	found := map[string]*corev1.Node{}
 	for i, node := range named {

@@ -15,12 +15,16 @@ func OnNode(node string) metav1.ListOptions {
 }
 
 // PodsOn lists a node's pods.
-func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+func (c *Client) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
 	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, OnNode(node))
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
 	}
-	return list.Items, nil
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = &list.Items[i]
+	}
+	return pods, nil
 }
 
 // EachUnfinishedPod pages through those of the whole cluster.

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // MissingRights asks which of the rules' rights the client lacks across the cluster. The questions are not stored.
@@ -23,19 +24,16 @@ func (c *Client) MissingRights(ctx context.Context, rules []rbacv1.PolicyRule) (
 			}
 		}
 	}
-	missing := make([]string, len(wanted))
-	var group errgroup.Group
-	for i, right := range wanted {
-		group.Go(func() error {
-			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-			review, err := c.Authorization.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-			if err == nil && !review.Status.Allowed {
-				missing[i] = right.Verb + " " + strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/")
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	missing, err := parallel.Map(wanted, parallel.Unlimited, func(right authorizationv1.ResourceAttributes) (string, error) {
+		review := &authorizationv1.SelfSubjectAccessReview{}
+		review.Spec.ResourceAttributes = &right
+		review, err := c.Authorization.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		if err != nil || review.Status.Allowed {
+			return "", err
+		}
+		return right.Verb + " " + strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/"), nil
+	})
+	if err != nil {
 		return nil, fmt.Errorf("asking which rights you have: %w", err)
 	}
 	return slices.DeleteFunc(missing, func(right string) bool { return right == "" }), nil

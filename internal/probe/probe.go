@@ -7,15 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // Version is that of Request and Report, which pass between releases: add fields, but never change one.
@@ -81,23 +80,22 @@ func Clusters(ctx context.Context, pool *kube.Pool, settings config.Config, dept
 	for i, c := range settings.Clusters {
 		found[i].Name = c.Name
 	}
-	var wg sync.WaitGroup
-	for i := range found {
-		wg.Go(func() { found[i].look(ctx, pool, depth) })
-	}
-	wg.Wait()
+	found, _ = parallel.Map(found, parallel.Unlimited, func(c Cluster) (Cluster, error) {
+		c.look(ctx, pool, depth)
+		return c, nil
+	})
 	return found
 }
 
 func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 	client, err := pool.Get(ctx, c.Name)
 	if err == nil {
-		c.MissingRights, err = client.MissingRights(ctx, evacuate.Rules())
+		c.MissingRights, err = client.MissingRights(ctx, kube.Rules())
 	}
 	if err != nil {
 		c.Unreachable = err.Error()
 	} else if depth == Everything {
-		c.OutdatedPolicy = evacuate.HasOutdatedPolicy(ctx, client)
+		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx)
 		if c.Rivals, err = rivals(ctx, client); err != nil {
 			c.RivalsUnknown = err.Error()
 		}

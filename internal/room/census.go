@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // readsAtOnce leaves most of the client's requests to the drain.
@@ -52,27 +52,23 @@ func (c *census) countOn(ctx context.Context, nodes []*corev1.Node) error {
 	if c.complete {
 		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(readsAtOnce)
-	for _, node := range nodes {
-		group.Go(func() error {
-			pods, err := c.client.PodsOn(ctx, node.Name)
-			for i := range pods {
-				c.count(&pods[i])
-			}
-			return err
-		})
-	}
-	return group.Wait()
+	_, err := parallel.Map(nodes, readsAtOnce, func(node *corev1.Node) (struct{}, error) {
+		pods, err := c.client.PodsOn(ctx, node.Name)
+		for _, pod := range pods {
+			c.count(pod)
+		}
+		return struct{}{}, err
+	})
+	return err
 }
 
 func (c *census) count(pod *corev1.Pod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h, stays := c.hosts[pod.Spec.NodeName]; stays && !evacuate.IsFinished(pod) && pod.CreationTimestamp.Time.Before(c.began) {
+	if h, stays := c.hosts[pod.Spec.NodeName]; stays && !plan.IsFinished(pod) && pod.CreationTimestamp.Time.Before(c.began) {
 		h.subtract(requestsOf(pod))
 	}
-	if c.leaving.Has(pod.Spec.NodeName) && (evacuate.Policy{}).NeedsRoom(pod) && !evacuate.ReleasedBefore(pod, c.began) {
+	if c.leaving.Has(pod.Spec.NodeName) && (plan.Policy{}).NeedsRoom(pod) && !plan.ReleasedBefore(pod, c.began) {
 		c.rivals = append(c.rivals, pod)
 	}
 }

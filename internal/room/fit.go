@@ -9,7 +9,7 @@ import (
 	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
@@ -61,7 +61,7 @@ func seekersOf(pods []*corev1.Pod) []seeker {
 func (s seeker) mayRunOn(node *corev1.Node) bool {
 	// The scheduler too takes a term that it cannot parse for no match.
 	matches, _ := s.affinity.Match(node)
-	return matches && evacuate.Tolerates(s.pod, node)
+	return matches && plan.Tolerates(s.pod, node)
 }
 
 // A host is a node that stays, and what it has left.

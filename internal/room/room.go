@@ -11,8 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
@@ -104,14 +105,14 @@ func Compare(ctx context.Context, client *kube.Client, move Move) (Forecast, err
 
 // stillSeeking leaves out the released pods whose replacements have taken their room already.
 func stillSeeking(ctx context.Context, client *kube.Client, move Move) ([]*corev1.Pod, error) {
-	isReleased := func(pod *corev1.Pod) bool { return evacuate.ReleasedBefore(pod, move.Began) }
+	isReleased := func(pod *corev1.Pod) bool { return plan.ReleasedBefore(pod, move.Began) }
 	seeking := slices.DeleteFunc(slices.Clone(move.Pods), isReleased)
 	if len(seeking) == len(move.Pods) {
 		return seeking, nil
 	}
 	unscheduled, err := client.PodsOn(ctx, "")
 	for _, released := range move.Pods {
-		i := slices.IndexFunc(unscheduled, func(pod corev1.Pod) bool { return evacuate.MayReplace(&pod, released) })
+		i := slices.IndexFunc(unscheduled, func(pod *corev1.Pod) bool { return plan.MayReplace(pod, released) })
 		if i >= 0 && isReleased(released) {
 			seeking, unscheduled = append(seeking, released), slices.Delete(unscheduled, i, i+1)
 		}
@@ -124,7 +125,7 @@ func sortNodes(ctx context.Context, client *kube.Client, move Move, seekers []se
 	err = client.EachNode(ctx, kube.AllNodes, func(node *corev1.Node) {
 		switch all++; {
 		case slices.Contains(move.Nodes, node.Name):
-		case node.Labels[evacuate.MarkedNodes] != "":
+		case node.Labels[mark.Leaving] != "":
 			leaving = append(leaving, essentials(node))
 		case !node.Spec.Unschedulable && kube.IsReady(node) && slices.ContainsFunc(seekers, func(s seeker) bool { return s.mayRunOn(node) }):
 			staying = append(staying, essentials(node))

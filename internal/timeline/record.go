@@ -15,13 +15,15 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // A Recorder watches the namespaces of the pods that are to move.
 type Recorder struct {
 	began    time.Time
 	watchers []*watchtools.RetryWatcher
-	running  sync.WaitGroup
+	running  parallel.Background
 
 	mu      sync.Mutex
 	history *history

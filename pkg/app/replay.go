@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -18,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/launch"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // These are short, since someone is waiting.
@@ -47,10 +47,9 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 
 	failures := app.dispatch(ctx, event).BatchItemFailures
 	var drained, launched workedOff
-	var wg sync.WaitGroup
-	wg.Go(func() { drained = workOff(ctx, &jobs, app.drain, 0) })
-	wg.Go(func() { launched = workOff(ctx, &launches, app.launch, launch.Rest) })
-	wg.Wait()
+	parallel.Do(
+		func() { drained = workOff(ctx, &jobs, app.drain, 0) },
+		func() { launched = workOff(ctx, &launches, app.launch, launch.Rest) })
 	if left := drained.left + launched.left; left > 0 {
 		return fmt.Errorf("interrupted before %d of the drains and launches had finished: replay the same events to finish them", left)
 	}

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -16,7 +16,7 @@ func admissionObjects() []runtime.Object {
 	version, meta := admissionv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: objectName}
 	isLifeboat := fmt.Sprintf("'%s' in request.userInfo.groups || request.userInfo.username == 'system:serviceaccount:%s:%s'",
 		topology.KubernetesGroup, metav1.NamespaceSystem, objectName)
-	spec := evacuate.Confinement()
+	spec := kube.AdmissionPolicy()
 	spec.FailurePolicy, spec.MatchConditions = new(admissionv1.Fail), []admissionv1.MatchCondition{{Name: "is-lifeboat", Expression: isLifeboat}}
 	return []runtime.Object{
 		&admissionv1.ValidatingAdmissionPolicy{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicy"}, ObjectMeta: meta, Spec: spec},

@@ -10,12 +10,12 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 type drainFlags struct {
 	*clusterFlags
-	policy                        evacuate.Policy
+	policy                        plan.Policy
 	selector, podSelector, dryRun string
 	timeline                      string
 	workers                       int

@@ -10,7 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/timeline"
 )
 
@@ -19,7 +19,7 @@ func drainWithTimeline(ctx context.Context, c drain.Command, targets drain.Targe
 	const title = "lifeboat drain"
 	var recorder *timeline.Recorder
 	c.BeforeStart = func(moving []*corev1.Pod) error {
-		missing, err := c.Client.MissingRights(ctx, []rbacv1.PolicyRule{evacuate.TimelineRule()})
+		missing, err := c.Client.MissingRights(ctx, []rbacv1.PolicyRule{kube.TimelineRule()})
 		if len(missing) > 0 {
 			return fmt.Errorf("forbidden: --timeline needs the right to %s", strings.Join(missing, ", "))
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
 )
 
@@ -103,8 +104,8 @@ const (
 func (d Doctor) Examine(ctx context.Context) Report {
 	e := &exam{settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS), lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS)}
 	stack := e.findStack(ctx)
-	var wg sync.WaitGroup
-	wg.Go(func() { e.checkGroups(ctx) })
+	var groups parallel.Background
+	groups.Go(func() { e.checkGroups(ctx) })
 	if stack != nil {
 		if d.Compare {
 			e.compare(d.Local)
@@ -117,7 +118,7 @@ func (d Doctor) Examine(ctx context.Context) Report {
 		}
 		e.checkClusters(probe.Clusters(ctx, kube.NewPool(d.Locate), d.Local, probe.Everything), "your kubeconfig, as the group lifeboat")
 	}
-	wg.Wait()
+	groups.Wait()
 	slices.SortStableFunc(e.findings, func(a, b Finding) int { return slices.Index(order, a.Check) - slices.Index(order, b.Check) })
 	return Report{e.findings}
 }

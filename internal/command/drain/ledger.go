@@ -7,7 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // A ledger turns the passes over one node into a result for each pod.
@@ -19,15 +20,16 @@ type entry struct {
 	surgeFailure string
 }
 
-func (l ledger) plan(planned evacuate.Planned) {
-	l[planned.UID] = entry{Pod: Pod{Namespace: planned.Pod.Namespace, Name: planned.Pod.Name, Decision: planned.Action, Reason: planned.Reason}}
+func (l ledger) plan(planned plan.Planned) {
+	pod, decision := planned.Pod, planned.Decision
+	l[pod.UID] = entry{Pod: Pod{Namespace: pod.Namespace, Name: pod.Name, Decision: decision.Action, Reason: decision.Reason}}
 }
 
-func (l ledger) record(statuses []evacuate.Status) {
+func (l ledger) record(statuses []drain.Status) {
 	present := map[types.UID]bool{}
 	for _, status := range statuses {
-		present[status.UID] = true
-		l[status.UID] = l[status.UID].after(status)
+		present[status.Pod.UID] = true
+		l[status.Pod.UID] = l[status.Pod.UID].after(status)
 	}
 	for uid, e := range l {
 		if !present[uid] {
@@ -36,10 +38,10 @@ func (l ledger) record(statuses []evacuate.Status) {
 	}
 }
 
-func (l ledger) recordStops(statuses []evacuate.Status) {
+func (l ledger) recordStops(statuses []drain.Status) {
 	for _, status := range statuses {
 		if !status.StopsBy.IsZero() {
-			l[status.UID] = l[status.UID].after(status)
+			l[status.Pod.UID] = l[status.Pod.UID].after(status)
 		}
 	}
 }
@@ -48,7 +50,7 @@ func (e entry) wasStopped() bool {
 	return e.Result == Surged || e.Result == Evicted || e.Result == Deleted
 }
 
-func (e entry) after(status evacuate.Status) entry {
+func (e entry) after(status drain.Status) entry {
 	e.Namespace, e.Name = status.Pod.Namespace, status.Pod.Name
 	told := !status.StopsBy.IsZero()
 	e.Stopping = told && status.Holds()
@@ -58,20 +60,20 @@ func (e entry) after(status evacuate.Status) entry {
 		return e
 	case told && status.Replaced:
 		e.Result = Surged
-	case told && status.Verb == evacuate.Stop:
+	case told && status.Verb == plan.Evict:
 		e.Result, reason = Evicted, cmp.Or(e.surgeFailure, reason)
-	case told && status.Verb == evacuate.Delete:
+	case told && status.Verb == plan.Delete:
 		e.Result, reason = Deleted, cmp.Or(e.surgeFailure, reason)
-	case told, status.Verb == evacuate.Skip && e.IsLeft():
+	case told, status.Verb == plan.Ignore && e.IsLeft():
 		e.Result = Ended
-	case status.Verb == evacuate.Skip:
+	case status.Verb == plan.Ignore:
 		e.Result = cmp.Or(e.Result, Ignored)
 	case status.Released:
 		e.Result = Released
 	default:
 		e.Result = Remaining
 	}
-	if status.Verb == evacuate.FallBack {
+	if status.Verb == plan.FallBack {
 		e.surgeFailure = reason
 	}
 	if e.Reason = reason; status.Failure != "" {
@@ -87,7 +89,7 @@ func (e entry) gone() entry {
 	return e
 }
 
-// keepReasons puts back what each remaining pod was waiting for, which settling has overwritten.
+// keepReasons puts back what each remaining pod was waiting for, which undoing has overwritten.
 func (l ledger) keepReasons(before ledger) {
 	for uid, e := range l {
 		if e.Result == Remaining && before[uid].IsLeft() {

@@ -1,14 +1,14 @@
 package drain
 
-import "github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+import "github.com/lifeboat-k8s/lifeboat/internal/plan"
 
 // A Report is the JSON output of drain and undo: add fields, but never rename one or change its meaning.
 type Report struct {
 	DryRun bool   `json:"dryRun"`
 	Nodes  []Node `json:"nodes"`
 	// Dips and Room are a dry run's forecast.
-	Dips []evacuate.Dip `json:"dips,omitzero"`
-	Room *Room          `json:"room,omitempty"`
+	Dips []plan.Dip `json:"dips,omitzero"`
+	Room *Room      `json:"room,omitempty"`
 }
 
 // A Node is how far one node has got.
@@ -45,9 +45,9 @@ type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Decision is empty for a pod that arrived during the drain, and Result in a dry run.
-	Decision evacuate.Action `json:"decision,omitempty"`
-	Result   Result          `json:"result,omitempty"`
-	Reason   string          `json:"reason"`
+	Decision plan.Action `json:"decision,omitempty"`
+	Result   Result      `json:"result,omitempty"`
+	Reason   string      `json:"reason"`
 	// Stopping is whether it has been told to stop, and has yet to.
 	Stopping bool `json:"stopping,omitempty"`
 }
@@ -75,7 +75,7 @@ const (
 func (p Pod) IsLeft() bool { return p.Result == Remaining || p.Result == Released || p.Stopping }
 
 // IsBlocked is whether the drain is not expected to move the pod.
-func (p Pod) IsBlocked() bool { return p.Decision == evacuate.Blocked }
+func (p Pod) IsBlocked() bool { return p.Decision == plan.ToBlock }
 
 // Count is how many of the node's pods fit.
 func (n Node) Count(fits func(Pod) bool) int {

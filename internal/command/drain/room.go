@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
@@ -36,14 +37,14 @@ func roomOf(f room.Forecast) *Room {
 	}
 }
 
-func (c Command) moveOf(tasks []*task, plan evacuate.Plan) room.Move {
+func (c Command) moveOf(tasks []*task, forecast plan.Forecast) room.Move {
 	var move room.Move
 	for _, t := range tasks {
-		move.Nodes = append(move.Nodes, t.node.Name)
+		move.Nodes = append(move.Nodes, t.Job.Node)
 	}
-	for _, pod := range plan.Pods {
-		if c.Policy.NeedsRoom(pod.Object) {
-			move.Pods = append(move.Pods, pod.Object)
+	for _, planned := range forecast.Pods {
+		if c.Policy.NeedsRoom(planned.Pod) {
+			move.Pods = append(move.Pods, planned.Pod)
 		}
 	}
 	return move
@@ -52,14 +53,13 @@ func (c Command) moveOf(tasks []*task, plan evacuate.Plan) room.Move {
 // warnOfRoom works beside a drain, until stop is called.
 func (c Command) warnOfRoom(ctx context.Context, move room.Move) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
+	var comparing parallel.Background
 	move.Began = time.Now()
-	go func() {
-		defer close(done)
+	comparing.Go(func() {
 		// The drain itself reports a cluster that cannot be read.
 		if forecast, _ := room.Compare(ctx, c.Client, move); forecast.Warning() != "" {
 			c.Observer.Note("Warning: " + forecast.Warning() + ".")
 		}
-	}()
-	return func() { cancel(); <-done }
+	})
+	return func() { cancel(); comparing.Wait() }
 }

@@ -5,15 +5,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // Targets say which nodes a command is about: those named, then those selected.
@@ -24,22 +25,23 @@ type Targets struct {
 }
 
 func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, error) {
-	nodes := make([]*corev1.Node, len(targets.Names))
-	unknown := make([]string, len(targets.Names))
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
-	for i, name := range targets.Names {
-		group.Go(func() (err error) {
-			if nodes[i], err = c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-				unknown[i], err = fmt.Sprintf("%q", name), nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	nodes, err := parallel.Map(targets.Names, requestsAtOnce, func(name string) (*corev1.Node, error) {
+		node, err := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return node, err
+	})
+	if err != nil {
 		return nil, err
 	}
-	if unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == "" }); len(unknown) > 0 {
+	var unknown []string
+	for i, name := range targets.Names {
+		if nodes[i] == nil {
+			unknown = append(unknown, strconv.Quote(name))
+		}
+	}
+	if len(unknown) > 0 {
 		return nil, fmt.Errorf("node not found: the cluster has none named %s", strings.Join(unknown, " or "))
 	}
 	if targets.Selector != "" {
@@ -62,19 +64,14 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 
 // checkRights finds out now what would otherwise end a drain half way.
 func (c Command) checkRights(ctx context.Context) error {
-	var missing, optional []string
-	var asking errgroup.Group
-	asking.Go(func() (err error) {
-		missing, err = c.Client.MissingRights(ctx, c.Policy.Needs())
-		return err
+	wanted := [][]rbacv1.PolicyRule{kube.RulesFor(c.Policy), {kube.EventsRule()}}
+	lacking, err := parallel.Map(wanted, parallel.Unlimited, func(rules []rbacv1.PolicyRule) ([]string, error) {
+		return c.Client.MissingRights(ctx, rules)
 	})
-	asking.Go(func() (err error) {
-		optional, err = c.Client.MissingRights(ctx, []rbacv1.PolicyRule{evacuate.EventsRule()})
-		return err
-	})
-	if err := asking.Wait(); err != nil {
+	if err != nil {
 		return err
 	}
+	missing, optional := lacking[0], lacking[1]
 	if len(missing) > 0 {
 		return fmt.Errorf("forbidden: you lack the cluster-wide right to %s. `lifeboat rbac` prints a role that has them all", strings.Join(missing, ", "))
 	}

@@ -10,48 +10,42 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 )
-
-// errorPause follows a failed pass.
-const errorPause = 2 * time.Second
 
 // A task is one node during one command.
 type task struct {
-	Command
-	evacuator *evacuate.Evacuator
-	node      *corev1.Node
-	order     evacuate.Order
-
+	*drain.Drain
+	observer Observer
 	// busy is held by a worker, or for a renewal.
-	busy     sync.Mutex
-	stage    evacuate.Stage
-	cordoned time.Time
-	renewal  time.Duration
-	// unreachable is since when the node has been seen as Ready=Unknown.
-	unreachable time.Time
-	// superseded is whether another machine has taken the node's name.
-	superseded bool
+	busy sync.Mutex
 
 	state  State
 	ledger ledger
 	err    error
+	// isSuperseded is whether another machine has taken the node's name.
+	isSuperseded bool
 }
 
-func (c Command) tasks(ctx context.Context, targets Targets, evacuator *evacuate.Evacuator) ([]*task, error) {
+func (c Command) tasks(ctx context.Context, targets Targets, batch *drain.Batch) ([]*task, error) {
 	nodes, err := c.find(ctx, targets)
 	tasks := make([]*task, len(nodes))
 	for i, node := range nodes {
-		tasks[i] = &task{
-			Command: c, evacuator: evacuator, node: node, renewal: renewalFor(len(nodes)), state: Untouched, ledger: ledger{},
-			order: evacuate.NewOrder(c.Policy, node.Name, time.Now(), slog.New(slog.DiscardHandler)),
-		}
+		t := &task{observer: c.Observer, state: Untouched, ledger: ledger{}}
+		tasks[i], t.Drain = t, batch.Add(drain.Order{
+			Job: &job.Job{Node: node.Name, Began: time.Now()}, Policy: c.Policy, Marks: t.marks,
+			Renewal: renewalFor(len(nodes)), Log: slog.New(slog.DiscardHandler), AfterPass: t.afterPass,
+		}, node)
 	}
 	return tasks, err
 }
 
 func (t *task) report() Node {
-	node := Node{Name: t.node.Name, State: t.state, Pods: t.ledger.pods()}
+	node := Node{Name: t.Job.Node, State: t.state, Pods: t.ledger.pods()}
 	if t.err != nil {
 		node.Error = t.err.Error()
 	}
@@ -60,14 +54,7 @@ func (t *task) report() Node {
 
 func (t *task) show(state State) {
 	t.state = state
-	t.Observer.Update(t.report())
-}
-
-func (t *task) mark(ctx context.Context, mark evacuate.Mark) (err error) {
-	if t.node, err = evacuate.Apply(ctx, t.Client, t.node, mark); err == nil {
-		t.evacuator.NoteMark(t.node)
-	}
-	return err
+	t.observer.Update(t.report())
 }
 
 // drain returns when no pod is left that it can move, or when ctx ends.
@@ -77,12 +64,9 @@ func (t *task) drain(ctx context.Context) {
 	}
 	t.busy.Lock()
 	defer t.busy.Unlock()
-	t.order.Began = time.Now()
-	t.evacuator.Announce(ctx, t.order, t.node, evacuate.DrainStarted, "lifeboat drain is moving its pods, replacements first")
-	finished := t.repeat(ctx, Draining, func(began time.Time, pods []evacuate.Status) bool {
-		return !slices.ContainsFunc(pods, evacuate.Status.Holds) && began.Sub(t.order.Cordoned) >= evacuate.BindingWait
-	})
-	if !finished {
+	t.state, t.Job.Began = Draining, time.Now()
+	t.Record(ctx, kube.DrainStarted, "lifeboat drain is moving its pods, replacements first")
+	if _, finished := t.Run(ctx); !finished {
 		return
 	}
 	if t.report().Count(Pod.IsLeft) == 0 {
@@ -91,76 +75,51 @@ func (t *task) drain(ctx context.Context) {
 		t.show(Incomplete)
 	}
 	// Pods that stay here, or land here, must not hold up those of other nodes. Failing this, the lease runs out.
-	_ = t.cordon(ctx, evacuate.Waiting)
+	_ = t.Cordon(ctx, mark.Waiting)
 }
 
-// repeat makes passes until one is the last, and reports whether it got that far before ctx ended.
-func (t *task) repeat(ctx context.Context, state State, isLast func(began time.Time, pods []evacuate.Status) bool) bool {
-	for {
-		began, interval := time.Now(), evacuate.PassInterval
-		pods, err := t.pass(ctx, state)
-		if ctx.Err() != nil {
-			return false
-		}
-		t.err = err
-		t.show(state)
-		if err != nil {
-			interval = errorPause
-		} else if isLast(began, pods) {
-			return true
-		}
-		if !t.evacuator.Rest(ctx, t.node.Name, interval) {
-			return false
-		}
-	}
-}
-
-func (t *task) pass(ctx context.Context, state State) ([]evacuate.Status, error) {
-	if state == Draining {
-		if err := t.cordon(ctx, evacuate.Draining); err != nil {
-			return nil, err
-		}
-	}
-	if t.superseded {
-		t.ledger.record(nil)
-		return nil, nil
-	}
-	pods, err := t.evacuator.Pass(ctx, t.order)
+func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
+	pods := slices.Concat(pass.Pods, pass.Daemons)
 	if ctx.Err() != nil {
 		// The pass was cut short, so only its successes are news.
 		t.ledger.recordStops(pods)
-	} else if err == nil {
+		return false
+	}
+	if t.err, t.isSuperseded = pass.Err, t.isSuperseded || pass.NoNode; t.err == nil {
 		t.ledger.record(pods)
 	}
-	return pods, err
+	t.show(t.state)
+	return pass.Outcome != ""
 }
 
 // lookForNewcomers sets a node back to Waiting if it has a pod that no pass has seen.
-func (t *task) lookForNewcomers(ctx context.Context) {
+func (t *task) lookForNewcomers(ctx context.Context, cache *snapshot.Cache) {
 	t.busy.Lock()
 	defer t.busy.Unlock()
-	plan, err := t.evacuator.Plan(ctx, []evacuate.Order{t.order})
-	hasNewcomer := slices.ContainsFunc(plan.Pods, func(pod evacuate.Planned) bool {
+	pods, err := cache.Pods(ctx, t.Job.Node)
+	hasNewcomer := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		_, seen := t.ledger[pod.UID]
-		return !seen && pod.Action != evacuate.Leave
+		return !seen && !t.Policy.Ignores(pod)
 	})
-	if ctx.Err() == nil && !t.superseded && (hasNewcomer || err != nil) {
+	if ctx.Err() == nil && !t.isSuperseded && (hasNewcomer || err != nil) {
 		t.show(Waiting)
 	}
 }
 
 // finish leaves nothing behind but the cordon.
 func (t *task) finish(ctx context.Context) {
-	state, event := Drained, evacuate.Drained
+	state, event := Drained, kube.Drained
 	if t.state != Drained {
-		state, event = Incomplete, evacuate.DrainIncomplete
-		t.settle(ctx)
+		state, event = Incomplete, kube.DrainIncomplete
+		t.undo(ctx)
 	}
-	if !t.end(ctx, evacuate.KeepCordonOnly) {
+	if !t.end(ctx, mark.KeepCordonOnly) {
 		state = Incomplete
-	} else if evacuate.IsAbandoned(t.node, time.Now()) {
-		t.Observer.Note(fmt.Sprintf("Another drain has released a pod on %s. If that one no longer runs, `lifeboat undo %[1]s` settles it.", t.node.Name))
+	} else if mark.IsAbandoned(t.Node, time.Now()) {
+		const format = "Another drain has released a pod on %s. If that one no longer runs, `lifeboat undo %[1]s` settles it."
+		t.observer.Note(fmt.Sprintf(format, t.Job.Node))
 	}
-	t.evacuator.Announce(ctx, t.order, t.node, event, fmt.Sprintf("lifeboat drain has ended, and the node stays cordoned. Pods left: %d", t.report().Count(Pod.IsLeft)))
+	left := t.report().Count(Pod.IsLeft)
+	t.Record(ctx, event, fmt.Sprintf("lifeboat drain has ended, and the node stays cordoned. Pods left: %d", left))
 	t.show(state)
 }

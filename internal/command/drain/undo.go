@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,31 +12,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
-
-const markTimeout = 10 * time.Second
 
 // Undo settles the nodes' released pods, and uncordons them. With no names it takes all that a drain has marked.
 func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
-	c.Policy = evacuate.Settling()
+	c.Policy = plan.Undoing()
 	if err := c.checkRights(ctx); err != nil {
 		return Report{}, err
 	}
 	targets := Targets{Names: names}
 	if len(names) == 0 {
-		targets.Selector = evacuate.MarkedNodes
+		targets.Selector = mark.Leaving
 		if err := c.markNodesOfReleasedPods(ctx); err != nil {
 			return Report{}, err
 		}
 	}
-	tasks, err := c.tasks(ctx, targets, evacuate.New(c.Client))
+	batch := c.newBatch(ctx)
+	defer batch.Close()
+	tasks, err := c.tasks(ctx, targets, batch)
 	if err != nil {
 		return Report{}, err
 	}
-	evacuate.SideBySide(tasks, len(tasks), func(t *task) {
-		t.undo(ctx, func(node *corev1.Node) {
-			evacuate.Reopen(node)
+	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
+		t.reopen(ctx, func(node *corev1.Node) {
+			mark.Reopen(node)
 			node.Spec.Unschedulable = node.Spec.Unschedulable && len(names) == 0
 		})
 	})
@@ -50,14 +54,14 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 func (c Command) markNodesOfReleasedPods(ctx context.Context) error {
 	names := sets.New[string]()
 	err := c.Client.EachUnfinishedPod(ctx, func(pod *corev1.Pod) {
-		if evacuate.IsUnsettled(pod) {
+		if plan.IsSurging(pod) {
 			names.Insert(pod.Spec.NodeName)
 		}
 	})
 	for name := range names.Delete("") {
 		node, nodeErr := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
 		if nodeErr == nil {
-			_, nodeErr = evacuate.Apply(ctx, c.Client, node, evacuate.KeepFindable(func(*corev1.Node) {}, time.Now()))
+			_, nodeErr = c.Client.Mark(ctx, node, func(node *corev1.Node) { mark.KeepFindable(node, time.Now()) })
 		}
 		if !apierrors.IsNotFound(nodeErr) {
 			err = errors.Join(err, nodeErr)
@@ -66,49 +70,36 @@ func (c Command) markNodesOfReleasedPods(ctx context.Context) error {
 	return err
 }
 
-func (t *task) undo(ctx context.Context, reopen evacuate.Mark) {
-	t.settle(ctx)
-	switch {
-	case !t.end(ctx, reopen):
+func (t *task) reopen(ctx context.Context, change mark.Mark) {
+	switch t.undo(ctx); {
+	case !t.end(ctx, change):
 		t.show(Incomplete)
 		return
-	case t.node.Spec.Unschedulable:
+	case t.Node.Spec.Unschedulable:
 		t.show(StillCordoned)
 	default:
 		t.show(Reopened)
 	}
-	t.evacuator.Announce(ctx, t.order, t.node, evacuate.DrainUndone, "lifeboat undo has settled its pods, and taken its marks off the node")
+	t.Record(ctx, kube.DrainUndone, "lifeboat undo has settled its pods, and taken its marks off the node")
 }
 
-// settle gives each released pod back, or finishes its move, whichever causes no dip.
-func (t *task) settle(ctx context.Context) {
-	t.order.CalledOff = time.Now()
-	ctx, cancel := context.WithTimeout(ctx, evacuate.SettleAtMost)
-	defer cancel()
+// undo leaves it to the ledger to name a pod that is still released.
+func (t *task) undo(ctx context.Context) {
 	defer t.ledger.keepReasons(maps.Clone(t.ledger))
-	settled := t.repeat(ctx, Settling, func(began time.Time, pods []evacuate.Status) bool {
-		return evacuate.IsSettled(began.Sub(t.order.CalledOff), pods)
-	})
-	if !settled && t.err == nil && t.report().Count(Has(Released)) == 0 {
-		t.err = errors.New("its pods could not all be looked at, so some may still be released")
+	t.state = Settling
+	if err := t.Undo(ctx); t.err == nil && t.report().Count(Has(Released)) == 0 {
+		t.err = err
 	}
 }
 
 // end makes the last mark, and reports whether nothing is left to undo.
-func (t *task) end(ctx context.Context, mark evacuate.Mark) (clean bool) {
-	ctx, cancel := context.WithTimeout(ctx, markTimeout)
-	defer cancel()
-	if clean = t.err == nil && t.report().Count(Has(Released)) == 0; !clean {
-		mark = evacuate.KeepFindable(mark, time.Now())
-	}
-	// The copy at hand can be old, and a mark that seems needless on it would not be written.
-	_ = t.readAgain(ctx)
-	node, err := t.evacuator.EndDrain(ctx, t.node, mark)
-	if err != nil {
-		t.err = err
-		return false
-	}
-	t.node = node
-	t.evacuator.NoteMark(node)
-	return clean
+func (t *task) end(ctx context.Context, change mark.Mark) (clean bool) {
+	clean = t.err == nil && t.report().Count(Has(Released)) == 0
+	err := t.End(ctx, func(node *corev1.Node) {
+		if change(node); !clean {
+			mark.KeepFindable(node, time.Now())
+		}
+	})
+	t.err = cmp.Or(err, t.err)
+	return clean && err == nil
 }

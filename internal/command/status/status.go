@@ -13,8 +13,11 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
@@ -29,12 +32,12 @@ type Report struct {
 
 // A Drain is a node that has lifeboat's marks.
 type Drain struct {
-	Node     string         `json:"node"`
-	Instance string         `json:"instance,omitempty"`
-	Cause    string         `json:"cause"`
-	Stage    evacuate.Stage `json:"stage"`
-	Began    time.Time      `json:"began,omitzero"`
-	Deadline time.Time      `json:"deadline,omitzero"`
+	Node     string     `json:"node"`
+	Instance string     `json:"instance,omitempty"`
+	Cause    string     `json:"cause"`
+	Stage    mark.Stage `json:"stage"`
+	Began    time.Time  `json:"began,omitzero"`
+	Deadline time.Time  `json:"deadline,omitzero"`
 	// Regardless is whether the machine goes at the deadline. Otherwise the drain is given up then.
 	Regardless bool   `json:"regardless"`
 	Paused     bool   `json:"paused"`
@@ -44,53 +47,57 @@ type Drain struct {
 
 // A Pod is one that is still on its node.
 type Pod struct {
-	Namespace string        `json:"namespace"`
-	Name      string        `json:"name"`
-	Released  bool          `json:"released"`
-	Next      evacuate.Verb `json:"next"`
-	Reason    string        `json:"reason"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Released  bool      `json:"released"`
+	Next      plan.Verb `json:"next"`
+	Reason    string    `json:"reason"`
 }
 
 // Drains works out each pod's next step as a drain would.
 func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 	var nodes []*corev1.Node
-	if err := client.EachNode(ctx, evacuate.MarkedNodes, func(node *corev1.Node) { nodes = append(nodes, node) }); err != nil {
+	if err := client.EachNode(ctx, mark.Leaving, func(node *corev1.Node) { nodes = append(nodes, node) }); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	drains, evacuator, now := make([]Drain, len(nodes)), evacuate.New(client), time.Now()
-	evacuate.SideBySide(nodes, nodesAtOnce, func(node *corev1.Node) {
-		drain, order := describe(node, now)
-		pods, err := evacuator.Peek(ctx, order, now)
+	cache := snapshot.Once(ctx, client)
+	// With all their pods known, each namespace is read once.
+	parallel.Each(nodes, nodesAtOnce, func(node *corev1.Node) { _, _ = cache.Pods(ctx, node.Name) })
+	return parallel.Map(nodes, nodesAtOnce, func(node *corev1.Node) (Drain, error) {
+		drain, order := describe(node, time.Now())
+		pods, err := cache.Pods(ctx, node.Name)
 		if err != nil {
 			drain.Error = err.Error()
 		}
-		for _, pod := range pods {
-			if pod.Verb == evacuate.Skip {
+		for _, step := range plan.Next(cache.Read(ctx, order, pods), order, time.Now()) {
+			pod := Pod{step.Pod.Namespace, step.Pod.Name, plan.IsReleased(step.Pod), step.Verb, step.Reason}
+			switch {
+			case step.Verb == plan.Ignore:
 				continue
+			case drain.Stage == mark.Waiting && !pod.Released, drain.Cause == abandoned:
+				pod.Next, pod.Reason = plan.Wait, "no drain is working on its node"
+			case step.Caveat != "":
+				pod.Next, pod.Reason = plan.Blocked, step.Caveat
 			}
-			if drain.Stage == evacuate.Waiting && !pod.Released || drain.Cause == abandoned {
-				pod.Verb, pod.Reason = evacuate.Wait, "no drain is working on its node"
-			}
-			drain.Pods = append(drain.Pods, Pod{pod.Pod.Namespace, pod.Pod.Name, pod.Released, pod.Verb, pod.Reason})
+			drain.Pods = append(drain.Pods, pod)
 		}
-		drains[slices.Index(nodes, node)] = drain
+		return drain, nil
 	})
-	return drains, nil
 }
 
 const abandoned = "abandoned"
 
 // describe takes the most lenient flags for a drain by hand, whose own are known only to its process.
-func describe(node *corev1.Node, now time.Time) (Drain, evacuate.Order) {
-	drain := Drain{Node: node.Name, Instance: kube.InstanceOf(node), Stage: evacuate.StageOf(node), Pods: []Pod{}}
-	order := evacuate.Order{Policy: evacuate.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
-	switch terms, declared := evacuate.TermsOf(node); {
-	case evacuate.IsAssisted(node):
-		drain.Cause, order.Policy = "other-drainer", evacuate.Assisting(order.SurgeTimeout, node.Name)
-	case evacuate.IsAbandoned(node, now):
+func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
+	drain := Drain{Node: node.Name, Instance: kube.InstanceOf(node), Stage: mark.StageOf(node), Pods: []Pod{}}
+	order := plan.Order{Policy: plan.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
+	switch terms, declared := mark.TermsOf(node); {
+	case mark.IsAssisted(node):
+		drain.Cause, order.Policy = "other-drainer", plan.Assisting(order.SurgeTimeout, node.Name)
+	case mark.IsAbandoned(node, now):
 		drain.Cause = abandoned
-	case !evacuate.IsMarkedByFunctions(node):
+	case !mark.IsMarkedByFunctions(node):
 		drain.Cause = "manual"
 	case !declared:
 		drain.Cause = "notice"

@@ -7,13 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sourcegraph/conc"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -47,17 +49,15 @@ func (h *Handler) cordonJobs(ctx context.Context, client *kube.Client, jobs []jo
 		hostnames[j.Instance] = instances[j.Instance].Hostname
 	}
 	nodes, err := client.NodesOfHosts(ctx, hostnames)
-	var wg conc.WaitGroup
-	for i := range jobs {
-		if j, node := &jobs[i], nodes[jobs[i].Instance]; node != nil {
-			wg.Go(func() {
-				if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(evacuate.Draining)) {
-					j.Cordoned = time.Now()
-				}
-			})
+	closed, _ := parallel.Map(jobs, parallel.Unlimited, func(j job.Job) (job.Job, error) {
+		if node := nodes[j.Instance]; node != nil {
+			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(mark.Draining)) {
+				j.Cordoned = time.Now()
+			}
 		}
-	}
-	wg.Wait()
+		return j, nil
+	})
+	copy(jobs, closed)
 	return err
 }
 
@@ -74,8 +74,8 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, nam
 		return nil
 	}
 	for {
-		nodes, err := client.NodesOf(ctx, instances, "!"+evacuate.MarkedNodes)
-		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !evacuate.Pause(ctx, overtakenPause) {
+		nodes, err := client.NodesOf(ctx, instances, "!"+mark.Leaving)
+		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !drain.Pause(ctx, clock.RealClock{}, overtakenPause) {
 			return err
 		}
 	}
@@ -84,27 +84,27 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, nam
 // closeUntilOvertaken stops at a node that another batch has marked meanwhile, since that one is closing the rest too.
 func (h *Handler) closeUntilOvertaken(ctx context.Context, client *kube.Client, name string, nodes map[string]*corev1.Node) bool {
 	var overtaken atomic.Bool
-	mark := func(node *corev1.Node) {
-		if evacuate.IsFree(node) {
-			held(evacuate.Waiting)(node)
+	closeIfFree := func(node *corev1.Node) {
+		if mark.IsFree(node) {
+			held(mark.Waiting)(node)
 		} else {
 			overtaken.Store(true)
 		}
 	}
-	evacuate.SideBySide(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) {
+	parallel.Each(slices.Collect(maps.Values(nodes)), nodesAtOnce, func(node *corev1.Node) {
 		if !overtaken.Load() && ctx.Err() == nil {
-			h.closes(ctx, client, name, node, mark)
+			h.closes(ctx, client, name, node, closeIfFree)
 		}
 	})
 	return overtaken.Load()
 }
 
-func held(stage evacuate.Stage) evacuate.Mark {
-	return evacuate.Cordon(stage, time.Now().Add(topology.NoticeHold))
+func held(stage mark.Stage) mark.Mark {
+	return mark.Cordon(stage, time.Now().Add(topology.NoticeHold))
 }
 
-func (h *Handler) closes(ctx context.Context, client *kube.Client, name string, node *corev1.Node, mark evacuate.Mark) bool {
-	_, err := evacuate.Apply(ctx, client, node, mark)
+func (h *Handler) closes(ctx context.Context, client *kube.Client, name string, node *corev1.Node, change mark.Mark) bool {
+	_, err := client.Mark(ctx, node, change)
 	if err != nil {
 		h.Log.Warn("could not cordon", "cluster", name, "instance", kube.InstanceOf(node), "node", node.Name, "error", err)
 	}

@@ -6,10 +6,11 @@ package dispatch
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
@@ -18,6 +19,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -55,32 +57,31 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	departures, warnings, launches := h.read(event, failures)
 	// No kind waits for another.
-	var wg conc.WaitGroup
-	wg.Go(func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) })
-	wg.Go(func() { h.markDue(ctx, warnings, failures) })
-	h.depart(ctx, h.ours(ctx, departures, failures), failures)
-	wg.Wait()
+	parallel.Do(
+		func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) },
+		func() { h.markDue(ctx, warnings, failures) },
+		func() { h.depart(ctx, h.ours(ctx, departures, failures), failures) })
 	return failures.Response
 }
 
 func (h *Handler) depart(ctx context.Context, departures []departure, failures *queue.Failures) {
 	var around surroundings
-	var wg conc.WaitGroup
-	wg.Go(func() { around.bystanders, around.groups = h.askGroups(ctx, departures) })
-	wg.Go(func() { around.instances = h.askInstances(ctx, departures) })
-	plans := h.plan(ctx, departures, failures)
-	wg.Wait()
-	batch := h.confirm(plans, around.groups, failures)
+	var candidates []*candidate
+	parallel.Do(
+		func() { around.bystanders, around.groups = h.askGroups(ctx, departures) },
+		func() { around.instances = h.askInstances(ctx, departures) },
+		func() { candidates = h.candidates(ctx, departures, failures) })
+	batch := h.confirm(candidates, around.groups, failures)
+
 	byCluster := map[string][]job.Job{}
 	for _, j := range around.addTo(batch.Jobs()) {
 		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
 	}
 	// No cluster's jobs wait for another cluster to answer.
-	for name, jobs := range byCluster {
-		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(jobs))})
-		wg.Go(func() { send(ctx, h.Jobs, h.cordon(ctx, name, jobs, around), batch, failures) })
-	}
-	wg.Wait()
+	parallel.Each(slices.Collect(maps.Keys(byCluster)), parallel.Unlimited, func(name string) {
+		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(byCluster[name]))})
+		send(ctx, h.Jobs, h.cordon(ctx, name, byCluster[name], around), batch, failures)
+	})
 }
 
 func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures) {

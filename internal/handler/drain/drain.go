@@ -1,156 +1,161 @@
+// Package drain handles the drain queue: it empties each job's node, keeps its
+// lifecycle action alive meanwhile, and then lets the machine go, or terminates it.
 package drain
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/aws/aws-lambda-go/events"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/room"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const (
-	// slowInterval follows a failed call, completion included, and the search for a Node, which lists them all.
-	slowInterval = 2 * time.Second
-	// leastReach is what a cluster gets to answer in at the very end of a slice.
-	leastReach = time.Second
-)
+// awsTimeout lets a slice, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
+const awsTimeout = 3 * time.Second
 
-// A drain is one job during one slice.
-type drain struct {
+// Handler is the drain function.
+type Handler struct {
+	Config   config.Config
+	Fleet    *fleet.Fleet
+	Clusters *kube.Pool
+	Jobs     queue.Sender[job.Job]
+	Metrics  metrics.Recorder
+	Log      *slog.Logger
+}
+
+// A slice is what the jobs of one invocation share.
+type slice struct {
+	*Handler
+	ends time.Time
+	// instances are the jobs' own, as the slice began, or nil if EC2 did not answer.
+	instances map[string]fleet.Instance
+	// yields are by cluster.
+	yields map[string]func() bool
+	capacity
+}
+
+// A task is one job during one slice. It is safe to repeat, also at the same moment.
+type task struct {
 	*slice
-	job job.Job
-	log *slog.Logger
-	// node is nil until it is cordoned. That is checked anew in each slice, in case someone has reopened it.
-	node *corev1.Node
-	// kubeletIsDead is as of the last reading of the node.
-	kubeletIsDead bool
-	// client is nil until the cluster has been located.
-	client *kube.Client
+	*drain.Drain
+	log     *slog.Logger
+	metrics metrics.Values
+	// due is the request behind a planned job. It is nil until this slice has read it.
+	due             *roll.Due
+	heartbeatFailed time.Time
 	// actionWasOver is whether something else had ended the lifecycle action.
 	actionWasOver bool
-	// tagging is whether this slice has had its one try at the instance's tags.
-	tagging bool
-	// due is the request behind a planned job, as this slice has read it.
-	due   roll.Due
-	tally metrics.Values
+	hasYielded    bool
+	isUnfinished  bool
 }
 
-// run reports whether the job is finished. It is safe to repeat, also at the same moment.
-func (d *drain) run(ctx context.Context) (finished bool) {
-	if d.job.Tick(time.Now()); time.Now().After(d.job.Expires) {
-		d.log.Error("the job has expired", "expires", d.job.Expires)
-		if d.complete(ctx); !d.job.Planned {
-			d.countMiss()
-		}
-		return true
-	}
-	if d.job.Planned {
-		return d.replace(ctx)
-	}
-	for {
-		d.job.Tick(time.Now())
-		err := d.heartbeat(ctx)
-		if errors.Is(err, fleet.ErrActionOver) {
-			d.log.Info("the lifecycle action is already over")
-			if !d.job.Spot {
-				return true
-			}
-			// Spot's machine may still be running its pods.
-			d.job.Hook = nil
-		}
-		if d.yields[d.job.Cluster]() {
-			d.sitOut(ctx)
-			return false
-		}
-		d.job.Yields = 0
-		seen := d.look(ctx)
-		result := judge(d.job, seen, time.Now())
-		mayGo := result != unfinished && ctx.Err() == nil
-		if mayGo && d.complete(ctx) {
-			d.report(ctx, result, seen)
-			return true
-		}
-		interval := evacuate.PassInterval
-		if mayGo || err != nil || seen.err != nil || seen.noNode {
-			interval = slowInterval
-		}
-		if !d.rest(ctx, interval) {
-			return false
-		}
-	}
-}
+// Handle works on all of a batch's jobs for one slice, and queues a successor for each unfinished one.
+// A blocked pod or an unreachable cluster is no failure: the job just goes round.
+func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
+	failures := &queue.Failures{Log: h.Log}
+	messages := queue.Read(event, job.Decode, failures)
+	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice)}
+	s.moves, s.tagged = map[string]*room.Move{}, map[string]bool{}
+	jobs := s.verify(ctx, messages.Jobs())
+	s.yields = s.yielding(ctx, jobs)
+	var detached sets.Set[string]
+	s.beside(ctx, func(ctx context.Context) { detached = s.surgeReclaimed(ctx, jobs) })
 
-// rest reports whether the slice has time for another pass.
-func (d *drain) rest(ctx context.Context, interval time.Duration) bool {
-	ctx, cancel := context.WithDeadline(ctx, d.ends)
+	batches, tasks := map[string]*drain.Batch{}, make([]*task, len(jobs))
+	for i, j := range jobs {
+		if batches[j.Cluster] == nil {
+			connect := func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, j.Cluster) }
+			batches[j.Cluster] = drain.NewBatch(ctx, connect, clock.RealClock{}, parallel.Unlimited)
+		}
+		tasks[i] = s.newTask(j, batches[j.Cluster])
+	}
+	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
+		failures.Shield(messages.Messages(t.Job.Instance), func() {
+			defer h.Metrics.Record(t.Job.Cluster, t.metrics)
+			_, finished := t.Run(ctx)
+			t.isUnfinished = !finished
+		})
+	})
+	for _, batch := range batches {
+		batch.Close()
+	}
+	s.background.Wait()
+
+	var successors []job.Job
+	for _, t := range tasks {
+		if j := *t.Job; t.isUnfinished {
+			j.Tagged, j.Surged = j.Tagged || s.tagged[j.Instance], j.Surged || detached.Has(j.Instance)
+			successors = append(successors, j)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	if d.client == nil {
-		return evacuate.Pause(ctx, interval)
-	}
-	return d.evacuator(d.client).Rest(ctx, d.job.Node, interval)
+	queue.Send(ctx, h.Jobs, successors, messages, failures)
+	return failures.Response
 }
 
-// look makes one pass over the job's node.
-func (d *drain) look(invocation context.Context) sighting {
-	ctx, cancel := context.WithDeadline(invocation, d.ends.Add(passOverrun))
-	defer cancel()
-	seen := sighting{at: time.Now()}
-	client, err := d.reach(ctx)
-	seen.noNode = err == nil && d.node == nil
-	if err == nil && d.node != nil {
-		order := d.order()
-		seen.pods, err = d.evacuator(client).Pass(ctx, order)
-		seen.daemons = slices.DeleteFunc(slices.Clone(seen.pods), func(pod evacuate.Status) bool { return !pod.IsDaemon() })
-		seen.pods = slices.DeleteFunc(seen.pods, evacuate.Status.IsDaemon)
-		d.countStops(order, seen.pods)
+func (s *slice) newTask(j job.Job, batch *drain.Batch) *task {
+	t := &task{slice: s, metrics: metrics.Values{}, log: s.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+	shutdown := drain.Shutdown{
+		DeregistrationDelay: s.Config.DeregistrationDelay, VolumeDetachTimeout: s.Config.VolumeDetachTimeout,
 	}
-	if seen.err = err; err != nil {
-		d.log.Warn("could not look at the node", "node", d.job.Node, "error", err)
-	} else if d.node != nil {
-		d.job.GraceEnds = graceEnds(d.job, seen)
-		d.takeStock(invocation, client, seen)
-		seen.tied = d.untie(ctx, client, seen)
-		seen.awaitsDaemons = d.awaitsDaemons(seen)
-	}
-	return seen
+	t.Drain = batch.Add(drain.Order{
+		Job: &j, Policy: plan.Regardless(s.Config.SurgeTimeout), Marks: t.marks, Shutdown: &shutdown,
+		Until: s.ends, Log: t.log, BeforePass: t.beforePass, AfterPass: t.afterPass,
+	}, nil)
+	return t
 }
 
-func (d *drain) order() evacuate.Order {
-	if d.job.Returns == nil {
-		d.job.Returns = map[string]int{}
+func (t *task) beforePass(ctx context.Context) error {
+	switch t.Job.Tick(time.Now()); {
+	case time.Now().After(t.Job.Expires):
+		t.log.Error("the job has expired", "expires", t.Job.Expires)
+		if t.complete(ctx); !t.Job.Planned {
+			t.countMiss()
+		}
+		return drain.ErrOver
+	case t.Job.Planned && t.due == nil:
+		_, err := t.readTerms(ctx)
+		return t.explain(err)
+	case t.Job.Planned:
+		return nil
 	}
-	if d.job.FailedPatches == nil {
-		d.job.FailedPatches = map[string]int{}
+	t.Notices = t.Job.Notices(time.Now())
+	if err := t.heartbeat(ctx); err != nil {
+		return err
 	}
-	order := evacuate.Order{
-		Policy: evacuate.Regardless(d.Config.SurgeTimeout), Node: d.job.Node, Job: d.job.Instance,
-		Cordoned: d.job.Cordoned, Began: d.job.Cordoned.Add(d.job.HookClock.Paused(time.Now())), Notices: d.notices(),
-		Urgent: d.job.Spot, Paused: d.job.Paused, StopsDaemons: !d.job.DaemonsStopped.IsZero(),
-		// A kubelet that is only cut off may be why the operator has paused.
-		Dead:        d.job.Stopped || d.kubeletIsDead && !d.job.Paused,
-		Unreachable: !d.job.Unreachable.IsZero() && !d.kubeletIsDead,
-		Returns:     d.job.Returns, FailedPatches: d.job.FailedPatches, Log: d.log.With("node", d.job.Node),
-	}
-	if d.mayStay() {
-		order.Policy = evacuate.Replacing(d.Config.SurgeTimeout, d.due.Force, d.due.EvictAfterTimeout)
-	}
-	return order
+	return t.yield()
 }
 
-// notices count maintenance from the start of its drain, since it is announced weeks ahead.
-func (d *drain) notices() deadline.Notices {
-	if d.job.Planned && !d.mayStay() {
-		return deadline.Notices{{At: d.job.Began, Deadline: d.job.Deadline}}
+func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
+	if t.countStops(pass.Pods); pass.Err != nil {
+		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)
+	} else if !pass.NoNode {
+		t.recordNeeds(ctx, pass)
 	}
-	return d.job.Notices(time.Now())
+	switch {
+	case pass.Outcome == "", ctx.Err() != nil:
+		return false
+	case t.Job.Planned:
+		return t.conclude(ctx, pass)
+	case !t.complete(ctx):
+		return false
+	}
+	t.report(ctx, pass)
+	return true
 }

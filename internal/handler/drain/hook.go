@@ -6,35 +6,45 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 )
 
 // heartbeat sends one if it is due. The job carries the time of the last, so retries do not multiply them.
-func (d *drain) heartbeat(ctx context.Context) error {
-	now := time.Now()
-	if !d.job.Hook.HeartbeatDue(now) {
+// Its only error is drain.ErrOver.
+// https://docs.aws.amazon.com/autoscaling/ec2/APIReference/API_RecordLifecycleActionHeartbeat.html
+func (t *task) heartbeat(ctx context.Context) error {
+	j, now := t.Job, time.Now()
+	if !j.Hook.HeartbeatDue(now) || now.Sub(t.heartbeatFailed) < drain.RetryInterval {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	err := d.Fleet.Heartbeat(ctx, d.job.Instance, *d.job.Hook)
-	if err == nil {
-		d.job.Hook.LastHeartbeat = now
-	} else if !errors.Is(err, fleet.ErrActionOver) {
-		d.log.Warn("could not send a heartbeat", "error", err)
+	switch err := t.Fleet.Heartbeat(ctx, j.Instance, *j.Hook); {
+	case err == nil:
+		j.Hook.LastHeartbeat = now
+	case !errors.Is(err, fleet.ErrActionOver):
+		t.heartbeatFailed = time.Now()
+		t.log.Warn("could not send a heartbeat", "error", err)
+	default:
+		t.log.Info("the lifecycle action is already over")
+		// Spot's machine may still be running its pods.
+		if j.Hook = nil; !j.Spot {
+			return drain.ErrOver
+		}
 	}
-	return err
+	return nil
 }
 
 // complete reports whether no lifecycle action waits for the job any more.
-func (d *drain) complete(ctx context.Context) bool {
-	if d.job.Hook == nil {
+func (t *task) complete(ctx context.Context) bool {
+	if t.Job.Hook == nil {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	err := d.Fleet.Complete(ctx, d.job.Instance, *d.job.Hook)
-	if d.actionWasOver = errors.Is(err, fleet.ErrActionOver); err != nil && !d.actionWasOver {
-		d.log.Warn("could not complete the lifecycle action", "error", err)
+	err := t.Fleet.Complete(ctx, t.Job.Instance, *t.Job.Hook)
+	if t.actionWasOver = errors.Is(err, fleet.ErrActionOver); err != nil && !t.actionWasOver {
+		t.log.Warn("could not complete the lifecycle action", "error", err)
 		return false
 	}
 	return true

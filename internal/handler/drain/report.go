@@ -6,59 +6,58 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// announceStart runs in every slice until a pass has succeeded. The Event's name sees to it that there is only one.
-func (d *drain) announceStart(ctx context.Context) {
-	fate := "goes by " + d.job.Deadline.UTC().Format(time.RFC3339)
-	if d.mayStay() {
-		fate = fmt.Sprintf("is being replaced (%s)", d.due.Cause)
-	}
-	d.announceOnce(ctx, evacuate.DrainStarted, fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", d.job.Instance, fate))
-}
-
-// terms are what `lifeboat status` shows. The causes are part of its JSON.
-func (d *drain) terms() evacuate.Terms {
-	cause := "terminate"
-	if d.job.Spot {
+// marks close the node, and say on it what `lifeboat status` shows. The causes are part of that one's JSON.
+func (t *task) marks(stage mark.Stage) mark.Mark {
+	j, cause := t.Job, "terminate"
+	if j.Spot {
 		cause = "spot"
-	} else if d.job.Planned {
-		cause = string(d.due.Cause)
+	} else if j.Planned {
+		cause = string(t.due.Cause)
 	}
-	return evacuate.Terms{
-		Cause: cause, Began: d.job.Began, Deadline: d.job.Deadline, Regardless: !d.mayStay(), Notices: d.notices(),
-		Urgent: d.job.Spot, Paused: d.job.Paused, SurgeSeconds: int(d.Config.SurgeTimeout.Seconds()),
+	terms := mark.Terms{
+		Cause: cause, Began: j.Began, Deadline: j.Deadline, Regardless: !t.MayStay(), Notices: t.Notices,
+		Urgent: j.Spot, Paused: j.Paused, SurgeSeconds: int(t.Config.SurgeTimeout.Seconds()),
+	}
+	return func(node *corev1.Node) {
+		mark.Cordon(stage, j.HeldUntil(time.Now()))(node)
+		terms.Declare(node)
 	}
 }
 
-// report tells of a drain's end once, although a repeated or second notice brings another job after the first has finished.
-func (d *drain) report(ctx context.Context, result outcome, seen sighting) {
+func (t *task) reportStart(ctx context.Context) {
+	fate := "goes by " + t.Job.Deadline.UTC().Format(time.RFC3339)
+	if t.MayStay() {
+		fate = fmt.Sprintf("is being replaced (%s)", t.due.Cause)
+	}
+	message := fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", t.Job.Instance, fate)
+	t.RecordOnce(ctx, kube.DrainStarted, message)
+}
+
+// report tells of a drain's end once, although a second notice brings another job after the first has finished.
+func (t *task) report(ctx context.Context, pass drain.Pass) {
 	left := []string{}
-	for _, pod := range seen.pods {
-		if pod.Verb != evacuate.Skip {
-			left = append(left, pod.Pod.String())
+	for _, pod := range pass.Pods {
+		if pod.Verb != plan.Ignore {
+			left = append(left, plan.Name(pod.Pod))
 		}
 	}
-	level, event := slog.LevelInfo, evacuate.Drained
-	if result == outOfTime || len(left) > 0 {
-		level, event = slog.LevelWarn, evacuate.DrainIncomplete
+	level, event := slog.LevelInfo, kube.Drained
+	if pass.Outcome == drain.OutOfTime || len(left) > 0 {
+		level, event = slog.LevelWarn, kube.DrainIncomplete
 	}
-	first := d.announceOnce(ctx, event, fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", d.job.Instance, result, len(left)))
-	if !first || d.node == nil && d.actionWasOver {
-		d.log.Info("the drain had already finished", "node", d.job.Node)
+	message := fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", t.Job.Instance, pass.Outcome, len(left))
+	if !t.RecordOnce(ctx, event, message) || t.Node == nil && t.actionWasOver {
+		t.log.Info("the drain had already finished", "node", t.Job.Node)
 		return
 	}
-	d.countEnd(result)
-	d.log.Log(ctx, level, "finished", "node", d.job.Node, "reason", result, "podsLeft", left)
-}
-
-// announceOnce reports whether no other job of the drain is known to have been first.
-func (d *drain) announceOnce(ctx context.Context, event evacuate.Event, message string) (first bool) {
-	if d.node == nil || d.client == nil {
-		return true
-	}
-	ctx, cancel := context.WithDeadline(ctx, d.ends.Add(passOverrun))
-	defer cancel()
-	return d.evacuator(d.client).AnnounceOnce(ctx, d.log, d.node, event, message)
+	t.countEnd(pass.Outcome)
+	t.log.Log(ctx, level, "finished", "node", t.Job.Node, "reason", pass.Outcome, "podsLeft", left)
 }

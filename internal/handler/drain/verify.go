@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sourcegraph/conc"
-
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -24,10 +23,7 @@ func (s *slice) verify(ctx context.Context, jobs []job.Job) (kept []job.Job) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	var paused map[string]fleet.Group
-	var wg conc.WaitGroup
-	wg.Go(func() { paused = s.askPauses(ctx, jobs) })
-	s.instances = s.askInstances(ctx, jobs)
-	wg.Wait()
+	parallel.Do(func() { paused = s.askPauses(ctx, jobs) }, func() { s.instances = s.askInstances(ctx, jobs) })
 	for _, j := range jobs {
 		log := s.Log.With("cluster", j.Cluster, "instance", j.Instance)
 		instance, described := s.instances[j.Instance]

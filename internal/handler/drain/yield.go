@@ -2,12 +2,13 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
 // Every slice begins by reading. Enough of them slow the API server down, and with it the controllers,
@@ -22,6 +23,8 @@ const (
 	spareTime = 5 * time.Minute
 )
 
+var errYielded = errors.New("the slice is left to other nodes")
+
 // mayYield is whether a job can leave a slice to others.
 func mayYield(j job.Job, now time.Time) bool {
 	isClosed := j.Node != "" && !j.Cordoned.IsZero()
@@ -29,14 +32,15 @@ func mayYield(j job.Job, now time.Time) bool {
 }
 
 // yielding says, for each cluster, whether its jobs sit the slice out. They do so together, since they share their reads.
-func (s *slice) yielding(ctx context.Context) map[string]func() bool {
+func (s *slice) yielding(ctx context.Context, all []job.Job) map[string]func() bool {
 	byCluster, yields := map[string][]job.Job{}, map[string]func() bool{}
-	for _, j := range s.jobs {
+	for _, j := range all {
 		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
 	}
 	for name, jobs := range byCluster {
 		yields[name] = sync.OnceValue(func() bool {
-			return !slices.ContainsFunc(jobs, func(j job.Job) bool { return !mayYield(j, time.Now()) }) && s.isSwamped(ctx, jobs[0])
+			isPressing := func(j job.Job) bool { return !mayYield(j, time.Now()) }
+			return !slices.ContainsFunc(jobs, isPressing) && s.isSwamped(ctx, jobs[0])
 		})
 	}
 	return yields
@@ -55,14 +59,24 @@ func (s *slice) isSwamped(ctx context.Context, j job.Job) bool {
 		return false
 	}
 	// The crowd is counted only before the first yield in a row, since counting adds to the load.
-	return j.Yields > 0 || evacuate.MoreAreDraining(ctx, client, crowd)
+	if j.Yields > 0 {
+		return true
+	}
+	options := kube.DrainingNodes
+	options.Limit = crowd + 1
+	draining, err := client.NodeMetadata().List(ctx, options)
+	return err == nil && len(draining.Items) > crowd
 }
 
-// sitOut keeps the lifecycle action alive until the slice ends. If that is over, the next slice finds out.
-func (d *drain) sitOut(ctx context.Context) {
-	d.job.Yields++
-	d.log.Info("the API server is swamped, so other nodes go first", "node", d.job.Node, "slices", d.job.Yields)
-	for d.rest(ctx, slowInterval) {
-		_ = d.heartbeat(ctx)
+// yield has the pass left out, if the slice is left to others. The heartbeats go on.
+func (t *task) yield() error {
+	if !t.yields[t.Job.Cluster]() {
+		t.Job.Yields = 0
+		return nil
 	}
+	if !t.hasYielded {
+		t.hasYielded, t.Job.Yields = true, t.Job.Yields+1
+		t.log.Info("the API server is swamped, so other nodes go first", "node", t.Job.Node, "slices", t.Job.Yields)
+	}
+	return errYielded
 }

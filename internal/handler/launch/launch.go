@@ -5,17 +5,19 @@ package launch
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/sourcegraph/conc"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // Rest is how long a job should wait in the queue between its passes.
@@ -57,37 +59,30 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		}
 	}
 	// No cluster's successors wait for another cluster to answer.
-	var wg conc.WaitGroup
-	for name, passes := range byCluster {
-		wg.Go(func() {
-			unfinished := h.runAll(ctx, name, passes, func(p *pass, work func()) { failures.Shield(batch.Messages(p.job.Instance), work) })
-			ctx, cancel := context.WithTimeout(ctx, awsTimeout)
-			defer cancel()
-			queue.Send(ctx, h.Launches, unfinished, batch, failures)
-		})
-	}
-	wg.Wait()
+	shield := func(p *pass, work func()) { failures.Shield(batch.Messages(p.job.Instance), work) }
+	parallel.Each(slices.Collect(maps.Keys(byCluster)), parallel.Unlimited, func(name string) {
+		unfinished := h.runAll(ctx, name, byCluster[name], shield)
+		ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+		defer cancel()
+		queue.Send(ctx, h.Launches, unfinished, batch, failures)
+	})
 	return failures.Response
 }
 
 func (h *Handler) runAll(ctx context.Context, cluster string, passes []*pass, shield func(*pass, func())) (unfinished []job.Launch) {
 	search := h.searchFor(cluster, passes, time.Now())
 	var mu sync.Mutex
-	var wg conc.WaitGroup
-	for _, p := range passes {
-		wg.Go(func() {
-			shield(p, func() {
-				if p.run(ctx, search); isFinished(p.job, h.Linger, time.Now()) {
-					p.log.Info("launched", "node", p.job.Node, "tagged", p.job.Tagged, "annotated", p.job.Annotated)
-					return
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				unfinished = append(unfinished, p.job)
-			})
+	parallel.Each(passes, parallel.Unlimited, func(p *pass) {
+		shield(p, func() {
+			if p.run(ctx, search); isFinished(p.job, h.Linger, time.Now()) {
+				p.log.Info("launched", "node", p.job.Node, "tagged", p.job.Tagged, "annotated", p.job.Annotated)
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			unfinished = append(unfinished, p.job)
 		})
-	}
-	wg.Wait()
+	})
 	return unfinished
 }
 

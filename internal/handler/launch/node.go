@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 )
 
 // fullSearchInterval is how often all nodes are listed. In between, only those with no reservation
@@ -57,7 +57,7 @@ func (p *pass) visit(ctx context.Context, search search) (*corev1.Node, error) {
 		p.job.Opened = true
 	}
 	if p.job.Reservation != nil {
-		node, err = evacuate.Apply(ctx, client, node, kube.Record(*p.job.Reservation, p.job.Policy, p.job.Tagged))
+		node, err = client.Mark(ctx, node, kube.Record(*p.job.Reservation, p.job.Policy, p.job.Tagged))
 		p.job.Annotated = err == nil
 	}
 	return node, err
@@ -84,14 +84,14 @@ func (p *pass) find(ctx context.Context, client *kube.Client, search search) (*c
 
 // open takes off the cordon of a machine that has come back, unless it is already leaving again.
 func (p *pass) open(ctx context.Context, client *kube.Client, node *corev1.Node) (*corev1.Node, error) {
-	if !evacuate.IsMarkedByFunctions(node) || !hasReturned(p.job, node) {
+	if !mark.IsMarkedByFunctions(node) || !hasReturned(p.job, node) {
 		return node, nil
 	}
 	groups, err := p.Fleet.Groups(ctx, []string{p.job.Group})
 	if err != nil || !groups[p.job.Group].Members[p.job.Instance].State.Stays() {
 		return node, err
 	}
-	if node, err = evacuate.New(client).EndDrain(ctx, node, evacuate.Reopen); err == nil {
+	if node, err = client.EndDrain(ctx, node, mark.Reopen); err == nil {
 		p.log.Info("uncordoned", "node", node.Name, "reason", "its instance has come back")
 	}
 	return node, err

@@ -11,47 +11,47 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // judge logs what would become of each instance, and returns those that would be drained now, by cluster.
 // It goes on past a notice's age or origin, so that a saved event can be tried again.
-func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failures) map[string]departures {
+func (h *Handler) judge(ctx context.Context, received []message, failures *queue.Failures) map[string]departures {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	var ids []string
-	for _, c := range cues {
-		ids = append(ids, c.Instance)
+	for _, m := range received {
+		ids = append(ids, m.Instance)
 	}
 	instances, instancesErr := h.Fleet.Instances(ctx, ids)
 	groups, groupsErr := h.Fleet.GroupsOf(ctx, instances, h.Config)
 	leaving := map[string]departures{}
-	for _, c := range cues {
-		instance := instances[c.Instance]
-		instance.ID, instance.Group = c.Instance, cmp.Or(c.Action.Group, instance.Group)
+	for _, m := range received {
+		instance := instances[m.Instance]
+		instance.ID, instance.Group = m.Instance, cmp.Or(m.Action.Group, instance.Group)
 		name, stranger := instance.Cluster(h.Config)
-		log := h.Log.With("kind", c.Kind, "cluster", name, "instance", c.Instance, "group", instance.Group)
-		doubt := c.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
+		log := h.Log.With("kind", m.Kind, "cluster", name, "instance", m.Instance, "group", instance.Group)
+		doubt := m.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
 		if doubt != nil {
 			log.Warn("would ignore the notice, but its plan follows", "reason", doubt.Error())
 		}
 		switch err := errors.Join(instancesErr, groupsErr); {
 		case err != nil:
-			failures.Add(c.messageID, "could not tell whose the instance is", err)
+			failures.Add(m.messageID, "could not tell whose the instance is", err)
 		case stranger != nil:
-			h.drop(c, stranger.Error())
-		case c.Kind == notice.Launch:
+			h.drop(m, stranger.Error())
+		case m.Kind == notice.Launch:
 			h.tellLaunch(ctx, instance, name, log)
-		case c.Kind == notice.Maintenance, c.Kind == notice.Rebalance:
-			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, c.Kind == notice.Rebalance); unheeded != nil {
-				h.drop(c, unheeded.Error())
+		case m.Kind == notice.Maintenance, m.Kind == notice.Rebalance:
+			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, m.Kind == notice.Rebalance); unheeded != nil {
+				h.drop(m, unheeded.Error())
 			} else {
-				log.Info("would replace the instance", "reason", c.Reason)
+				log.Info("would replace the instance", "reason", m.Reason)
 			}
 		default:
-			given := h.noticeOf(c, name, instance.Group)
-			h.tellDeparture(c, given.Deadline, instance, groups[instance.Group], log)
+			given := h.noticeOf(m, name, instance.Group)
+			h.tellDeparture(m, given.Deadline, instance, groups[instance.Group], log)
 			if doubt != nil {
 				// A saved event is planned for as if it had just been sent.
 				given = deadline.Notice{At: time.Now(), Deadline: time.Now().Add(given.Deadline.Sub(given.At))}
@@ -59,28 +59,28 @@ func (h *Handler) judge(ctx context.Context, cues []cue, failures *queue.Failure
 			if leaving[name] == nil {
 				leaving[name] = departures{}
 			}
-			order := leaving[name][c.Instance]
-			order.Policy, order.Notices = evacuate.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
-			order.Urgent, order.Paused, order.Dead = order.Urgent || c.Kind == notice.Spot, groups[instance.Group].Paused, instance.Stopped
-			leaving[name][c.Instance] = order
+			order := leaving[name][m.Instance]
+			order.Policy, order.Notices = plan.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
+			order.Urgent, order.Paused, order.Dead = order.Urgent || m.Kind == notice.Spot, groups[instance.Group].Paused, instance.Stopped
+			leaving[name][m.Instance] = order
 		}
 	}
 	return leaving
 }
 
 // departures are the orders that one cluster's instances would get, by their IDs. They name no node yet.
-type departures map[string]evacuate.Order
+type departures map[string]plan.Order
 
-func (h *Handler) noticeOf(c cue, cluster, group string) deadline.Notice {
-	if !c.Deadline.IsZero() {
-		return deadline.Notice{At: c.Time, Deadline: c.Deadline}
+func (h *Handler) noticeOf(m message, cluster, group string) deadline.Notice {
+	if !m.Deadline.IsZero() {
+		return deadline.Notice{At: m.Time, Deadline: m.Deadline}
 	}
-	return job.NewHookClock(c.Time, h.Config.DrainTimeoutOf(cluster, group), job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
+	return job.NewHookClock(m.Time, h.Config.DrainTimeoutOf(cluster, group), job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
 }
 
-func (h *Handler) tellDeparture(c cue, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
-	log.Info("would drain", "hook", c.Action.Hook, "deadline", deadline, "paused", group.Paused)
-	if c.Kind != notice.Spot {
+func (h *Handler) tellDeparture(m message, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
+	log.Info("would drain", "hook", m.Action.Hook, "deadline", deadline, "paused", group.Paused)
+	if m.Kind != notice.Spot {
 		return
 	}
 	if reason := instance.WhyNotDetach(group, h.Config); reason != "" {

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -21,6 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -41,8 +41,8 @@ type Handler struct {
 	Log      *slog.Logger
 }
 
-// A cue is a notice, or the one that a job came from.
-type cue struct {
+// A message is a queued notice, or the one that a job came from.
+type message struct {
 	notice.Notice
 	messageID string
 }
@@ -94,30 +94,29 @@ func (h *Handler) Sweep(ctx context.Context) error {
 
 func (h *Handler) handle(ctx context.Context, event events.SQSEvent, read func(string) ([]notice.Notice, error)) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
-	var cues []cue
-	for _, message := range event.Records {
-		notices, err := read(message.Body)
+	var received []message
+	for _, record := range event.Records {
+		notices, err := read(record.Body)
 		if err != nil {
-			failures.Add(message.MessageId, "unreadable message", err)
+			failures.Add(record.MessageId, "unreadable message", err)
 		}
 		for _, n := range notices {
-			if c := (cue{n, message.MessageId}); h.heeds(n) {
-				cues = append(cues, c)
+			if m := (message{n, record.MessageId}); h.heeds(n) {
+				received = append(received, m)
 			} else {
-				h.drop(c, n.Reason)
+				h.drop(m, n.Reason)
 			}
 		}
 	}
-	var wg sync.WaitGroup
-	for name, leaving := range h.judge(ctx, cues, failures) {
+	byCluster := h.judge(ctx, received, failures)
+	parallel.Each(slices.Collect(maps.Keys(byCluster)), parallel.Unlimited, func(name string) {
+		leaving := byCluster[name]
 		h.Metrics.Record(name, metrics.Values{topology.Notices: float64(len(leaving))})
-		wg.Go(func() {
-			if err := h.plan(ctx, name, leaving); err != nil {
-				h.Log.Warn("could not look at the nodes", "cluster", name, "instances", slices.Sorted(maps.Keys(leaving)), "error", err)
-			}
-		})
-	}
-	wg.Wait()
+		if err := h.logPlan(ctx, name, leaving); err != nil {
+			instances := slices.Sorted(maps.Keys(leaving))
+			h.Log.Warn("could not look at the nodes", "cluster", name, "instances", instances, "error", err)
+		}
+	})
 	return failures.Response
 }
 
@@ -133,6 +132,6 @@ func (h *Handler) heeds(n notice.Notice) bool {
 	}
 }
 
-func (h *Handler) drop(c cue, reason string) {
-	h.Log.Info("ignored", "message", c.messageID, "kind", c.Kind, "instance", c.Instance, "reason", reason)
+func (h *Handler) drop(m message, reason string) {
+	h.Log.Info("ignored", "message", m.messageID, "kind", m.Kind, "instance", m.Instance, "reason", reason)
 }

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// plan logs each pod's decision, as `lifeboat drain --dry-run` prints it.
-func (h *Handler) plan(ctx context.Context, name string, leaving departures) error {
+// logPlan logs each pod's decision, as `lifeboat drain --dry-run` prints it.
+func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) error {
 	instances := slices.Sorted(maps.Keys(leaving))
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
@@ -24,27 +26,28 @@ func (h *Handler) plan(ctx context.Context, name string, leaving departures) err
 		return err
 	}
 	log, instanceOf := h.Log.With("cluster", name), map[string]string{}
-	var orders []evacuate.Order
+	var orders []plan.Order
 	for _, id := range instances {
 		if nodes[id] == nil {
 			log.Info("would wait for a node", "instance", id, "reason", "the instance has none")
 		} else {
 			order := leaving[id]
 			// Whether the kubelet returns cannot be foreseen.
-			order.Node, order.Unreachable = nodes[id].Name, !evacuate.UnreachableSince(nodes[id], time.Time{}, time.Now()).IsZero()
+			order.Node, order.Unreachable = nodes[id].Name, kube.IsUnreachable(nodes[id])
 			instanceOf[order.Node], orders = id, append(orders, order)
 			log.Info("would cordon", "instance", id, "node", nodes[id].Name)
 		}
 	}
-	plan, err := evacuate.New(client).Plan(ctx, orders)
-	for _, pod := range plan.Pods {
-		verb := string(pod.Action)
-		if pod.Action == evacuate.Blocked {
+	forecast, err := drain.Forecast(ctx, snapshot.Once(ctx, client), orders, time.Now())
+	for _, planned := range forecast.Pods {
+		verb, node := string(planned.Decision.Action), planned.Pod.Spec.NodeName
+		if planned.Decision.Action == plan.ToBlock {
 			verb = "be blocked"
 		}
-		log.Info("would "+verb, "instance", instanceOf[pod.Node], "node", pod.Node, "pod", pod.Pod.String(), "reason", pod.Reason)
+		log.Info("would "+verb, "instance", instanceOf[node], "node", node,
+			"pod", plan.Name(planned.Pod), "reason", planned.Decision.Reason)
 	}
-	for _, dip := range plan.Dips {
+	for _, dip := range forecast.Dips {
 		log.Warn("would dip", "workload", dip.Kind+" "+dip.Namespace+"/"+dip.Name, "ready", dip.Ready, "evicted", dip.Evicted, "atOnce", dip.AtOnce)
 	}
 	return err

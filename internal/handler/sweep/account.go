@@ -18,7 +18,7 @@ type account struct {
 	recorded, terminated func() (map[string]fleet.Instance, error)
 }
 
-func (h *Handler) survey(ctx context.Context) *account {
+func (h *Handler) describeAccount(ctx context.Context) *account {
 	return &account{
 		groups:     sync.OnceValues(func() (map[string]fleet.Group, error) { return h.Fleet.GivenGroups(ctx, h.Config) }),
 		recorded:   sync.OnceValues(func() (map[string]fleet.Instance, error) { return h.readRecorded(ctx) }),
@@ -42,10 +42,10 @@ func (h *Handler) readRecorded(ctx context.Context) (map[string]fleet.Instance, 
 	return recorded, err
 }
 
-// tally goes by what the sweep found as it began. A pause is told of every minute, so that none is forgotten.
-func (h *Handler) tally(a *account) metrics.Values {
+// metricsOf goes by what the sweep found as it began. A pause is told of every minute, so that none is forgotten.
+func (h *Handler) metricsOf(a *account) metrics.Values {
 	values := metrics.Values{topology.Sweeps: 1, topology.GroupsPaused: 0, topology.ReplacementsHeldUp: 0}
-	// The chores have reported these errors.
+	// The tasks have reported these errors.
 	groups, _ := a.groups()
 	recorded, _ := a.recorded()
 	for _, group := range groups {

@@ -1,14 +1,21 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // assistFor is how long one sweep follows its moves. The other drainer can finish them too: their budgets then allow it.
@@ -19,7 +26,8 @@ func (r *round) assist(ctx context.Context) error {
 	if !r.cluster.Assist {
 		return nil
 	}
-	client, tainted, err := r.machines(ctx, kube.AllNodes, func(node *corev1.Node) bool { return evacuate.HasOtherDrainer(node) && evacuate.IsFree(node) })
+	isTainted := func(node *corev1.Node) bool { return mark.HasOtherDrainer(node) && mark.IsFree(node) }
+	client, tainted, err := r.machines(ctx, kube.AllNodes, isTainted)
 	if err != nil {
 		return err
 	}
@@ -28,20 +36,24 @@ func (r *round) assist(ctx context.Context) error {
 		return err
 	}
 	tainted = slices.DeleteFunc(tainted, func(m machine) bool { return groups[m.Group].Paused })
-	policy := evacuate.Assisting(r.Config.SurgeTimeout)
+	policy := plan.Assisting(r.Config.SurgeTimeout)
 	for _, m := range tainted {
 		policy.Assisted.Insert(m.node.Name)
 	}
-	evacuator, began := evacuate.New(client), time.Now()
-	return each(tainted, func(m machine) error {
-		node, err := evacuate.Apply(ctx, client, m.node, evacuate.Assist)
-		if err != nil || !evacuate.IsAssisted(node) {
-			return err
-		}
-		order := evacuate.NewOrder(policy, node.Name, began, r.log.With("instance", m.ID, "node", node.Name))
-		_, err = evacuator.Repeat(ctx, order, func(at time.Time, pods []evacuate.Status) bool {
-			return at.Sub(began) >= assistFor || !slices.ContainsFunc(pods, evacuate.Status.Serves)
-		})
-		return err
+	labelled, markErr := parallel.Map(tainted, itemsAtOnce, func(m machine) (*corev1.Node, error) {
+		return client.Mark(ctx, m.node, mark.Assist)
 	})
+	batch := drain.NewBatch(ctx, r.connect, clock.RealClock{}, itemsAtOnce)
+	defer batch.Close()
+	var drains []*drain.Drain
+	for i, node := range labelled {
+		if mark.IsAssisted(node) {
+			j, log := &job.Job{Node: node.Name, Began: time.Now()}, r.log.With("instance", tainted[i].ID)
+			drains = append(drains, batch.Add(drain.Order{Job: j, Policy: policy, Until: j.Began.Add(assistFor), Log: log}, node))
+		}
+	}
+	return errors.Join(markErr, each(drains, func(d *drain.Drain) error {
+		last, _ := d.Run(ctx)
+		return cmp.Or(last.Err, ctx.Err())
+	}))
 }

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
-// A picture is the groups in which something is being replaced, as AWS and the cluster show them.
-type picture struct {
+// An inventory is the groups in which something is being replaced, as AWS and the cluster show them.
+type inventory struct {
 	groups    map[string]fleet.Group
 	instances map[string]fleet.Instance
 	nodes     map[string]nodeSummary
@@ -30,7 +30,7 @@ type nodeSummary struct {
 }
 
 // look also reads the control plane's groups, which take turns with each other.
-func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.Instance) (p picture, err error) {
+func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.Instance) (p inventory, err error) {
 	if p.nodes, err = summarize(ctx, client); err != nil {
 		return p, err
 	}
@@ -76,19 +76,19 @@ func summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary
 		if older, twice := nodes[id]; !twice || older.CreationTimestamp.Before(&node.CreationTimestamp) {
 			nodes[id] = nodeSummary{
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
-				open:       kube.IsOpen(node) && !evacuate.HasOtherDrainer(node), held: evacuate.IsHeld(node, time.Now()), controlPlane: kube.IsControlPlane(node),
+				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()), controlPlane: kube.IsControlPlane(node),
 			}
 		}
 	})
 	return nodes, err
 }
 
-func (p picture) isControlPlane(id string) bool {
+func (p inventory) isControlPlane(id string) bool {
 	return p.nodes[id].controlPlane || p.instances[id].ControlPlane
 }
 
 // forPlanning takes a map of the refusals that are known so far.
-func (r *round) forPlanning(p picture, refusals map[string]string, now time.Time) []roll.Group {
+func (r *round) forPlanning(p inventory, refusals map[string]string, now time.Time) []roll.Group {
 	var groups []roll.Group
 	for name, described := range p.groups {
 		group := roll.Group{
@@ -116,7 +116,7 @@ func (r *round) forPlanning(p picture, refusals map[string]string, now time.Time
 }
 
 // machine also takes an instance that EC2 does not show yet.
-func (p picture) machine(id string, member fleet.Member, ours bool, now time.Time) roll.Machine {
+func (p inventory) machine(id string, member fleet.Member, ours bool, now time.Time) roll.Machine {
 	instance, described := p.instances[id]
 	m := roll.Machine{
 		ID: id, State: member.State, Weight: member.Weight, Launched: instance.Launched, Stopped: instance.Stopped,

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -76,16 +76,16 @@ func (r *round) cordon(ctx context.Context, instances []string) error {
 	if err != nil {
 		return err
 	}
-	nodes, err := client.NodesOf(ctx, instances, evacuate.MarkedNodes)
+	nodes, err := client.NodesOf(ctx, instances, mark.Leaving)
 	if err == nil && len(nodes) < len(instances) {
 		nodes, err = client.NodesOf(ctx, instances, kube.AllNodes)
 	}
 	return errors.Join(err, each(slices.Collect(maps.Keys(nodes)), func(id string) error {
-		if evacuate.IsMarkedByFunctions(nodes[id]) {
+		if mark.IsMarkedByFunctions(nodes[id]) {
 			return nil
 		}
 		r.log.Warn("leaving", "instance", id, "node", nodes[id].Name, "reason", "its group is terminating it, and no event has said so")
-		_, err := evacuate.Apply(ctx, client, nodes[id], evacuate.Cordon(evacuate.Waiting, time.Now().Add(topology.NoticeHold)))
+		_, err := client.Mark(ctx, nodes[id], mark.Cordon(mark.Waiting, time.Now().Add(topology.NoticeHold)))
 		return err
 	}))
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"time"
 
+
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
@@ -28,32 +29,32 @@ func (r *round) replaceNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plans, err := r.plan(ctx, client, p)
+	plans, err := r.planRolls(ctx, client, p)
 	// Groups take turns, since AWS throttles writes by account.
-	for _, plan := range plans {
-		err = errors.Join(err, r.carryOut(ctx, plan, p))
+	for _, next := range plans {
+		err = errors.Join(err, r.carryOut(ctx, next, p))
 	}
 	r.tell(ctx, client, p)
 	return err
 }
 
-// plan looks at the pods of each machine that it would admit, so that none is detached whose drain would not start.
-func (r *round) plan(ctx context.Context, client *kube.Client, p picture) ([]roll.Plan, error) {
+// planRolls looks at the pods of each machine that it would admit, so that none is detached whose drain would not start.
+func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory) ([]roll.Plan, error) {
 	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout}
 	refusals := map[string]string{}
 	for {
 		plans, refused := roll.Next(r.forPlanning(p, refusals, clock.Now), clock), false
-		for _, plan := range plans {
-			for _, step := range plan.Steps {
+		for _, next := range plans {
+			for _, step := range next.Steps {
 				node, due := p.nodes[step.ID].Name, step.Record.Due
-				if _, known := refusals[step.ID]; known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(plan.Group), clock.Now) {
+				if _, known := refusals[step.ID]; known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(next.Group), clock.Now) {
 					continue
 				}
 				pods, err := client.PodsOn(ctx, node)
 				if err != nil {
 					return nil, err
 				}
-				refusals[step.ID] = evacuate.Replacing(r.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout).Refusal(pods, clock.Now)
+				refusals[step.ID] = plan.Replacing(r.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout).Refusal(pods, clock.Now)
 				refused = refused || refusals[step.ID] != ""
 			}
 		}
@@ -63,16 +64,16 @@ func (r *round) plan(ctx context.Context, client *kube.Client, p picture) ([]rol
 	}
 }
 
-// carryOut updates the picture's records as it writes them.
-func (r *round) carryOut(ctx context.Context, plan roll.Plan, p picture) error {
-	group := p.groups[plan.Group]
-	if err := r.Fleet.Shrink(ctx, group, plan.Shrink); err != nil {
+// carryOut updates the inventory's records as it writes them.
+func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error {
+	group := p.groups[next.Group]
+	if err := r.Fleet.Shrink(ctx, group, next.Shrink); err != nil {
 		return fmt.Errorf("group %q: %w", group.Name, err)
 	}
 	var problems []error
 	ids := map[roll.Act][]string{}
 	var jobs []job.Job
-	for _, step := range plan.Steps {
+	for _, step := range next.Steps {
 		instance := p.instances[step.ID]
 		if err := r.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return step.Record }); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", step.ID, err))
@@ -99,7 +100,7 @@ func (r *round) carryOut(ctx context.Context, plan roll.Plan, p picture) error {
 }
 
 // tell repeats itself in every sweep, for as long as a replacement is held up.
-func (r *round) tell(ctx context.Context, client *kube.Client, p picture) {
+func (r *round) tell(ctx context.Context, client *kube.Client, p inventory) {
 	for _, instance := range r.ours(p.instances) {
 		reason := instance.HeldUp()
 		if reason == "" || instance.Ended {
@@ -110,7 +111,8 @@ func (r *round) tell(ctx context.Context, client *kube.Client, p picture) {
 		log.Warn("held up", "reason", reason)
 		if node.Name != "" {
 			message := fmt.Sprintf("Instance %s is not replaced yet: %s", instance.ID, reason)
-			evacuate.New(client).Announce(ctx, evacuate.Order{Cordoned: instance.Record.Due.Since, Log: log}, &node.ObjectMeta, evacuate.HeldUp, message)
+			recorder := kube.Recorder{Client: client, Log: log, Began: instance.Record.Due.Since}
+			recorder.Record(ctx, &node.ObjectMeta, kube.HeldUp, message)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // EC2 throttles by account, so a first sweep over a large fleet must leave calls for everyone else.
@@ -48,7 +48,7 @@ func (r *round) recordReservations(ctx context.Context) error {
 	due = due[:min(len(due), nodesPerSweep)]
 
 	var failed atomic.Int32
-	evacuate.SideBySide(due, nodesAtOnce, func(instance fleet.Instance) {
+	parallel.Each(due, nodesAtOnce, func(instance fleet.Instance) {
 		if err := r.record(ctx, client, instance, names[instance.ID]); err != nil {
 			r.log.Warn("could not record the reservation", "instance", instance.ID, "error", err)
 			failed.Add(1)
@@ -71,7 +71,7 @@ func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.
 	for _, name := range nodes {
 		node, err := client.NodeNamed(ctx, name, instance.ID)
 		if node != nil {
-			_, err = evacuate.Apply(ctx, client, node, kube.Record(reservation, r.cluster.Reservations.Fingerprint(), tagErr == nil))
+			_, err = client.Mark(ctx, node, kube.Record(reservation, r.cluster.Reservations.Fingerprint(), tagErr == nil))
 		}
 		if err != nil {
 			return errors.Join(tagErr, err)

@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,22 +13,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sourcegraph/conc/panics"
-
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 const (
 	// margin leaves time to say what hung, before Lambda ends the function.
 	margin = 5 * time.Second
-	// itemsAtOnce bounds the nodes that one chore works on side by side.
+	// itemsAtOnce bounds the nodes that one task works on side by side.
 	itemsAtOnce = 64
 )
 
@@ -40,8 +39,8 @@ type Handler struct {
 	Metrics  metrics.Recorder
 	Log      *slog.Logger
 
-	// buried has, by cluster, the terminated instances that are dealt with. Losing it costs one list of nodes.
-	buried sync.Map
+	// outOfService has, by cluster, the terminated instances that are dealt with. Losing it costs one list of nodes.
+	outOfService sync.Map
 }
 
 // A round is one sweep of one cluster.
@@ -52,8 +51,8 @@ type round struct {
 	log     *slog.Logger
 }
 
-// A chore is a part of a round. None depends on another's success.
-type chore struct {
+// A task is a part of a round. None depends on another's success.
+type task struct {
 	name string
 	do   func(context.Context) error
 }
@@ -62,28 +61,28 @@ type chore struct {
 func (h *Handler) Handle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, topology.Sweep().Timeout-margin)
 	defer cancel()
-	shared := h.survey(ctx)
-	defer func() { h.Metrics.Record("", h.tally(shared)) }()
+	shared := h.describeAccount(ctx)
+	defer func() { h.Metrics.Record("", h.metricsOf(shared)) }()
 	return each(h.Config.Clusters, func(c config.Cluster) error {
 		r := &round{Handler: h, account: shared, cluster: c, log: h.Log.With("cluster", c.Name)}
-		return each([][]chore{
+		return each([][]task{
 			{{"look for lost hooks", r.findLostHooks}},
 			// In this order, no node is reopened just as its drain is admitted.
 			{{"replace nodes", r.replaceNodes}, {"clear up", r.clearUp}},
-			{{"look for terminated instances", r.buryTerminated}},
+			{{"look for terminated instances", r.taintTerminated}},
 			{{"assist other drainers", r.assist}},
 			{{"record reservations", r.recordReservations}},
-		}, func(chores []chore) error { return r.inTurn(ctx, chores) })
+		}, func(tasks []task) error { return r.inTurn(ctx, tasks) })
 	})
 }
 
-func (r *round) inTurn(ctx context.Context, chores []chore) error {
+func (r *round) inTurn(ctx context.Context, tasks []task) error {
 	var problems []error
-	for _, c := range chores {
-		if err := shielded(func() error { return c.do(ctx) }); err != nil {
-			r.log.Warn("could not "+c.name, "error", err)
+	for _, t := range tasks {
+		if err := shielded(func() error { return t.do(ctx) }); err != nil {
+			r.log.Warn("could not "+t.name, "error", err)
 			r.Metrics.Record(r.cluster.Name, metrics.Values{topology.SweepErrors: 1})
-			problems = append(problems, fmt.Errorf("cluster %s: could not %s: %w", r.cluster.Name, c.name, err))
+			problems = append(problems, fmt.Errorf("cluster %s: could not %s: %w", r.cluster.Name, t.name, err))
 		}
 	}
 	return errors.Join(problems...)
@@ -111,23 +110,16 @@ func (r *round) queue(ctx context.Context, jobs []job.Job) error {
 	return errors.Join(slices.Collect(maps.Values(r.Jobs.Send(ctx, jobs)))...)
 }
 
-// shielded turns a panic into an error, so that it stops no other chore or cluster.
+// shielded turns a panic into an error, so that it stops no other task or cluster.
 func shielded(work func() error) (err error) {
-	if recovered := panics.Try(func() { err = work() }); recovered != nil {
-		return recovered.AsError()
-	}
-	return err
+	panicked := parallel.Try(func() { err = work() })
+	return cmp.Or(panicked, err)
 }
 
 // each works on the items side by side. A failure stops no other.
 func each[T any](items []T, work func(T) error) error {
-	var mu sync.Mutex
-	var problems []error
-	evacuate.SideBySide(items, itemsAtOnce, func(item T) {
-		err := shielded(func() error { return work(item) })
-		mu.Lock()
-		defer mu.Unlock()
-		problems = append(problems, err)
+	problems, _ := parallel.Map(items, itemsAtOnce, func(item T) (error, error) {
+		return shielded(func() error { return work(item) }), nil
 	})
 	return errors.Join(problems...)
 }

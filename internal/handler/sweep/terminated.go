@@ -7,13 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/evacuate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 )
 
-// buryTerminated sets the out-of-service taint on the nodes of terminated instances, so that their volumes move at once.
+// taintTerminated sets the out-of-service taint on the nodes of terminated instances, so that their volumes move at once.
 // It asks EC2 first, since nodes cannot be selected by their condition.
-func (r *round) buryTerminated(ctx context.Context) error {
+func (r *round) taintTerminated(ctx context.Context) error {
 	instances, err := r.terminated()
 	if err != nil {
 		return err
@@ -22,18 +22,18 @@ func (r *round) buryTerminated(ctx context.Context) error {
 	for _, instance := range r.ours(instances) {
 		terminated.Insert(instance.ID)
 	}
-	stored, _ := r.buried.Load(r.cluster.Name)
-	buried, _ := stored.(sets.Set[string])
-	if fresh := terminated.Difference(buried); fresh.Len() > 0 {
-		if err := r.bury(ctx, sets.List(fresh)); err != nil {
+	stored, _ := r.outOfService.Load(r.cluster.Name)
+	tainted, _ := stored.(sets.Set[string])
+	if fresh := terminated.Difference(tainted); fresh.Len() > 0 {
+		if err := r.taint(ctx, sets.List(fresh)); err != nil {
 			return err
 		}
 	}
-	r.buried.Store(r.cluster.Name, terminated)
+	r.outOfService.Store(r.cluster.Name, terminated)
 	return nil
 }
 
-func (r *round) bury(ctx context.Context, instances []string) error {
+func (r *round) taint(ctx context.Context, instances []string) error {
 	client, err := r.connect(ctx)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (r *round) bury(ctx context.Context, instances []string) error {
 		return err
 	}
 	return each(slices.Collect(maps.Keys(nodes)), func(id string) error {
-		node, err := evacuate.Apply(ctx, client, nodes[id], evacuate.OutOfService)
+		node, err := client.Mark(ctx, nodes[id], mark.OutOfService)
 		if node.ResourceVersion != nodes[id].ResourceVersion && err == nil {
 			r.log.Info("out of service", "instance", id, "node", node.Name, "reason", "EC2 says that its instance is terminated")
 		}

@@ -1,0 +1,157 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
+)
+
+const (
+	// patchTimeout ends a patch that a webhook holds up, well within an invocation.
+	patchTimeout = 5 * time.Second
+	// patchTries is how often a patch may fail, while the API server otherwise answers, before it counts as refused.
+	patchTries = 4
+	// promptly is how long the API server gets for a request that has an alternative.
+	promptly = 2 * time.Second
+	// longestLag ends the wait for a write that has changed nothing.
+	longestLag = 30 * time.Second
+)
+
+var errPatchUndone = errors.New("admission control undid the patch")
+
+// An attempt is a pod's latest step. Losing it costs only a repeated write and log line.
+type attempt struct {
+	planned plan.Step
+	// status is what this pass reports, and taken is the last step that was tried, at the given time.
+	status, taken Status
+	at            time.Time
+	// outdated is the step whose write has replaced that version of the pod, or has found it replaced.
+	outdated plan.Step
+	// patchErr is set if this pass's patch was refused, or failed although the API server answers.
+	patchErr error
+}
+
+func (d *Drain) attemptAt(step plan.Step) *attempt {
+	a := cmp.Or(d.attempts[step.Pod.UID], &attempt{})
+	a.planned, a.patchErr, d.attempts[step.Pod.UID] = step, nil, a
+	return a
+}
+
+// isUnseen is whether a step is called for only because a watch has yet to show its write.
+// Watches lag when the API server is busy, and repeating the write would make it busier.
+func (a *attempt) isUnseen(now time.Time) bool {
+	if a.outdated.Verb == a.planned.Verb && a.outdated.Pod.ResourceVersion == a.planned.Pod.ResourceVersion {
+		return now.Sub(a.at) < longestLag
+	}
+	return a.planned.Writes() && a.taken.Verb == a.planned.Verb && a.taken.Failure == "" && now.Sub(a.at) < RetryInterval
+}
+
+// advance takes a planned step, unless it has just been tried, and tells of it if it is news.
+func (d *Drain) advance(ctx context.Context, a *attempt) {
+	step, last, now := a.planned, a.taken, d.now()
+	if a.isUnseen(now) {
+		a.status = last
+		a.status.Step = plan.Step{Pod: step.Pod, Verb: plan.Wait, Reason: last.Reason, StopsBy: last.StopsBy}
+		return
+	}
+	if last.Failure == "" || last.Verb != step.Verb || now.Sub(a.at) >= RetryInterval {
+		// A forced stop waits for no read, so it goes by what the last one found.
+		step.Replaced = step.Replaced || step.Forced && last.Replaced
+		if a.taken, a.at, a.outdated = d.take(ctx, a, step), now, (plan.Step{}); step.Writes() && a.taken.Failure == "" {
+			a.outdated = step
+		}
+	}
+	a.status = a.taken
+	if this := a.taken; ctx.Err() == nil && (this.Verb != last.Verb || this.Reason != last.Reason || this.Failure != last.Failure) {
+		d.tell(ctx, this)
+	}
+}
+
+// take makes a step's write, and returns the step that was really taken.
+func (d *Drain) take(ctx context.Context, a *attempt, step plan.Step) Status {
+	var err error
+	if step.Patches != nil {
+		if err = d.patch(ctx, step); isRefusal(err) || isOwnFailure(err) && d.answers(ctx) {
+			a.patchErr = err
+		}
+	} else if step.Stop != nil {
+		step.Verb, err = d.stop(ctx, step)
+	}
+	status := Status{Step: step, Released: plan.IsReleased(step.Pod) || step.Verb == plan.Release && err == nil}
+	// A refused eviction's own message does not name the PodDisruptionBudget.
+	switch cause, isBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
+	case kube.HasChanged(err):
+		status.Step = plan.Step{Pod: step.Pod, Verb: plan.Wait, Reason: plan.ErrChanged.Error()}
+	case isBudget:
+		status.Failure, status.StopsBy = printable.Text(cause.Message), time.Time{}
+	case err != nil:
+		status.Failure, status.StopsBy = printable.Text(err.Error()), time.Time{}
+	}
+	return status
+}
+
+// patch makes the first of a step's patches that is admitted.
+func (d *Drain) patch(ctx context.Context, step plan.Step) (err error) {
+	// An operator's Ctrl-C waits for a release, which could otherwise land after the drain has been undone.
+	if d.Until.IsZero() && step.Verb == plan.Release && ctx.Err() == nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	for wanted := range step.Patches {
+		ctx, cancel := context.WithTimeout(ctx, patchTimeout)
+		var stored *corev1.Pod
+		stored, err = d.Client().PatchPod(ctx, step.Pod, wanted)
+		if cancel(); err == nil && plan.IsOutOfReplicaSet(stored) != plan.IsOutOfReplicaSet(wanted) {
+			return errPatchUndone
+		} else if !isRefusal(err) {
+			break
+		}
+	}
+	return err
+}
+
+// stop says whether it evicted the pod or deleted it.
+func (d *Drain) stop(ctx context.Context, step plan.Step) (plan.Verb, error) {
+	pod, options := step.Pod, step.Stop.Options
+	if !step.Stop.Deletes {
+		return plan.Evict, d.Client().Evict(ctx, pod, options)
+	}
+	if step.Stop.Evicts {
+		ctx, cancel := context.WithTimeout(ctx, promptly)
+		defer cancel()
+		if err := d.Client().Evict(ctx, pod, options); err == nil || apierrors.IsNotFound(err) {
+			return plan.Evict, err
+		}
+	}
+	return step.Verb, d.Client().Core.Pods(pod.Namespace).Delete(ctx, pod.Name, options)
+}
+
+// isRefusal covers what admission webhooks and policies answer. A webhook may choose any code.
+// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
+func isRefusal(err error) bool {
+	return isOwnFailure(err) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		errors.Is(err, errPatchUndone) || strings.Contains(err.Error(), " denied "))
+}
+
+// isOwnFailure leaves out the errors that say nothing about the patch.
+func isOwnFailure(err error) bool {
+	return err != nil && !kube.HasChanged(err) && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
+}
+
+// answers tells a patch that fails from an API server that does.
+func (d *Drain) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, promptly)
+	defer cancel()
+	_, err := d.Client().Core.Nodes().Get(ctx, d.Job.Node, metav1.GetOptions{})
+	return err == nil
+}

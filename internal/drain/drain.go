@@ -1,0 +1,180 @@
+// Package drain is the one loop that empties a node. A lifecycle hook, a spot notice, a roll,
+// `lifeboat drain` and `lifeboat undo` differ only in the Order that they give it.
+//
+// Each pass goes through the phases from the first, and each phase looks before it acts. So resuming is starting.
+package drain
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+const (
+	// PassInterval is the longest pause between a node's passes, unless dozens are drained at once.
+	PassInterval = 500 * time.Millisecond
+	// RetryInterval follows a failure, and the search for a Node, which lists them all.
+	RetryInterval = 2 * time.Second
+	// Overrun is how long past Until the last pass may go on.
+	Overrun = 3 * time.Second
+)
+
+// ErrOver is how BeforePass ends a drain.
+var ErrOver = errors.New("the drain is over")
+
+// An Order says which node to empty, and on what terms.
+type Order struct {
+	// Job names the node or its instance. The loop notes its progress there, for another invocation to go on from.
+	Job    *job.Job
+	Policy plan.Policy
+	// Notices say when the machine goes regardless.
+	Notices deadline.Notices
+	// Marks closes the node. They are made again after Renewal, if that is set, and whenever they have gone.
+	Marks   func(mark.Stage) mark.Mark
+	Renewal time.Duration
+	// Shutdown is nil if the machine keeps running.
+	Shutdown *Shutdown
+	// Until is when to stop for now, or zero.
+	Until time.Time
+	Log   *slog.Logger
+
+	// BeforePass may change the order. After any error but ErrOver, the pass is left out.
+	BeforePass func(context.Context) error
+	// AfterPass reports whether the drain is finished. Without it, any outcome or error ends the drain.
+	AfterPass func(context.Context, Pass) bool
+}
+
+// A Drain is an order that is being carried out.
+type Drain struct {
+	Order
+	// Node is as it was last read or marked. It is nil until it is found.
+	Node *corev1.Node
+
+	batch *Batch
+	cache *snapshot.Cache
+	marks
+	calledOff time.Time
+	// attempts and obstructed are by the pod's UID.
+	attempts   map[types.UID]*attempt
+	obstructed map[types.UID]time.Time
+	// letOthersGo says that the node's critical pods have had their first chance.
+	letOthersGo func()
+}
+
+// A Pass is what one round of the phases found.
+type Pass struct {
+	Began time.Time
+	// Pods leaves out the Daemons, which do not keep a node from being empty.
+	Pods, Daemons []Status
+	NoNode        bool
+	Err           error
+	// Outcome is empty while the drain has to go on. Stall says why it is Stalled.
+	Outcome Outcome
+	Stall   string
+}
+
+// A phase does what is missing, and reports whether the next may begin. It leaves a failure in the pass.
+type phase func(context.Context, *Pass) (done bool)
+
+func (d *Drain) phases() []phase {
+	switch {
+	case !d.calledOff.IsZero():
+		return []phase{d.awaitUndo}
+	case d.Policy.Assisted != nil:
+		return []phase{d.awaitEvictions}
+	}
+	emptying := []phase{d.awaitCordon, d.awaitEvictions}
+	if d.Shutdown == nil {
+		return append(emptying, d.awaitTermination, d.awaitBindings)
+	}
+	return append(emptying, d.awaitConsent, d.deregister, d.awaitTermination, d.awaitBindings,
+		d.awaitLoadBalancers, d.awaitVolumes, d.awaitDaemonSets)
+}
+
+// Run makes passes until the drain is finished, or its time is over for now. It returns the last that was whole.
+func (d *Drain) Run(ctx context.Context) (last Pass, finished bool) {
+	defer d.letOthersGo()
+	for {
+		var err error
+		if d.BeforePass != nil {
+			err = d.BeforePass(ctx)
+		}
+		if errors.Is(err, ErrOver) {
+			return last, true
+		}
+		if err == nil {
+			pass := d.pass(ctx)
+			if finished = pass.Outcome != "" || pass.Err != nil; d.AfterPass != nil {
+				finished = d.AfterPass(ctx, pass)
+			}
+			if ctx.Err() != nil {
+				return last, false
+			}
+			last = pass
+		}
+		d.letOthersGo()
+		if finished || !d.rest(ctx, err != nil || last.Err != nil || last.NoNode || last.Outcome != "") {
+			return last, finished
+		}
+	}
+}
+
+func (d *Drain) pass(ctx context.Context) Pass {
+	ctx, cancel := d.within(ctx, Overrun)
+	defer cancel()
+	pass := Pass{Began: d.now()}
+	done := d.connect(ctx, &pass)
+	for _, await := range d.phases() {
+		done = done && await(ctx, &pass)
+	}
+	pass.Outcome, pass.Stall = judge(d.Order, pass, done, d.now())
+	return pass
+}
+
+// rest waits for the next pass, which a change to the node's pods or their siblings brings forward.
+// It reports whether there is time for one.
+func (d *Drain) rest(ctx context.Context, slowly bool) bool {
+	ctx, cancel := d.within(ctx, 0)
+	defer cancel()
+	if slowly {
+		return Pause(ctx, d.batch.clock, RetryInterval)
+	}
+	select {
+	case <-ctx.Done():
+	case <-onNext(d.batch.clock, d.batch.interval()):
+	case <-d.cache.Changed(d.Job.Node):
+		Pause(ctx, d.batch.clock, min(d.cache.Tick(), d.batch.interval()))
+	}
+	return ctx.Err() == nil
+}
+
+// within ends so long after Until.
+func (d *Drain) within(ctx context.Context, overrun time.Duration) (context.Context, context.CancelFunc) {
+	if d.Until.IsZero() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, d.Until.Sub(d.now())+overrun)
+}
+
+func (d *Drain) now() time.Time { return d.batch.clock.Now() }
+
+func (d *Drain) log() *slog.Logger { return d.Log.With("node", d.Job.Node) }
+
+// Client is nil until the cluster has been located.
+func (d *Drain) Client() *kube.Client {
+	if d.cache == nil {
+		return nil
+	}
+	return d.cache.Client
+}

@@ -1,0 +1,150 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+)
+
+const (
+	// leastReach is what a cluster gets to answer in, even just before Until.
+	leastReach = time.Second
+	// returnWait is how long a kubelet gets to come back, as after its restart or a short partition.
+	returnWait = 30 * time.Second
+)
+
+// marks say how the node stood when the drain last marked it.
+type marks struct {
+	stage mark.Stage
+	// cordonedAt is zero unless the last cordon has worked. markedAt is the time of the last try at any mark.
+	cordonedAt, markedAt time.Time
+	// kubeletIsDead is whether it had been unreachable for too long.
+	kubeletIsDead bool
+	// superseded is whether another machine has taken the name of an operator's node.
+	superseded bool
+}
+
+// reaching gives a cluster that has yet to answer no overrun, which an invocation's other clusters would wait out.
+func (d *Drain) reaching(ctx context.Context) (context.Context, context.CancelFunc) {
+	return d.within(ctx, max(0, leastReach-d.Until.Sub(d.now())))
+}
+
+func (d *Drain) connect(ctx context.Context, pass *Pass) bool {
+	ctx, cancel := d.reaching(ctx)
+	defer cancel()
+	d.cache, pass.Err = d.batch.Cache(ctx)
+	return pass.Err == nil
+}
+
+// awaitCordon reads the node anew in each invocation, in case someone has reopened it.
+func (d *Drain) awaitCordon(ctx context.Context, pass *Pass) bool {
+	ctx, cancel := d.reaching(ctx)
+	defer cancel()
+	if !d.isMarked(mark.Draining) || d.cache.HasLostMarks(ctx, d.Node, d.markedAt) {
+		if pass.Err = d.cordon(ctx, mark.Draining); pass.Err == nil && d.isMarked(mark.Draining) {
+			d.cache.HasLostMarks(ctx, d.Node, d.markedAt)
+		}
+	}
+	pass.NoNode = pass.Err == nil && (d.Node == nil || d.superseded)
+	return pass.Err == nil && !pass.NoNode
+}
+
+// Cordon closes the node ahead of its drain, or keeps it closed afterwards. It makes no call unless one is due.
+func (d *Drain) Cordon(ctx context.Context, stage mark.Stage) error {
+	var pass Pass
+	if d.isMarked(stage) || !d.connect(ctx, &pass) {
+		return pass.Err
+	}
+	return d.cordon(ctx, stage)
+}
+
+func (d *Drain) isMarked(stage mark.Stage) bool {
+	return !d.cordonedAt.IsZero() && d.stage == stage && (d.Renewal == 0 || d.now().Sub(d.cordonedAt) < d.Renewal)
+}
+
+// Stage is the one that the node was last marked with.
+func (d *Drain) Stage() mark.Stage { return d.stage }
+
+func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
+	if d.cordonedAt = (time.Time{}); d.Node == nil || !d.markedAt.IsZero() {
+		if err := d.readNode(ctx); err != nil {
+			return err
+		}
+	}
+	j, found, now := d.Job, d.Node, d.now()
+	if found == nil {
+		if j.Node != "" {
+			j.NodeMissing = cmp.Or(j.NodeMissing, now)
+		}
+		return nil
+	}
+	j.Node, j.NodeMissing, j.Unreachable = found.Name, time.Time{}, cmp.Or(j.Unreachable, now)
+	if !kube.IsUnreachable(found) {
+		j.Unreachable = time.Time{}
+	}
+	d.kubeletIsDead = !j.Unreachable.IsZero() && now.Sub(j.Unreachable) >= returnWait
+	if err := d.mark(ctx, d.Marks(stage)); err != nil {
+		return err
+	}
+	if d.stage, d.cordonedAt = stage, d.markedAt; j.Cordoned.IsZero() || !found.Spec.Unschedulable {
+		j.Cordoned = d.markedAt
+	}
+	if !metav1.HasLabel(found.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+		j.Excluded = time.Time{}
+	}
+	return nil
+}
+
+func (d *Drain) mark(ctx context.Context, change mark.Mark) (err error) {
+	d.Node, err = d.Client().Mark(ctx, d.Node, change)
+	d.markedAt = d.now()
+	return err
+}
+
+// readNode follows a Node that has registered again, but not another machine that has taken its name.
+func (d *Drain) readNode(ctx context.Context) (err error) {
+	if instance := d.Job.Instance; instance != "" {
+		if d.Node, err = d.Client().NodeNamed(ctx, d.Job.Node, instance); d.Node != nil || err != nil {
+			return err
+		}
+		nodes, err := d.Client().NodesOf(ctx, []string{instance}, kube.AllNodes)
+		d.Node = nodes[instance]
+		return err
+	}
+	fresh, err := d.Client().Core.Nodes().Get(ctx, d.Job.Node, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case fresh.UID == d.Node.UID, fresh.Spec.ProviderID == "", fresh.Spec.ProviderID == d.Node.Spec.ProviderID:
+		d.Node = fresh
+	default:
+		d.superseded = true
+	}
+	return nil
+}
+
+// Record puts an Event on the node.
+func (d *Drain) Record(ctx context.Context, event kube.Event, message string) {
+	if d.cache != nil {
+		d.recorder().Record(ctx, d.Node, event, message)
+	}
+}
+
+// RecordOnce is Record for a node that has Terms. It reports whether no other job is known to have been first.
+func (d *Drain) RecordOnce(ctx context.Context, event kube.Event, message string) (first bool) {
+	ctx, cancel := d.within(ctx, Overrun)
+	defer cancel()
+	return d.cache == nil || d.cordonedAt.IsZero() || d.recorder().RecordOnce(ctx, d.Node, event, message)
+}
+
+func (d *Drain) recorder() kube.Recorder {
+	return kube.Recorder{Client: d.Client(), Log: d.log(), Began: cmp.Or(d.Job.Cordoned, d.Job.Began)}
+}

@@ -1,0 +1,141 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+// readPatience is how long a pass waits for one namespace, before it goes on with the pods of the others.
+const readPatience = 3 * time.Second
+
+// A Status is how a pod stands after a pass. Its StopsBy is zero unless the pod has been told to stop.
+type Status struct {
+	plan.Step
+	// Failure is empty unless the step was tried, and failed.
+	Failure string
+	// Released is whether the pod has been taken from its ReplicaSet.
+	Released bool
+}
+
+// Serves is whether the pod has yet to be told to stop, and will be.
+func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
+
+func (p Pass) isEmpty() bool {
+	return p.Err == nil && !p.NoNode && !slices.ContainsFunc(p.Pods, Status.Holds)
+}
+
+// awaitEvictions takes the next step for each pod, and is done once all have been told to stop.
+func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
+	d.batch.listFirst(ctx, d.cache)
+	pods, err := d.cache.Pods(ctx, d.Job.Node)
+	if pass.Err = err; err == nil {
+		d.movePods(ctx, pods, pass)
+	}
+	// A machine may go because its node is empty, so a watch's word is not taken for that.
+	if pass.isEmpty() && !slices.ContainsFunc(pass.Daemons, Status.Holds) {
+		d.moveListedPods(ctx, pass)
+	}
+	if pass.Err != nil {
+		return false
+	}
+	d.tellKeptPods(ctx, pass.Pods)
+	if d.Job.GraceEnds, d.Job.Emptied = graceEnds(d.Job, *pass), cmp.Or(d.Job.Emptied, pass.Began); !pass.isEmpty() {
+		d.Job.Emptied = time.Time{}
+	}
+	return !slices.ContainsFunc(pass.Pods, Status.Serves)
+}
+
+func (d *Drain) awaitTermination(_ context.Context, pass *Pass) bool { return pass.isEmpty() }
+
+func (d *Drain) awaitBindings(_ context.Context, pass *Pass) bool {
+	return d.isOverdue(*pass) || pass.Began.Sub(d.Job.Cordoned) >= plan.BindingWait
+}
+
+func (d *Drain) moveListedPods(ctx context.Context, pass *Pass) {
+	pods, err := d.Client().PodsOn(ctx, d.Job.Node)
+	if pass.Pods, pass.Daemons, pass.Err = nil, nil, err; err == nil {
+		d.movePods(ctx, pods, pass)
+	}
+}
+
+// movePods takes one step for each pod. The pressing ones do not wait for the rest.
+func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
+	order, taken := d.forPlanner(), make([]*attempt, len(pods))
+	take := func(s plan.Snapshot, isDue func(plan.Step) bool) {
+		var due []*attempt
+		for i, step := range plan.Next(s, order, d.now()) {
+			if taken[i] == nil && isDue(step) {
+				taken[i] = d.attemptAt(step)
+				due = append(due, taken[i])
+			}
+		}
+		parallel.Each(due, podsAtOnce, func(a *attempt) { d.advance(ctx, a) })
+	}
+	read := func() plan.Snapshot {
+		ctx, cancel := context.WithTimeout(ctx, readPatience)
+		defer cancel()
+		return d.cache.Read(ctx, order, pods)
+	}
+
+	// A pod whose time is up depends on no other, and must not wait for a read.
+	take(plan.Snapshot{Pods: pods}, func(step plan.Step) bool { return step.Forced })
+	// Critical pods are released first, so that their replacements are first to ask for room.
+	if slices.ContainsFunc(pods, goesFirst) {
+		take(read(), func(step plan.Step) bool { return step.Verb == plan.Release && goesFirst(step.Pod) })
+	}
+	d.letOthersGo()
+	defer d.batch.admit(ctx, len(pods))()
+	take(read(), func(plan.Step) bool { return true })
+
+	d.remember(taken)
+	for _, a := range taken {
+		if plan.IsDaemon(a.status.Pod) {
+			pass.Daemons = append(pass.Daemons, a.status)
+		} else {
+			pass.Pods = append(pass.Pods, a.status)
+		}
+	}
+}
+
+func goesFirst(pod *corev1.Pod) bool {
+	return plan.IsCritical(pod) && plan.IsControlledBy(pod, "ReplicaSet") && (plan.Policy{}).Moves(pod)
+}
+
+func (d *Drain) forPlanner() plan.Order {
+	j := d.Job
+	// A node may wait for its turn after its cordon, and a pause stops a hook's clock.
+	began := slices.MaxFunc([]time.Time{j.Began, j.Cordoned.Add(j.HookClock.Paused(d.now()))}, time.Time.Compare)
+	return plan.Order{
+		Policy: d.Policy, Node: j.Node, Cordoned: cmp.Or(j.Cordoned, j.Began), Began: began, Notices: d.Notices,
+		Urgent: j.Spot, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
+		Dead: d.IsDead(), Unreachable: d.Shutdown != nil && !j.Unreachable.IsZero() && !d.kubeletIsDead,
+		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed,
+	}
+}
+
+// IsDead is whether no pod will be seen to stop. A kubelet that is only cut off may be why the operator has paused.
+func (d *Drain) IsDead() bool { return d.Job.Stopped || d.kubeletIsDead && !d.Job.Paused }
+
+// tellKeptPods writes on the node which pods other drains may count on. If that fails, they and it go on waiting.
+func (d *Drain) tellKeptPods(ctx context.Context, pods []Status) {
+	var kept []string
+	for _, pod := range pods {
+		if pod.KeepsReady {
+			kept = append(kept, string(pod.Pod.UID))
+		}
+	}
+	if len(kept)+len(mark.DrainOf(d.Node).KeepsReady) == 0 {
+		return
+	}
+	if err := d.mark(ctx, mark.KeepReady(kept)); err != nil {
+		d.log().Warn("could not tell other drains which pods are kept", "error", err)
+	}
+}

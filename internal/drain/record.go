@@ -1,0 +1,78 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+// podEvents has the Event for each step that gets one, and the start of its message.
+var podEvents = map[plan.Verb]struct{ kind, reason, did string }{
+	plan.Release:   {corev1.EventTypeNormal, "Surging", "Starting a replacement before it is evicted"},
+	plan.Restore:   {corev1.EventTypeNormal, "SurgeUndone", "Given back to its ReplicaSet"},
+	plan.FallBack:  {corev1.EventTypeWarning, "SurgeFailed", "Given back to its ReplicaSet, to be evicted"},
+	plan.Evict:     {corev1.EventTypeNormal, "DrainEvicted", "Evicted"},
+	plan.Delete:    {corev1.EventTypeWarning, "DrainDeleted", "Deleted"},
+	plan.Blocked:   {corev1.EventTypeNormal, "DrainWaiting", "Kept running for now"},
+	plan.Unmovable: {corev1.EventTypeWarning, "NotMoved", "Not moved"},
+}
+
+// tell puts a step into the log, and on the pod.
+func (d *Drain) tell(ctx context.Context, s Status) {
+	log := d.log().With("pod", plan.Name(s.Pod), "reason", s.Reason)
+	record := func(kind, reason, did, why string) {
+		message := fmt.Sprintf("Node %s is being drained. %s: %s", d.Job.Node, did, why)
+		d.recorder().Record(ctx, s.Pod, kube.Event{Type: kind, Reason: reason}, message)
+	}
+	switch event, hasEvent := podEvents[s.Verb]; {
+	case s.Verb == plan.Ignore:
+	case s.Failure != "":
+		log.Warn("could not "+string(s.Verb), "error", s.Failure)
+		record(corev1.EventTypeWarning, "DrainBlocked", "Could not "+string(s.Verb)+" the pod", s.Failure)
+	// A drain that is called off has not failed the pods that it never got to.
+	case !hasEvent || s.Verb == plan.Unmovable && !d.calledOff.IsZero():
+		log.Info(string(s.Verb))
+	default:
+		log.Info(string(s.Verb))
+		record(event.kind, event.reason, event.did, s.Reason)
+	}
+}
+
+// remember keeps what later plans depend on. A pass counts one return, and one failed patch, for each controller.
+func (d *Drain) remember(attempts []*attempt) {
+	j, now, returned, failed := d.Job, d.now(), map[string]int{}, map[string]int{}
+	clear(d.obstructed)
+	for _, a := range attempts {
+		step, key := a.status, a.planned.Controller
+		if !a.planned.Obstructed.IsZero() {
+			d.obstructed[step.Pod.UID] = a.planned.Obstructed
+		}
+		if step.Returned && step.Failure == "" && key != "" {
+			returned[key] = j.Returns[key] + 1
+		}
+		var refusal string
+		switch {
+		case isRefusal(a.patchErr):
+			refusal = "was refused: " + step.Failure
+		case a.patchErr != nil:
+			if failed[key] = j.FailedPatches[key] + 1; failed[key] >= patchTries {
+				refusal = "keeps failing: " + step.Failure
+			}
+		case step.Patches != nil && step.Failure == "":
+			delete(j.FailedPatches, key)
+		case step.Verb == plan.GiveUp:
+			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Cause = now, step.Cause })
+		}
+		if refusal != "" {
+			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) {
+				f.Refusal, f.RefusedAt = "a patch that its surge needs "+refusal, now
+			})
+		}
+	}
+	j.Returns, j.FailedPatches = job.GreaterOf(j.Returns, returned), job.GreaterOf(j.FailedPatches, failed)
+}

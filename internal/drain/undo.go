@@ -1,0 +1,62 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+const (
+	// stopWait is for pods whose surge was finished. Most stop by then.
+	stopWait    = 5 * time.Second
+	undoAtMost  = plan.UndoPatience + 10*time.Second
+	markTimeout = 10 * time.Second
+)
+
+// ErrStillReleased is Undo's error if it has seen every pod.
+var ErrStillReleased = errors.New("a released pod can be neither given back nor evicted")
+
+// Undo gives each released pod back, or finishes its surge, whichever causes no dip.
+func (d *Drain) Undo(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, undoAtMost)
+	defer cancel()
+	d.calledOff = d.now()
+	last, finished := d.Run(ctx)
+	isSurging := func(pod Status) bool { return pod.Released && pod.StopsBy.IsZero() && plan.IsSurging(pod.Pod) }
+	switch {
+	case last.Err != nil:
+		return last.Err
+	case slices.ContainsFunc(last.Pods, isSurging):
+		return ErrStillReleased
+	case !finished:
+		return errors.New("its pods could not all be looked at, so some may still be released")
+	}
+	return nil
+}
+
+// awaitUndo goes by fresh lists, which show every release that has been made.
+func (d *Drain) awaitUndo(ctx context.Context, pass *Pass) bool {
+	if !d.superseded {
+		d.moveListedPods(ctx, pass)
+	}
+	return pass.Err == nil && !slices.ContainsFunc(pass.Pods, func(pod Status) bool {
+		return pod.Serves() || pod.Released && pod.Holds() && pass.Began.Sub(d.calledOff) < stopWait
+	})
+}
+
+// End makes the last mark of a drain whose machine stays.
+func (d *Drain) End(ctx context.Context, change mark.Mark) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	if d.cache, err = d.batch.Cache(ctx); err != nil {
+		return err
+	}
+	// The copy at hand can be old, and a mark that seems needless on it would not be written.
+	_ = d.readNode(ctx)
+	d.Node, err = d.Client().EndDrain(ctx, d.Node, change)
+	return err
+}

@@ -1,0 +1,126 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/internal/room"
+)
+
+// capacity is the work beside the drains of a slice: detaches, tags and forecasts. No drain waits for it, or fails with it.
+type capacity struct {
+	background parallel.Background
+
+	mu sync.Mutex
+	// moves are by cluster. tagged has the instances that have had this slice's one try, and whether it worked.
+	moves  map[string]*room.Move
+	tagged map[string]bool
+}
+
+// recordNeeds follows a pass that succeeded.
+func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
+	j := t.Job
+	if j.Needs == nil {
+		t.reportStart(ctx)
+		move := room.Move{Nodes: []string{j.Node}, Began: pass.Began}
+		for _, pod := range pass.Pods {
+			if (plan.Policy{}).NeedsRoom(pod.Pod) {
+				move.Pods = append(move.Pods, pod.Pod)
+			}
+		}
+		j.Needs = new(room.Need(move.Pods))
+		t.forecast(ctx, j.Cluster, t.Client(), move)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id, policy, needs := j.Instance, t.Config.Cluster(j.Cluster).Reservations, *j.Needs
+	if _, tried := t.tagged[id]; tried || j.Tagged {
+		return
+	}
+	t.tagged[id] = false
+	t.beside(ctx, func(ctx context.Context) {
+		err := t.tag(ctx, id, policy, needs)
+		if err != nil {
+			t.log.Warn("could not tag the instance", "error", err)
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.tagged[id] = err == nil
+	})
+}
+
+func (s *slice) beside(ctx context.Context, work func(context.Context)) {
+	s.background.Go(func() {
+		ctx, cancel := context.WithDeadline(ctx, s.ends.Add(drain.Overrun))
+		defer cancel()
+		if err := parallel.Try(func() { work(ctx) }); err != nil {
+			s.Log.Error("panicked", "error", err)
+		}
+	})
+}
+
+func (t *task) tag(ctx context.Context, id string, policy reserve.Policy, needs reserve.Room) error {
+	instances, err := t.describe(ctx, id)
+	instance, exists := instances[id]
+	if !exists {
+		return err
+	}
+	var tags []reserve.Entry
+	// A second notice finds the node half empty.
+	if !instance.HasNeeds() {
+		tags = fleet.Needs(needs)
+	}
+	reservation, err := t.Fleet.Reservation(ctx, instance, policy, t.log)
+	if err == nil {
+		tags = append(tags, reservation.Entries()...)
+	}
+	return errors.Join(err, t.Fleet.Tag(ctx, instance, tags))
+}
+
+// forecast waits a moment for the batch's other nodes, so that the cluster is read once for them all.
+func (s *slice) forecast(ctx context.Context, name string, client *kube.Client, move room.Move) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if waiting := s.moves[name]; waiting != nil {
+		waiting.Nodes, waiting.Pods = append(waiting.Nodes, move.Nodes...), append(waiting.Pods, move.Pods...)
+		if move.Began.Before(waiting.Began) {
+			waiting.Began = move.Began
+		}
+		return
+	}
+	s.moves[name] = &move
+	s.beside(ctx, func(ctx context.Context) {
+		time.Sleep(drain.PassInterval)
+		s.mu.Lock()
+		delete(s.moves, name)
+		s.mu.Unlock()
+		s.compare(ctx, name, client, move)
+	})
+}
+
+func (s *slice) compare(ctx context.Context, name string, client *kube.Client, move room.Move) {
+	if len(move.Pods) == 0 {
+		return
+	}
+	log := s.Log.With("cluster", name, "nodes", move.Nodes)
+	forecast, err := room.Compare(ctx, client, move)
+	if err != nil {
+		log.Warn("could not tell whether the pods will fit", "error", err)
+		return
+	}
+	log = log.With("need", forecast.Need.String(), "free", forecast.Free.String(),
+		"nodesRead", forecast.NodesRead, "remainingNodes", forecast.Nodes, "rivalPods", forecast.Rivals)
+	if warning := forecast.Warning(); warning != "" {
+		log.Warn("the pods will not fit", "reason", warning)
+	} else {
+		log.Info("the pods will fit")
+	}
+}

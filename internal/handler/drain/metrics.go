@@ -1,0 +1,42 @@
+package drain
+
+import (
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// countStops counts each pod once, since the next pass finds it stopping.
+func (t *task) countStops(pods []drain.Status) {
+	for _, pod := range pods {
+		switch {
+		case pod.Failure != "":
+			continue
+		case pod.Verb == plan.Evict && pod.Replaced:
+			t.metrics[topology.PodsSurged]++
+		case pod.Verb == plan.Evict:
+			t.metrics[topology.PodsEvicted]++
+		case pod.Verb == plan.Delete:
+			t.metrics[topology.PodsDeleted]++
+		}
+		if pod.Forced && !t.IsDead() {
+			t.countMiss()
+		}
+	}
+}
+
+// countMiss counts a drain once, however many of its pods run out of time.
+func (t *task) countMiss() {
+	if !t.Job.Missed {
+		t.Job.Missed, t.metrics[topology.DeadlinesMissed] = true, 1
+	}
+}
+
+func (t *task) countEnd(outcome drain.Outcome) {
+	t.metrics[topology.DrainsFinished], t.metrics[topology.DrainSeconds] = 1, time.Since(t.Job.Began).Seconds()
+	if outcome == drain.OutOfTime {
+		t.countMiss()
+	}
+}

@@ -1,0 +1,96 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+)
+
+// clearUp undoes the drains that nothing works on any more, and takes their marks off the nodes.
+// It reads the nodes before AWS, so that whatever caused a mark shows in AWS's answer.
+func (r *round) clearUp(ctx context.Context) error {
+	isStale := func(node *corev1.Node) bool { return r.staleMarks(node, time.Now()).remove != nil }
+	client, marked, err := r.machines(ctx, mark.Leaving, isStale)
+	if err != nil {
+		return err
+	}
+	instances := map[string]fleet.Instance{}
+	for _, m := range marked {
+		instances[m.ID] = m.Instance
+	}
+	groups, err := r.Fleet.GroupsOf(ctx, instances, r.Config)
+	if err != nil {
+		return err
+	}
+	marked = slices.DeleteFunc(marked, func(m machine) bool {
+		return mark.IsMarkedByFunctions(m.node) && isLeaving(m.Instance, groups[m.Group].Members[m.ID].State)
+	})
+	batch := drain.NewBatch(ctx, r.connect, clock.RealClock{}, itemsAtOnce)
+	defer batch.Close()
+	var drains []*drain.Drain
+	for _, m := range marked {
+		j := &job.Job{Node: m.node.Name, Began: time.Now(), Paused: groups[m.Group].Paused}
+		order := drain.Order{Job: j, Policy: plan.Undoing(), Log: r.log.With("instance", m.ID)}
+		drains = append(drains, batch.Add(order, m.node))
+	}
+	return each(drains, func(d *drain.Drain) error { return r.undo(ctx, client, d) })
+}
+
+func (r *round) undo(ctx context.Context, client *kube.Client, d *drain.Drain) error {
+	found, undoErr := r.staleMarks(d.Node, time.Now()), d.Undo(ctx)
+	_, err := client.Mark(ctx, d.Node, func(node *corev1.Node) {
+		// Another drain may have taken the node meanwhile.
+		if found.remove == nil || r.staleMarks(node, time.Now()).reason != found.reason {
+			return
+		}
+		if found.remove(node); undoErr != nil {
+			mark.KeepFindable(node, time.Now())
+		}
+	})
+	if d.Job.Paused && undoErr != nil {
+		// The eviction that is left has to wait, which is no failure.
+		return err
+	}
+	if err = errors.Join(undoErr, err); err == nil {
+		d.Log.Info("cleared up", "node", d.Node.Name, "reason", found.reason)
+		d.Record(ctx, kube.DrainUndone, "Its pods are settled, since "+found.reason)
+	}
+	return err
+}
+
+// staleMarks are a node's that may be of no more use.
+type staleMarks struct {
+	remove mark.Mark
+	reason string
+}
+
+// staleMarks goes by the node alone. It is zero for one whose drain is surely under way.
+func (r *round) staleMarks(node *corev1.Node, now time.Time) staleMarks {
+	switch {
+	case mark.IsAssisted(node) && (!r.cluster.Assist || !mark.HasOtherDrainer(node)):
+		return staleMarks{mark.KeepCordonOnly, "no other drainer is being assisted with it any more"}
+	case mark.IsAbandoned(node, now):
+		return staleMarks{mark.KeepCordonOnly, "its drain has ended without tidying up"}
+	case mark.IsMarkedByFunctions(node) && !mark.IsHeld(node, now):
+		return staleMarks{mark.Reopen, "its instance is not leaving after all"}
+	}
+	return staleMarks{}
+}
+
+// isLeaving errs towards yes, since a group does not list an instance that is bound for its warm pool.
+func isLeaving(instance fleet.Instance, state roll.State) bool {
+	onItsOwn := state == roll.Outside && (instance.Group == "" || instance.Record.DetachedFrom != "")
+	return !state.Stays() && !onItsOwn || instance.Stopped || instance.Ended || instance.Record.IsDraining()
+}

@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+// ownersRule admits any Deployment as a plain owner. As the controller it needs the annotation, and the ReplicaSet too.
+const ownersRule = "variables.new_ownerReferences.all(o, o in variables.old_ownerReferences" +
+	" || o.apiVersion == 'apps/v1' && (o.kind == 'ReplicaSet'" +
+	" && variables.old_ownerReferences.exists(old, old.uid == o.uid && old.kind == o.kind && old.name == o.name)" +
+	" || o.kind == 'Deployment' && (!o.?controller.orValue(false) || '" + plan.ReleasedAnnotation +
+	"' in variables.new_annotations && variables.new_ownerReferences.exists(set, set.kind == 'ReplicaSet'))))" +
+	" && variables.old_ownerReferences.all(o, o in variables.new_ownerReferences" +
+	" || o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'Deployment'])"
+
+// refusalPrefix begins the message of each rule, in every version of the policy.
+const refusalPrefix = "of a pod, lifeboat may not change "
+
+// AdmissionPolicy admits the patches of pods that plan makes, and no others. They include those of the first release.
+func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
+	spec := admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: &admissionv1.MatchResources{
+		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+			Operations: []admissionv1.OperationType{admissionv1.Update},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+		}}},
+	}}
+	for _, field := range [][2]string{{"labels", "{}"}, {"annotations", "{}"}, {"ownerReferences", "[]"}, {"finalizers", "[]"}} {
+		for _, side := range [][2]string{{"old", "oldObject"}, {"new", "object"}} {
+			spec.Variables = append(spec.Variables, admissionv1.Variable{
+				Name: side[0] + "_" + field[0], Expression: fmt.Sprintf("%s.metadata.?%s.orValue(%s)", side[1], field[0], field[1]),
+			})
+		}
+	}
+	for _, rule := range [][2]string{
+		{"object.spec == oldObject.spec", "its spec"},
+		{"variables.new_finalizers == variables.old_finalizers", "its finalizers"},
+		{unchangedBut("labels", plan.HashLabel), "any label but " + plan.HashLabel},
+		{unchangedBut("annotations", plan.ReleasedAnnotation, plan.SurgeFailedAnnotation), "annotations other than its own"},
+		{ownersRule, "its owners, except to release it from its ReplicaSet to a Deployment, and to give it back"},
+	} {
+		spec.Validations = append(spec.Validations, admissionv1.Validation{
+			Expression: rule[0], Message: refusalPrefix + rule[1], Reason: new(metav1.StatusReasonForbidden),
+		})
+	}
+	return spec
+}
+
+func unchangedBut(field string, keys ...string) string {
+	const kept = "variables.%[1]s_%[3]s.all(k, k in ['%[4]s']" +
+		" || k in variables.%[2]s_%[3]s && variables.%[2]s_%[3]s[k] == variables.%[1]s_%[3]s[k])"
+	free := strings.Join(keys, "', '")
+	return fmt.Sprintf(kept, "old", "new", field, free) + " && " + fmt.Sprintf(kept, "new", "old", field, free)
+}
+
+// HasOutdatedPolicy is whether lifeboat's own admission policy refuses a dry run of today's release.
+func (c *Client) HasOutdatedPolicy(ctx context.Context) bool {
+	pods, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: plan.HashLabel, Limit: 10})
+	if err != nil {
+		return false
+	}
+	for _, pod := range pods.Items {
+		if !plan.IsControlledBy(&pod, "ReplicaSet") {
+			continue
+		}
+		if _, err := c.PatchPod(ctx, &pod, plan.TrialRelease(&pod), metav1.DryRunAll); !HasChanged(err) {
+			return err != nil && strings.Contains(err.Error(), refusalPrefix)
+		}
+	}
+	return false
+}

@@ -1,0 +1,72 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
+)
+
+const eventTimeout = 5 * time.Second
+
+// An Event is a kind of Kubernetes Event.
+type Event struct{ Type, Reason string }
+
+// The Events that nodes get.
+var (
+	DrainStarted    = Event{corev1.EventTypeNormal, "DrainStarted"}
+	Drained         = Event{corev1.EventTypeNormal, "Drained"}
+	DrainIncomplete = Event{corev1.EventTypeWarning, "DrainIncomplete"}
+	DrainUndone     = Event{corev1.EventTypeNormal, "DrainUndone"}
+	HeldUp          = Event{corev1.EventTypeWarning, "ReplacementHeldUp"}
+)
+
+// A Recorder writes Events at once, since client-go's would be frozen with the function. A failure holds nothing up.
+type Recorder struct {
+	Client *Client
+	Log    *slog.Logger
+	// Began tells one drain's Events from another's.
+	Began time.Time
+}
+
+// Record puts an Event on a node or a pod. It is named after its message, so that a resumed drain adds no second one.
+func (r Recorder) Record(ctx context.Context, subject metav1.Object, event Event, message string) {
+	r.create(ctx, fmt.Append(nil, r.Began.UnixMilli(), subject.GetUID(), event.Reason, message), subject, event, message)
+}
+
+// RecordOnce puts an Event on a node that has Terms, and reports whether no other job of the same drain had.
+func (r Recorder) RecordOnce(ctx context.Context, node *corev1.Node, event Event, message string) (first bool) {
+	terms, _ := mark.TermsOf(node)
+	return r.create(ctx, fmt.Append(nil, terms.Began.Unix(), node.UID, event.Reason), node, event, message)
+}
+
+func (r Recorder) create(ctx context.Context, key []byte, on metav1.Object, event Event, message string) (isNew bool) {
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	subject := corev1.ObjectReference{
+		APIVersion: "v1", Kind: "Pod", Namespace: on.GetNamespace(), Name: on.GetName(), UID: on.GetUID(),
+	}
+	if subject.Namespace == "" {
+		subject.Kind = "Node"
+	}
+	identity, now := sha256.Sum256(key), metav1.Now()
+	_, err := r.Client.Core.Events(cmp.Or(subject.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("lifeboat-%x", identity[:10])},
+		InvolvedObject: subject, Type: event.Type, Reason: event.Reason, Message: printable.Text(message),
+		Source: corev1.EventSource{Component: "lifeboat"}, ReportingController: "lifeboat",
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		r.Log.Warn("could not record an Event", "event", event.Reason, "error", err)
+	}
+	return !apierrors.IsAlreadyExists(err)
+}

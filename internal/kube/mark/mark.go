@@ -1,0 +1,191 @@
+// Package mark is what drains write on nodes: the cordon, a label, a taint and annotations. All are stored formats.
+package mark
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Leaving is a node's taint, and its label, whose value is a Stage. As a selector it picks the marked nodes.
+const Leaving = "lifeboat/leaving"
+
+const (
+	// cordonedAnnotation tells lifeboat's cordon from an operator's.
+	cordonedAnnotation = "lifeboat/cordoned"
+	// heldAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
+	heldAnnotation = "lifeboat/held-until"
+	// excludedByLifeboat tells our label from one that the node always had. Load balancers ignore the value.
+	excludedByLifeboat = "lifeboat"
+)
+
+// A Mark is a change to a node. Making it twice is the same as making it once.
+type Mark func(*corev1.Node)
+
+var leavingTaint = corev1.Taint{Key: Leaving, Effect: corev1.TaintEffectNoSchedule}
+
+// A Stage is how far a leaving node has got.
+type Stage string
+
+const (
+	// Waiting nodes take no new pods, but their own have no claim on maxSurge yet.
+	Waiting Stage = "waiting"
+	// Draining nodes are being worked on.
+	Draining Stage = "draining"
+	// assisted nodes are another drainer's.
+	assisted Stage = "assisted"
+)
+
+// StageOf is empty for a node that no drain has marked.
+func StageOf(node *corev1.Node) Stage { return Stage(node.Labels[Leaving]) }
+
+// Cordon closes the node of a machine that goes, and keeps sweep from reopening it until the given time.
+// It takes over from an operator's drain.
+func Cordon(stage Stage, until time.Time) Mark {
+	return func(node *corev1.Node) {
+		if until.Truncate(time.Second).After(timeOf(node, heldAnnotation)) {
+			setTime(node, heldAnnotation, until)
+		}
+		delete(node.Annotations, leaseAnnotation)
+		delete(node.Annotations, podSelectorAnnotation)
+		if StageOf(node) == Draining {
+			closeNode(node, Draining)
+		} else {
+			closeNode(node, stage)
+		}
+	}
+}
+
+// CordonByHand closes a node for an operator's drain, or renews its lease.
+func CordonByHand(stage Stage, pods labels.Selector, leaseEnds time.Time) Mark {
+	return func(node *corev1.Node) {
+		if IsMarkedByFunctions(node) {
+			Cordon(stage, time.Time{})(node)
+			return
+		}
+		closeNode(node, stage)
+		setTime(node, leaseAnnotation, leaseEnds)
+		if delete(node.Annotations, podSelectorAnnotation); pods != nil && !pods.Empty() {
+			node.Annotations[podSelectorAnnotation] = pods.String()
+		}
+	}
+}
+
+// KeepCordonOnly ends an operator's drain, so that kubectl uncordon alone restores the node.
+func KeepCordonOnly(node *corev1.Node) {
+	if !IsMarkedByFunctions(node) {
+		unmark(node)
+	}
+}
+
+// KeepFindable follows a mark that ends a drain, where pods are left released. They are found through the label.
+func KeepFindable(node *corev1.Node, now time.Time) {
+	if StageOf(node) == "" {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(Waiting))
+		setTime(node, leaseAnnotation, now)
+	}
+}
+
+// ExcludeFromBalancers has the cluster's load balancers deregister a node. Under
+// externalTrafficPolicy: Local that cuts off its pods, so it must come after the surge.
+// https://kubernetes.io/docs/reference/labels-annotations-taints/
+func ExcludeFromBalancers(node *corev1.Node) {
+	if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, excludedByLifeboat)
+	}
+}
+
+// OutOfService lets Kubernetes move a node's volumes at once. It corrupts data unless the machine is surely off.
+// https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
+func OutOfService(node *corev1.Node) {
+	const reason = "nodeshutdown"
+	addTaint(node, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: reason, Effect: corev1.TaintEffectNoExecute})
+}
+
+// Reopen takes back all that lifeboat did to a node. An operator's own cordon stays.
+func Reopen(node *corev1.Node) {
+	if node.Annotations[cordonedAnnotation] != "" {
+		node.Spec.Unschedulable = false
+	}
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == excludedByLifeboat {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	unmark(node)
+}
+
+func closeNode(node *corev1.Node, stage Stage) {
+	if !node.Spec.Unschedulable {
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonedAnnotation, "true")
+	}
+	metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(stage))
+	// The taint also keeps off pods that tolerate a plain cordon.
+	addTaint(node, leavingTaint)
+}
+
+func addTaint(node *corev1.Node, taint corev1.Taint) {
+	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+}
+
+func unmark(node *corev1.Node) {
+	delete(node.Labels, Leaving)
+	for _, name := range []string{
+		cordonedAnnotation, heldAnnotation, termsAnnotation,
+		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation,
+	} {
+		delete(node.Annotations, name)
+	}
+	isLeaving := func(taint corev1.Taint) bool { return taint.MatchTaint(&leavingTaint) }
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeaving)
+}
+
+// IsFree is whether no drain of lifeboat's has the node.
+func IsFree(node *corev1.Node) bool { return StageOf(node) == "" || IsAssisted(node) }
+
+// IsMarkedByFunctions is whether a node was closed because its machine was to go, and not by an operator's drain.
+func IsMarkedByFunctions(node *corev1.Node) bool {
+	return !IsFree(node) && node.Annotations[leaseAnnotation] == ""
+}
+
+// IsHeld is whether a recent notice says that the node's machine goes.
+func IsHeld(node *corev1.Node, now time.Time) bool { return now.Before(timeOf(node, heldAnnotation)) }
+
+// IsAbandoned is whether an operator's drain of the node has ended without tidying up.
+func IsAbandoned(node *corev1.Node, now time.Time) bool {
+	return !IsFree(node) && DrainOf(node).HasLapsed(now)
+}
+
+// timeOf is zero unless the annotation has a readable time.
+func timeOf(node metav1.Object, annotation string) time.Time {
+	t, _ := time.Parse(time.RFC3339, node.GetAnnotations()[annotation])
+	return t
+}
+
+func setTime(node *corev1.Node, annotation string, t time.Time) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, annotation, t.UTC().Format(time.RFC3339))
+}
+
+// HasOtherDrainer is whether cluster-autoscaler, Karpenter or a managed node group is about to evict the node's pods.
+func HasOtherDrainer(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		// A node group's own name may serve as a taint for good, to keep the group for certain pods.
+		isUpgrade := taint.Key == "eks.amazonaws.com/nodegroup" && taint.Value == "unschedulable"
+		return taint.Effect == corev1.TaintEffectNoSchedule &&
+			(isUpgrade || taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted")
+	})
+}
+
+// IsAssisted is whether the node is labelled only so that its released pods can be found.
+func IsAssisted(node *corev1.Node) bool { return StageOf(node) == assisted }
+
+// Assist labels another drainer's node. It neither cordons nor taints.
+func Assist(node *corev1.Node) {
+	if IsFree(node) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(assisted))
+	}
+}

@@ -1,0 +1,106 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+// Mark writes what is missing of a mark, and returns the node as it then is. A node that is gone needs none.
+func (c *Client) Mark(ctx context.Context, node *corev1.Node, change mark.Mark) (*corev1.Node, error) {
+	stale := false
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if stale {
+			fresh, err := c.Core.Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+			if err != nil || fresh.UID != node.UID {
+				return err
+			}
+			node = fresh
+		}
+		stale = true
+		wanted := node.DeepCopy()
+		if change(wanted); equality.Semantic.DeepEqual(node, wanted) {
+			return nil
+		}
+		patch, err := guardedPatch(node, wanted)
+		if err != nil {
+			return err
+		}
+		stored, err := c.Core.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err == nil {
+			node = stored
+		}
+		return err
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return node, fmt.Errorf("patching node %s: %w", node.Name, err)
+	}
+	return node, nil
+}
+
+// EndDrain makes a drain's last mark. The node stays findable if any drain has left a pod on it released, or may have.
+func (c *Client) EndDrain(ctx context.Context, node *corev1.Node, change mark.Mark) (*corev1.Node, error) {
+	pods, err := c.PodsOn(ctx, node.Name)
+	return c.Mark(ctx, node, func(node *corev1.Node) {
+		if change(node); err != nil || slices.ContainsFunc(pods, plan.IsSurging) {
+			mark.KeepFindable(node, time.Now())
+		}
+	})
+}
+
+// PatchPod fails with a conflict if the pod has changed since it was read.
+func (c *Client) PatchPod(ctx context.Context, pod, wanted *corev1.Pod, dryRun ...string) (*corev1.Pod, error) {
+	patch, err := guardedPatch(pod, wanted)
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.PatchOptions{DryRun: dryRun}
+	return c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, options)
+}
+
+// Evict builds its own request: EvictV1 obeys Retry-After ten times over, and can block for 100 s.
+func (c *Client) Evict(ctx context.Context, pod *corev1.Pod, options metav1.DeleteOptions) error {
+	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
+	return c.Core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: meta, DeleteOptions: &options}).Do(ctx).Error()
+}
+
+// HasChanged is whether a write failed only because its object is no longer as it was read.
+func HasChanged(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+type object[T any] interface {
+	metav1.Object
+	DeepCopy() T
+}
+
+// guardedPatch is the merge patch from one state of an object to another, with the version that was read.
+// https://kubernetes.io/docs/reference/using-api/api-concepts/#patch-and-apply
+func guardedPatch[T object[T]](before, after T) ([]byte, error) {
+	// Leaving the version out of one side puts it into the difference.
+	before = before.DeepCopy()
+	before.SetResourceVersion("")
+	from, fromErr := json.Marshal(before)
+	to, toErr := json.Marshal(after)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(from, to)
+}

@@ -1,0 +1,42 @@
+package kube
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+// Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
+func Rules() []rbacv1.PolicyRule {
+	return append(RulesFor(plan.Policy{}), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"),
+		// What a drain may not watch, it lists twice a second.
+		TimelineRule(), rule("", []string{"nodes", "persistentvolumeclaims"}, "watch"),
+		rule("apps", []string{"deployments", "replicasets", "statefulsets"}, "watch"))
+}
+
+// TimelineRule is a right that `drain --timeline` cannot do without.
+func TimelineRule() rbacv1.PolicyRule { return rule("", []string{"pods"}, "watch") }
+
+// EventsRule is a right that a drain can do without.
+func EventsRule() rbacv1.PolicyRule { return rule("", []string{"events"}, "create") }
+
+// RulesFor lists the rights without which no pod is moved safely.
+func RulesFor(p plan.Policy) []rbacv1.PolicyRule {
+	rules := []rbacv1.PolicyRule{
+		rule("", []string{"nodes"}, "get", "list", "patch"),
+		// Admission control may also ask for the right to delete from whoever changes a pod's owners.
+		rule("", []string{"pods"}, "list", "patch", "delete"),
+		rule("", []string{"persistentvolumeclaims", "services"}, "list"),
+		rule("apps", []string{"deployments", "replicasets", "statefulsets"}, "list"),
+		rule("policy", []string{"poddisruptionbudgets"}, "list"),
+		rule("networking.k8s.io", []string{"networkpolicies"}, "list"),
+	}
+	if !p.DisableEviction {
+		rules = append(rules, rule("", []string{"pods/eviction"}, "create"))
+	}
+	return rules
+}
+
+func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
+}

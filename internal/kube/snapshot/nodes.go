@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
+
+const drainingKey = "draining nodes"
+
+func (c *Cache) draining(ctx context.Context) (map[string]mark.Drain, error) {
+	return share(ctx, c, drainingKey, c.tickBegan(), func() (map[string]mark.Drain, error) {
+		return c.listDraining(c.ctx, time.Time{})
+	})
+}
+
+func (c *Cache) listDraining(ctx context.Context, since time.Time) (map[string]mark.Drain, error) {
+	nodes, err := list(ctx, c, c.Client.NodeMetadata(),
+		query[*metav1.PartialObjectMetadata]{key: drainingKey, options: kube.DrainingNodes, listedSince: since})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	draining := make(map[string]mark.Drain, len(nodes))
+	for _, node := range nodes {
+		draining[node.Name] = mark.DrainOf(node)
+	}
+	return draining, nil
+}
+
+// HasLostMarks is whether a node that the caller marked as draining at that time no longer shows as that.
+// Once it has been asked, every snapshot shows those marks, and all that other drains wrote on their nodes before.
+// So of two drains that each write and then read, at least one sees what the other wrote.
+func (c *Cache) HasLostMarks(ctx context.Context, node *corev1.Node, marked time.Time) bool {
+	differs := func(draining map[string]mark.Drain, err error) bool {
+		shown, found := draining[node.Name]
+		return err == nil && (!found || !slices.Equal(shown.KeepsReady, mark.DrainOf(node).KeepsReady))
+	}
+	if !differs(c.draining(ctx)) {
+		return false
+	}
+	defer c.reads.Delete(drainingKey)
+	return differs(c.listDraining(ctx, marked))
+}
+
+// Nodes keeps only what placement depends on, from a list that began no earlier than since.
+func (c *Cache) Nodes(ctx context.Context, since time.Time) (map[string]*corev1.Node, error) {
+	return share(ctx, c, "all nodes", since, func() (map[string]*corev1.Node, error) {
+		nodes := map[string]*corev1.Node{}
+		err := c.Client.EachNode(c.ctx, kube.AllNodes, func(n *corev1.Node) {
+			nodes[n.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}, Spec: n.Spec}
+		})
+		return nodes, err
+	})
+}
+
+// HasLoadBalancers is whether the cluster has a Service of that type.
+func (c *Cache) HasLoadBalancers(ctx context.Context) (bool, error) {
+	return share(ctx, c, "load balancers", c.ago(plan.SelectorsMaxAge), func() (bool, error) {
+		balanced := metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)}
+		services, err := c.Client.Core.Services(metav1.NamespaceAll).List(c.ctx, balanced)
+		if err != nil {
+			return false, fmt.Errorf("looking for LoadBalancer Services: %w", err)
+		}
+		return len(services.Items) > 0, nil
+	})
+}
+
+// HasVolumes is whether any is still attached to the node. Its status alone would not do:
+// a volume leaves that when the detaching begins, and its VolumeAttachment goes when it has ended.
+func (c *Cache) HasVolumes(ctx context.Context, name string) (bool, error) {
+	// No volume attaches to an empty node, so a list that is a little old errs only towards waiting.
+	recently := c.ago(time.Second)
+	node, err := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || len(node.Status.VolumesAttached) > 0 {
+		return err == nil, err
+	}
+	attachments, err := share(ctx, c, "volume attachments", recently, func() (*storagev1.VolumeAttachmentList, error) {
+		return c.Client.Storage.VolumeAttachments().List(c.ctx, everything)
+	})
+	if err != nil {
+		return false, fmt.Errorf("listing VolumeAttachments: %w", err)
+	}
+	isHere := func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName == name }
+	return slices.ContainsFunc(attachments.Items, isHere), nil
+}

@@ -1,0 +1,192 @@
+package plan
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+)
+
+const surgeTimeout = 10 * time.Minute
+
+var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+// A world is a namespace with the Deployment web, during a drain that began at noon.
+type world struct {
+	Objects
+	t        *testing.T
+	order    Order
+	draining map[string]mark.Drain
+	nodes    map[string]*corev1.Node
+	now      time.Time
+}
+
+// newWorld has a Ready pod on each of the given nodes, named a, b, c and so on. The node "leaving" is being drained.
+func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
+	t.Helper()
+	replicas := int32(len(nodes))
+	w := &world{t: t, now: noon, draining: map[string]mark.Drain{"leaving": {}}, order: Order{
+		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Returns: map[string]int{},
+		FailedSurges: map[types.UID]FailedSurge{}, Obstructed: map[types.UID]time.Time{},
+	}}
+	w.goesIn(24 * time.Hour)
+	w.Deployments = []*appsv1.Deployment{{
+		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "deployment"},
+		Spec: appsv1.DeploymentSpec{Replicas: &replicas, Strategy: appsv1.DeploymentStrategy{
+			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(maxSurge))},
+		}},
+	}}
+	w.ReplicaSets = []*appsv1.ReplicaSet{{
+		ObjectMeta: metav1.ObjectMeta{UID: "ReplicaSet", OwnerReferences: []metav1.OwnerReference{{UID: "deployment", Controller: new(true)}}},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(replicas), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{HashLabel: "abc"}}},
+	}}
+	for i, node := range nodes {
+		pod := makeReady(w.add(string(rune('a'+i)), node), noon.Add(-time.Hour))
+		pod.CreationTimestamp = metav1.NewTime(noon.Add(-time.Hour))
+	}
+	return w
+}
+
+// byHand makes the drain an operator's, with no flags.
+func (w *world) byHand() *world {
+	w.order.Policy, w.order.Notices = Policy{SurgeTimeout: surgeTimeout}, nil
+	return w
+}
+
+// goesIn gives the machine a notice of that length at noon.
+func (w *world) goesIn(notice time.Duration) *world {
+	w.order.Notices = deadline.Notices{{At: noon, Deadline: noon.Add(notice)}}
+	return w
+}
+
+func (w *world) drains(nodes ...string) {
+	for _, node := range nodes {
+		w.draining[node] = mark.Drain{}
+	}
+}
+
+// addNodes takes each as "name" or "name/zone".
+func (w *world) addNodes(nodes ...string) {
+	w.nodes = map[string]*corev1.Node{}
+	for _, node := range nodes {
+		name, zone, _ := strings.Cut(node, "/")
+		w.nodes[name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+		if zone != "" {
+			w.nodes[name].Labels["zone"] = zone
+		}
+	}
+}
+
+func (w *world) spec() *appsv1.DeploymentSpec { return &w.Deployments[0].Spec }
+
+// add makes a pod as the ReplicaSet would.
+func (w *world) add(name, node string) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(w.now),
+			Labels: map[string]string{"app": "web", HashLabel: "abc"}, Annotations: map[string]string{},
+		},
+		Spec: corev1.PodSpec{NodeName: node},
+	}
+	w.Pods = append(w.Pods, adopt(pod, "ReplicaSet"))
+	return pod
+}
+
+func adopt(pod *corev1.Pod, kind string) *corev1.Pod {
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, UID: types.UID(kind), Controller: new(true)}}
+	return pod
+}
+
+func makeReady(pod *corev1.Pod, since time.Time) *corev1.Pod {
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}}
+	return pod
+}
+
+func (w *world) pod(name string) *corev1.Pod {
+	if i := slices.IndexFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+		return w.Pods[i]
+	}
+	return nil
+}
+
+func (w *world) remove(name string) {
+	w.Pods = matching(w.Pods, func(pod *corev1.Pod) bool { return pod.Name != name })
+}
+
+func (w *world) terminate(name string) {
+	w.pod(name).DeletionTimestamp = new(metav1.NewTime(w.now.Add(30 * time.Second)))
+}
+
+func (w *world) addPDB(name string, spec policyv1.PodDisruptionBudgetSpec) {
+	if spec.Selector == nil {
+		spec.Selector = &metav1.LabelSelector{}
+	}
+	w.PDBs = append(w.PDBs, policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
+}
+
+// seenFrom is what the drain of the pod's node is given.
+func (w *world) seenFrom(pod *corev1.Pod) (Snapshot, Order) {
+	order := w.order
+	order.Node = pod.Spec.NodeName
+	return Snapshot{
+		Pods:       matching(w.Pods, func(other *corev1.Pod) bool { return other.Spec.NodeName == order.Node }),
+		Namespaces: map[string]*Namespace{"": NewNamespace(w.Objects)}, Draining: w.draining, Nodes: w.nodes,
+	}, order
+}
+
+func (w *world) plannerOf(pod *corev1.Pod) planner {
+	s, order := w.seenFrom(pod)
+	p, _ := s.plannerFor(pod, order, w.now)
+	return p
+}
+
+// stepOf remembers since when the pod has had an obstacle, as a drain does.
+func (w *world) stepOf(name string) Step {
+	s, order := w.seenFrom(w.pod(name))
+	step := Next(s, order, w.now)[slices.Index(s.Pods, w.pod(name))]
+	w.order.Obstructed[step.Pod.UID] = step.Obstructed
+	return step
+}
+
+func (w *world) fallenBack(pod *corev1.Pod) *corev1.Pod {
+	return first(w.plannerOf(pod).restorations(pod, toBeEvicted))
+}
+
+func first(ways iter.Seq[*corev1.Pod]) *corev1.Pod { return slices.Collect(ways)[0] }
+
+// release also adds the replacement, which has no node yet.
+func (w *world) release(name string) (replacement *corev1.Pod) {
+	*w.pod(name) = *first(w.plannerOf(w.pod(name)).release(w.pod(name), "").Patches)
+	return w.add("new-"+name, "")
+}
+
+func (w *world) after(elapsed time.Duration) *world {
+	w.now = noon.Add(elapsed)
+	return w
+}
+
+// expect checks the next steps of pods a, b, c and so on.
+func (w *world) expect(verbs ...Verb) {
+	w.t.Helper()
+	for i, want := range verbs {
+		w.expectOf(string(rune('a'+i)), want)
+	}
+}
+
+func (w *world) expectOf(name string, want Verb) {
+	w.t.Helper()
+	if got := w.stepOf(name); got.Verb != want || got.Reason == "" {
+		w.t.Errorf("pod %s after %v: got %s (%s), want %s", name, w.now.Sub(noon), got.Verb, got.Reason, want)
+	}
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// SelectorsMaxAge is how old a list may be of objects that seldom change: Selectors, and Nodes.
+const SelectorsMaxAge = 10 * time.Second
+
+// Objects are what was read of one namespace.
+type Objects struct {
+	Pods         []*corev1.Pod
+	ReplicaSets  []*appsv1.ReplicaSet
+	Deployments  []*appsv1.Deployment
+	StatefulSets []*appsv1.StatefulSet
+	Claims       []*corev1.PersistentVolumeClaim
+	Selectors
+}
+
+// Selectors are the objects that pick pods by their labels.
+type Selectors struct {
+	PDBs     []policyv1.PodDisruptionBudget
+	Services []corev1.Service
+	Policies []networkingv1.NetworkPolicy
+}
+
+// A Namespace is Objects, sorted by pod.
+type Namespace struct {
+	// Err is why it could not be read. That never means that a pod has no workload.
+	Err error
+	// NeedsNodes is whether a pod with placement rules cannot be scheduled.
+	NeedsNodes bool
+
+	pods map[types.UID]*corev1.Pod
+	// workloads is keyed by the UIDs of their pods.
+	workloads       map[types.UID]*workloadPods
+	exclusiveClaims sets.Set[string]
+	// hashSelectors can tell a pod with its hash from one without.
+	hashSelectors []labels.Selector
+	pdbIndex
+}
+
+// NewNamespace gives every pod a workload, if only one of its own.
+func NewNamespace(objects Objects) *Namespace {
+	n := &Namespace{
+		pods: map[types.UID]*corev1.Pod{}, workloads: map[types.UID]*workloadPods{}, exclusiveClaims: sets.New[string](),
+		hashSelectors: objects.byHash(),
+	}
+	controllers, byHash := objects.controllers()
+	for _, pod := range objects.Pods {
+		owner := controllerOrSelf(pod)
+		if IsReleased(pod) {
+			owner.UID = cmp.Or(releasedFrom(pod, controllers, byHash[HashOf(pod)]), owner.UID)
+		}
+		if controllers[owner.UID] == nil {
+			controllers[owner.UID] = &workloadPods{Workload: plainWorkload{owner: owner}}
+		}
+		controllers[owner.UID].add(pod)
+		n.pods[pod.UID], n.workloads[pod.UID] = pod, controllers[owner.UID]
+		n.NeedsNodes = n.NeedsNodes || isUnschedulable(pod) && HasPlacementRules(pod)
+	}
+	for _, claim := range objects.Claims {
+		if isExclusive(claim) {
+			n.exclusiveClaims.Insert(claim.Name)
+		}
+	}
+	n.pdbIndex = newPDBIndex(objects.PDBs, objects.Pods, n.healthOf)
+	return n
+}
+
+func (n *Namespace) workloadOf(pod *corev1.Pod) *workloadPods { return n.workloads[pod.UID] }
+
+// IsConfined is whether every selector fits that picks the pods on which another's step depends.
+// That of a workload which was not read is nil.
+func (n *Namespace) IsConfined(fits func(*metav1.LabelSelector) bool) bool {
+	for _, pod := range n.pods {
+		selectors := append(placementSelectors(pod), n.workloadOf(pod).Spec().Selector)
+		for _, b := range n.covering(pod) {
+			selectors = append(selectors, b.Spec.Selector)
+		}
+		if slices.ContainsFunc(selectors, func(selector *metav1.LabelSelector) bool { return !fits(selector) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// controllers has the workloads by the UIDs of their controllers, and the ReplicaSets that a pod can be released from.
+func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[string][]*appsv1.ReplicaSet) {
+	byUID, byHash = map[types.UID]*workloadPods{}, map[string][]*appsv1.ReplicaSet{}
+	for _, d := range o.Deployments {
+		if d.DeletionTimestamp == nil {
+			byUID[d.UID] = &workloadPods{Workload: deployment{d}, replicaSets: map[string]*appsv1.ReplicaSet{}}
+		}
+	}
+	for _, set := range o.ReplicaSets {
+		hash := set.Spec.Selector.MatchLabels[HashLabel]
+		if hash == "" || set.DeletionTimestamp != nil {
+			continue
+		}
+		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && byUID[owner.UID] != nil {
+			byUID[set.UID] = byUID[owner.UID]
+		} else {
+			// After `kubectl delete --cascade=orphan`, the ReplicaSet carries on with the surges that have begun.
+			spec := Spec{Replicas: set.Spec.Replicas, MinReady: seconds(set.Spec.MinReadySeconds)}
+			byUID[set.UID] = &workloadPods{
+				Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, replicaSets: map[string]*appsv1.ReplicaSet{},
+			}
+		}
+		byUID[set.UID].replicaSets[hash], byHash[hash] = set, append(byHash[hash], set)
+	}
+	for _, set := range o.StatefulSets {
+		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, Template: &set.Spec.Template}
+		byUID[set.UID] = &workloadPods{Workload: plainWorkload{appsOwner("StatefulSet", set), spec}}
+	}
+	return byUID, byHash
+}
+
+// releasedFrom is the pod's Deployment or, if that is gone, a ReplicaSet that would have the pod back, or else empty.
+func releasedFrom(pod *corev1.Pod, controllers map[types.UID]*workloadPods, sameHash []*appsv1.ReplicaSet) types.UID {
+	for _, owner := range pod.OwnerReferences {
+		if w := controllers[owner.UID]; w != nil && w.replicaSets != nil {
+			return owner.UID
+		}
+	}
+	for _, set := range sameHash {
+		if selects(parseSelector(set.Spec.Selector), pod) {
+			return set.UID
+		}
+	}
+	return ""
+}
+
+func (s Selectors) byHash() (found []labels.Selector) {
+	note := func(selector *metav1.LabelSelector) {
+		isHash := func(r metav1.LabelSelectorRequirement) bool { return r.Key == HashLabel }
+		if selector != nil && (labels.Set(selector.MatchLabels).Has(HashLabel) ||
+			slices.ContainsFunc(selector.MatchExpressions, isHash)) {
+			found = append(found, parseSelector(selector))
+		}
+	}
+	for _, b := range s.PDBs {
+		note(b.Spec.Selector)
+	}
+	for _, service := range s.Services {
+		note(&metav1.LabelSelector{MatchLabels: service.Spec.Selector})
+	}
+	for _, policy := range s.Policies {
+		var peers []networkingv1.NetworkPolicyPeer
+		for _, rule := range policy.Spec.Ingress {
+			peers = append(peers, rule.From...)
+		}
+		for _, rule := range policy.Spec.Egress {
+			peers = append(peers, rule.To...)
+		}
+		for _, peer := range append(peers, networkingv1.NetworkPolicyPeer{PodSelector: &policy.Spec.PodSelector}) {
+			note(peer.PodSelector)
+		}
+	}
+	return found
+}
+
+// parseSelector reads an invalid selector as the Eviction API does: it selects nothing.
+func parseSelector(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return parsed
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+)
+
+const (
+	// stopSlack covers timestamps being cut to seconds, and the kubelet starting its timer late.
+	stopSlack = 2 * time.Second
+	// passSlack covers the pause between passes and between invocations.
+	passSlack = 2 * time.Second
+)
+
+// A Policy is what a drain may do, and to which pods.
+type Policy struct {
+	SurgeTimeout time.Duration
+	// EvictAfterTimeout ends a surge that has timed out with an eviction. Otherwise it is undone.
+	EvictAfterTimeout bool
+	// Assisted names the nodes that another drainer empties. If set, only pods that a PodDisruptionBudget holds move.
+	Assisted sets.Set[string]
+
+	// These are kubectl drain's flags of the same names.
+	Force, DeleteEmptyDirData, DisableEviction bool
+	GracePeriod                                *int64
+	SkipWaitForDeleteTimeout                   time.Duration
+	PodSelector                                labels.Selector
+}
+
+// Regardless is the policy for a machine that goes whatever runs on it.
+func Regardless(surgeTimeout time.Duration) Policy { return Replacing(surgeTimeout, true, true) }
+
+// Replacing is the policy for a machine that is being replaced, and whose disks go with it.
+func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy {
+	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: evictAfterTimeout, Force: force, DeleteEmptyDirData: true}
+}
+
+// Assisting is the policy for nodes that another drainer empties.
+func Assisting(surgeTimeout time.Duration, nodes ...string) Policy {
+	return Policy{SurgeTimeout: surgeTimeout, DeleteEmptyDirData: true, Assisted: sets.New(nodes...)}
+}
+
+// Undoing moves no pod that was not released, so nothing needs an operator's consent.
+func Undoing() Policy { return Policy{Force: true, DeleteEmptyDirData: true} }
+
+// Ignores is whether a drain leaves the pod alone.
+func (p Policy) Ignores(pod *corev1.Pod) bool { return p.whyIgnore(pod) != "" }
+
+// Moves is whether a drain has yet to stop the pod.
+func (p Policy) Moves(pod *corev1.Pod) bool { return !p.Ignores(pod) && !isTerminating(pod) }
+
+// NeedsRoom is whether a drain makes a controller start the pod again elsewhere.
+func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
+	return p.Moves(pod) && (IsReleased(pod) || metav1.GetControllerOfNoCopy(pod) != nil)
+}
+
+// Refusal says why a drain of these pods must not start, or is empty.
+func (p Policy) Refusal(pods []*corev1.Pod, now time.Time) string {
+	for _, pod := range pods {
+		if reason := p.whyRefuse(pod); reason != "" && p.Moves(pod) && !IsReleased(pod) && whyWait(pod, now) == "" {
+			return "pod " + Name(pod) + ": " + reason
+		}
+	}
+	return ""
+}
+
+// An Order says which node to empty, how much time there is, and what earlier passes have found out.
+type Order struct {
+	Policy
+	Node string
+	// Cordoned is when the node was closed to new pods, and Began when its own pods' turn came.
+	Cordoned, Began time.Time
+	// Notices say when the machine goes regardless. With none, it stays.
+	Notices deadline.Notices
+	// Urgent lifts each workload's maxSurge, when there is no time to take turns.
+	Urgent bool
+	// Unreachable is whether the kubelet has just fallen silent, and Dead whether it has been silent for too long.
+	Unreachable, Dead bool
+	// StopsDaemons is the last phase before the machine goes.
+	StopsDaemons bool
+	// Paused is the emergency stop: no pod is released, and none is stopped before its time is up.
+	Paused bool
+	// CalledOff is when the drain was given up, if it was. From then on surges are finished or undone, and none begins.
+	CalledOff time.Time
+
+	// Returns counts the steps that were Returned, by Controller.
+	Returns map[string]int
+	// FailedSurges are by the workload's UID.
+	FailedSurges map[types.UID]FailedSurge
+	// Obstructed has what each pod's last step said, by the pod's UID.
+	Obstructed map[types.UID]time.Time
+}
+
+// A FailedSurge is what a drain knows of a workload, and could not write on its pods.
+type FailedSurge struct {
+	// Refusal is how admission control last answered a patch, at RefusedAt.
+	Refusal   string
+	RefusedAt time.Time
+	// GaveUp is the time of a GiveUp, and Cause is that step's.
+	GaveUp time.Time
+	Cause  string
+}
+
+func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
+
+func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
+
+// forcedAt is when a pod is stopped whatever holds it. It is zero if the machine stays.
+func (o Order) forcedAt(pod *corev1.Pod) time.Time {
+	return o.Notices.ForcedAt(gracePeriodOf(pod) + stopSlack + passSlack)
+}
+
+// stopsBy is when a pod has surely stopped, if it is deleted now or was before.
+// Its object can linger longer, behind a finalizer or a dead kubelet.
+// https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#pod-termination
+func (p planner) stopsBy(pod *corev1.Pod) time.Time {
+	if isTerminating(pod) {
+		return pod.DeletionTimestamp.Add(max(stopSlack, p.SkipWaitForDeleteTimeout))
+	}
+	return p.now.Add(gracePeriodOf(pod) + stopSlack)
+}
+
+func (p planner) timeIsUp(pod *corev1.Pod) bool {
+	return p.machineGoes() && (p.Dead || !p.now.Before(p.forcedAt(pod)))
+}

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// AppLabels are how pods and their workloads commonly say which application they are.
+var AppLabels = []string{"app.kubernetes.io/name", "app", "k8s-app"}
+
+// release takes a pod from its ReplicaSet, which then starts a replacement, while the pod stays in its Services and
+// PodDisruptionBudgets. Scaling up would not do: on the way down the controller deletes the new pod, and
+// autoscalers and GitOps tools fight the change.
+// https://kubernetes.io/docs/concepts/workloads/controllers/replicaset/#isolating-pods-from-a-replicaset
+func (p planner) release(pod *corev1.Pod, reason string) Step {
+	w := p.workloadOf(pod)
+	record := release{controllingRelease, HashOf(pod), w.floor(), w.replicas(), p.now.UTC()}
+	if !isReady(pod) {
+		record.Floor = max(record.Floor, count(w.owned, isReady)+1)
+	}
+	return Step{Verb: Release, Reason: reason, Patches: func(yield func(*corev1.Pod) bool) {
+		controlled := controlledBy(w.Owner(), tidied(pod, w), record)
+		if p.needsHash(pod) {
+			yield(controlled)
+			return
+		}
+		// Without the hash, a spread with matchLabelKeys stops counting the pod.
+		if yield(withoutHash(controlled)) && yield(controlled) && !p.orphaningIsWorseThanEviction(pod) {
+			yield(orphaned(w.Owner(), tidied(pod, w), record))
+		}
+	}}
+}
+
+// TrialRelease is a ReplicaSet's pod as if it were released, for a dry run against admission control.
+func TrialRelease(pod *corev1.Pod) *corev1.Pod {
+	return controlledBy(appsOwner("Deployment", &metav1.ObjectMeta{Name: "dry-run", UID: "dry-run"}), pod, release{})
+}
+
+// controlledBy is a pod that no other controller can adopt, and that its PodDisruptionBudget counts rightly. The
+// ReplicaSet stays a plain owner, since naming it again with blockOwnerDeletion would need a right on ReplicaSets.
+// https://kubernetes.io/docs/concepts/overview/working-with-objects/owners-dependents/
+func controlledBy(workload metav1.OwnerReference, pod *corev1.Pod, record release) *corev1.Pod {
+	pod = pod.DeepCopy()
+	record.annotate(pod)
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		controller.Controller = new(false)
+	}
+	workload.Controller = new(true)
+	pod.OwnerReferences = slices.Insert(pod.OwnerReferences, 0, workload)
+	return pod
+}
+
+// orphaned is the only release that the first admission policy admits.
+// An owner that does not control keeps garbage collection working, and Argo CD from pruning.
+func orphaned(workload metav1.OwnerReference, pod *corev1.Pod, record release) *corev1.Pod {
+	pod = withoutHash(pod)
+	record.Version, record.Replicas = orphaningRelease, 0
+	record.annotate(pod)
+	pod.OwnerReferences = append(withoutOwner(pod, controllerOrSelf(pod).UID), workload)
+	return pod
+}
+
+// needsHash is whether a Service, PodDisruptionBudget or NetworkPolicy would treat the pod differently without its
+// hash, or its replacement would take it for a pod of another revision.
+func (n *Namespace) needsHash(pod *corev1.Pod) bool {
+	without := maps.Clone(pod.Labels)
+	delete(without, HashLabel)
+	_, repelling := affinityTerms(pod)
+	return slices.ContainsFunc(repelling, func(term corev1.PodAffinityTerm) bool {
+		return slices.Contains(term.MismatchLabelKeys, HashLabel)
+	}) || slices.ContainsFunc(n.hashSelectors, func(selector labels.Selector) bool {
+		return selector.Matches(labels.Set(pod.Labels)) != selector.Matches(labels.Set(without))
+	})
+}
+
+// orphaningIsWorseThanEviction is whether a DaemonSet or a bare ReplicaSet of the same application might adopt the
+// pod. That one would delete it, and each sibling after it. Its selector cannot be read with an old role.
+func (p planner) orphaningIsWorseThanEviction(pod *corev1.Pod) bool {
+	if p.workloadOf(pod).replicas() == 1 && len(p.pdbsOf(pod)) == 0 {
+		return false
+	}
+	for _, other := range p.pods {
+		kind := p.workloadOf(other).kind()
+		isSameApp := func(key string) bool { return pod.Labels[key] != "" && pod.Labels[key] == other.Labels[key] }
+		adopts := kind == "DaemonSet" || kind == "ReplicationController" || kind == "ReplicaSet" && HashOf(other) == ""
+		if adopts && slices.ContainsFunc(AppLabels, isSameApp) {
+			return true
+		}
+	}
+	return false
+}
+
+// A purpose is what a pod is given back for.
+type purpose int
+
+const (
+	toStay purpose = iota
+	toBeSurgedAlone
+	toBeEvicted
+)
+
+func (p planner) restore(pod *corev1.Pod, reason string) Step {
+	return Step{Verb: Restore, Reason: reason, Patches: p.restorations(pod, toStay)}
+}
+
+// restorations are the ways to give a pod back. With the last, the ReplicaSet has to adopt it.
+func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.Pod] {
+	w, adoptable := p.workloadOf(pod), pod.DeepCopy()
+	if adoptable.Labels = labelsBeforeRelease(adoptable); given == toBeEvicted {
+		adoptable.Annotations[SurgeFailedAnnotation] = p.now.UTC().Format(time.RFC3339)
+	}
+	if controller := metav1.GetControllerOfNoCopy(adoptable); controller != nil {
+		controller.Controller = nil
+	}
+	owned, set := adoptable.DeepCopy(), w.replicaSets[HashOf(pod)]
+	isDeployment := func(owner metav1.OwnerReference) bool { return owner.Kind == "Deployment" }
+	isItsSet := func(owner metav1.OwnerReference) bool { return set != nil && owner.UID == set.UID }
+	owned.OwnerReferences = slices.DeleteFunc(owned.OwnerReferences, isDeployment)
+	i := slices.IndexFunc(owned.OwnerReferences, isItsSet)
+	if i < 0 {
+		return slices.Values([]*corev1.Pod{adoptable})
+	}
+	if owned.OwnerReferences[i].Controller = new(true); given == toStay {
+		owned = tidied(owned, w)
+	}
+	return slices.Values([]*corev1.Pod{owned, adoptable})
+}
+
+func (p planner) tidy(pod *corev1.Pod) Step {
+	patches := slices.Values([]*corev1.Pod{tidied(pod, p.workloadOf(pod))})
+	return Step{Verb: Tidy, Reason: "its ReplicaSet has taken it back", Patches: patches}
+}
+
+// tidied is a pod that is back with its ReplicaSet, as it was before its release.
+func tidied(pod *corev1.Pod, w Workload) *corev1.Pod {
+	pod = pod.DeepCopy()
+	delete(pod.Annotations, ReleasedAnnotation)
+	delete(pod.Annotations, SurgeFailedAnnotation)
+	if w.Strategy() != (Strategy{}) {
+		pod.OwnerReferences = withoutOwner(pod, w.Owner().UID)
+	}
+	return pod
+}
+
+func withoutOwner(pod *corev1.Pod, uid types.UID) []metav1.OwnerReference {
+	return slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == uid })
+}
+
+func withoutHash(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	delete(pod.Labels, HashLabel)
+	return pod
+}
+
+// IsOutOfReplicaSet is whether the pod is one that its ReplicaSet does not count.
+func IsOutOfReplicaSet(pod *corev1.Pod) bool {
+	return pod.Labels[HashLabel] == "" || IsControlledBy(pod, "Deployment")
+}

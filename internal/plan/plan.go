@@ -1,0 +1,127 @@
+// Package plan decides what a drain does next about each pod. It makes no call and reads no clock,
+// so a drain, a dry run, observe mode and `lifeboat status` all get the same answer from Next.
+//
+// This file says what each kind of pod calls for. step.go turns that into the one step to take now.
+package plan
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// An Action is what a pod's kind and annotations call for. The words are part of drain's JSON.
+type Action string
+
+// The actions.
+const (
+	ToLeave  Action = "leave"   // it does not hold up the drain
+	ToAwait  Action = "await"   // it is stopping, or has asked for time
+	ToSurge  Action = "surge"   // start a replacement, then evict
+	ToEvict  Action = "evict"   // through the Eviction API, which obeys PodDisruptionBudgets
+	ToRefuse Action = "refuse"  // moving it would lose something, and the operator has not agreed to that
+	ToBlock  Action = "blocked" // no drain can move it as things stand
+	ToForce  Action = "delete"  // its time is up, so it is stopped past any PodDisruptionBudget
+)
+
+// A Decision says what happens to a pod, and why, in words fit for its owner.
+type Decision struct {
+	Action Action
+	Reason string
+}
+
+// decide is the table in docs/applications.md. The first row that fits decides.
+func (p planner) decide(pod *corev1.Pod) Decision {
+	w := p.workloadOf(pod)
+	switch {
+	case p.Ignores(pod):
+		return Decision{ToLeave, p.whyIgnore(pod)}
+	case isTerminating(pod):
+		return Decision{ToAwait, "it is stopping"}
+	case IsReleased(pod) && w.replicaSets != nil:
+		return Decision{ToSurge, "its replacement has been asked for"}
+	case IsReleased(pod):
+		return Decision{ToEvict, "it was released from a Deployment that is gone"}
+	case p.Assisted != nil && !p.needsAssistance(pod):
+		return Decision{ToLeave, "it is the other drainer's to evict"}
+	case whyWait(pod, p.now) != "" && (!p.waitCannotEnd(pod) || p.whyNotSurge(pod) != ""):
+		return Decision{ToAwait, whyWait(pod, p.now)}
+	case w.hasScaledDown(pod):
+		return Decision{ToAwait, "its " + w.kind() + " is about to stop it"}
+	case p.whyRefuse(pod) != "":
+		return Decision{ToRefuse, p.whyRefuse(pod)}
+	}
+	switch neverEvicted, notSurged := p.whyNeverEvicted(pod), p.whyNotSurge(pod); {
+	case neverEvicted != "":
+		return Decision{ToBlock, neverEvicted}
+	case notSurged != "":
+		return Decision{ToEvict, notSurged}
+	case !isReady(pod):
+		return Decision{ToSurge, "it is not Ready, but cannot be evicted yet, and a replacement may be healthy"}
+	}
+	return Decision{ToSurge, "its " + w.kind() + " can run one more pod"}
+}
+
+func (p Policy) whyIgnore(pod *corev1.Pod) string {
+	switch {
+	case metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey):
+		return "it is a static pod"
+	case IsDaemon(pod):
+		return "it belongs to a DaemonSet"
+	case IsFinished(pod):
+		return "it has already finished"
+	case !selects(p.PodSelector, pod):
+		return "it does not match --pod-selector"
+	}
+	return ""
+}
+
+func (p Policy) whyRefuse(pod *corev1.Pod) string {
+	bare, local := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil, !p.DeleteEmptyDirData && hasEmptyDir(pod)
+	switch {
+	case bare && local:
+		return "no controller would replace it, and its emptyDir data would be lost: pass --force and --delete-emptydir-data"
+	case bare:
+		return "no controller would replace it: pass --force"
+	case local:
+		return "its emptyDir data would be lost: pass --delete-emptydir-data"
+	}
+	return ""
+}
+
+// whyNotSurge is empty if a second copy of the pod may run beside it.
+func (p planner) whyNotSurge(pod *corev1.Pod) string {
+	switch w := p.workloadOf(pod); {
+	case metav1.GetControllerOfNoCopy(pod) == nil:
+		return "it has no controller"
+	case w.Strategy() == Strategy{}:
+		return "its " + w.kind() + " cannot start a replacement ahead of it"
+	case p.isPinned(pod):
+		return "it is pinned to its node, so no replacement can start elsewhere"
+	case !isReady(pod) && p.landedOnLeavingNode(pod):
+		return "it is a replacement that landed on a leaving node"
+	case !isReady(pod) && !p.Unreachable && !p.pdbHoldsUnready(pod):
+		return "it is not Ready"
+	case w.Strategy().Recreates:
+		// Recreate is how an owner says that two copies must not overlap.
+		// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#recreate-deployment
+		return "its " + w.kind() + " uses the Recreate strategy"
+	case w.Strategy().MaxSurge == 0:
+		return "its " + w.kind() + " allows no surge"
+	case optOut(pod) != "":
+		return "it has opted out, by " + optOut(pod)
+	case len(p.exclusiveVolumes(pod)) > 0:
+		return "it has a volume that only one node can mount"
+	case surgeJustFailed(pod, p.now):
+		return "its surge has failed"
+	}
+	return p.patchRefusal(pod)
+}
+
+// needsAssistance is whether a surge would free the pod from a PodDisruptionBudget that holds it.
+func (p planner) needsAssistance(pod *corev1.Pod) bool {
+	return whyWait(pod, p.now) == "" && p.canSurge(pod) && p.exhaustedPDB(pod) != ""
+}
+
+func (p planner) canSurge(pod *corev1.Pod) bool {
+	return !p.workloadOf(pod).hasScaledDown(pod) && p.whyNotSurge(pod) == ""
+}

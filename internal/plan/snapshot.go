@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+)
+
+// ErrChanged is why a pod waits whose copies disagree.
+var ErrChanged = errors.New("it changed while it was being looked at")
+
+// A Snapshot is what was read of a cluster for one node. Its objects are shared, and must not be changed.
+type Snapshot struct {
+	// Pods are the node's.
+	Pods []*corev1.Pod
+	// Namespaces are by name. A pod whose namespace is missing waits, unless its time is up.
+	Namespaces map[string]*Namespace
+	// Draining has the nodes whose drain has begun, by name.
+	Draining map[string]mark.Drain
+	// Nodes are by name. They are needed only for pods with placement rules.
+	Nodes map[string]*corev1.Node
+}
+
+// A planner is all that the steps of one namespace's pods depend on.
+type planner struct {
+	Order
+	*Namespace
+	now      time.Time
+	draining map[string]mark.Drain
+	nodes    map[string]*corev1.Node
+}
+
+// plannerFor also returns the copy of the pod to judge, which is the namespace's. A list
+// that shows a pod as released was made after the release, and cannot count it as its own replacement.
+func (s Snapshot) plannerFor(listed *corev1.Pod, order Order, now time.Time) (planner, *corev1.Pod) {
+	p := planner{Order: order, Namespace: s.Namespaces[listed.Namespace], now: now, draining: s.Draining, nodes: s.Nodes}
+	var unknown error
+	switch {
+	case !order.Moves(listed):
+	case p.Namespace == nil:
+		unknown = errors.New("its namespace has yet to be read")
+	case p.Err != nil:
+		unknown = p.Err
+	// A watch that lags must not hide a release from the drain that is to undo it.
+	case p.pods[listed.UID] == nil, order.calledOff() && wasReleased(listed) && !wasReleased(p.pods[listed.UID]):
+		unknown = ErrChanged
+	default:
+		return p, p.pods[listed.UID]
+	}
+	p.Namespace = NewNamespace(Objects{Pods: []*corev1.Pod{listed}})
+	p.Err = unknown
+	return p, listed
+}
+
+// isDraining is false for a node that only waits for its turn. Were its pods
+// to have a claim on maxSurge, a drain of one node at a time would deadlock.
+func (p planner) isDraining(node string) bool {
+	drain, marked := p.draining[node]
+	return node == p.Node || p.Assisted.Has(node) || marked && !drain.HasLapsed(p.now)
+}
+
+// isMoving is whether a drain works on the pod: not if its group is paused, or --pod-selector leaves it out.
+func (p planner) isMoving(pod *corev1.Pod) bool {
+	if pod.Spec.NodeName == p.Node {
+		return selects(p.PodSelector, pod)
+	}
+	return p.isDraining(pod.Spec.NodeName) && selects(p.draining[pod.Spec.NodeName].Moves, pod)
+}
+
+// isBoundTo is whether a drain works on the pod, and has the given action for it.
+func (p planner) isBoundTo(action Action, pod *corev1.Pod) bool {
+	return p.isMoving(pod) && p.decide(pod).Action == action
+}
+
+func (p planner) isStopping(pod *corev1.Pod) bool {
+	return isTerminating(pod) && !IsFinished(pod) && !p.now.After(p.stopsBy(pod))
+}
+
+// patchRefusal is why the pods of the pod's workload cannot be patched, or empty.
+func (p planner) patchRefusal(pod *corev1.Pod) string {
+	if failed := p.FailedSurges[p.workloadOf(pod).Owner().UID]; p.now.Sub(failed.RefusedAt) < failureMemory {
+		return failed.Refusal
+	}
+	return ""
+}

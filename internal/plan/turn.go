@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// hasTurn keeps to maxSurge, as a rolling update does.
+// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#max-surge
+func (p planner) hasTurn(pod *corev1.Pod) bool {
+	w := p.workloadOf(pod)
+	if wasReleased(pod) {
+		// It was given back because there was no room for it beside the others, those that are stopping included.
+		isInTheWay := func(other *corev1.Pod) bool { return p.isAhead(other, pod) || p.takesUpRoom(other) }
+		return !slices.ContainsFunc(w.pods, isInTheWay)
+	}
+	ahead, limit := 0, w.Strategy().MaxSurge
+	for i := 0; i < len(w.pods) && ahead < limit; i++ {
+		if p.isAhead(w.pods[i], pod) {
+			ahead++
+		}
+	}
+	// A replacement that landed on a leaving node shares the turn of the pod that waits for it.
+	return ahead < limit || p.Urgent || p.landedOnLeavingNode(pod) ||
+		p.turnsCannotFit(pod) || p.awaitsNodeDeletion(p.obstacle(pod))
+}
+
+// isAhead is whether a sibling holds one of the workload's turns, or is owed one before the pod.
+// A turn lasts from a release until the pod is told to stop, and only a pod that is being moved has one.
+func (p planner) isAhead(sibling, pod *corev1.Pod) bool {
+	switch {
+	case sibling == pod, !isActive(sibling), !p.isMoving(sibling):
+		return false
+	case IsReleased(sibling):
+		return !p.isBlocked(sibling)
+	case surgeJustFailed(sibling, p.now):
+		return p.decide(sibling).Action == ToEvict && p.exhaustedPDB(sibling) == ""
+	}
+	return byUID(sibling, pod) < 0 && p.decide(sibling).Action == ToSurge && p.pdbThatWouldStrand(sibling) == ""
+}
+
+// isBlocked is whether a released pod waits for something other than its replacement.
+func (p planner) isBlocked(pod *corev1.Pod) bool {
+	w := p.workloadOf(pod)
+	if whyWait(pod, p.now) != "" && !p.waitCannotEnd(pod) || p.whyNeverEvicted(pod) != "" {
+		return true
+	}
+	return count(w.owned, isReady) >= w.floor() && p.pdbInDeficit(pod, 0) != ""
+}
+
+func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
+	node := sibling.Spec.NodeName
+	return p.isDraining(node) && p.isStopping(sibling) && (!p.Dead || node != p.Node)
+}
+
+// turnsCannotFit is whether the pods that wait would be forced before all had been replaced, with one turn to spare.
+func (p planner) turnsCannotFit(pod *corev1.Pod) bool {
+	w := p.workloadOf(pod)
+	turns := 1 + (count(w.owned, p.isMoving)+w.Strategy().MaxSurge-1)/w.Strategy().MaxSurge
+	return p.machineGoes() && p.turnLength(w) >= p.forcedAt(pod).Sub(p.now)/time.Duration(turns)
+}
+
+// turnLength goes by the quickest start among the workload's pods, or by a turn under way that has taken longer.
+func (p planner) turnLength(w *workloadPods) time.Duration {
+	var starts []time.Duration
+	for _, pod := range w.pods {
+		// A pod that became Ready much later had been so before.
+		if since, ready := readySince(pod); ready && since.Sub(pod.CreationTimestamp.Time) < p.SurgeTimeout {
+			starts = append(starts, since.Sub(pod.CreationTimestamp.Time))
+		}
+	}
+	length := w.Spec().MinReady
+	if len(starts) > 0 {
+		length += max(0, slices.Min(starts))
+	}
+	for _, pod := range w.released {
+		if record, err := releaseOf(pod); err == nil && p.isMoving(pod) && !p.isBlocked(pod) {
+			length = max(length, p.now.Sub(record.At))
+		}
+	}
+	// Timestamps are cut to seconds, and a pass has to notice.
+	return length + time.Second
+}
