@@ -214,6 +214,7 @@ func TestPodThatKeepsComingBackIsGivenUpOn(t *testing.T) {
 
 		w.order.Returns["ReplicaSet"] = returnLimit
 		w.expect(Evict)
+		w.remove("a")
 		w.expectOf(landed.Name, want)
 		w.order.Returns["ReplicaSet"]++
 		w.expectOf(landed.Name, Unmovable)
