@@ -51,7 +51,8 @@ func (d *Drain) attemptAt(step plan.Step) *attempt {
 // isUnseen is whether a step is called for only because a watch has yet to show its write.
 // Watches lag when the API server is busy, and repeating the write would make it busier.
 func (a *attempt) isUnseen(now time.Time) bool {
-	if a.outdated.Verb == a.planned.Verb && a.outdated.Pod.ResourceVersion == a.planned.Pod.ResourceVersion {
+	isOutdated := a.outdated.Pod != nil && a.outdated.Pod.ResourceVersion == a.planned.Pod.ResourceVersion
+	if isOutdated && (!a.planned.Forced || a.outdated.Forced) {
 		return now.Sub(a.at) < longestLag
 	}
 	return a.planned.Writes() && a.taken.Verb == a.planned.Verb && a.taken.Failure == "" && now.Sub(a.at) < RetryInterval

@@ -26,7 +26,7 @@ type result[T any] struct {
 
 // share returns a read of key that began no earlier than the given time. The read goes on if ctx ends first.
 func share[T any](ctx context.Context, c *Cache, key string, earliest time.Time, read func() (T, error)) (T, error) {
-	s := entryOf[sharedRead[T]](&c.reads, key)
+	s := entryOf(&c.reads, key, &sharedRead[T]{})
 	s.mu.Lock()
 	r := s.latest
 	if r == nil || r.began.Before(earliest) && !s.owed {
@@ -56,7 +56,7 @@ func share[T any](ctx context.Context, c *Cache, key string, earliest time.Time,
 	return r.value, r.err
 }
 
-func entryOf[T any](entries *sync.Map, key string) *T {
-	found, _ := entries.LoadOrStore(key, new(T))
+func entryOf[T any](entries *sync.Map, key string, fresh *T) *T {
+	found, _ := entries.LoadOrStore(key, fresh)
 	return found.(*T)
 }

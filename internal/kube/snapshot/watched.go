@@ -30,8 +30,8 @@ type source[L runtime.Object] interface {
 // dropped or forbidden costs only time. Unlike an informer, it reports errors, and never backs off.
 // https://kubernetes.io/docs/reference/using-api/api-concepts/#efficient-detection-of-changes
 type watchedList[T metav1.Object] struct {
-	// reading is held while the API is asked, so that drains that run side by side share one list.
-	reading   sync.Mutex
+	// reading is full while the API is asked, so that drains that run side by side share one list.
+	reading   chan struct{}
 	current   *listing[T]
 	forbidden atomic.Bool
 }
@@ -61,9 +61,9 @@ type query[T metav1.Object] struct {
 
 // list returns objects that are shared, and must not be changed. They are as they all were at one moment.
 func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from source[L], q query[T]) ([]T, error) {
-	w, asked := entryOf[watchedList[T]](&c.lists, q.key), c.ago(0)
-	w.reading.Lock()
-	defer w.reading.Unlock()
+	w, asked := entryOf(&c.lists, q.key, &watchedList[T]{reading: make(chan struct{}, 1)}), c.ago(0)
+	w.reading <- struct{}{}
+	defer func() { <-w.reading }()
 	if l := w.current; l != nil {
 		if l.options == q.options && !l.began.Before(q.listedSince) && (l.watching.Err() == nil || !l.began.Before(asked)) {
 			return l.all(), nil
