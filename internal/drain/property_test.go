@@ -1,0 +1,243 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/clock"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/test/simulator"
+)
+
+// These tests run the real loop, with its caches and client-go, against a simulated cluster. Each node is drained by
+// a process of its own, whose clock is off, whose requests are late, and whose watches lag.
+
+const seeds = 60
+
+var leaving = []string{"n0", "n1", "n2"}
+
+// A trial has the Deployment web, with pods on the leaving nodes and on one that stays.
+type trial struct {
+	*simulator.Cluster
+	t                  *testing.T
+	random             *rand.Rand
+	options            simulator.Options
+	nodes              []string
+	maxSurge, minReady int32
+	policy             plan.Policy
+}
+
+type skewedClock struct {
+	clock.RealClock
+	skew time.Duration
+}
+
+func (c skewedClock) Now() time.Time { return time.Now().Add(c.skew) }
+
+func forEachSeed(t *testing.T, run func(*trial)) {
+	t.Helper()
+	t.Parallel()
+	for seed := range uint64(seeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				s := &trial{
+					t: t, random: random, maxSurge: 1 + random.Int32N(3), minReady: random.Int32N(3),
+					options: simulator.Options{Seed: seed, Latency: 500 * time.Millisecond, WatchLag: 5 * time.Second},
+					policy:  plan.Policy{SurgeTimeout: 10 * time.Minute},
+				}
+				for range 1 + random.IntN(6) {
+					s.nodes = append(s.nodes, fmt.Sprint("n", random.IntN(4)))
+				}
+				run(s)
+			})
+		})
+	}
+}
+
+func (s *trial) deploy(adjustments ...func(*appsv1.DeploymentSpec)) {
+	s.Cluster = simulator.Start(s.t, s.options)
+	for i := range 4 {
+		s.AddNode(fmt.Sprint("n", i), fmt.Sprint("i-", i))
+	}
+	s.Deploy("web", s.nodes, append(adjustments, func(spec *appsv1.DeploymentSpec) {
+		spec.Strategy.RollingUpdate.MaxSurge, spec.MinReadySeconds = new(intstr.FromInt32(s.maxSurge)), s.minReady
+	})...)
+}
+
+func (s *trial) upTo(limit time.Duration) time.Duration {
+	return time.Duration(s.random.Int64N(int64(limit)))
+}
+
+func byHand(stage mark.Stage) mark.Mark {
+	return mark.CordonByHand(stage, nil, time.Now().Add(time.Hour))
+}
+
+// A process drains one node. Only its job outlasts a crash.
+type process struct {
+	*trial
+	job   *job.Job
+	clock skewedClock
+	delay time.Duration
+}
+
+// processes begin within the given time. With none, all nodes are closed first, as dispatch and the command do.
+func (s *trial) processes(within time.Duration) (all []process) {
+	for _, node := range leaving {
+		p := process{trial: s, clock: skewedClock{skew: s.upTo(2*time.Second) - time.Second}, delay: s.upTo(within + 1)}
+		if p.job = (&job.Job{Node: node, Began: p.clock.Now()}); within == 0 {
+			s.ChangeNode(node, byHand(mark.Draining))
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+func (p process) start(use func(*Drain)) {
+	client, err := kube.NewClient(p.Config(), kube.DefaultQPS)
+	connect := func(context.Context) (*kube.Client, error) { return client, err }
+	batch := NewBatch(p.t.Context(), connect, p.clock, parallel.Unlimited)
+	defer batch.Close()
+	use(batch.Add(Order{
+		Job: p.job, Policy: p.policy, Log: slog.New(slog.NewTextHandler(p.t.Output(), nil)),
+		Marks:     byHand,
+		AfterPass: func(_ context.Context, pass Pass) bool { return pass.Outcome != "" },
+	}, p.Node(p.job.Node)))
+}
+
+// drain has each process crash after the given time and begin again, until its drain is finished.
+func (s *trial) drain(processes []process, crashAfter time.Duration) {
+	began := time.Now()
+	parallel.Each(processes, parallel.Unlimited, func(p process) {
+		time.Sleep(p.delay)
+		for finished := false; !finished; {
+			if time.Since(began) > 5*time.Minute {
+				s.t.Errorf("the drain of %s does not end", p.job.Node)
+				return
+			}
+			ctx, cancel := context.WithTimeout(s.t.Context(), crashAfter)
+			p.start(func(d *Drain) { _, finished = d.Run(ctx) })
+			cancel()
+		}
+		s.ChangeNode(p.job.Node, byHand(mark.Waiting))
+	})
+}
+
+const never = 6 * time.Minute
+
+// expectReady first lets late writes land, and the ReplicaSet act on them.
+func (s *trial) expectReady(least int) simulator.Record {
+	s.t.Helper()
+	time.Sleep(10 * time.Second)
+	record := s.RecordOf("web")
+	if record.LeastReady < least {
+		s.t.Errorf("only %d of the pods on %v were Ready at one time, want %d", record.LeastReady, s.nodes, least)
+	}
+	if released := s.Pods(simulator.IsReleased); len(released) > 0 {
+		s.t.Errorf("%s was left released", released[0].Name)
+	}
+	return record
+}
+
+func (s *trial) expectEmpty() {
+	s.t.Helper()
+	if left := s.Pods(simulator.On(leaving...)); len(left) > 0 {
+		s.t.Errorf("%s is still on %s", left[0].Name, left[0].Spec.NodeName)
+	}
+}
+
+func TestNoOrderOfEventsDipsAWorkloadOrExceedsItsMaxSurge(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.deploy()
+		moved := len(s.Pods(simulator.On(leaving...)))
+		s.drain(s.processes(0), 4*time.Second+s.upTo(20*time.Second))
+		s.expectEmpty()
+		if record := s.expectReady(len(s.nodes)); record.Created != moved || record.MostReleased > int(s.maxSurge) {
+			s.t.Errorf("got %+v for %d moved pods and a maxSurge of %d", record, moved, s.maxSurge)
+		}
+	})
+}
+
+func TestUrgentDrainsThatBeginAtDifferentTimesCauseNoDip(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.deploy()
+		processes := s.processes(6 * time.Second)
+		for _, p := range processes {
+			p.job.Spot = s.random.IntN(2) == 0
+		}
+		s.drain(processes, never)
+		s.expectEmpty()
+		s.expectReady(len(s.nodes))
+	})
+}
+
+func TestReplacementThatToleratesTheCordonIsNeverEvictedWhileADrainCountsOnIt(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.deploy(func(spec *appsv1.DeploymentSpec) {
+			spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		})
+		s.drain(s.processes(6*time.Second), never)
+		s.expectReady(len(s.nodes))
+	})
+}
+
+func TestWorkloadThatIsEvictedKeepsOnePodReadyAcrossNodes(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.nodes = append(s.nodes, "n0")
+		s.deploy(func(spec *appsv1.DeploymentSpec) { spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
+		s.drain(s.processes(2*time.Second), never)
+		s.expectEmpty()
+		s.expectReady(1)
+	})
+}
+
+func TestQuotaWithRoomForOneMorePodCausesNoDip(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		// A quota that has stood for three seconds is believed, so a watch must not lag by as much.
+		s.options.Quota, s.options.WatchLag = new(len(s.nodes)+1), time.Second
+		s.deploy()
+		s.drain(s.processes(0), never)
+		s.expectEmpty()
+		s.expectReady(len(s.nodes))
+	})
+}
+
+func TestSurgeWithTooLittleRoomIsUndoneWithNoDip(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.options.Room, s.policy.SurgeTimeout = new(s.random.IntN(4)), 20*time.Second
+		s.deploy()
+		s.drain(s.processes(0), never)
+		s.expectReady(len(s.nodes))
+	})
+}
+
+func TestDrainThatIsCalledOffAtAnyMomentIsUndoneWithNoDip(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.options.Room = new(s.random.IntN(4))
+		s.deploy()
+		ctx, cancel := context.WithTimeout(s.t.Context(), s.upTo(10*time.Second))
+		defer cancel()
+		parallel.Each(s.processes(0), parallel.Unlimited, func(p process) {
+			p.start(func(d *Drain) {
+				d.Run(ctx)
+				if err := d.Undo(s.t.Context()); err != nil {
+					s.t.Errorf("%s: %v", p.job.Node, err)
+				}
+			})
+		})
+		s.expectReady(len(s.nodes))
+	})
+}
