@@ -80,6 +80,9 @@ func (c *Cluster) RoundTrip(sent *http.Request) (*http.Response, error) {
 	}
 }
 
+// CloseIdleConnections has none to close. client-go logs a warning about a transport without it.
+func (c *Cluster) CloseIdleConnections() {}
+
 func response(code int, body io.ReadCloser) *http.Response {
 	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
 }
@@ -142,10 +145,12 @@ func (c *Cluster) watch(r request, to io.Writer) {
 		unsent, changed := c.changes[next:], c.changed
 		c.mu.Unlock()
 		for _, made := range unsent {
-			next++
+			if next++; made.resource != r.resource {
+				continue
+			}
 			event := metav1.WatchEvent{}
 			switch was, is := r.selects(made.before), r.selects(made.after); {
-			case made.resource != r.resource, !was && !is:
+			case !was && !is:
 				continue
 			case was && is:
 				event.Type, event.Object = string(watch.Modified), r.view(made.after)

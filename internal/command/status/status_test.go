@@ -1,0 +1,58 @@
+package status
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/test/simulator"
+)
+
+func TestEachKindOfDrainIsShownWithItsPodsNextStep(t *testing.T) {
+	now := time.Now()
+	past, future := now.Add(-time.Minute), now.Add(time.Hour)
+	scaleIn := func(deadline time.Time, paused bool) mark.Mark {
+		terms := mark.Terms{
+			Cause: "scale-in", Began: past, Deadline: deadline, Regardless: true, Paused: paused, SurgeSeconds: 300,
+		}
+		return func(node *corev1.Node) { mark.Cordon(mark.Draining, future)(node); terms.Declare(node) }
+	}
+	cases := map[string]struct {
+		marks mark.Mark
+		cause string
+		next  plan.Verb
+	}{
+		"by-hand":   {mark.CordonByHand(mark.Draining, nil, future), "manual", plan.Release},
+		"abandoned": {mark.CordonByHand(mark.Draining, nil, past), "abandoned", plan.Wait},
+		"noticed":   {mark.Cordon(mark.Waiting, future), "notice", plan.Wait},
+		"hooked":    {scaleIn(future, false), "scale-in", plan.Release},
+		"paused":    {scaleIn(future, true), "scale-in", plan.Blocked},
+		"overdue":   {scaleIn(now, false), "scale-in", plan.Delete},
+	}
+	cluster := simulator.Start(t, simulator.Options{})
+	cluster.AddNode("staying", "i-staying")
+	for name, c := range cases {
+		cluster.AddNode(name, "i-"+name)
+		cluster.ChangeNode(name, c.marks)
+		cluster.Deploy(name, []string{name, "staying"})
+	}
+	client, err := kube.NewClient(cluster.Config(), kube.DefaultQPS)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	drains, err := Drains(t.Context(), client)
+
+	if err != nil || len(drains) != len(cases) || cluster.Writes() > 0 {
+		t.Fatalf("got %+v, %v, after %d writes", drains, err, cluster.Writes())
+	}
+	for _, drain := range drains {
+		if want := cases[drain.Node]; drain.Cause != want.cause || len(drain.Pods) != 1 || drain.Pods[0].Next != want.next {
+			t.Errorf("got %+v, want %s and %s", drain, want.cause, want.next)
+		}
+	}
+}
