@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
@@ -72,7 +71,7 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 	if t.Site, err = plane.NewSite(ctx, name, lab.Settings{DrainTimeout: notice}, slog.New(slog.NewTextHandler(t.log, nil))); err != nil {
 		return err
 	}
-	defer func() { t.Close(); err = errors.Join(err, t.remove(ctx)) }()
+	defer func() { t.Close(); err = errors.Join(err, t.Remove(ctx)) }()
 	if t.leaving, err = workloads.Furnish(ctx, t.Site, t.fleet); err != nil {
 		return err
 	}
@@ -96,13 +95,6 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 	}
 	t.report, err = w.Report(ctx)
 	return err
-}
-
-// remove spares the control plane the pods that will be Pending for ever.
-func (t *trial) remove(ctx context.Context) error {
-	ofSite := metav1.ListOptions{LabelSelector: "lab/site=" + t.Name}
-	return errors.Join(t.Client.CoreV1().Namespaces().Delete(ctx, t.Name, metav1.DeleteOptions{}),
-		t.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
 }
 
 func (t *trial) nodes() (names []string) {

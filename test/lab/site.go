@@ -136,6 +136,13 @@ func (s *Site) Close() {
 	s.closeProxy()
 }
 
+// Remove deletes the site's namespace and nodes, which spares the control plane pods that will be Pending for ever.
+func (s *Site) Remove(ctx context.Context) error {
+	ofSite := metav1.ListOptions{LabelSelector: siteLabel + "=" + s.Name}
+	return errors.Join(s.Client.CoreV1().Namespaces().Delete(ctx, s.Name, metav1.DeleteOptions{}),
+		s.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
+}
+
 // ConfigFile is the path of the site's lifeboat.yaml.
 func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }
 
