@@ -9,6 +9,7 @@ linters:
     - errorlint
     - exhaustive
     - gocritic
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -29,54 +30,69 @@ linters:
         - os.RemoveAll
         - fmt.Fprintf(*text/tabwriter.Writer)
         - fmt.Fprintln(*text/tabwriter.Writer)
+    lll:
+      line-length: 120
     exhaustive:
       default-signifies-exhaustive: true
     depguard:
       # Imports point downwards only. docs/design.md draws the layers.
       rules:
         pure:
-          files: ["**/pkg/internal/notice/*", "**/pkg/internal/job/*", "**/pkg/internal/roll/*", "**/pkg/internal/deadline/*", "**/pkg/internal/printable/*", "**/internal/config/*", "**/internal/rank/*", "**/internal/reserve/*", "**/internal/topology/*", "!$test"]
+          files:
+            - "**/internal/{config,deadline,job,plan,printable,rank,reserve,roll,topology}/*"
+            - "**/internal/{aws/notice,kube/mark}/*"
+            - "!$test"
           list-mode: strict
-          allow: [$gostd, go.yaml.in/yaml/v3, github.com/agnivade/levenshtein, k8s.io/apimachinery/pkg/api/resource, github.com/lifeboat-k8s/lifeboat/internal, github.com/lifeboat-k8s/lifeboat/pkg/internal/notice, github.com/lifeboat-k8s/lifeboat/pkg/internal/deadline]
-        services:
-          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/fleet/*", "**/pkg/internal/queue/*", "**/pkg/internal/cluster/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/metrics/*", "**/pkg/internal/probe/*"]
-          deny: &handlers
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/dispatch, desc: only app imports a handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/retire, desc: only app imports a handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/launch, desc: only app imports a handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/sweep, desc: only app imports a handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/rehearse, desc: only app imports a handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/doctor, desc: only the command line imports this handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/status, desc: only the command line imports this handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/discover, desc: only the command line imports this handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/manual, desc: only the command line imports this handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/request, desc: only the command line imports this handler}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/app, desc: imports point downwards}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/cli, desc: imports point downwards}
-        handlers:
-          files: ["**/pkg/internal/dispatch/*", "**/pkg/internal/retire/*", "**/pkg/internal/launch/*", "**/pkg/internal/sweep/*", "**/pkg/internal/manual/*", "**/pkg/internal/request/*",
-            "**/pkg/internal/rehearse/*", "**/pkg/internal/doctor/*", "**/pkg/internal/status/*", "**/pkg/internal/discover/*"]
-          deny: *handlers
-        evacuate:
-          files: ["**/pkg/internal/evacuate/*", "**/pkg/internal/room/*", "**/pkg/internal/kubelet/*", "**/pkg/internal/manual/*"]
+          allow:
+            - $gostd
+            - go.yaml.in/yaml/v3
+            - github.com/agnivade/levenshtein
+            - k8s.io/api/
+            - k8s.io/apimachinery/
+            - k8s.io/component-helpers/
+            - k8s.io/klog/v2
+            - k8s.io/utils/ptr
+            - github.com/lifeboat-k8s/lifeboat/internal/aws/notice
+            - github.com/lifeboat-k8s/lifeboat/internal/config
+            - github.com/lifeboat-k8s/lifeboat/internal/deadline
+            - github.com/lifeboat-k8s/lifeboat/internal/kube/mark
+            - github.com/lifeboat-k8s/lifeboat/internal/printable
+            - github.com/lifeboat-k8s/lifeboat/internal/rank
+            - github.com/lifeboat-k8s/lifeboat/internal/reserve
+            - github.com/lifeboat-k8s/lifeboat/internal/topology
+        internal:
+          files: ["**/internal/**"]
+          deny:
+            - {pkg: github.com/lifeboat-k8s/lifeboat/internal/handler, desc: only pkg/app imports a handler}
+            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg, desc: imports point downwards}
+        functions:
+          files: ["**/internal/**", "**/pkg/app/*", "!**/internal/command/**"]
+          deny:
+            - {pkg: github.com/lifeboat-k8s/lifeboat/internal/command, desc: only pkg/cli imports a command}
+        kubernetes:
+          files: ["**/internal/{drain,kube/snapshot,room,kubelet,command/drain}/*"]
           deny:
             - {pkg: github.com/aws, desc: moving pods needs no AWS}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/fleet, desc: moving pods needs no AWS}
-            - {pkg: github.com/lifeboat-k8s/lifeboat/pkg/internal/queue, desc: moving pods needs no AWS}
-        fleet:
-          files: ["**/pkg/internal/fleet/*"]
+            - {pkg: github.com/lifeboat-k8s/lifeboat/internal/aws, desc: moving pods needs no AWS}
+        aws:
+          files: ["**/internal/aws/**"]
           deny:
-            - {pkg: k8s.io, desc: the fleet knows nothing of Kubernetes}
+            - {pkg: k8s.io, desc: the AWS packages know nothing of Kubernetes}
         product:
-          files: ["**/pkg/internal/**", "**/pkg/app/*", "**/pkg/cli/*", "**/cmd/lifeboat/*", "**/functions/*/*", "!$test"]
+          files: ["**/{cmd,functions,internal,pkg}/**", "!$test"]
           deny:
             - {pkg: github.com/aws/aws-cdk-go, desc: only infra links the CDK}
             - {pkg: github.com/lifeboat-k8s/lifeboat/infra, desc: only infra links the CDK}
             - {pkg: github.com/lifeboat-k8s/lifeboat/test, desc: the product does not link the lab}
-        witness:
-          files: ["**/test/lab/witness/*"]
+        fan-out:
+          files: ["**/{internal,pkg}/**", "!**/internal/parallel/*", "!$test"]
           deny:
-            - {pkg: github.com/lifeboat-k8s/lifeboat, desc: the witness shares no code with what it judges}
+            - {pkg: golang.org/x/sync/errgroup, desc: use internal/parallel}
+            - {pkg: github.com/sourcegraph/conc, desc: use internal/parallel}
+        witness:
+          files: ["**/test/{lab/witness,simulator}/*"]
+          deny:
+            - {pkg: github.com/lifeboat-k8s/lifeboat, desc: a judge shares no code with what it judges}
 
 formatters:
   enable: [gofumpt, goimports]

@@ -50,7 +50,8 @@ func grantWrites(p *parts, settings config.Config) {
 	allowOnInstances(p.sweep, "ec2:TerminateInstances", detachedInstances())
 }
 
-// allowIntoClusters signs the function in as the group that `lifeboat rbac` gives its rights, or lets it read a kubeconfig.
+// allowIntoClusters signs the function in as the group that `lifeboat rbac` gives its rights, or lets
+// it read a kubeconfig.
 func allowIntoClusters(function awslambda.Function, settings config.Config) {
 	for _, cluster := range settings.Clusters {
 		if secret := cluster.KubeconfigSecret; secret != "" {

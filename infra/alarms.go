@@ -11,7 +11,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// oldestMessage is more than a slice and one crash take.
+// oldestMessage is more than an invocation and one crash take.
 const oldestMessage = time.Minute
 
 type alarm struct {
@@ -26,14 +26,29 @@ type alarm struct {
 
 func alarmsOf(p *parts) []alarm {
 	all := []alarm{
-		{id: "MissedDeadline", runbook: "Missed deadline", meaning: "A drain ran out of time, or had to delete pods.", metric: own(topology.DeadlinesMissed, "Sum"), minutes: 1},
-		{id: "SilentSweep", runbook: "Silent sweep", meaning: "No sweep has run for 5 minutes.", metric: own(topology.Sweeps, "Sum"), minutes: 5, onSilence: true},
-		{id: "FailingSweep", runbook: "Failing sweep", meaning: "Sweeps have failed for 10 minutes, so a drain would too.", metric: own(topology.SweepErrors, "Sum"), minutes: 10},
+		{
+			id: "MissedDeadline", runbook: "Missed deadline", meaning: "A drain ran out of time, or had to delete pods.",
+			metric: own(topology.DeadlinesMissed, "Sum"), minutes: 1,
+		},
+		{
+			id: "SilentSweep", runbook: "Silent sweep", meaning: "No sweep has run for 5 minutes.",
+			metric: own(topology.Sweeps, "Sum"), minutes: 5, onSilence: true,
+		},
+		{
+			id: "FailingSweep", runbook: "Failing sweep", meaning: "Sweeps have failed for 10 minutes, so a drain would too.",
+			metric: own(topology.SweepErrors, "Sum"), minutes: 10,
+		},
 	}
 	for _, q := range []queue{p.events, p.jobs, p.launches} {
 		all = append(all,
-			alarm{id: q.id + "DeadLetters", runbook: "Dead letters", meaning: "A message was given up on.", metric: q.deadLetters(), minutes: 1},
-			alarm{id: q.id + "QueueAge", runbook: "Queue age", meaning: "Messages wait for their function.", metric: q.age(), limit: oldestMessage.Seconds(), minutes: 2})
+			alarm{
+				id: q.id + "DeadLetters", runbook: "Dead letters",
+				meaning: "A message was given up on.", metric: q.deadLetters(), minutes: 1,
+			},
+			alarm{
+				id: q.id + "QueueAge", runbook: "Queue age", meaning: "Messages wait for their function.", metric: q.age(),
+				limit: oldestMessage.Seconds(), minutes: 2,
+			})
 	}
 	return all
 }
@@ -43,12 +58,15 @@ func addAlarms(scope constructs.Construct, p *parts, topic string) (added []inte
 	group := constructs.NewConstruct(scope, jsii.String("Alarms"))
 	for _, a := range alarmsOf(p) {
 		props := &awscloudwatch.AlarmProps{
-			AlarmDescription: jsii.String("lifeboat: " + a.meaning + " The runbook is in docs/operating.md, under " + a.runbook + "."),
-			Metric:           a.metric, Threshold: &a.limit, EvaluationPeriods: &a.minutes,
-			ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_THRESHOLD, TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
+			AlarmDescription: jsii.String("lifeboat: " +
+				a.meaning + " The runbook is in docs/operating.md, under " + a.runbook + "."),
+			Metric: a.metric, Threshold: &a.limit, EvaluationPeriods: &a.minutes,
+			ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_THRESHOLD,
+			TreatMissingData:   awscloudwatch.TreatMissingData_NOT_BREACHING,
 		}
 		if a.onSilence {
-			props.ComparisonOperator, props.TreatMissingData = awscloudwatch.ComparisonOperator_LESS_THAN_OR_EQUAL_TO_THRESHOLD, awscloudwatch.TreatMissingData_BREACHING
+			props.ComparisonOperator = awscloudwatch.ComparisonOperator_LESS_THAN_OR_EQUAL_TO_THRESHOLD
+			props.TreatMissingData = awscloudwatch.TreatMissingData_BREACHING
 		}
 		made := awscloudwatch.NewAlarm(group, &a.id, props)
 		if topic != "" {
@@ -63,7 +81,8 @@ func addAlarms(scope constructs.Construct, p *parts, topic string) (added []inte
 // own is one of lifeboat's metrics, over all clusters.
 func own(name topology.Metric, statistic string) awscloudwatch.Metric {
 	return awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
-		Namespace: jsii.String(topology.MetricNamespace), MetricName: jsii.String(string(name)), Statistic: &statistic, Period: duration(time.Minute),
+		Namespace: jsii.String(topology.MetricNamespace), MetricName: jsii.String(string(name)),
+		Statistic: &statistic, Period: duration(time.Minute),
 	})
 }
 

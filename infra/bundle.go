@@ -19,14 +19,16 @@ func bundle(folder string, props functionProps, compile bool) error {
 		return err
 	}
 	// Lambda runs as another user.
-	if err := os.WriteFile(filepath.Join(folder, topology.ConfigFile), props.settings.Text, 0o644); err != nil || !compile {
+	err := os.WriteFile(filepath.Join(folder, topology.ConfigFile), props.settings.Text, 0o644)
+	if err != nil || !compile {
 		return err
 	}
 	build := exec.CommandContext(context.Background(), "go", "build",
 		// Equal sources give an equal binary, so that a deployment changes only what has changed.
 		"-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-tags=lambda.norpc",
 		"-o", filepath.Join(folder, "bootstrap"), functionsPackage+props.stage.Function)
-	build.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+path.Base(*props.architecture.DockerPlatform()), "CGO_ENABLED=0")
+	build.Env = append(os.Environ(), "GOOS=linux",
+		"GOARCH="+path.Base(*props.architecture.DockerPlatform()), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}

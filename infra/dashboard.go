@@ -13,17 +13,20 @@ import (
 // fullWidth is that of CloudWatch's grid.
 const fullWidth = 24
 
-const warningsQuery = `filter level in ["WARN", "ERROR"] | fields @timestamp, msg, cluster, instance, node, pod, reason, error | sort @timestamp desc | limit 100`
+const warningsQuery = `filter level in ["WARN", "ERROR"] | ` +
+	`fields @timestamp, msg, cluster, instance, node, pod, reason, error | sort @timestamp desc | limit 100`
 
 func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscloudwatch.IAlarmRef) {
 	var waits, failures []awscloudwatch.IMetric
 	var logs []*string
 	for _, q := range []queue{p.events, p.jobs, p.launches} {
-		waits, failures = append(waits, labelled(q.age(), q.id)), append(failures, labelled(q.deadLetters(), q.id+" dead letters"))
+		waits = append(waits, labelled(q.age(), q.id))
+		failures = append(failures, labelled(q.deadLetters(), q.id+" dead letters"))
 	}
 	for _, function := range p.functions() {
 		id := *function.Node().Id()
-		failures = append(failures, labelled(function.MetricErrors(everyMinute()), id+" errors"), labelled(function.MetricThrottles(everyMinute()), id+" throttles"))
+		failures = append(failures, labelled(function.MetricErrors(everyMinute()), id+" errors"),
+			labelled(function.MetricThrottles(everyMinute()), id+" throttles"))
 		logs = append(logs, function.LogGroup().LogGroupName())
 	}
 	stack := awscdk.Stack_Of(scope)
@@ -31,26 +34,36 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 		// Dashboards' names are global.
 		DashboardName: jsii.String("lifeboat-" + *stack.Region()),
 		Widgets: &[]*[]awscloudwatch.IWidget{
-			{awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{Title: jsii.String("Alarms"), Alarms: &alarms, Width: jsii.Number(fullWidth)})},
 			{
-				graph("Drains", own(topology.Notices, "Sum"), own(topology.DrainsFinished, "Sum"), own(topology.DeadlinesMissed, "Sum")),
-				graph("Seconds per drain", labelled(own(topology.DrainSeconds, "p50"), "median"), labelled(own(topology.DrainSeconds, "Maximum"), "longest")),
+				awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
+					Title: jsii.String("Alarms"), Alarms: &alarms, Width: jsii.Number(fullWidth),
+				}),
+			},
+			{
+				graph("Drains", own(topology.Notices, "Sum"),
+					own(topology.DrainsFinished, "Sum"), own(topology.DeadlinesMissed, "Sum")),
+				graph("Seconds per drain", labelled(own(topology.DrainSeconds, "p50"), "median"),
+					labelled(own(topology.DrainSeconds, "Maximum"), "longest")),
 				graph("Pods", own(topology.PodsSurged, "Sum"), own(topology.PodsEvicted, "Sum"), own(topology.PodsDeleted, "Sum")),
 			},
 			{
-				graph("Sweep", own(topology.Sweeps, "Sum"), own(topology.SweepErrors, "Sum"), own(topology.ReplacementsHeldUp, "Maximum"), own(topology.GroupsPaused, "Maximum")),
+				graph("Sweep", own(topology.Sweeps, "Sum"), own(topology.SweepErrors, "Sum"),
+					own(topology.ReplacementsHeldUp, "Maximum"), own(topology.GroupsPaused, "Maximum")),
 				graph("Oldest message, in seconds", waits...),
 				graph("Failures", failures...),
 			},
 			{awscloudwatch.NewLogQueryWidget(&awscloudwatch.LogQueryWidgetProps{
-				Title: jsii.String("Warnings"), LogGroupNames: &logs, QueryString: jsii.String(warningsQuery), Width: jsii.Number(fullWidth), Height: jsii.Number(10),
+				Title: jsii.String("Warnings"), LogGroupNames: &logs, QueryString: jsii.String(warningsQuery),
+				Width: jsii.Number(fullWidth), Height: jsii.Number(10),
 			})},
 		},
 	})
 }
 
 func graph(title string, metrics ...awscloudwatch.IMetric) awscloudwatch.IWidget {
-	return awscloudwatch.NewGraphWidget(&awscloudwatch.GraphWidgetProps{Title: &title, Left: &metrics, Width: jsii.Number(fullWidth / 3)})
+	return awscloudwatch.NewGraphWidget(&awscloudwatch.GraphWidgetProps{
+		Title: &title, Left: &metrics, Width: jsii.Number(fullWidth / 3),
+	})
 }
 
 func labelled(metric awscloudwatch.Metric, label string) awscloudwatch.IMetric {

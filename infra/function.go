@@ -84,7 +84,8 @@ func connectQueues(function awslambda.Function, props functionProps) {
 			BatchSize:               jsii.Number(props.stage.BatchSize),
 			ReportBatchItemFailures: jsii.Bool(true),
 		})
-		allow(function, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}, *props.source.QueueArn(), nil)
+		allow(function, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"},
+			*props.source.QueueArn(), nil)
 	}
 	for _, queue := range props.sendsTo {
 		if !props.settings.Observe {
@@ -98,7 +99,8 @@ func placeInVPC(function awslambda.Function, d config.Deployment) {
 	underlying[awslambda.CfnFunction](function).SetVpcConfig(&awslambda.CfnFunction_VpcConfigProperty{
 		SubnetIds: jsii.Strings(d.Subnets...), SecurityGroupIds: jsii.Strings(d.SecurityGroups...),
 	})
-	// Lambda manages the network interfaces with the function's role. The key is present only in calls from the function's own code.
+	// Lambda manages the network interfaces with the function's role.
+	// The key is present only in calls from the function's own code.
 	allow(function, []string{
 		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
 		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",

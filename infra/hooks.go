@@ -16,14 +16,15 @@ import (
 func addHooks(scope constructs.Construct, settings config.Config, service constructs.Construct) {
 	add := func(id, group, name, transition string, timeout time.Duration) {
 		// The ID leaves out the cluster, so that moving a group in the file does not replace its hook.
-		hook := awsautoscaling.NewCfnLifecycleHook(scope, jsii.String(id+"-"+url.PathEscape(group)), &awsautoscaling.CfnLifecycleHookProps{
-			AutoScalingGroupName: &group,
-			LifecycleHookName:    &name,
-			LifecycleTransition:  &transition,
-			HeartbeatTimeout:     jsii.Number(timeout.Seconds()),
-			// Auto Scaling's own default, ABANDON, destroys a launching instance and can retain a terminating one.
-			DefaultResult: jsii.String("CONTINUE"),
-		})
+		hook := awsautoscaling.NewCfnLifecycleHook(scope,
+			jsii.String(id+"-"+url.PathEscape(group)), &awsautoscaling.CfnLifecycleHookProps{
+				AutoScalingGroupName: &group,
+				LifecycleHookName:    &name,
+				LifecycleTransition:  &transition,
+				HeartbeatTimeout:     jsii.Number(timeout.Seconds()),
+				// Auto Scaling's own default, ABANDON, destroys a launching instance and can retain a terminating one.
+				DefaultResult: jsii.String("CONTINUE"),
+			})
 		hook.Node().AddDependency(service)
 	}
 	for _, cluster := range settings.Clusters {

@@ -71,15 +71,19 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 		launches: newQueue(service, "Launches", topology.Launch()),
 	}
 	common := shared{settings, props.Architecture, map[string]*string{
-		topology.EventsQueueVariable: p.events.QueueUrl(), topology.DrainQueueVariable: p.jobs.QueueUrl(), topology.LaunchQueueVariable: p.launches.QueueUrl(),
-		topology.DryRunVariable: jsii.String(""), topology.EndpointVariable: jsii.String(""),
+		topology.EventsQueueVariable: p.events.QueueUrl(), topology.DrainQueueVariable: p.jobs.QueueUrl(),
+		topology.LaunchQueueVariable: p.launches.QueueUrl(),
+		topology.DryRunVariable:      jsii.String(""), topology.EndpointVariable: jsii.String(""),
 	}}
 	for _, f := range []struct {
 		function *awslambda.Function
 		id       string
 		props    functionProps
 	}{
-		{&p.dispatch, "Dispatch", functionProps{topology.Dispatch(), p.events.Queue, []awssqs.Queue{p.jobs.Queue, p.launches.Queue}, common}},
+		{
+			&p.dispatch, "Dispatch",
+			functionProps{topology.Dispatch(), p.events.Queue, []awssqs.Queue{p.jobs.Queue, p.launches.Queue}, common},
+		},
 		{&p.drain, "Drain", functionProps{topology.Drain(), p.jobs.Queue, []awssqs.Queue{p.jobs.Queue}, common}},
 		{&p.launch, "Launch", functionProps{topology.Launch(), p.launches.Queue, []awssqs.Queue{p.launches.Queue}, common}},
 		{&p.sweep, "Sweep", functionProps{topology.Sweep(), nil, []awssqs.Queue{p.jobs.Queue}, common}},
@@ -123,8 +127,9 @@ func (p Props) load() (config.Config, error) {
 		return settings, err
 	}
 	if listed := len(settings.GroupNames()); listed > maxGroups {
-		return settings, fmt.Errorf("%s lists %d groups, and a stack has room for %d: tag the others %s=true, as docs/configuration.md shows",
-			p.ConfigFile, listed, maxGroups, topology.ManagedTag)
+		return settings,
+			fmt.Errorf("%s lists %d groups, and a stack has room for %d: tag the others %s=true, as docs/configuration.md shows",
+				p.ConfigFile, listed, maxGroups, topology.ManagedTag)
 	}
 	if p.AlarmTopic != nil {
 		settings.AlarmTopic = *p.AlarmTopic.TopicArn()
@@ -132,7 +137,8 @@ func (p Props) load() (config.Config, error) {
 	if p.Network == nil {
 		return settings, nil
 	}
-	if len(p.Network.Subnets) == 0 || len(p.Network.SecurityGroups) == 0 || slices.Contains(p.Network.Subnets, nil) || slices.Contains(p.Network.SecurityGroups, nil) {
+	if len(p.Network.Subnets) == 0 || len(p.Network.SecurityGroups) == 0 ||
+		slices.Contains(p.Network.Subnets, nil) || slices.Contains(p.Network.SecurityGroups, nil) {
 		return settings, errors.New("the Network needs at least one subnet and one security group")
 	}
 	settings.Subnets, settings.SecurityGroups = nil, nil

@@ -11,17 +11,31 @@ import (
 
 // wildcards are the findings of cdk-nag's AwsSolutions-IAM5 that IAM leaves no way around.
 var wildcards = []struct{ finding, reason string }{
-	{`/^Resource::\*$/`, "IAM cannot confine describe calls, or Lambda's own management of network interfaces, to a resource."},
-	{`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/[^*]*(<\*>[^*]*)*$/`, "The wildcard stands for the random ID in the ARN of a group that is named in full."},
-	{`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/\*$/`, "A condition confines this to the groups that have the tag lifeboat:managed=true."},
-	{`/^Resource::arn:.*:instance\/\*$/`, "Instances come and go. Conditions on their tags confine this to lifeboat's, and to its own tag keys."},
+	{
+		`/^Resource::\*$/`,
+		"IAM cannot confine describe calls, or Lambda's own management of network interfaces, to a resource.",
+	},
+	{
+		`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/[^*]*(<\*>[^*]*)*$/`,
+		"The wildcard stands for the random ID in the ARN of a group that is named in full.",
+	},
+	{
+		`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/\*$/`,
+		"A condition confines this to the groups that have the tag lifeboat:managed=true.",
+	},
+	{
+		`/^Resource::arn:.*:instance\/\*$/`,
+		"Instances come and go. Conditions on their tags confine this to lifeboat's, and to its own tag keys.",
+	},
 }
 
 // explainWildcards writes the metadata that cdk-nag reads, so that no importer has to compile cdk-nag.
 func explainWildcards(functions []awslambda.Function) {
 	var e explainer
 	for _, w := range wildcards {
-		e.rules = append(e.rules, map[string]any{"id": "AwsSolutions-IAM5", "reason": w.reason, "applies_to": []map[string]string{{"regex": w.finding}}})
+		e.rules = append(e.rules, map[string]any{
+			"id": "AwsSolutions-IAM5", "reason": w.reason, "applies_to": []map[string]string{{"regex": w.finding}},
+		})
 	}
 	for _, function := range functions {
 		// An aspect also sees the policies into which the CDK splits one that has grown too large.

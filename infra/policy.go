@@ -56,10 +56,11 @@ func allowOnOurGroups(function awslambda.Function, settings config.Config, actio
 	for _, name := range settings.GroupNames() {
 		allow(function, actions, groups+iamLiteral.Replace(name), nil)
 	}
-	allow(function, actions, groups+"*", conditions{"StringEquals": {"autoscaling:ResourceTag/" + topology.ManagedTag: {"true"}}})
+	allow(function, actions, groups+"*",
+		conditions{"StringEquals": {"autoscaling:ResourceTag/" + topology.ManagedTag: {"true"}}})
 }
 
-// allowTagging covers lifeboat's instances, and only the given keys, so that no function can make a stranger its own.
+// allowTagging covers lifeboat's instances, and only the given keys, so that no function can claim another instance.
 func allowTagging(function awslambda.Function, settings config.Config, action string, keys ...string) {
 	for _, where := range append(givenInstances(settings), detachedInstances()) {
 		where["ForAllValues:StringLike"] = condition{"aws:TagKeys": keys}

@@ -74,7 +74,8 @@ func (q queue) admitOnly(sources, roles []string) {
 
 func (q queue) addPolicy(effect awsiam.Effect, principal awsiam.IPrincipal, where conditions) {
 	q.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
-		Effect: effect, Principals: &[]awsiam.IPrincipal{principal}, Actions: jsii.Strings(sendMessage), Resources: &[]*string{q.QueueArn()}, Conditions: where.untyped(),
+		Effect: effect, Principals: &[]awsiam.IPrincipal{principal}, Actions: jsii.Strings(sendMessage),
+		Resources: &[]*string{q.QueueArn()}, Conditions: where.untyped(),
 	}))
 }
 

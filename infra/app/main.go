@@ -44,7 +44,8 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	awscdk.NewCfnOutput(stack, jsii.String("EventsQueueArn"), &awscdk.CfnOutputProps{Value: lifeboat.EventsQueue().QueueArn()})
+	awscdk.NewCfnOutput(stack, jsii.String("EventsQueueArn"),
+		&awscdk.CfnOutputProps{Value: lifeboat.EventsQueue().QueueArn()})
 	if setting("nag") == "true" {
 		awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	}

@@ -41,7 +41,8 @@ func run() error {
 	for _, role := range lifeboat.Roles() {
 		key.GrantDecrypt(role)
 	}
-	awscdk.NewCfnOutput(stack, jsii.String("EventsQueue"), &awscdk.CfnOutputProps{Value: lifeboat.EventsQueue().QueueArn()})
+	awscdk.NewCfnOutput(stack, jsii.String("EventsQueue"),
+		&awscdk.CfnOutputProps{Value: lifeboat.EventsQueue().QueueArn()})
 	app.Synth(nil)
 	return nil
 }

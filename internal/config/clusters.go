@@ -39,7 +39,8 @@ var (
 	eksName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,99}$`)
 	// kops names a cluster after its domain.
 	selfManagedName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,99}$`)
-	secretID        = regexp.MustCompile(`^(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[0-9A-Za-z]{6}|[\w/+=.@-]{1,512})$`)
+	secretID        = regexp.MustCompile(
+		`^(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[0-9A-Za-z]{6}|[\w/+=.@-]{1,512})$`)
 	// Auto Scaling takes printable ASCII, except the colon.
 	groupName = regexp.MustCompile(`^[ -9;-~]{1,255}$`)
 )
@@ -48,20 +49,27 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 	if len(entries) == 0 {
 		return nil, errors.New("clusters is empty: list at least one, as '- name: CLUSTER'")
 	}
-	clusters := names{kind: "cluster", valid: selfManagedName, rule: "up to 100 letters, digits, '.', '-' and '_'", lines: map[string]int{}}
-	groups := names{kind: "group", valid: groupName, rule: "up to 255 ASCII characters, with no colon", lines: map[string]int{}}
+	clusters := names{
+		kind: "cluster", valid: selfManagedName, rule: "up to 100 letters, digits, '.', '-' and '_'", lines: map[string]int{},
+	}
+	groups := names{
+		kind: "group", valid: groupName, rule: "up to 255 ASCII characters, with no colon", lines: map[string]int{},
+	}
 	checked := make([]Cluster, len(entries))
 	var problems []error
 	for i, entry := range entries {
 		c := defaultCluster("")
 		problems = append(problems,
 			clusters.add(&c.Name, entry.Name, at(entry, fmt.Sprintf("cluster %d", i+1))), entry.setAccess(&c),
-			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c), c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
-			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean), set(&c.Assist, "assist", entry.Assist, boolean),
+			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c),
+			c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
+			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean),
+			set(&c.Assist, "assist", entry.Assist, boolean),
 			setDrainTimeout(&c.DrainTimeout, entry.DrainTimeout))
 		for j, listed := range entry.Groups {
 			g := Group{Limits: c.Limits}
-			problems = append(problems, groups.add(&g.Name, listed.Name, at(listed, fmt.Sprintf("group %d of cluster %d", j+1, i+1))),
+			problems = append(problems,
+				groups.add(&g.Name, listed.Name, at(listed, fmt.Sprintf("group %d of cluster %d", j+1, i+1))),
 				listed.setLimits(&g.Limits), setDrainTimeout(&g.DrainTimeout, listed.DrainTimeout))
 			c.Groups = append(c.Groups, g)
 		}
@@ -71,17 +79,22 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 }
 
 func (c cluster) setAccess(target *Cluster) error {
-	if name := text(c.Name); c.KubeconfigSecret.IsZero() && selfManagedName.MatchString(name) && !eksName.MatchString(name) {
-		return fmt.Errorf("line %d: name is %q, but no EKS cluster has a dot in its name: for kops, add 'kubeconfigSecret: SECRET'", c.Name.Line, name)
+	name := text(c.Name)
+	if c.KubeconfigSecret.IsZero() && selfManagedName.MatchString(name) && !eksName.MatchString(name) {
+		return fmt.Errorf("line %d: name is %q, but no EKS cluster has a dot in its name: for kops, "+
+			"add 'kubeconfigSecret: SECRET'", c.Name.Line, name)
 	}
-	return set(&target.KubeconfigSecret, "kubeconfigSecret", c.KubeconfigSecret, like(secretID, "the name or the complete ARN of a secret in Secrets Manager"))
+	return set(&target.KubeconfigSecret, "kubeconfigSecret", c.KubeconfigSecret,
+		like(secretID, "the name or the complete ARN of a secret in Secrets Manager"))
 }
 
 func (c cluster) setReservations(policy *reserve.Policy, profiles []reserve.Profile) error {
 	auto := true
 	err := errors.Join(
 		set(&auto, "autoSystemReserved", c.AutoSystemReserved, boolean),
-		set(&policy.Profile, "reservationProfile", c.Profile, func(name string) (reserve.Profile, error) { return reserve.Find(name, profiles) }),
+		set(&policy.Profile, "reservationProfile", c.Profile, func(name string) (reserve.Profile, error) {
+			return reserve.Find(name, profiles)
+		}),
 		set(&policy.MaxPods, "maxPods", c.MaxPods, reserve.ParsePods),
 	)
 	if !auto {

@@ -68,7 +68,10 @@ func (c Cluster) group(name string) Group {
 }
 
 func defaultCluster(name string) Cluster {
-	return Cluster{Name: name, Reservations: reserve.Policy{Profile: reserve.DefaultProfile()}, Limits: Limits{MaxSurge: Amount{Value: 1}}}
+	return Cluster{
+		Name: name, Reservations: reserve.Policy{Profile: reserve.DefaultProfile()},
+		Limits: Limits{MaxSurge: Amount{Value: 1}},
+	}
 }
 
 // A Group is an Auto Scaling group that was given to lifeboat.

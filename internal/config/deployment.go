@@ -49,8 +49,10 @@ func (s settings) setDeployment(d *Deployment) error {
 	return errors.Join(
 		set(&d.Observe, "mode", s.Mode, either("active", "observe")),
 		set(&d.ExternalHooks, "hooks", s.Hooks, either("managed", "external")),
-		setList(&d.HookSenders, "one of hookSenders", s.HookSenders, like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
-		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic, like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")),
+		setList(&d.HookSenders, "one of hookSenders", s.HookSenders,
+			like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
+		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic,
+			like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")),
 		s.VPC.set(d),
 	)
 }
@@ -66,10 +68,12 @@ func (v *vpc) set(d *Deployment) error {
 	case len(v.SecurityGroups) == 0:
 		return fmt.Errorf("line %d: vpc has no securityGroups: add 'securityGroups: [sg-ID]'", v.Subnets[0].Line)
 	case len(v.Subnets) > maxSubnets || len(v.SecurityGroups) > maxSecurityGroups:
-		return fmt.Errorf("line %d: vpc lists too much: Lambda takes up to %d subnets and %d securityGroups", v.Subnets[0].Line, maxSubnets, maxSecurityGroups)
+		return fmt.Errorf("line %d: vpc lists too much: Lambda takes up to %d subnets and %d securityGroups",
+			v.Subnets[0].Line, maxSubnets, maxSecurityGroups)
 	}
 	return errors.Join(
 		setList(&d.Subnets, "one of subnets", v.Subnets, like(subnetID, "an ID such as subnet-0123456789abcdef0")),
-		setList(&d.SecurityGroups, "one of securityGroups", v.SecurityGroups, like(securityGroupID, "an ID such as sg-0123456789abcdef0")),
+		setList(&d.SecurityGroups, "one of securityGroups", v.SecurityGroups,
+			like(securityGroupID, "an ID such as sg-0123456789abcdef0")),
 	)
 }

@@ -12,7 +12,10 @@ func FuzzRead(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	for _, seed := range []string{string(example), withReservations, "version: 1\nclusters: [&a {name: a}, {<<: *a, name: b}]\n---\n", "&a [*a]", "version: 1\nclusters: [~]\nvpc:", "\xff\xfev\x00"} {
+	for _, seed := range []string{
+		string(example), withReservations, "version: 1\nclusters: [&a {name: a}, {<<: *a, name: b}]\n---\n", "&a [*a]",
+		"version: 1\nclusters: [~]\nvpc:", "\xff\xfev\x00",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

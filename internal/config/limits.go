@@ -56,11 +56,13 @@ func (l Limits) For(size int) (surge, unavailable int) {
 }
 
 func (l *Limits) set(surge, unavailable yaml.Node) error {
-	return errors.Join(set(&l.MaxSurge, "maxSurge", surge, amount), set(&l.MaxUnavailable, "maxUnavailable", unavailable, amount))
+	return errors.Join(set(&l.MaxSurge, "maxSurge", surge, amount),
+		set(&l.MaxUnavailable, "maxUnavailable", unavailable, amount))
 }
 
 func (g group) setLimits(limits *Limits) error {
-	if err := errors.Join(limits.set(g.MaxSurge, g.MaxUnavailable), set(&limits.ControlPlane, "controlPlane", g.ControlPlane, boolean)); err != nil {
+	if err := errors.Join(limits.set(g.MaxSurge, g.MaxUnavailable),
+		set(&limits.ControlPlane, "controlPlane", g.ControlPlane, boolean)); err != nil {
 		return err
 	}
 	switch {

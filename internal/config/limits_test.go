@@ -7,7 +7,8 @@ import (
 )
 
 func readLimits(cluster, group string) (Limits, error) {
-	c, err := Read(strings.NewReader(fmt.Sprintf("version: 1\nclusters:\n- {name: c, groups: [{name: g, %s}], %s}", group, cluster)))
+	c, err := Read(
+		strings.NewReader(fmt.Sprintf("version: 1\nclusters:\n- {name: c, groups: [{name: g, %s}], %s}", group, cluster)))
 	return c.Cluster("c").LimitsOf("g"), err
 }
 

@@ -79,7 +79,8 @@ func (s settings) check() (Config, error) {
 	case version == "":
 		return Config{}, fmt.Errorf("version is missing: add 'version: %d'", Version)
 	case version != strconv.Itoa(Version):
-		return Config{}, fmt.Errorf("line %d: version is %q, and this lifeboat reads only version %d", s.Version.Line, version, Version)
+		return Config{}, fmt.Errorf("line %d: version is %q, and this lifeboat reads only version %d",
+			s.Version.Line, version, Version)
 	}
 	config := Default()
 	var profilesErr, clustersErr error
@@ -89,7 +90,8 @@ func (s settings) check() (Config, error) {
 		s.setDeployment(&config.Deployment),
 		setDrainTimeout(&config.DrainTimeout, s.DrainTimeout),
 		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
-		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout, duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
+		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout,
+			duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
 		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, duration(0, MaxHookWait)),
 		set(&config.VolumeDetachTimeout, "volumeDetachTimeout", s.VolumeDetachTimeout, duration(0, MaxHookWait)),
 		set(&config.ReadyTimeout, "readyTimeout", s.ReadyTimeout, duration(time.Second, maxReadyTimeout)),

@@ -33,7 +33,10 @@ func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
 		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 		Clusters: []Cluster{
-			{Name: "blue", Groups: []Group{{Name: "workers", Limits: oneByOne}, {Name: "spot * (a/b)", Limits: oneByOne}}, Reservations: openShift, Limits: oneByOne},
+			{
+				Name: "blue", Groups: []Group{{Name: "workers", Limits: oneByOne}, {Name: "spot * (a/b)", Limits: oneByOne}},
+				Reservations: openShift, Limits: oneByOne,
+			},
 			{Name: "green", Reservations: openShift, Limits: oneByOne},
 		},
 	}
@@ -42,13 +45,14 @@ func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"clean":                 version1,
-		"Windows line ends":     strings.ReplaceAll(version1, "\n", "\r\n"),
-		"byte-order mark":       "\ufeff" + version1,
-		"UTF-16":                utf16,
-		"document markers":      "---\n" + version1 + "---\n",
-		"an anchor and a merge": strings.Replace(strings.Replace(version1, "- name: blue", "- &first\n    name: blue", 1), "- name: green", "- {<<: *first, name: green, groups: []}", 1),
-		"quoted version":        strings.Replace(version1, "version: 1", `version: "1"`, 1),
+		"clean":             version1,
+		"Windows line ends": strings.ReplaceAll(version1, "\n", "\r\n"),
+		"byte-order mark":   "\ufeff" + version1,
+		"UTF-16":            utf16,
+		"document markers":  "---\n" + version1 + "---\n",
+		"an anchor and a merge": strings.Replace(strings.Replace(version1, "- name: blue", "- &first\n    name: blue", 1),
+			"- name: green", "- {<<: *first, name: green, groups: []}", 1),
+		"quoted version": strings.Replace(version1, "version: 1", `version: "1"`, 1),
 	} {
 		got, err := Read(strings.NewReader(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -76,7 +80,10 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{"1h", "30", `line 2: drainTimeout is "30": write a number and a unit`},
 		{"1h", "-5m", `line 2: drainTimeout is "-5m": it must be`},
 		{"2m", "10s", `line 4: heartbeatTimeout is "10s": it must be whole seconds from 30s`},
-		{"surgeTimeout: 90s", "deregistrationDelay: -1s", `line 3: deregistrationDelay is "-1s": it must be whole seconds from 0s`},
+		{
+			"surgeTimeout: 90s", "deregistrationDelay: -1s",
+			`line 3: deregistrationDelay is "-1s": it must be whole seconds from 0s`,
+		},
 		{"surgeTimeout", "surgeTimout", "line 3: field surgeTimout is unknown"},
 		{"surgeTimeout", "drainTimeout", `line 3: mapping key "drainTimeout" already defined at line 2`},
 		{"- name: workers", "- workers", "line 8: found !!str `workers` in place of '- name: GROUP'"},
@@ -85,7 +92,9 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 		{"name: green", "name: blue", `line 10: cluster "blue" is already listed on line 6`},
 		{"name: green", "{name: green, groups: [name: workers]}", `line 10: group "workers" is already listed on line 8`},
 		{"name: green\n", "name: green\n---\nversion: 1\n", "second YAML document"},
-		{"  - name: blue", "\t- name: blue", "line 6: found character that cannot start anything in YAML: indent with spaces"},
+		{
+			"  - name: blue", "\t- name: blue", "line 6: found character that cannot start anything in YAML: indent with spaces",
+		},
 		{"version: 1", "```yaml\nversion: 1", "line 1: found character that cannot start"},
 		{version1, "version: 1", "clusters is empty"},
 		{"1h", "1h #" + strings.Repeat("x", maxFileSize), "larger than the limit"},
@@ -99,7 +108,8 @@ func TestMistakeGetsItsLineAndCause(t *testing.T) {
 
 func TestDrainTimeoutOfAGroupOverridesItsClustersAndTheFiles(t *testing.T) {
 	got, err := Read(strings.NewReader(`{version: 1, drainTimeout: 5m, clusters: [
-  {name: a, drainTimeout: 1h, groups: [{name: jobs, drainTimeout: 6h}, {name: web}]}, {name: b, groups: [{name: api}]}]}`))
+  {name: a, drainTimeout: 1h, groups: [{name: jobs, drainTimeout: 6h}, {name: web}]},
+  {name: b, groups: [{name: api}]}]}`))
 	if err != nil {
 		t.Fatal(err)
 	}

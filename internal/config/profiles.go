@@ -33,7 +33,10 @@ type (
 var profileName = regexp.MustCompile(`^[0-9a-z][0-9a-z._-]{0,62}$`)
 
 func checkProfiles(entries []profile) ([]reserve.Profile, error) {
-	profiles := names{kind: "profile", valid: profileName, rule: "up to 63 lower-case letters, digits, '.', '-' and '_'", lines: map[string]int{}}
+	profiles := names{
+		kind: "profile", valid: profileName,
+		rule: "up to 63 lower-case letters, digits, '.', '-' and '_'", lines: map[string]int{},
+	}
 	var checked []reserve.Profile
 	var problems []error
 	for i, entry := range entries {
@@ -45,10 +48,12 @@ func checkProfiles(entries []profile) ([]reserve.Profile, error) {
 			setScale(&p.Own.Memory, entry.Memory, reserve.ParseBytes, "the memory of "+position, at(entry, "")),
 			set(&p.Own.Storage, "ephemeralStorage", entry.Storage, reserve.ParseBytes))
 		if _, err := reserve.Find(p.Name, nil); err == nil || p.Name == reserve.None().Profile {
-			problems = append(problems, fmt.Errorf("line %d: the profile name %q is built in: choose another", entry.Name.Line, p.Name))
+			problems = append(problems,
+				fmt.Errorf("line %d: the profile name %q is built in: choose another", entry.Name.Line, p.Name))
 		}
 		if entry.Field.IsZero() {
-			problems = append(problems, fmt.Errorf("%s has no field: add 'field: systemReserved' or 'field: kubeReserved'", at(entry, position)))
+			problems = append(problems,
+				fmt.Errorf("%s has no field: add 'field: systemReserved' or 'field: kubeReserved'", at(entry, position)))
 		}
 		checked = append(checked, p)
 	}
@@ -62,7 +67,9 @@ func kubeletField(text string) (reserve.Field, error) {
 	return "", errors.New("write systemReserved or kubeReserved")
 }
 
-func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(string) (T, error), position, line string) error {
+func setScale[T ~int64](
+	target *reserve.Scale[T], entry scale, amount func(string) (T, error), position, line string,
+) error {
 	problems := []error{set(&target.Base, "base", entry.Base, amount), set(&target.PerPod, "perPod", entry.PerPod, amount)}
 	if entry.Base.IsZero() && entry.PerPod.IsZero() && len(entry.Tiers) == 0 {
 		return fmt.Errorf("%s is missing: give it base, perPod or tiers", line+position)
@@ -70,7 +77,8 @@ func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(strin
 	var previous T
 	for i, listed := range entry.Tiers {
 		var t reserve.Tier[T]
-		err := errors.Join(set(&t.UpTo, "upTo", listed.UpTo, amount), set(&t.Share, "reserve", listed.Reserve, reserve.ParseShare))
+		err := errors.Join(set(&t.UpTo, "upTo", listed.UpTo, amount),
+			set(&t.Share, "reserve", listed.Reserve, reserve.ParseShare))
 		switch {
 		case err != nil:
 		case listed.Reserve.IsZero():
@@ -78,7 +86,8 @@ func setScale[T ~int64](target *reserve.Scale[T], entry scale, amount func(strin
 		case listed.UpTo.IsZero() && i < len(entry.Tiers)-1:
 			err = fmt.Errorf("line %d: this tier has no upTo, which only the last may leave out", listed.Reserve.Line)
 		case !listed.UpTo.IsZero() && t.UpTo <= previous:
-			err = fmt.Errorf("line %d: upTo is %q: it must be above %v, where the tier begins", listed.UpTo.Line, text(listed.UpTo), previous)
+			err = fmt.Errorf("line %d: upTo is %q: it must be above %v, where the tier begins",
+				listed.UpTo.Line, text(listed.UpTo), previous)
 		}
 		previous, target.Tiers, problems = t.UpTo, append(target.Tiers, t), append(problems, err)
 	}

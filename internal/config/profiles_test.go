@@ -71,11 +71,18 @@ func TestMistakeInAReservationGetsItsLineAndCause(t *testing.T) {
 		{"256Mi", "256", `line 12: base is "256": it has no unit`},
 		{"8Mi", "-8Mi", `line 13: perPod is "-8Mi": it must not be negative`},
 		{"clusters:", "  - {name: bare, field: kubeReserved}\nclusters:", "the memory of profile 2 is missing"},
-		{"Profile: gke", "Profile: gce", `line 19: reservationProfile is "gce": there is no such profile: use one of openshift, openshift-4.20, gke, eks, aks, static, dense`},
+		{
+			"Profile: gke", "Profile: gce",
+			`line 19: reservationProfile is "gce": there is no such profile: ` +
+				`use one of openshift, openshift-4.20, gke, eks, aks, static, dense`,
+		},
 		{`"100"`, "0", `line 18: maxPods is "0"`},
 		{"Reserved: false", "Reserved: never", `line 19: autoSystemReserved is "never": write true or false`},
 		{"yes}", "yes, launchHook: false}", "line 18: launchHook is off, but waitForReady"},
-		{"EKS}", "EKS, groups: [{name: a, autoSystemReserved: false}]}", "line 20: field autoSystemReserved is unknown: it belongs to a cluster, not to a group"},
+		{
+			"EKS}", "EKS, groups: [{name: a, autoSystemReserved: false}]}",
+			"line 20: field autoSystemReserved is unknown: it belongs to a cluster, not to a group",
+		},
 	} {
 		_, err := Read(strings.NewReader(strings.Replace(withReservations, tc.from, tc.to, 1)))
 		if err == nil || !strings.Contains(err.Error(), tc.want) {

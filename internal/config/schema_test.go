@@ -41,7 +41,8 @@ func TestDeploymentSettingsAreRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	if !got.Observe || !got.ExternalHooks || len(got.HookSenders) != 2 || !strings.HasSuffix(got.AlarmTopic, ":pager") ||
-		!slices.Equal(got.Subnets, []string{"subnet-0123456789abcdef0"}) || len(got.SecurityGroups) != 1 || got.Clusters[0].KubeconfigSecret != "lifeboat/blue" {
+		!slices.Equal(got.Subnets, []string{"subnet-0123456789abcdef0"}) ||
+		len(got.SecurityGroups) != 1 || got.Clusters[0].KubeconfigSecret != "lifeboat/blue" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -84,12 +85,18 @@ func TestSchemaAndReaderAgreeOnMistakes(t *testing.T) {
 		{"hooks: external", "hooks: terraform", "line 3: hooks is \"terraform\": write managed or external"},
 		{"hooks: external", "hook: external", "line 3: field hook is unknown: did you mean hooks?"},
 		{"drainTimeout", "drain_timeout", "line 9: field drain_timeout is unknown: did you mean drainTimeout?"},
-		{"drainTimeout", "maxSurge", "line 9: field maxSurge is unknown: it belongs to a cluster or a group, not to the top level"},
+		{
+			"drainTimeout", "maxSurge",
+			"line 9: field maxSurge is unknown: it belongs to a cluster or a group, not to the top level",
+		},
 		{"assist", "colour", "line 16: field colour is unknown: a cluster has name, "},
 		{"1h30m", "90", "line 9: drainTimeout"},
 		{"role/hooks", "user/hooks", "line 4: one of hookSenders is"},
 		{"arn:aws:sns:us-east-1:123456789012:pager", "pager", `line 5: alarmTopic is "pager": write an SNS topic's ARN`},
-		{"[subnet-0123456789abcdef0]", "subnet-0123456789abcdef0", "line 7: found !!str `subnet-...` in place of a list: put it in [brackets]"},
+		{
+			"[subnet-0123456789abcdef0]", "subnet-0123456789abcdef0",
+			"line 7: found !!str `subnet-...` in place of a list: put it in [brackets]",
+		},
 		{"[sg-0123456789abcdef0]", "[default]", `line 8: one of securityGroups is "default"`},
 		{"  securityGroups: [sg-0123456789abcdef0]\n", "", "line 7: vpc has no securityGroups"},
 		{"lifeboat/blue", "lifeboat/*", `line 14: kubeconfigSecret is "lifeboat/*"`},
@@ -109,7 +116,8 @@ func TestSchemaAndReaderAgreeOnMistakes(t *testing.T) {
 
 func TestNameWithADotIsNoEKSCluster(t *testing.T) {
 	_, err := Read(strings.NewReader(strings.Replace(everything, "    kubeconfigSecret: lifeboat/blue\n", "", 1)))
-	if err == nil || !strings.Contains(err.Error(), "line 13: ") || !strings.Contains(err.Error(), "add 'kubeconfigSecret") {
+	if err == nil || !strings.Contains(err.Error(), "line 13: ") ||
+		!strings.Contains(err.Error(), "add 'kubeconfigSecret") {
 		t.Errorf("got %v", err)
 	}
 }

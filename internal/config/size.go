@@ -26,11 +26,13 @@ func checkSize(data []byte) error {
 	walk = func(node *yaml.Node, depth int) error {
 		switch values++; {
 		case values > maxValues:
-			return fmt.Errorf("line %d: the file has more than the limit of %d keys and values, with its aliases written out", node.Line, maxValues)
+			return fmt.Errorf("line %d: the file has more than the limit of %d keys and values, with its aliases written out",
+				node.Line, maxValues)
 		case depth > maxDepth:
 			return fmt.Errorf("line %d: it is nested deeper than the limit of %d levels", node.Line, maxDepth)
 		case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys:
-			return fmt.Errorf("line %d: this mapping has more than the limit of %d keys: check its indentation, and that each entry of a list starts with '- '", node.Line, maxKeys)
+			return fmt.Errorf("line %d: this mapping has more than the limit of %d keys: check its indentation, "+
+				"and that each entry of a list starts with '- '", node.Line, maxKeys)
 		case node.Alias != nil:
 			return walk(node.Alias, depth+1)
 		}

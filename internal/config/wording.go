@@ -42,24 +42,29 @@ var unknownKey = regexp.MustCompile(`field (.*) not found in type (\S+)`)
 func inUsersWords(err error) error {
 	words := []string{
 		// The decoder leaves out the number of the first line.
-		"yaml: found character", "line 1: found character", "yaml: mapping values are not allowed in this context", "line 1: a key cannot stand here: check the colons and quotes",
+		"yaml: found character", "line 1: found character", "yaml: mapping values are not allowed in this context",
+		"line 1: a key cannot stand here: check the colons and quotes",
 		"yaml: unmarshal errors:\n  ", "", "\n  line", "\nline", "yaml: ", "", "cannot unmarshal", "found",
-		"cannot start any token", "cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
-		"mapping values are not allowed in this context", "a key cannot stand here: check its indentation, and the colon and space on the line above",
+		"cannot start any token",
+		"cannot start anything in YAML: indent with spaces, not tabs, and quote a value that starts with a symbol",
+		"mapping values are not allowed in this context",
+		"a key cannot stand here: check its indentation, and the colon and space on the line above",
 		"did not find expected key", "a key is missing: check the indentation, and that quotes are closed",
 		"into []yaml.Node", "in place of a list: put it in [brackets]",
 	}
 	for _, s := range shapes {
-		words = append(words, "into []"+s.goType, "in place of a list of "+s.example, "into "+s.goType, "in place of "+s.example)
+		words = append(words, "into []"+s.goType, "in place of a list of "+s.example,
+			"into "+s.goType, "in place of "+s.example)
 	}
-	return errors.New(strings.NewReplacer(words...).Replace(unknownKey.ReplaceAllStringFunc(err.Error(), func(message string) string {
-		found := unknownKey.FindStringSubmatch(message)
-		i := slices.IndexFunc(shapes, func(s shape) bool { return s.goType == found[2] })
-		if i < 0 {
-			return message
-		}
-		return fmt.Sprintf("field %.80s is unknown: %s", found[1], shapes[i].likelyFix(fmt.Sprintf("%.80s", found[1])))
-	})))
+	return errors.New(
+		strings.NewReplacer(words...).Replace(unknownKey.ReplaceAllStringFunc(err.Error(), func(message string) string {
+			found := unknownKey.FindStringSubmatch(message)
+			i := slices.IndexFunc(shapes, func(s shape) bool { return s.goType == found[2] })
+			if i < 0 {
+				return message
+			}
+			return fmt.Sprintf("field %.80s is unknown: %s", found[1], shapes[i].likelyFix(fmt.Sprintf("%.80s", found[1])))
+		})))
 }
 
 func (s shape) likelyFix(key string) string {
@@ -74,7 +79,8 @@ func (s shape) likelyFix(key string) string {
 	}
 	switch nearest := slices.MinFunc(s.keys, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) }); {
 	case len(homes) > 0:
-		return fmt.Sprintf("it belongs to %s, not to %s: move it, or check its indentation", strings.Join(homes, " or "), s.noun)
+		return fmt.Sprintf("it belongs to %s, not to %s: move it, or check its indentation",
+			strings.Join(homes, " or "), s.noun)
 	case distance(nearest) <= max(2, len(nearest)/3):
 		return "did you mean " + nearest + "?"
 	}

@@ -74,7 +74,8 @@ func (d *Drain) advance(ctx context.Context, a *attempt) {
 		}
 	}
 	a.status = a.taken
-	if this := a.taken; ctx.Err() == nil && (this.Verb != last.Verb || this.Reason != last.Reason || this.Failure != last.Failure) {
+	this := a.taken
+	if ctx.Err() == nil && (this.Verb != last.Verb || this.Reason != last.Reason || this.Failure != last.Failure) {
 		d.tell(ctx, this)
 	}
 }

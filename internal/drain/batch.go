@@ -102,7 +102,9 @@ func (b *Batch) Cache(ctx context.Context) (*snapshot.Cache, error) {
 // listFirst lists the pods of the nodes that begin together. One that cannot be listed fails its own pass.
 func (b *Batch) listFirst(ctx context.Context, cache *snapshot.Cache) {
 	b.listed.Do(func() {
-		lists, _ := parallel.Map(b.first, podsAtOnce, func(s starter) ([]*corev1.Pod, error) { return cache.Pods(ctx, s.node) })
+		lists, _ := parallel.Map(b.first, podsAtOnce, func(s starter) ([]*corev1.Pod, error) {
+			return cache.Pods(ctx, s.node)
+		})
 		for i, pods := range lists {
 			if slices.ContainsFunc(pods, goesFirst) {
 				b.critical = append(b.critical, b.first[i])

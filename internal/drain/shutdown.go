@@ -63,7 +63,7 @@ func (d *Drain) cannotWait(pass Pass) bool {
 // isRuledOut never takes an error for a no. Both waits are bounded.
 func (d *Drain) isRuledOut(found bool, err error) bool {
 	if err != nil {
-		d.log().Warn("could not tell what the node is tied to", "error", err)
+		d.log().Warn("could not read the node's load balancers and volumes", "error", err)
 	}
 	return !found && err == nil
 }

@@ -20,7 +20,10 @@ type HookClock struct {
 
 // NewHookClock counts from the event, since the time in the queue is lost.
 func NewHookClock(sent time.Time, drainTimeout, globalTimeout time.Duration) HookClock {
-	return HookClock{Notice: deadline.Notice{At: sent, Deadline: sent.Add(min(drainTimeout, globalTimeout))}, Limit: sent.Add(globalTimeout)}
+	return HookClock{
+		Notice: deadline.Notice{At: sent, Deadline: sent.Add(min(drainTimeout, globalTimeout))},
+		Limit:  sent.Add(globalTimeout),
+	}
 }
 
 // Paused is how long the clock has stood still in all.
@@ -39,7 +42,8 @@ func (c HookClock) notice(now time.Time) deadline.Notice {
 
 func (c HookClock) merge(other HookClock) HookClock {
 	merged := c
-	if other.PausedSeconds > c.PausedSeconds || other.PausedSeconds == c.PausedSeconds && earlier(c.PausedSince, other.PausedSince) != c.PausedSince {
+	if other.PausedSeconds > c.PausedSeconds ||
+		other.PausedSeconds == c.PausedSeconds && earlier(c.PausedSince, other.PausedSince) != c.PausedSince {
 		merged = other
 	}
 	merged.Notice, merged.Limit = deadline.Earlier(c.Notice, other.Notice), earlier(c.Limit, other.Limit)

@@ -51,7 +51,8 @@ func Decode(body string) (Job, error) {
 	switch {
 	case s.Hook == nil && !s.Spot && !s.Planned:
 		return Job{}, errors.New("the job has no cause: it is none of hook, spot and planned")
-	case !s.Planned && (s.Deadline.Before(s.Began.Add(-longest)) || later(s.Expires, s.HookClock.Limit).After(s.Began.Add(longest))):
+	case !s.Planned &&
+		(s.Deadline.Before(s.Began.Add(-longest)) || later(s.Expires, s.HookClock.Limit).After(s.Began.Add(longest))):
 		return Job{}, errors.New("the job's times are further apart than any hook allows")
 	}
 	return s.withNotices(), errors.Join(checkInstance(s.Instance), s.Hook.check())
@@ -91,7 +92,8 @@ func checkFormat(kind, key string, found int, err error) error {
 }
 
 func (h *Hook) check() error {
-	if h != nil && (h.Group == "" || h.Name == "" || h.TimeoutSeconds <= 0 || h.TimeoutSeconds > int(config.MaxHookWait.Seconds())) {
+	if h != nil &&
+		(h.Group == "" || h.Name == "" || h.TimeoutSeconds <= 0 || h.TimeoutSeconds > int(config.MaxHookWait.Seconds())) {
 		return errors.New("the job's hook lacks one of group, name and a possible timeoutSeconds")
 	}
 	return nil

@@ -2,7 +2,7 @@ package job
 
 import "testing"
 
-// Whatever is read is written so that it reads the same, since each slice passes its job on.
+// Whatever is read is written so that it reads the same, since each invocation passes its job on.
 func stable[J Queued[J]](t *testing.T, decode func(string) (J, error), body string) {
 	t.Helper()
 	j, err := decode(body)
@@ -25,8 +25,10 @@ func stable[J Queued[J]](t *testing.T, decode func(string) (J, error), body stri
 
 func FuzzDecode(f *testing.F) {
 	f.Add(version1)
-	f.Add(`{"lifeboatLaunch":1,"instance":"i-1","group":"g","sent":"2026-03-01T12:00:00Z","began":"2026-03-01T12:00:00Z","expires":"2026-03-01T13:00:00Z",` +
-		`"reservation":{},"hook":{"group":"g","name":"h","timeoutSeconds":60}}`)
+	f.Add(
+		`{"lifeboatLaunch":1,"instance":"i-1","group":"g","sent":"2026-03-01T12:00:00Z","began":"2026-03-01T12:00:00Z",` +
+			`"expires":"2026-03-01T13:00:00Z",` +
+			`"reservation":{},"hook":{"group":"g","name":"h","timeoutSeconds":60}}`)
 	f.Add(`{"lifeboatJob":1,"hook":null,"returns":{"":-1}}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		stable(t, Decode, body)

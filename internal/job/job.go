@@ -25,7 +25,8 @@ const (
 type Job struct {
 	Instance string `json:"instance"`
 	Cluster  string `json:"cluster"`
-	// Group is the one that the instance is in, or was detached from. Paused is whether that had the emergency stop at the last look.
+	// Group is the one that the instance is in, or was detached from.
+	// Paused is whether that had the emergency stop at the last look.
 	Group  string `json:"group,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
 	// Node is empty until the instance's Node has been found.
@@ -44,7 +45,8 @@ type Job struct {
 	Spot    bool      `json:"spot,omitempty"`
 	// Surged is whether a spot instance has been detached, or need not be.
 	Surged bool `json:"surged,omitempty"`
-	// Planned is whether the machine stays until lifeboat terminates it. Its tags then give the terms, and Deadline is when to give up.
+	// Planned is whether the machine stays until lifeboat terminates it.
+	// Its tags then give the terms, and Deadline is when to give up.
 	Planned bool `json:"planned,omitempty"`
 	// Stopped is whether EC2 said that the instance is not running.
 	Stopped bool `json:"stopped,omitempty"`
@@ -59,15 +61,17 @@ type Job struct {
 	Returns map[string]int `json:"returns,omitempty"`
 	// FailedPatches counts, likewise, how often in a row a patch of their pods has failed.
 	FailedPatches map[string]int `json:"failedPatches,omitempty"`
-	// Unreachable is since when the node has been seen as Ready=Unknown, and NodeMissing since when it has been seen to be deleted.
+	// Unreachable is since when the node has been seen as Ready=Unknown, and NodeMissing since when it has
+	// been seen to be deleted.
 	Unreachable time.Time `json:"unreachable,omitzero"`
 	NodeMissing time.Time `json:"nodeMissing,omitzero"`
 	// DaemonsStopped is when the time came to stop the DaemonSets' pods.
 	DaemonsStopped time.Time `json:"daemonsStopped,omitzero"`
-	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether the instance says so.
+	// Needs is the room that its movable pods asked for when they were first seen, and Tagged whether
+	// the instance says so.
 	Needs  *reserve.Room `json:"needs,omitempty"`
 	Tagged bool          `json:"tagged,omitempty"`
-	// Yields counts the slices in a row that it has left to others, because the API server was swamped.
+	// Yields counts the invocations in a row that it has left to others, because the API server was swamped.
 	Yields int `json:"yields,omitempty"`
 	// Missed is whether it has been counted as having missed its deadline.
 	Missed bool `json:"missed,omitempty"`
@@ -106,7 +110,9 @@ func newJob(instance, cluster string, deadline, now time.Time) Job {
 
 // NewPlanned starts the drain of a machine that is being replaced. Each sweep queues another, which prolongs it.
 func NewPlanned(instance, cluster string, began, deadline, now time.Time) Job {
-	return Job{Instance: instance, Cluster: cluster, Began: began, Deadline: deadline, Expires: now.Add(lifetime), Planned: true}
+	return Job{
+		Instance: instance, Cluster: cluster, Began: began, Deadline: deadline, Expires: now.Add(lifetime), Planned: true,
+	}
 }
 
 // GroupName is empty for an instance in no group. A job from an earlier release names it only in its hook.
@@ -117,7 +123,8 @@ func (j Job) GroupName() string {
 	return j.Group
 }
 
-// HeldUntil is how long the job alone keeps its node closed. A planned one can be called off, but not in mid-slice.
+// HeldUntil is how long the job alone keeps its node closed.
+// A planned one can be called off, but not during an invocation.
 func (j Job) HeldUntil(now time.Time) time.Time {
 	if j.Planned {
 		return now.Add(topology.Drain().Timeout)

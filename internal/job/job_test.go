@@ -19,14 +19,16 @@ const version1 = `{"lifeboatJob":1,"instance":"i-1","cluster":"c","node":"n","be
 	`"hook":{"group":"g","name":"h","token":"t","timeoutSeconds":300,"lastHeartbeat":"2026-03-01T12:00:00Z"}}`
 
 // withClocks is the same job as it is written today.
-var withClocks = strings.Replace(version1, `"expires"`, `"reclaim":{"at":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z"},"expires"`, 1)
+var withClocks = strings.Replace(version1, `"expires"`,
+	`"reclaim":{"at":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z"},"expires"`, 1)
 
 func spotAt(sent, now time.Time) Job {
 	return NewSpot("i-1", "c", deadline.Notice{At: sent, Deadline: sent.Add(2 * time.Minute)}, now)
 }
 
 func hookedAt(sent time.Time, drainTimeout time.Duration) Job {
-	return NewHooked("i-1", "c", Hook{Group: "g", Name: "h", TimeoutSeconds: 60}, NewHookClock(sent, drainTimeout, GlobalTimeout(time.Minute)), sent)
+	return NewHooked("i-1", "c", Hook{Group: "g", Name: "h", TimeoutSeconds: 60},
+		NewHookClock(sent, drainTimeout, GlobalTimeout(time.Minute)), sent)
 }
 
 func TestVersion1IsReadAndWritten(t *testing.T) {
@@ -42,7 +44,8 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 		t.Errorf("got %s, %v", body, err)
 	}
 	hooked, err := Decode(strings.Replace(version1, `"spot":true,`, "", 1))
-	if diff := cmp.Diff(deadline.Notices{{At: noon, Deadline: noon.Add(2 * time.Minute)}}, hooked.Notices(noon)); err != nil || diff != "" {
+	diff := cmp.Diff(deadline.Notices{{At: noon, Deadline: noon.Add(2 * time.Minute)}}, hooked.Notices(noon))
+	if err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 	if got.GroupName() != "g" {
@@ -51,9 +54,12 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 }
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
-	body := strings.Replace(withClocks, `"hook"`, `"surged":true,"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z","emptied":"2026-03-01T12:00:03Z","graceEnds":"2026-03-01T12:00:04Z","returns":{"uid":2},`+
-		`"failedPatches":{"uid":1},"unreachable":"2026-03-01T12:00:05Z","nodeMissing":"2026-03-01T12:00:06Z","daemonsStopped":"2026-03-01T12:00:07Z",`+
-		`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"yields":3,"missed":true,"hook"`, 1)
+	body := strings.Replace(withClocks, `"hook"`,
+		`"surged":true,"stopped":true,"balanced":true,"excluded":"2026-03-01T12:00:02Z",`+
+			`"emptied":"2026-03-01T12:00:03Z","graceEnds":"2026-03-01T12:00:04Z","returns":{"uid":2},`+
+			`"failedPatches":{"uid":1},"unreachable":"2026-03-01T12:00:05Z","nodeMissing":"2026-03-01T12:00:06Z",`+
+			`"daemonsStopped":"2026-03-01T12:00:07Z",`+
+			`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"yields":3,"missed":true,"hook"`, 1)
 	body = strings.Replace(body, `"node"`, `"group":"g","paused":true,"node"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)
@@ -75,7 +81,8 @@ func TestJobThatCouldBeMisreadIsRefused(t *testing.T) {
 		{`:300`, `:0`, "hook lacks"},
 		{"{", "", "not a drain job"},
 	} {
-		if _, err := Decode(strings.Replace(version1, tc.from, tc.to, 1)); err == nil || !strings.Contains(err.Error(), tc.want) {
+		_, err := Decode(strings.Replace(version1, tc.from, tc.to, 1))
+		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}
 	}
@@ -97,7 +104,8 @@ func TestHookNeverExtendsASpotDeadline(t *testing.T) {
 	for _, hookAfter := range []time.Duration{-time.Minute, time.Minute} {
 		spot, hooked := spotAt(noon, noon), hookedAt(noon.Add(hookAfter), time.Hour)
 		for _, merged := range []Job{spot.Merge(hooked), hooked.Merge(spot)} {
-			if !merged.Deadline.Equal(spot.Deadline) || !merged.Cutoff().Equal(spot.Deadline) || !merged.Spot || merged.Hook == nil {
+			if !merged.Deadline.Equal(spot.Deadline) ||
+				!merged.Cutoff().Equal(spot.Deadline) || !merged.Spot || merged.Hook == nil {
 				t.Errorf("merged = %+v, want spot's deadline and the hook", merged)
 			}
 		}
@@ -139,7 +147,8 @@ func TestPauseStopsAHooksClockUpToAWSsLimitButNotSpots(t *testing.T) {
 		// The event comes again, and sweep finds the hook too.
 		j = hookedAt(noon, 30*time.Minute).Merge(stored).Merge(hookedAt(at(minute), 30*time.Minute))
 		j.Tick(at(minute))
-		if n := j.Notices(at(minute)); err != nil || !j.Deadline.Equal(want) || !n.Deadline().Equal(want) || !j.Expires.After(want) {
+		n := j.Notices(at(minute))
+		if err != nil || !j.Deadline.Equal(want) || !n.Deadline().Equal(want) || !j.Expires.After(want) {
 			t.Errorf("at minute %d: got %+v and %v, want the deadline %v", minute, j, err, want)
 		}
 	}

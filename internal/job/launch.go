@@ -14,7 +14,8 @@ type Launch struct {
 	Sent    time.Time `json:"sent"`
 	Began   time.Time `json:"began"`
 	Expires time.Time `json:"expires"`
-	// Returning is whether the event says that the instance has run before, and IntoPool whether it is bound for a warm pool.
+	// Returning is whether the event says that the instance has run before, and IntoPool whether it is
+	// bound for a warm pool.
 	Returning bool `json:"returning,omitempty"`
 	IntoPool  bool `json:"intoPool,omitempty"`
 	// Hook is nil once the action is over.
@@ -41,7 +42,10 @@ func NewLaunch(instance string, hook Hook, sent time.Time, readyTimeout time.Dur
 	if sent.After(now) {
 		sent = now
 	}
-	return Launch{Instance: instance, Group: hook.Group, Sent: sent, Began: now, Expires: later(sent.Add(readyTimeout), now).Add(lifetime), Hook: &hook}
+	return Launch{
+		Instance: instance, Group: hook.Group, Sent: sent, Began: now,
+		Expires: later(sent.Add(readyTimeout), now).Add(lifetime), Hook: &hook,
+	}
 }
 
 // Subject implements Queued.

@@ -31,7 +31,9 @@ func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
 		}}},
 	}}
-	for _, field := range [][2]string{{"labels", "{}"}, {"annotations", "{}"}, {"ownerReferences", "[]"}, {"finalizers", "[]"}} {
+	for _, field := range [][2]string{
+		{"labels", "{}"}, {"annotations", "{}"}, {"ownerReferences", "[]"}, {"finalizers", "[]"},
+	} {
 		for _, side := range [][2]string{{"old", "oldObject"}, {"new", "object"}} {
 			spec.Variables = append(spec.Variables, admissionv1.Variable{
 				Name: side[0] + "_" + field[0], Expression: fmt.Sprintf("%s.metadata.?%s.orValue(%s)", side[1], field[0], field[1]),

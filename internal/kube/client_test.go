@@ -53,7 +53,8 @@ clusters: [{name: a, cluster: {server: "http://127.0.0.1:1"}}, {name: b, cluster
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Kubeconfig([]config.Cluster{{Name: "blue"}, {Name: "red"}}); err == nil || !strings.Contains(err.Error(), `no context named "red"`) {
+	if _, err := Kubeconfig([]config.Cluster{{Name: "blue"}, {Name: "red"}}); err == nil ||
+		!strings.Contains(err.Error(), `no context named "red"`) {
 		t.Errorf("with a context missing: %v", err)
 	}
 	locate, err := Kubeconfig([]config.Cluster{{Name: "blue"}, {Name: "green"}})

@@ -56,12 +56,13 @@ type eksTokens struct {
 func (t eksTokens) Token() (*oauth2.Token, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), signTimeout)
 	defer cancel()
-	signed, err := t.signer.PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{}, sts.WithPresignClientFromClientOptions(
-		sts.WithAPIOptions(
-			smithyhttp.SetHeaderValue("x-k8s-aws-id", t.cluster),
-			// EKS demands this parameter, and ignores its value.
-			smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
-		)))
+	signed, err := t.signer.PresignGetCallerIdentity(ctx,
+		&sts.GetCallerIdentityInput{}, sts.WithPresignClientFromClientOptions(
+			sts.WithAPIOptions(
+				smithyhttp.SetHeaderValue("x-k8s-aws-id", t.cluster),
+				// EKS demands this parameter, and ignores its value.
+				smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
+			)))
 	if err != nil {
 		return nil, fmt.Errorf("signing a token for cluster %q: %w", t.cluster, err)
 	}

@@ -62,7 +62,8 @@ func (c *Client) NodesOf(ctx context.Context, instances []string, selector strin
 	found := map[string]*corev1.Node{}
 	err := c.EachNode(ctx, selector, func(node *corev1.Node) {
 		id := InstanceOf(node)
-		if slices.Contains(instances, id) && (found[id] == nil || found[id].CreationTimestamp.Before(&node.CreationTimestamp)) {
+		if slices.Contains(instances, id) &&
+			(found[id] == nil || found[id].CreationTimestamp.Before(&node.CreationTimestamp)) {
 			found[id] = node
 		}
 	})
@@ -125,5 +126,6 @@ func IsOpen(node *corev1.Node) bool {
 
 // IsControlPlane goes by the labels that kubeadm and kops set.
 func IsControlPlane(node *corev1.Node) bool {
-	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") || metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/master")
+	return metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") ||
+		metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/master")
 }

@@ -10,7 +10,10 @@ import (
 )
 
 // each gives every item memory of its own, so that one that is kept does not keep its page alive.
-func each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(T)) error {
+func each[T, L runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error),
+	options metav1.ListOptions, visit func(T),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})

@@ -82,7 +82,8 @@ func (p *Pool) connect(ctx context.Context, name string) (*entry, error) {
 	e := &entry{located: time.Now().Round(0)}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return watchful{next, e} })
 	if config.Proxy == nil {
-		// This is the default. Naming it keeps client-go from sharing one transport, and its dead connections, with the last client.
+		// This is the default. Naming it keeps client-go from sharing one transport, and its dead connections,
+		// with the last client.
 		config.Proxy = http.ProxyFromEnvironment
 	}
 	e.client, err = NewClient(config, DefaultQPS)

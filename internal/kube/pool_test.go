@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-func TestConnectionIsKeptBetweenSlicesButNotPastARestOrAFailure(t *testing.T) {
+func TestConnectionIsKeptBetweenInvocationsButNotPastARestOrAFailure(t *testing.T) {
 	var opened atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	server.EnableHTTP2, server.Config.ConnState = true, func(_ net.Conn, state http.ConnState) {

@@ -20,19 +20,22 @@ func (c *Client) MissingRights(ctx context.Context, rules []rbacv1.PolicyRule) (
 		for _, name := range rule.Resources {
 			resource, subresource, _ := strings.Cut(name, "/")
 			for _, verb := range rule.Verbs {
-				wanted = append(wanted, authorizationv1.ResourceAttributes{Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource})
+				wanted = append(wanted, authorizationv1.ResourceAttributes{
+					Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource,
+				})
 			}
 		}
 	}
-	missing, err := parallel.Map(wanted, parallel.Unlimited, func(right authorizationv1.ResourceAttributes) (string, error) {
-		review := &authorizationv1.SelfSubjectAccessReview{}
-		review.Spec.ResourceAttributes = &right
-		review, err := c.Authorization.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-		if err != nil || review.Status.Allowed {
-			return "", err
-		}
-		return right.Verb + " " + strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/"), nil
-	})
+	missing, err := parallel.Map(wanted, parallel.Unlimited,
+		func(right authorizationv1.ResourceAttributes) (string, error) {
+			review := &authorizationv1.SelfSubjectAccessReview{}
+			review.Spec.ResourceAttributes = &right
+			review, err := c.Authorization.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			if err != nil || review.Status.Allowed {
+				return "", err
+			}
+			return right.Verb + " " + strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/"), nil
+		})
 	if err != nil {
 		return nil, fmt.Errorf("asking which rights you have: %w", err)
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 )
 
-// Deployed locates each cluster as the functions do: by its kubeconfig in Secrets Manager if it has one, and else through EKS.
+// Deployed locates each cluster as the functions do: by its kubeconfig in Secrets Manager if it has one,
+// and else through EKS.
 func Deployed(account aws.Config, settings config.Config) Locator {
 	eks, secrets := EKS(account), secretsmanager.NewFromConfig(account)
 	return func(ctx context.Context, name string) (*rest.Config, error) {
@@ -54,5 +55,6 @@ func selfContained(text []byte) (*rest.Config, error) {
 	case cmp.Or(server.CertificateAuthority, user.ClientCertificate, user.ClientKey, user.TokenFile) != "":
 		return nil, errors.New("refers to other files: store what `kubectl config view --minify --flatten` prints")
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	return clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext,
+		&clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }

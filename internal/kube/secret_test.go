@@ -38,7 +38,8 @@ func TestKubeconfigInASecretMustStandAlone(t *testing.T) {
 		changed("token: hunter2", "tokenFile: /proc/self/environ"):   "refers to other files",
 		changed("{server", "{certificate-authority: ca.crt, server"): "refers to other files",
 	} {
-		if _, err := selfContained([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := selfContained([]byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -64,7 +65,8 @@ func TestPoolTakesUpARotatedTokenAndKeepsItsClientWhileAWSFails(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := client.Core.Nodes().List(t.Context(), metav1.ListOptions{}); (err == nil) != works || located != wantLocated {
+		if _, err := client.Core.Nodes().List(t.Context(), metav1.ListOptions{}); (err == nil) != works ||
+			located != wantLocated {
 			t.Errorf("%s: got %v, after locating it %d times", when, err, located)
 		}
 	}

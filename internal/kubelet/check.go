@@ -34,10 +34,12 @@ func Check(node *corev1.Node, policy reserve.Policy) Finding {
 		return Finding{Result: Unknown, Reason: "it has not reported its size"}
 	}
 	f := Finding{Reserved: reserve.Resources{
-		CPU: capacity.CPU - allocatable.CPU, Memory: capacity.Memory - allocatable.Memory - hugePages(node), Storage: capacity.Storage - allocatable.Storage,
+		CPU: capacity.CPU - allocatable.CPU, Memory: capacity.Memory - allocatable.Memory - hugePages(node),
+		Storage: capacity.Storage - allocatable.Storage,
 	}}
 	wanted, err := policy.Reserve(reserve.Size{
-		CPUs: int(node.Status.Capacity.Cpu().Value()), Memory: capacity.Memory, MaxPods: int(node.Status.Capacity.Pods().Value()),
+		CPUs: int(node.Status.Capacity.Cpu().Value()), Memory: capacity.Memory,
+		MaxPods: int(node.Status.Capacity.Pods().Value()),
 	})
 	if err != nil {
 		f.Result, f.Reason = Unknown, err.Error()

@@ -19,7 +19,10 @@ type setting map[corev1.ResourceName]string
 
 // settingOf leaves out what is zero, which would override a value from the kubelet's other files.
 func settingOf(r reserve.Resources) setting {
-	s := setting{corev1.ResourceCPU: r.CPU.String(), corev1.ResourceMemory: r.Memory.String(), corev1.ResourceEphemeralStorage: r.Storage.String()}
+	s := setting{
+		corev1.ResourceCPU: r.CPU.String(), corev1.ResourceMemory: r.Memory.String(),
+		corev1.ResourceEphemeralStorage: r.Storage.String(),
+	}
 	maps.DeleteFunc(s, func(_ corev1.ResourceName, value string) bool { return value == "0" })
 	return s
 }

@@ -14,8 +14,12 @@ import (
 )
 
 var (
-	system = reserve.Reservation{Resources: reserve.Resources{CPU: 2000, Memory: 21 * reserve.Gi, Storage: reserve.Gi}, Field: reserve.SystemReserved}
-	kube   = reserve.Reservation{Resources: reserve.Resources{CPU: 70, Memory: 630 * reserve.MB}, Field: reserve.KubeReserved}
+	system = reserve.Reservation{
+		Resources: reserve.Resources{CPU: 2000, Memory: 21 * reserve.Gi, Storage: reserve.Gi}, Field: reserve.SystemReserved,
+	}
+	kube = reserve.Reservation{
+		Resources: reserve.Resources{CPU: 70, Memory: 630 * reserve.MB}, Field: reserve.KubeReserved,
+	}
 )
 
 func written(t *testing.T, write func(reserve.Reservation) ([]byte, error), r reserve.Reservation) string {
@@ -72,7 +76,8 @@ func TestShellReadsTheEnvironmentFile(t *testing.T) {
 	} {
 		script := written(t, Environment, r) + "echo $SYSTEM_RESERVED_CPU $SYSTEM_RESERVED_MEMORY $SYSTEM_RESERVED_ES / " +
 			"$KUBE_RESERVED_CPU $KUBE_RESERVED_MEMORY $KUBE_RESERVED_ES $KUBELET_RESERVED_ARGS"
-		if got, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput(); string(got) != want || err != nil {
+		got, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput()
+		if string(got) != want || err != nil {
 			t.Errorf("got %q, %v", got, err)
 		}
 	}

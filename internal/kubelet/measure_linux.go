@@ -11,8 +11,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
-// Measure sees this machine as its kubelet will: all online CPUs, whichever this process may run on, and all usable memory.
-// The disk is the one under /var/lib, where the kubelet keeps its files by default.
+// Measure sees this machine as its kubelet will: all online CPUs, whichever this process may run on, and all usable
+// memory. The disk is the one under /var/lib, where the kubelet keeps its files by default.
 func Measure() (size reserve.Size, disk reserve.Bytes, err error) {
 	online, err := os.ReadFile("/sys/devices/system/cpu/online")
 	if err != nil {
@@ -34,5 +34,7 @@ func Measure() (size reserve.Size, disk reserve.Bytes, err error) {
 	if err := syscall.Statfs("/var/lib", &filesystem); err != nil {
 		return size, 0, fmt.Errorf("measuring /var/lib: %w", err)
 	}
-	return reserve.Size{CPUs: cpus.Size(), Memory: reserve.Bytes(kibibytes << 10)}, reserve.Bytes(filesystem.Blocks) * reserve.Bytes(filesystem.Frsize), nil
+	return reserve.Size{
+		CPUs: cpus.Size(), Memory: reserve.Bytes(kibibytes << 10),
+	}, reserve.Bytes(filesystem.Blocks) * reserve.Bytes(filesystem.Frsize), nil
 }

@@ -48,8 +48,12 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 		}},
 	}}
 	w.ReplicaSets = []*appsv1.ReplicaSet{{
-		ObjectMeta: metav1.ObjectMeta{UID: "ReplicaSet", OwnerReferences: []metav1.OwnerReference{{UID: "deployment", Controller: new(true)}}},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: new(replicas), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{HashLabel: "abc"}}},
+		ObjectMeta: metav1.ObjectMeta{
+			UID: "ReplicaSet", OwnerReferences: []metav1.OwnerReference{{UID: "deployment", Controller: new(true)}},
+		},
+		Spec: appsv1.ReplicaSetSpec{
+			Replicas: new(replicas), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{HashLabel: "abc"}},
+		},
 	}}
 	for i, node := range nodes {
 		pod := makeReady(w.add(string(rune('a'+i)), node), noon.Add(-time.Hour))
@@ -81,7 +85,9 @@ func (w *world) addNodes(nodes ...string) {
 	w.nodes = map[string]*corev1.Node{}
 	for _, node := range nodes {
 		name, zone, _ := strings.Cut(node, "/")
-		w.nodes[name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+		w.nodes[name] = &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
+		}
 		if zone != "" {
 			w.nodes[name].Labels["zone"] = zone
 		}
@@ -109,7 +115,9 @@ func adopt(pod *corev1.Pod, kind string) *corev1.Pod {
 }
 
 func makeReady(pod *corev1.Pod, since time.Time) *corev1.Pod {
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}}
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)},
+	}
 	return pod
 }
 

@@ -15,26 +15,33 @@ func ofApp(app string) *metav1.LabelSelector {
 
 func repelling(app string) corev1.PodSpec {
 	return corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "zone", LabelSelector: ofApp(app)}},
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: "zone", LabelSelector: ofApp(app)},
+		},
 	}}}
 }
 
 func attracting() corev1.PodSpec {
 	return corev1.PodSpec{Affinity: &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: ofApp("web")}},
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: ofApp("web")},
+		},
 	}}}
 }
 
 func spreading(key string, minDomains int32) corev1.PodSpec {
 	return corev1.PodSpec{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
-		MaxSkew: 1, TopologyKey: key, MinDomains: &minDomains, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: ofApp("web"),
+		MaxSkew: 1, TopologyKey: key, MinDomains: &minDomains,
+		WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: ofApp("web"),
 	}}}
 }
 
 // refuse has the scheduler find no node for a pod.
 func refuse(pod *corev1.Pod, spec corev1.PodSpec, message string) {
 	pod.Spec = spec
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: message}}
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: message},
+	}
 }
 
 func (w *world) refuseCreation(message string) {
@@ -76,7 +83,9 @@ func TestOnlyAReplacementThatItsOldPodBlocksIsGivenUpOnEarly(t *testing.T) {
 		"a new node that has no zone yet":  {scheduler(spreading("zone", 2), "new"), Wait},
 		"a full quota":                     {creation("exceeded quota: pods"), FallBack},
 		"a refusal that no eviction mends": {creation("violates PodSecurity"), Wait},
-		"a quota that has since made room": {func(w *world, _ *corev1.Pod) { w.refuseCreation("exceeded quota: pods") }, Wait},
+		"a quota that has since made room": {func(w *world, _ *corev1.Pod) {
+			w.refuseCreation("exceeded quota: pods")
+		}, Wait},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1, "leaving")
@@ -89,7 +98,9 @@ func TestOnlyAReplacementThatItsOldPodBlocksIsGivenUpOnEarly(t *testing.T) {
 }
 
 func TestPodThatBlocksTheOnlyNodeWithRoomIsEvictedAtTheTimeoutEvenByHand(t *testing.T) {
-	for message, want := range map[string]Verb{"1 Insufficient cpu, 1 node(s) didn't match pod anti-affinity rules": FallBack, "2 Insufficient cpu": GiveUp} {
+	for message, want := range map[string]Verb{
+		"1 Insufficient cpu, 1 node(s) didn't match pod anti-affinity rules": FallBack, "2 Insufficient cpu": GiveUp,
+	} {
 		w := newWorld(t, 1, "leaving").byHand()
 		w.addNodes("leaving/a", "spare/a", "full/b")
 		refuse(w.release("a"), repelling("web"), message)

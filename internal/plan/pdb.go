@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
 
@@ -36,7 +37,12 @@ func (n *Namespace) healthOf(b *pdb) health {
 			expected += w.replicas()
 		}
 	}
-	if b.Spec.MaxUnavailable != nil {
+	switch {
+	case expected == 0 && (b.Spec.MinAvailable == nil || b.Spec.MinAvailable.Type == intstr.String):
+		// Pods with no controller give it no total to count from, so it allows nothing.
+		// https://kubernetes.io/docs/tasks/run-application/configure-pdb/#arbitrary-controllers-and-selectors
+		return health{healthy, healthy}
+	case b.Spec.MaxUnavailable != nil:
 		return health{healthy, max(0, expected-scaled(b.Spec.MaxUnavailable, expected))}
 	}
 	return health{healthy, scaled(b.Spec.MinAvailable, expected)}
@@ -154,7 +160,7 @@ func (p planner) pdbMayRecover(pod *corev1.Pod) bool {
 // caveat says how a PodDisruptionBudget stands in the way of the pod's action, if one does.
 func (p planner) caveat(pod *corev1.Pod, action Action) string {
 	name := map[Action]string{ToSurge: p.pdbInDeficit(pod, 0), ToEvict: p.exhaustedPDB(pod)}[action]
-	if name == "" || !isReady(pod) {
+	if name == "" || !isReady(pod) && (action == ToSurge || !p.pdbHoldsUnready(pod)) {
 		return ""
 	}
 	return "budget " + name + " would not let it go now"

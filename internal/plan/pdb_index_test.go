@@ -25,9 +25,13 @@ func TestIndexFindsWhatHoldingEveryPodAgainstEveryBudgetWould(t *testing.T) {
 	var pods []*corev1.Pod
 	var w world
 	for i := range 100 {
-		selector := []*metav1.LabelSelector{nil, {MatchLabels: labels()}, {MatchLabels: labels(), MatchExpressions: []metav1.LabelSelectorRequirement{
-			{Key: "key-0", Operator: metav1.LabelSelectorOpDoesNotExist},
-		}}}[i%3]
+		selector := []*metav1.LabelSelector{
+			nil,
+			{MatchLabels: labels()},
+			{MatchLabels: labels(), MatchExpressions: []metav1.LabelSelectorRequirement{
+				{Key: "key-0", Operator: metav1.LabelSelectorOpDoesNotExist},
+			}},
+		}[i%3]
 		pods = append(pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels()}})
 		w.addPDB(fmt.Sprintf("%03d", i), policyv1.PodDisruptionBudgetSpec{})
 		w.PDBs[i].Spec.Selector = selector

@@ -208,7 +208,9 @@ func TestPodThatKeepsComingBackIsGivenUpOn(t *testing.T) {
 			w.byHand()
 		}
 		landed := makeReady(w.release("a"), noon)
-		landed.Spec = corev1.PodSpec{NodeName: "leaving", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+		landed.Spec = corev1.PodSpec{
+			NodeName: "leaving", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		}
 		w.expect(Wait)
 		w.expectOf(landed.Name, Release)
 
@@ -224,7 +226,9 @@ func TestPodThatKeepsComingBackIsGivenUpOn(t *testing.T) {
 func TestReadyReplacementIsNotEvictedWhileAnotherDrainMayCountOnIt(t *testing.T) {
 	w := newWorld(t, 1, "leaving")
 	landed := w.release("a")
-	landed.Spec = corev1.PodSpec{NodeName: "just-marked", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	landed.Spec = corev1.PodSpec{
+		NodeName: "just-marked", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+	}
 	w.expectOf(landed.Name, Evict)
 
 	makeReady(landed, noon)

@@ -57,7 +57,9 @@ func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
 	w := p.workloadOf(pod)
 	_, undoReason := p.undoing(pod)
 	s := surge{planner: p, pod: pod, w: w, record: record, obstacle: p.obstacle(pod)}
-	s.counted = matching(w.owned, func(other *corev1.Pod) bool { return undoReason != "" || !p.landedOnLeavingNode(other) })
+	s.counted = matching(w.owned, func(other *corev1.Pod) bool {
+		return undoReason != "" || !p.landedOnLeavingNode(other)
+	})
 	// In a workload that was short, the floor can be reached by a pod that was already starting, and is no replacement.
 	uncreated := max(0, replicasOf(w.replicaSets[record.Hash])-len(withHash(w.owned, record.Hash)))
 	withReplacements := uncreated + count(s.counted, func(other *corev1.Pod) bool {

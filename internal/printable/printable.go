@@ -20,7 +20,8 @@ func Text(text string) string {
 	}, text)
 }
 
-// JSON escapes the control and formatting characters that JSON encoders let through. Each write must hold whole characters.
+// JSON escapes the control and formatting characters that JSON encoders let through.
+// Each write must hold whole characters.
 func JSON(w io.Writer) io.Writer { return escaper{w} }
 
 type escaper struct{ w io.Writer }

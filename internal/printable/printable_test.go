@@ -14,7 +14,8 @@ func TestJSONKeepsItsValuesAndShowsNoControlCharacter(t *testing.T) {
 	}
 	var read string
 	err := json.Unmarshal([]byte(written.String()), &read)
-	if want := `"café \u001b[2J \u007f \u009b \u202e \udb40\udc41"` + "\n"; err != nil || read != value || written.String() != want {
+	want := `"café \u001b[2J \u007f \u009b \u202e \udb40\udc41"` + "\n"
+	if err != nil || read != value || written.String() != want {
 		t.Errorf("wrote %q, and read %q back: %v", written.String(), read, err)
 	}
 }

@@ -47,7 +47,8 @@ type Cluster struct {
 	MissingRights []string `json:"missingRights,omitempty"`
 	// OutdatedPolicy is whether its admission policy is that of an earlier release.
 	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
-	// Rivals has one pod for each namespace in which another drainer runs. RivalsUnknown is why they could not be looked for.
+	// Rivals has one pod for each namespace in which another drainer runs.
+	// RivalsUnknown is why they could not be looked for.
 	Rivals        []string `json:"rivals,omitempty"`
 	RivalsUnknown string   `json:"rivalsUnknown,omitempty"`
 }
@@ -104,10 +105,12 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 
 // rivals goes by the labels that their charts, and kops, give the pods.
 func rivals(ctx context.Context, client *kube.Client) ([]string, error) {
-	const names = "aws-node-termination-handler, lifecycle-manager, k8s-spot-termination-handler, kube-spot-termination-notice-handler"
+	const names = "aws-node-termination-handler, lifecycle-manager, " +
+		"k8s-spot-termination-handler, kube-spot-termination-notice-handler"
 	var found, namespaces []string
 	for _, key := range []string{"app.kubernetes.io/name", "k8s-app", "app"} {
-		pods, err := client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).List(ctx, metav1.ListOptions{LabelSelector: key + " in (" + names + ")"})
+		pods, err := client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).List(ctx,
+			metav1.ListOptions{LabelSelector: key + " in (" + names + ")"})
 		if err != nil {
 			return nil, err
 		}

@@ -2,8 +2,12 @@ package reserve
 
 // GKE's tiers, which the others have borrowed in part.
 var (
-	cpuTiers    = Scale[MilliCPU]{Tiers: []Tier[MilliCPU]{{CPU, 6 * Percent}, {2 * CPU, Percent}, {4 * CPU, Percent / 2}, {0, Percent / 4}}}
-	memoryTiers = Scale[Bytes]{Tiers: []Tier[Bytes]{{4 * Gi, 25 * Percent}, {8 * Gi, 20 * Percent}, {16 * Gi, 10 * Percent}, {128 * Gi, 6 * Percent}, {0, 2 * Percent}}}
+	cpuTiers = Scale[MilliCPU]{
+		Tiers: []Tier[MilliCPU]{{CPU, 6 * Percent}, {2 * CPU, Percent}, {4 * CPU, Percent / 2}, {0, Percent / 4}},
+	}
+	memoryTiers = Scale[Bytes]{Tiers: []Tier[Bytes]{
+		{4 * Gi, 25 * Percent}, {8 * Gi, 20 * Percent}, {16 * Gi, 10 * Percent}, {128 * Gi, 6 * Percent}, {0, 2 * Percent},
+	}}
 )
 
 // openShift is the formula of 4.21. Like OpenShift's script, it counts memory in whole GiB.
@@ -34,7 +38,9 @@ func eks(size Size) Resources {
 }
 
 // aksCPU joins the points that AKS publishes, and goes on in a straight line past the last, at 64 vCPUs.
-var aksCPU = Scale[MilliCPU]{Tiers: []Tier[MilliCPU]{{CPU, 6 * Percent}, {2 * CPU, 4 * Percent}, {4 * CPU, 2 * Percent}, {0, Percent}}}
+var aksCPU = Scale[MilliCPU]{
+	Tiers: []Tier[MilliCPU]{{CPU, 6 * Percent}, {2 * CPU, 4 * Percent}, {4 * CPU, 2 * Percent}, {0, Percent}},
+}
 
 func aks(size Size) Resources {
 	return Resources{CPU: aksCPU.of(size.cpu(), 0), Memory: min((20*Bytes(size.MaxPods)+50)*MB, (size.Memory / 4).Down())}

@@ -18,7 +18,9 @@ func printsAsItReads[T ~int | ~int64](t *testing.T, parse func(string) (T, error
 }
 
 func FuzzAmounts(f *testing.F) {
-	for _, seed := range []string{"16Gi", "16 GB", "1.5", "250m", "110", "-1Mi", "1e999", "9223372036854775807Ki", "0.5%", ""} {
+	for _, seed := range []string{
+		"16Gi", "16 GB", "1.5", "250m", "110", "-1Mi", "1e999", "9223372036854775807Ki", "0.5%", "",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -31,7 +31,9 @@ type Scales struct {
 }
 
 func (s Scales) of(size Size) Resources {
-	return Resources{CPU: s.CPU.of(size.cpu(), size.MaxPods), Memory: s.Memory.of(size.Memory, size.MaxPods).Down(), Storage: s.Storage}
+	return Resources{
+		CPU: s.CPU.of(size.cpu(), size.MaxPods), Memory: s.Memory.of(size.Memory, size.MaxPods).Down(), Storage: s.Storage,
+	}
 }
 
 // Static is what holds when autoSystemReserved is off.

@@ -69,8 +69,10 @@ func (r Reservation) Entries() []Entry {
 
 // Reserve fails, and says why, if the machine would have nothing left for pods.
 func (p Profile) Reserve(size Size) (Reservation, error) {
-	if size.CPUs < 1 || size.CPUs > int(maxCPU/CPU) || size.Memory < 1 || size.Memory > maxBytes || size.MaxPods < 1 || size.MaxPods > maxPods {
-		return None(), fmt.Errorf("no machine has %d vCPUs, %s of memory and room for %d pods", size.CPUs, size.Memory, size.MaxPods)
+	if size.CPUs < 1 || size.CPUs > int(maxCPU/CPU) ||
+		size.Memory < 1 || size.Memory > maxBytes || size.MaxPods < 1 || size.MaxPods > maxPods {
+		return None(), fmt.Errorf("no machine has %d vCPUs, %s of memory and room for %d pods",
+			size.CPUs, size.Memory, size.MaxPods)
 	}
 	reservation := Reservation{Resources: p.of(size), Profile: p.Name, Field: p.Field}
 	if _, err := size.Allocatable(reservation.Resources); err != nil {
@@ -91,7 +93,8 @@ func (s Size) Allocatable(reserved ...Resources) (Room, error) {
 	case left.CPU <= 0:
 		return Room{}, fmt.Errorf("reserving %s of its %d vCPUs leaves nothing allocatable", sum.CPU, s.CPUs)
 	case left.Memory <= 0:
-		return Room{}, fmt.Errorf("reserving %s of its %s of memory, beside the kubelet's eviction threshold of %s, leaves nothing allocatable", sum.Memory, s.Memory, evictionThreshold)
+		return Room{}, fmt.Errorf("reserving %s of its %s of memory, beside the kubelet's eviction threshold of %s, "+
+			"leaves nothing allocatable", sum.Memory, s.Memory, evictionThreshold)
 	}
 	return left, nil
 }

@@ -23,7 +23,9 @@ func reserved(t *testing.T, name string, size Size) Reservation {
 
 func TestPublishedFigures(t *testing.T) {
 	// Five sizes of m5, and an r5.24xlarge.
-	sizes := []Size{{2, 8 * Gi, 29}, {4, 16 * Gi, 58}, {8, 32 * Gi, 58}, {16, 64 * Gi, 234}, {48, 192 * Gi, 234}, {96, 768 * Gi, 737}}
+	sizes := []Size{
+		{2, 8 * Gi, 29}, {4, 16 * Gi, 58}, {8, 32 * Gi, 58}, {16, 64 * Gi, 234}, {48, 192 * Gi, 234}, {96, 768 * Gi, 737},
+	}
 	cpu := func(r Reservation) string { return r.CPU.String() }
 	memory := func(r Reservation) string { return r.Memory.String() }
 	inGiB := func(r Reservation) string { return fmt.Sprintf("%.2f", float64(r.Memory)/float64(Gi)) }
@@ -103,7 +105,10 @@ func forRandomMachines(check func(random *rand.Rand, profile Profile, size Size)
 	for seed := range uint64(20_000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := Size{upTo(random, int(maxCPU/CPU)), upTo(random, maxBytes), upTo(random, maxPods)}
-		own := Profile{Name: fmt.Sprint("of seed ", seed), Own: &Scales{CPU: randomScale(random, maxCPU), Memory: randomScale(random, maxBytes)}}
+		own := Profile{
+			Name: fmt.Sprint("of seed ", seed),
+			Own:  &Scales{CPU: randomScale(random, maxCPU), Memory: randomScale(random, maxBytes)},
+		}
 		for _, profile := range append(BuiltIn(), own) {
 			check(random, profile, size)
 		}
@@ -114,7 +119,8 @@ func expectNoShrinking(t *testing.T, profile Profile, small, large Size) {
 	t.Helper()
 	before, tooSmall := profile.Reserve(small)
 	after, refused := profile.Reserve(large)
-	if tooSmall == nil && refused == nil && (after.CPU < before.CPU || after.Memory < before.Memory || after.Storage < before.Storage) {
+	if tooSmall == nil && refused == nil &&
+		(after.CPU < before.CPU || after.Memory < before.Memory || after.Storage < before.Storage) {
 		t.Fatalf("profile %s: %v gets %v, but %v gets %v", profile.Name, small, before, large, after)
 	}
 }
@@ -156,7 +162,9 @@ func TestSomethingIsLeftAllocatableOrTheErrorSaysWhyNot(t *testing.T) {
 }
 
 func TestImpossibleMachineIsRefused(t *testing.T) {
-	for _, size := range []Size{{0, Gi, 1}, {1, -Gi, 1}, {1, 8 * Gi, 0}, {1 << 62, 8 * Gi, 1}, {1, 1 << 62, 1}, {1, 8 * Gi, 1 << 62}} {
+	for _, size := range []Size{
+		{0, Gi, 1}, {1, -Gi, 1}, {1, 8 * Gi, 0}, {1 << 62, 8 * Gi, 1}, {1, 1 << 62, 1}, {1, 8 * Gi, 1 << 62},
+	} {
 		if _, err := DefaultProfile().Reserve(size); err == nil || !strings.Contains(err.Error(), "no machine has") {
 			t.Errorf("%v: got %v", size, err)
 		}
@@ -170,7 +178,8 @@ func TestFingerprintFollowsEverySetting(t *testing.T) {
 		{Profile: Static()},
 		{Profile: DefaultProfile(), MaxPods: 30},
 		{Profile: Profile{Name: "own", Field: KubeReserved, Own: &Scales{}}},
-		own(Scales{}), own(Scales{Storage: Gi}), own(Scales{CPU: cpuTiers}), own(Scales{CPU: aksCPU}), own(Scales{Memory: memoryTiers}),
+		own(Scales{}), own(Scales{Storage: Gi}), own(Scales{CPU: cpuTiers}),
+		own(Scales{CPU: aksCPU}), own(Scales{Memory: memoryTiers}),
 	}
 	seen := map[string]bool{}
 	for _, policy := range policies {

@@ -8,7 +8,10 @@ import (
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
 	for want, texts := range map[Bytes][]string{
-		16 * Gi:        {"16Gi", "16GiB", "16 GB", "16384Mi", "16gb", "16gi", " 16\u00a0GiB\r", "16.0Gi", "+16Gi", "16777216 kB", "16384 MB", "17179869184B"},
+		16 * Gi: {
+			"16Gi", "16GiB", "16 GB", "16384Mi", "16gb", "16gi", " 16\u00a0GiB\r", "16.0Gi", "+16Gi",
+			"16777216 kB", "16384 MB", "17179869184B",
+		},
 		Gi / 2:         {"0.5Gi", ".5 GB"},
 		1024 * Gi:      {"1Ti", "1 TB"},
 		16_000_000_000: {"16G", "16000M"},

@@ -2,7 +2,8 @@ package roll
 
 import "slices"
 
-const lastTarget = "detaching it would leave its group's load balancers with no target: add an instance to the group, or allow maxUnavailable"
+const lastTarget = "detaching it would leave its group's load balancers with no target: " +
+	"add an instance to the group, or allow maxUnavailable"
 
 // admit gives the free turns to the most urgent of the due machines, and surges where it may.
 func (p *planner) admit() {
@@ -52,7 +53,8 @@ func (g Group) isLastTarget(m Machine) bool {
 // isBusy is whether something is under way that will free a turn, or that is reported itself.
 func (g Group) isBusy(c Clock) bool {
 	return slices.ContainsFunc(g.Machines, func(m Machine) bool {
-		return m.isSurged() || m.at(Draining) || m.State.Ends() || m.State.Stays() && !m.Ready && c.Now.Sub(m.Launched) < c.Patience
+		return m.isSurged() || m.at(Draining) || m.State.Ends() ||
+			m.State.Stays() && !m.Ready && c.Now.Sub(m.Launched) < c.Patience
 	})
 }
 

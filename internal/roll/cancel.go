@@ -4,7 +4,8 @@ package roll
 type Shrink struct {
 	// Unlaunched is how far to lower the desired capacity.
 	Unlaunched int
-	// Discard lists replacements to terminate, each with its place. Left to itself, the group might keep them and remove an old node.
+	// Discard lists replacements to terminate, each with its place.
+	// Left to itself, the group might keep them and remove an old node.
 	Discard []string
 }
 
@@ -12,7 +13,8 @@ type Shrink struct {
 // group then shrinks by the replacements that never became nodes. One that did may hold pods, and stays.
 func (p *planner) takeBack() Shrink {
 	returning := p.those(func(m Machine) bool {
-		return m.isSurged() && !m.Untouchable && !m.at(Reclaimed) && (m.at(Returning) || !m.IsDue()) && p.steps[m.ID].Act != Terminate
+		return m.isSurged() && !m.Untouchable && !m.at(Reclaimed) &&
+			(m.at(Returning) || !m.IsDue()) && p.steps[m.ID].Act != Terminate
 	})
 	before := p.Desired
 	var outside []Machine
@@ -49,7 +51,8 @@ func (p *planner) takeBack() Shrink {
 		if i < room {
 			step.Act = Attach
 		} else if m.at(Returning) && room <= 0 {
-			step.Record.HeldUp = "its group has no room to take it back: raise the group's maximum size, or drain and terminate it yourself"
+			step.Record.HeldUp = "its group has no room to take it back: " +
+				"raise the group's maximum size, or drain and terminate it yourself"
 		}
 		p.take(step)
 	}
@@ -62,7 +65,8 @@ func (p *planner) shrinkBy(most int) Shrink {
 	shrink := Shrink{Unlaunched: max(0, min(most, unlaunched))}
 	first := p.firstAdmission(p.Clock)
 	for _, m := range p.Machines {
-		if m.State.Stays() && !m.isSurged() && !m.Untouchable && !m.Ready && !m.Launched.Before(first) && shrink.Unlaunched+len(shrink.Discard) < most {
+		if m.State.Stays() && !m.isSurged() && !m.Untouchable &&
+			!m.Ready && !m.Launched.Before(first) && shrink.Unlaunched+len(shrink.Discard) < most {
 			shrink.Discard = append(shrink.Discard, m.ID)
 		}
 	}

@@ -15,7 +15,9 @@ func FuzzTags(f *testing.F) {
 	f.Add("roll since="+at+" newer=1", "reclaimed", "g")
 	f.Add("roll since=0001-01-01T00:00:00Z", "", "")
 	f.Fuzz(func(t *testing.T, due, replacing, from string) {
-		record, err := Read(map[string]string{topology.DueTag: due, topology.ReplacingTag: replacing, topology.DetachedTag: from})
+		record, err := Read(map[string]string{
+			topology.DueTag: due, topology.ReplacingTag: replacing, topology.DetachedTag: from,
+		})
 		if err != nil {
 			if record != (Record{DetachedFrom: from}) {
 				t.Fatalf("unreadable tags gave %+v", record)

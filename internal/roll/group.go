@@ -46,7 +46,8 @@ type Machine struct {
 	Stopped  bool
 	// Ready is whether it has a node that takes pods, and Doomed whether a notice has closed that node.
 	Ready, Doomed bool
-	// Untouchable is whether it is a stranger, or has tags that were not understood. It is counted, and left alone.
+	// Untouchable is whether it was not given to lifeboat, or has tags that were not understood.
+	// It is counted, and left alone.
 	Untouchable bool
 	// Refusal is why its drain would not start, if that is known.
 	Refusal string
@@ -125,7 +126,8 @@ func (g Group) firstAdmission(c Clock) time.Time {
 func (g Group) brokenAt(c Clock) func(Machine) bool {
 	first := g.firstAdmission(c)
 	return func(m Machine) bool {
-		return m.isPlaced() && m.IsDue() && !m.Ready && !m.at(Draining) && m.Launched.Before(first) && c.Now.Sub(m.Launched) >= c.Patience
+		return m.isPlaced() && m.IsDue() && !m.Ready &&
+			!m.at(Draining) && m.Launched.Before(first) && c.Now.Sub(m.Launched) >= c.Patience
 	}
 }
 
@@ -138,6 +140,7 @@ func (g Group) unavailable() int {
 
 // byUrgency is the same for all who look, so that two writers at once admit the same machines.
 func byUrgency(a, b Machine) int {
-	return cmp.Or(rank.TrueFirst(!a.Ready, !b.Ready), rank.TrueFirst(!a.Due.By.IsZero(), !b.Due.By.IsZero()), a.Due.By.Compare(b.Due.By),
+	return cmp.Or(rank.TrueFirst(!a.Ready, !b.Ready),
+		rank.TrueFirst(!a.Due.By.IsZero(), !b.Due.By.IsZero()), a.Due.By.Compare(b.Due.By),
 		a.Due.Since.Compare(b.Due.Since), a.Launched.Compare(b.Launched), cmp.Compare(a.ID, b.ID))
 }

@@ -133,7 +133,8 @@ func (p *planner) carryOn(m Machine) {
 // drainReplaced counts replacements rather than pair them: a surged machine may go once its place is filled.
 func (p *planner) drainReplaced() {
 	isBroken := p.brokenAt(p.Clock)
-	missing := max(0, p.Desired-p.weigh(func(m Machine) bool { return m.isPlaced() && (m.Ready || m.at(Draining)) || isBroken(m) }))
+	missing := max(0,
+		p.Desired-p.weigh(func(m Machine) bool { return m.isPlaced() && (m.Ready || m.at(Draining)) || isBroken(m) }))
 	surged := p.those(func(m Machine) bool {
 		return m.isSurged() && m.IsDue() && !m.Stopped && !m.Doomed && !m.at(Reclaimed) && !m.at(Returning)
 	})
@@ -145,7 +146,8 @@ func (p *planner) drainReplaced() {
 		replaced, late := i < len(surged)-missing, p.Now.Sub(m.Progress.Admitted) >= p.Patience
 		switch {
 		case m.at(Draining):
-		case m.State == Outside && (replaced && !m.rests(p.Clock) && !p.Paused || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
+		case m.State == Outside &&
+			(replaced && !m.rests(p.Clock) && !p.Paused || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
 			p.take(Step{ID: m.ID, Record: m.At(Draining, p.Now), Act: Drain})
 		case m.rests(p.Clock):
 		case p.Paused:

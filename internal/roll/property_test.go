@@ -100,7 +100,8 @@ func TestARollKeepsItsLimitsAndEndsWhereverItIsKilledOrCancelled(t *testing.T) {
 			w.tick()
 			switch serving := w.count(func(m Machine) bool { return m.Ready }); {
 			case len(w.Machines) > size+surge, serving < size-unavailable:
-				t.Fatalf("seed %d: %d machines of which %d serve, for a size of %d +%d -%d", seed, len(w.Machines), serving, size, surge, unavailable)
+				t.Fatalf("seed %d: %d machines of which %d serve, for a size of %d +%d -%d",
+					seed, len(w.Machines), serving, size, surge, unavailable)
 			case w.count(func(m Machine) bool { return !m.State.Stays() && m.DetachedFrom == "" }) > 0:
 				t.Fatalf("seed %d: a machine is orphaned: %+v", seed, w.Machines)
 			case w.count(func(m Machine) bool { return m.State.Stays() }) > w.Desired:

@@ -111,8 +111,10 @@ func (r Record) Tags() map[string]string {
 func Read(tags map[string]string) (Record, error) {
 	r := Record{DetachedFrom: tags[topology.DetachedTag], HeldUp: tags[topology.HeldUpTag]}
 	err := errors.Join(
-		decode(tags, topology.DueTag, &r.Due.Cause, []Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
-		decode(tags, topology.ReplacingTag, &r.Progress.Stage, []Stage{Surging, Draining, Stalled, Reclaimed, Returning}, r.Progress.fields()),
+		decode(tags, topology.DueTag, &r.Due.Cause,
+			[]Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
+		decode(tags, topology.ReplacingTag, &r.Progress.Stage,
+			[]Stage{Surging, Draining, Stalled, Reclaimed, Returning}, r.Progress.fields()),
 	)
 	if err != nil {
 		return Record{DetachedFrom: r.DetachedFrom}, err

@@ -65,7 +65,8 @@ func (c *census) countOn(ctx context.Context, nodes []*corev1.Node) error {
 func (c *census) count(pod *corev1.Pod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h, stays := c.hosts[pod.Spec.NodeName]; stays && !plan.IsFinished(pod) && pod.CreationTimestamp.Time.Before(c.began) {
+	h, stays := c.hosts[pod.Spec.NodeName]
+	if stays && !plan.IsFinished(pod) && pod.CreationTimestamp.Time.Before(c.began) {
 		h.subtract(requestsOf(pod))
 	}
 	if c.leaving.Has(pod.Spec.NodeName) && (plan.Policy{}).NeedsRoom(pod) && !plan.ReleasedBefore(pod, c.began) {

@@ -52,7 +52,8 @@ func seekersOf(pods []*corev1.Pod) []seeker {
 		seekers[i] = seeker{pod, requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod)}
 	}
 	slices.SortFunc(seekers, func(a, b seeker) int {
-		return cmp.Or(b.requests.Memory().Cmp(*a.requests.Memory()), b.requests.Cpu().Cmp(*a.requests.Cpu()), cmp.Compare(a.pod.Name, b.pod.Name))
+		return cmp.Or(b.requests.Memory().Cmp(*a.requests.Memory()),
+			b.requests.Cpu().Cmp(*a.requests.Cpu()), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	return seekers
 }

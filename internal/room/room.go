@@ -17,7 +17,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
-// wave is how many nodes are read before a look at whether that is enough. So a cluster's size costs only if it is full.
+// wave is how many nodes are read before a look at whether that is enough.
+// So a cluster's size costs only if it is full.
 const wave = 32
 
 // podsPerRequest is about how many more pods in a list cost the API server as much as another request.
@@ -47,7 +48,8 @@ func (f Forecast) Warning() string {
 	if len(f.Unplaced) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of the %d pods will not fit on the remaining nodes, %s among them", len(f.Unplaced), f.Need.Pods, f.Unplaced[0])
+	return fmt.Sprintf("%d of the %d pods will not fit on the remaining nodes, %s among them",
+		len(f.Unplaced), f.Need.Pods, f.Unplaced[0])
 }
 
 // Compare reads the newest nodes first, which tend to be the emptiest.
@@ -69,8 +71,10 @@ func Compare(ctx context.Context, client *kube.Client, move Move) (Forecast, err
 	}
 	leaving = leaving[:min(len(leaving), wave)]
 	pods := newCensus(client, move.Began, staying, leaving)
-	// Where half of the nodes would be read anyway, or the cluster has few pods, one list costs less, and is large enough to be compressed.
-	if reads := len(move.Nodes) + len(leaving) + min(len(staying), wave); 2*reads >= all || client.HasAtMostPods(ctx, podsPerRequest*reads) {
+	// Where half of the nodes would be read anyway, or the cluster has few pods, one list costs less, and is large
+	// enough to be compressed.
+	reads := len(move.Nodes) + len(leaving) + min(len(staying), wave)
+	if 2*reads >= all || client.HasAtMostPods(ctx, podsPerRequest*reads) {
 		err = pods.countAll(ctx)
 	} else {
 		err = pods.countOn(ctx, leaving)
@@ -78,7 +82,9 @@ func Compare(ctx context.Context, client *kube.Client, move Move) (Forecast, err
 	if err != nil {
 		return Forecast{}, err
 	}
-	rivals := slices.DeleteFunc(seekersOf(pods.rivals), func(s seeker) bool { return !slices.ContainsFunc(staying, s.mayRunOn) })
+	rivals := slices.DeleteFunc(seekersOf(pods.rivals), func(s seeker) bool {
+		return !slices.ContainsFunc(staying, s.mayRunOn)
+	})
 	forecast.Nodes, forecast.Rivals = len(staying), len(rivals)
 
 	for nodes := range slices.Chunk(staying, wave) {
@@ -121,17 +127,22 @@ func stillSeeking(ctx context.Context, client *kube.Client, move Move) ([]*corev
 }
 
 // sortNodes finds the nodes that could take a seeker, and those that other drains are emptying.
-func sortNodes(ctx context.Context, client *kube.Client, move Move, seekers []seeker) (staying, leaving []*corev1.Node, all int, err error) {
+func sortNodes(
+	ctx context.Context, client *kube.Client, move Move, seekers []seeker,
+) (staying, leaving []*corev1.Node, all int, err error) {
 	err = client.EachNode(ctx, kube.AllNodes, func(node *corev1.Node) {
 		switch all++; {
 		case slices.Contains(move.Nodes, node.Name):
 		case node.Labels[mark.Leaving] != "":
 			leaving = append(leaving, essentials(node))
-		case !node.Spec.Unschedulable && kube.IsReady(node) && slices.ContainsFunc(seekers, func(s seeker) bool { return s.mayRunOn(node) }):
+		case !node.Spec.Unschedulable && kube.IsReady(node) &&
+			slices.ContainsFunc(seekers, func(s seeker) bool { return s.mayRunOn(node) }):
 			staying = append(staying, essentials(node))
 		}
 	})
-	slices.SortStableFunc(staying, func(a, b *corev1.Node) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	slices.SortStableFunc(staying, func(a, b *corev1.Node) int {
+		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
+	})
 	return staying, leaving, all, err
 }
 

@@ -71,20 +71,24 @@ type workload struct{ namespace, kind, name string }
 // workloadOf reads a Deployment's name off its ReplicaSet's, or off a released pod's owner.
 func workloadOf(pod *corev1.Pod) workload {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if i := slices.IndexFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "Deployment" }); i >= 0 {
+	i := slices.IndexFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "Deployment" })
+	if i >= 0 {
 		owner = &pod.OwnerReferences[i]
 	}
 	if owner == nil {
 		return workload{pod.Namespace, "Pod", pod.Name}
 	}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
+	name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if ok && owner.Kind == "ReplicaSet" {
 		return workload{pod.Namespace, "Deployment", name}
 	}
 	return workload{pod.Namespace, owner.Kind, owner.Name}
 }
 
 func stateOf(pod *corev1.Pod) state {
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 	if ready && pod.DeletionTimestamp == nil {
 		return serving
 	}

@@ -59,7 +59,8 @@ func (r *Recorder) open(ctx context.Context, pods typedcorev1.PodInterface) erro
 		r.history.find(&list.Items[i])
 	}
 	// A drain that is interrupted still settles its pods, which belongs in the picture.
-	watcher, err := watchtools.NewRetryWatcherWithContext(context.WithoutCancel(ctx), list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
+	watcher, err := watchtools.NewRetryWatcherWithContext(context.WithoutCancel(ctx), list.ResourceVersion,
+		&cache.ListWatch{WatchFuncWithContext: pods.Watch})
 	if err == nil {
 		r.watchers = append(r.watchers, watcher)
 	}

@@ -18,8 +18,10 @@ const (
 	longestLabel           = 48
 )
 
-const style = `text{font:10px sans-serif;fill:#444}.title{font-size:14px;font-weight:bold;fill:#111}.name{font-family:monospace;text-anchor:end}.tick{text-anchor:middle}` +
-	`line{stroke:#e2e2e2}.old .serving{fill:#56657a}.old .unready{fill:#c5ccd6}.new .serving{fill:#1f83d4}.new .unready{fill:#b5dbf7}.outage{fill:#e02424}.dip{fill:#f59a9a}`
+const style = `text{font:10px sans-serif;fill:#444}.title{font-size:14px;font-weight:bold;fill:#111}` +
+	`.name{font-family:monospace;text-anchor:end}.tick{text-anchor:middle}` +
+	`line{stroke:#e2e2e2}.old .serving{fill:#56657a}.old .unready{fill:#c5ccd6}.new .serving{fill:#1f83d4}` +
+	`.new .unready{fill:#b5dbf7}.outage{fill:#e02424}.dip{fill:#f59a9a}`
 
 type drawing struct {
 	bytes.Buffer
@@ -36,9 +38,11 @@ func (t Timeline) SVG(title string) []byte {
 		d.left, height = max(d.left, margin+letterWidth*len([]rune(t.label(r)))+6), height+r.height()
 	}
 	width := d.left + plotWidth + margin
-	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`, width, height)
+	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`,
+		width, height)
 	d.printf(`<title>%s</title><style>%s</style><rect width="100%%" height="100%%" fill="#fff"/>`, escaped(title), style)
-	d.printf(`<text class="title" x="%d" y="22">%s</text><text x="%[1]d" y="38">%[3]s</text>`, margin, escaped(title), t.summary())
+	d.printf(`<text class="title" x="%d" y="22">%s</text><text x="%[1]d" y="38">%[3]s</text>`,
+		margin, escaped(title), t.summary())
 	d.legend()
 	d.axis(height - bottom)
 	y := top
@@ -88,7 +92,8 @@ func (t Timeline) summary() string {
 		}
 		return n
 	}
-	return fmt.Sprintf("Workloads: %d. Short of pods at some time: %d. Down altogether: %d.", len(t.rows), count(dip), count(darkness))
+	return fmt.Sprintf("Workloads: %d. Short of pods at some time: %d. Down altogether: %d.",
+		len(t.rows), count(dip), count(darkness))
 }
 
 func (d *drawing) legend() {
@@ -97,8 +102,15 @@ func (d *drawing) legend() {
 		age   string
 		state state
 		text  string
-	}{{"old", serving, "old pod"}, {"new", serving, "new pod"}, {"new", unready, "pale: not serving"}, {"key", dip, "fewer pods"}, {"key", darkness, "no pod"}} {
-		d.printf(`<g class="%s"><rect class="%s" x="%d" y="49" width="12" height="8"/></g><text x="%d" y="57">%s</text>`, entry.age, entry.state, x, x+16, entry.text)
+	}{
+		{"old", serving, "old pod"},
+		{"new", serving, "new pod"},
+		{"new", unready, "pale: not serving"},
+		{"key", dip, "fewer pods"},
+		{"key", darkness, "no pod"},
+	} {
+		d.printf(`<g class="%s"><rect class="%s" x="%d" y="49" width="12" height="8"/></g><text x="%d" y="57">%s</text>`,
+			entry.age, entry.state, x, x+16, entry.text)
 		x += 28 + 5*len(entry.text)
 	}
 }
@@ -116,7 +128,8 @@ func (d *drawing) axis(y int) {
 		if step >= time.Minute {
 			label = fmt.Sprintf("%.0f min", at.Minutes())
 		}
-		d.printf(`<line x1="%.1f" x2="%.1[1]f" y1="%d" y2="%d"/><text class="tick" x="%.1[1]f" y="%[4]d">%s</text>`, d.x(at), top, y+4, y+16, label)
+		d.printf(`<line x1="%.1f" x2="%.1[1]f" y1="%d" y2="%d"/><text class="tick" x="%.1[1]f" y="%[4]d">%s</text>`,
+			d.x(at), top, y+4, y+16, label)
 	}
 }
 
@@ -145,7 +158,8 @@ func (d *drawing) track(t track, y, height int) {
 			end = t[i+1].at
 		}
 		if c.to != none {
-			d.printf(`<rect class="%s" x="%.1f" y="%d" width="%.1f" height="%d"/>`, c.to, d.x(c.at), y, max(1, d.x(end)-d.x(c.at)), height)
+			d.printf(`<rect class="%s" x="%.1f" y="%d" width="%.1f" height="%d"/>`,
+				c.to, d.x(c.at), y, max(1, d.x(end)-d.x(c.at)), height)
 		}
 	}
 }

@@ -14,8 +14,11 @@ import (
 
 func pod(name, controller string, ready corev1.ConditionStatus) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), OwnerReferences: []metav1.OwnerReference{{Kind: "Custom", Name: controller, Controller: new(true)}}},
-		Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, UID: types.UID(name),
+			OwnerReferences: []metav1.OwnerReference{{Kind: "Custom", Name: controller, Controller: new(true)}},
+		},
+		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
 	}
 }
 
@@ -33,7 +36,8 @@ func TestGapCountsThePodsThatStayToo(t *testing.T) {
 	h.see(staying, false, 4)
 
 	got := h.until(5)
-	if len(got.rows) != 1 || len(got.rows[0].young) != 1 || !slices.Equal(got.rows[0].gaps, track{{1, dip}, {2, darkness}, {3, dip}, {4, none}}) {
+	if len(got.rows) != 1 || len(got.rows[0].young) != 1 ||
+		!slices.Equal(got.rows[0].gaps, track{{1, dip}, {2, darkness}, {3, dip}, {4, none}}) {
 		t.Errorf("got %+v", got.rows[0])
 	}
 	for _, length := range []time.Duration{0, time.Minute, 48 * time.Hour} {
@@ -42,7 +46,9 @@ func TestGapCountsThePodsThatStayToo(t *testing.T) {
 			Rows []string `xml:"g>title"`
 		}
 		drawn := got.SVG(name)
-		if err := xml.Unmarshal(drawn, &read); err != nil || !slices.Equal(read.Rows, []string{"Custom /<script>&\"\uFFFD"}) || strings.Count(string(drawn), `class="tick"`) > 9 || strings.Contains(string(drawn), "%!") {
+		err := xml.Unmarshal(drawn, &read)
+		if err != nil || !slices.Equal(read.Rows, []string{"Custom /<script>&\"\uFFFD"}) ||
+			strings.Count(string(drawn), `class="tick"`) > 9 || strings.Contains(string(drawn), "%!") {
 			t.Errorf("%v: %v\n%s", length, err, drawn)
 		}
 	}

@@ -31,20 +31,30 @@ func SweepRule() Rule { return Rule{ID: "SweepRule", Description: "lifeboat: swe
 
 // Rules are those that feed the events queue.
 func Rules(settings config.Config) []Rule {
-	terminate := pattern("aws.autoscaling", "EC2 Instance-terminate Lifecycle Action", map[string][]string{"LifecycleHookName": {TerminateHook}})
+	terminate := pattern("aws.autoscaling", "EC2 Instance-terminate Lifecycle Action",
+		map[string][]string{"LifecycleHookName": {TerminateHook}})
 	// An observer has no hook of its own, so it listens to everyone's.
 	if settings.Observe {
 		terminate.Detail = nil
 	}
 	rules := []Rule{
 		{"TerminateRule", "lifeboat: terminate hooks", terminate},
-		{"LaunchRule", "lifeboat: launch hooks", pattern("aws.autoscaling", "EC2 Instance-launch Lifecycle Action", map[string][]string{"LifecycleHookName": {LaunchHook}})},
-		// A spot event names no group, so strangers' arrive too, and dispatch drops them.
+		{
+			"LaunchRule", "lifeboat: launch hooks",
+			pattern("aws.autoscaling", "EC2 Instance-launch Lifecycle Action",
+				map[string][]string{"LifecycleHookName": {LaunchHook}}),
+		},
+		// A spot event names no group, so those of unmanaged instances arrive too, and dispatch drops them.
 		{"SpotRule", "lifeboat: spot interruptions", pattern("aws.ec2", "EC2 Spot Instance Interruption Warning", nil)},
-		{"MaintenanceRule", "lifeboat: scheduled maintenance", pattern("aws.health", "AWS Health Event", map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}})},
+		{"MaintenanceRule", "lifeboat: scheduled maintenance", pattern("aws.health", "AWS Health Event",
+			map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}})},
 	}
 	if slices.ContainsFunc(settings.Clusters, func(c config.Cluster) bool { return c.ReplaceOnRebalance }) {
-		rules = append(rules, Rule{"RebalanceRule", "lifeboat: rebalance recommendations", pattern("aws.ec2", "EC2 Instance Rebalance Recommendation", nil)})
+		rules = append(rules,
+			Rule{
+				"RebalanceRule", "lifeboat: rebalance recommendations",
+				pattern("aws.ec2", "EC2 Instance Rebalance Recommendation", nil),
+			})
 	}
 	return rules
 }

@@ -39,8 +39,8 @@ const (
 )
 
 const (
-	// Slice is how long one invocation works on a drain job before it queues a successor.
-	Slice = 10 * time.Second
+	// DrainInvocation is how long one invocation works on a drain job before it queues a successor.
+	DrainInvocation = 10 * time.Second
 	// LaunchHookTimeout is short, since it is what a launch loses if lifeboat is down. It outlasts one crash.
 	LaunchHookTimeout = time.Minute
 	// NoticeHold is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
@@ -64,17 +64,23 @@ type Stage struct {
 
 // Dispatch turns notices into jobs. Its retries span minutes, to outlast AWS's throttling.
 func Dispatch() Stage {
-	return Stage{Function: "dispatch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 10}
+	return Stage{
+		Function: "dispatch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 10,
+	}
 }
 
 // Drain works on jobs. It gives up sooner, since a failing job blocks its instance's later ones.
 func Drain() Stage {
-	return Stage{Function: "drain", Timeout: 20 * time.Second, Visibility: 25 * time.Second, FIFO: true, BatchSize: 10, MaxReceives: 5}
+	return Stage{
+		Function: "drain", Timeout: 20 * time.Second, Visibility: 25 * time.Second, FIFO: true, BatchSize: 10, MaxReceives: 5,
+	}
 }
 
 // Launch works on launching instances.
 func Launch() Stage {
-	return Stage{Function: "launch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 5}
+	return Stage{
+		Function: "launch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 5,
+	}
 }
 
 // Sweep runs on a schedule.

@@ -117,10 +117,19 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		h.dispatch, h.drain, h.launch, h.sweep = r.Dispatch, r.Drain, r.Launch, r.Sweep
 		return h
 	}
-	h.dispatch = (&dispatch.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Launches: w.launches, Metrics: meter, Log: log}).Handle
-	h.drain = (&drain.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
-	h.launch = (&launch.Handler{Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log}).Handle
-	h.sweep = (&sweep.Handler{Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log}).Handle
+	h.dispatch = (&dispatch.Handler{
+		Config: settings, Here: here, Fleet: machines, Clusters: clusters, Jobs: w.jobs,
+		Launches: w.launches, Metrics: meter, Log: log,
+	}).Handle
+	h.drain = (&drain.Handler{
+		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log,
+	}).Handle
+	h.launch = (&launch.Handler{
+		Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log,
+	}).Handle
+	h.sweep = (&sweep.Handler{
+		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log,
+	}).Handle
 	return h
 }
 

@@ -9,7 +9,9 @@ import (
 )
 
 func TestConnectionToAWSDoesNotOutliveARest(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("From", r.RemoteAddr) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("From", r.RemoteAddr)
+	}))
 	defer server.Close()
 	client := forFunctions(aws.Config{}).HTTPClient.(*thawing)
 	connection := func() string {

@@ -43,7 +43,11 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 	var jobs queue.Memory[job.Job]
 	var launches queue.Memory[job.Launch]
 	options.AWS = forFunctions(options.AWS)
-	app := wire(options, settings, wiring{account: accountOf(ctx, options), locate: locate, jobs: &jobs, launches: &launches, relaunches: &launches, linger: replayLinger})
+	app := wire(options, settings,
+		wiring{
+			account: accountOf(ctx, options), locate: locate, jobs: &jobs, launches: &launches,
+			relaunches: &launches, linger: replayLinger,
+		})
 
 	failures := app.dispatch(ctx, event).BatchItemFailures
 	var drained, launched workedOff
@@ -51,7 +55,8 @@ func Replay(ctx context.Context, options Options, event events.SQSEvent) error {
 		func() { drained = workOff(ctx, &jobs, app.drain, 0) },
 		func() { launched = workOff(ctx, &launches, app.launch, launch.Rest) })
 	if left := drained.left + launched.left; left > 0 {
-		return fmt.Errorf("interrupted before %d of the drains and launches had finished: replay the same events to finish them", left)
+		return fmt.Errorf("interrupted before %d of the drains and launches had finished: "+
+			"replay the same events to finish them", left)
 	}
 	failures = slices.Concat(failures, drained.failures, launched.failures)
 	if len(failures) == 0 {
@@ -70,7 +75,8 @@ func accountOf(ctx context.Context, options Options) string {
 	defer cancel()
 	account, err := fleet.AccountOf(ctx, options.AWS)
 	if err != nil {
-		cmp.Or(options.Log, slog.Default()).Warn("could not tell which account this is, so the events' own is not checked", "error", err)
+		cmp.Or(options.Log, slog.Default()).Warn("could not tell which account this is, so the events' own is not checked",
+			"error", err)
 	}
 	return account
 }
@@ -81,7 +87,9 @@ type workedOff struct {
 	left int
 }
 
-func workOff[J job.Queued[J]](ctx context.Context, jobs *queue.Memory[J], handle batchHandler, rest time.Duration) workedOff {
+func workOff[J job.Queued[J]](
+	ctx context.Context, jobs *queue.Memory[J], handle batchHandler, rest time.Duration,
+) workedOff {
 	var result workedOff
 	var pause time.Duration
 	for batch := jobs.Receive(); len(batch.Records) > 0; batch, pause = jobs.Receive(), rest {

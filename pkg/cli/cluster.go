@@ -29,14 +29,17 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 	// Our own flags come first in the help, and kubectl's after them.
 	flags.SortFlags = false
 	flags.Float32Var(&f.qps, "qps", kube.DefaultQPS, "the most requests a second to send to the API server")
-	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for the result per pod; progress then goes to standard error")
+	flags.StringVarP(&f.output, "output", "o", "text",
+		"text, or json for the result per pod; progress then goes to standard error")
 	f.AddFlags(flags)
 	command.ValidArgsFunction = f.completeNodes()
 	return f
 }
 
 // withCluster connects, shows the work's progress, and then its report with the pods for which left holds.
-func (f *clusterFlags) withCluster(command *cobra.Command, left func(drain.Pod) bool, work func(drain.Command) (drain.Report, error)) error {
+func (f *clusterFlags) withCluster(
+	command *cobra.Command, left func(drain.Pod) bool, work func(drain.Command) (drain.Report, error),
+) error {
 	stdout := command.OutOrStdout()
 	watcher, err := watcherFor(command, f.output)
 	if err != nil {

@@ -23,7 +23,9 @@ func completing(list func(context.Context) ([]string, error)) cobra.CompletionFu
 		defer cancel()
 		// A shell has no place for the error, which the command itself will give.
 		names, _ := list(ctx)
-		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || slices.Contains(given, name) }), cobra.ShellCompDirectiveNoFileComp
+		return slices.DeleteFunc(names, func(name string) bool {
+			return !strings.HasPrefix(name, typed) || slices.Contains(given, name)
+		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

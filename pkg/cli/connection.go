@@ -47,7 +47,8 @@ func (c connection) restConfig() (*rest.Config, error) {
 				return config, err
 			}
 		}
-		return nil, errors.New("no cluster is configured: set KUBECONFIG to a kubeconfig with a current context, or pass --kubeconfig or --context")
+		return nil, errors.New(
+			"no cluster is configured: set KUBECONFIG to a kubeconfig with a current context, or pass --kubeconfig or --context")
 	}
 	return config, nil
 }

@@ -40,18 +40,26 @@ A timeout or Ctrl-C settles the pods that were being moved, says what is left, a
 	flags := command.Flags()
 	flags.StringVarP(&f.selector, "selector", "l", "", "also drain the nodes with these labels")
 	flags.IntVar(&f.workers, "workers", 0, "how many nodes to drain at a time; 0 is all")
-	flags.StringVar(&f.dryRun, "dry-run", "none", "print each pod's decision and write nothing; client and server mean the same")
+	flags.StringVar(&f.dryRun, "dry-run", "none",
+		"print each pod's decision and write nothing; client and server mean the same")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long; 0 is never")
-	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout, "how long a pod waits for its replacement")
-	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false, "after --surge-timeout evict the pod, rather than leave it and fail")
-	flags.StringVar(&f.timeline, "timeline", "", "write an SVG `file` with a row per workload, old pods over new, and any gap in red")
+	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
+		"how long a pod waits for its replacement")
+	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false,
+		"after --surge-timeout evict the pod, rather than leave it and fail")
+	flags.StringVar(&f.timeline, "timeline", "",
+		"write an SVG `file` with a row per workload, old pods over new, and any gap in red")
 	flags.BoolVar(&f.policy.Force, "force", false, "also evict pods that no controller would replace")
-	flags.BoolVar(&f.policy.DeleteEmptyDirData, "delete-emptydir-data", false, "also move pods with emptyDir volumes, whose data is lost")
-	flags.BoolVar(&f.policy.DisableEviction, "disable-eviction", false, "delete pods rather than evict them, which goes past their budgets")
-	flags.Int32Var(&f.gracePeriod, "grace-period", -1, "seconds that each pod gets to stop; if negative, its own grace period")
+	flags.BoolVar(&f.policy.DeleteEmptyDirData, "delete-emptydir-data", false,
+		"also move pods with emptyDir volumes, whose data is lost")
+	flags.BoolVar(&f.policy.DisableEviction, "disable-eviction", false,
+		"delete pods rather than evict them, which goes past their budgets")
+	flags.Int32Var(&f.gracePeriod, "grace-period", -1,
+		"seconds that each pod gets to stop; if negative, its own grace period")
 	flags.StringVar(&f.podSelector, "pod-selector", "", "move only the pods with these labels")
-	flags.Int32Var(&f.skipWait, "skip-wait-for-delete-timeout", 0, "wait for a pod until its deletion timestamp is this many seconds old; by default 2")
+	flags.Int32Var(&f.skipWait, "skip-wait-for-delete-timeout", 0,
+		"wait for a pod until its deletion timestamp is this many seconds old; by default 2")
 	flags.Bool("ignore-daemonsets", true, "changes nothing: DaemonSets' pods are always left")
 	flags.Int64("chunk-size", 0, "changes nothing")
 	flags.Lookup("chunk-size").Hidden = true

@@ -51,7 +51,8 @@ func TestInspectReadsAFileInAnyUnicodeEncoding(t *testing.T) {
 
 func TestInspectPrintsWhatItCanAndFailsForTheRest(t *testing.T) {
 	got, err := run("hello", "inspect", "-", spotSample, "missing.json", "-o", "json")
-	if got != spotEntry || err == nil || !strings.Contains(err.Error(), "-: not JSON") || !strings.Contains(err.Error(), "missing.json") {
+	if got != spotEntry || err == nil || !strings.Contains(err.Error(), "-: not JSON") ||
+		!strings.Contains(err.Error(), "missing.json") {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -64,7 +65,9 @@ func TestInspectKeepsControlCharactersOffTheTerminal(t *testing.T) {
 }
 
 func TestMisuseNamesTheFix(t *testing.T) {
-	for args, want := range map[string]string{"inspect": "at least one event file", "replay": "at least one event file", "inspect - -o yaml": "use table or json"} {
+	for args, want := range map[string]string{
+		"inspect": "at least one event file", "replay": "at least one event file", "inspect - -o yaml": "use table or json",
+	} {
 		if _, err := run("", strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
 		}

@@ -18,7 +18,7 @@ func newPause() *cobra.Command {
 		Use:   "pause GROUP... | --all",
 		Short: "Emergency stop: release, evict and detach nothing more in these groups",
 		Long: `Tag Auto Scaling groups so that the functions release, evict and detach nothing more there,
-from their next slice on, which is within about 10 s. It needs the AWS SDK's usual variables.
+from their next invocation on, which is within about 10 s. It needs the AWS SDK's usual variables.
 
 Heartbeats and deadlines go on: where a machine goes regardless, its pods are still deleted in time
 for their grace periods. A lifeboat drain that someone runs by hand is not stopped.`,
@@ -26,10 +26,13 @@ for their grace periods. A lifeboat drain that someone runs by hand is not stopp
 }
 
 func newResume() *cobra.Command {
-	return newSwitch(&cobra.Command{Use: "resume GROUP... | --all", Short: "End a pause"}, "every paused group", roll.Switch.Resume)
+	return newSwitch(&cobra.Command{Use: "resume GROUP... | --all", Short: "End a pause"},
+		"every paused group", roll.Switch.Resume)
 }
 
-func newSwitch(command *cobra.Command, allMeans string, set func(roll.Switch, context.Context, []string) error) *cobra.Command {
+func newSwitch(
+	command *cobra.Command, allMeans string, set func(roll.Switch, context.Context, []string) error,
+) *cobra.Command {
 	all := command.Flags().Bool("all", false, allMeans)
 	command.ValidArgsFunction = completeGroups
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -44,7 +47,9 @@ func newSwitch(command *cobra.Command, allMeans string, set func(roll.Switch, co
 		if err != nil {
 			return err
 		}
-		return set(roll.Switch{Fleet: fleet.New(account), Note: func(text string) { progress.PrintLine(command.OutOrStdout(), text) }}, command.Context(), names)
+		return set(roll.Switch{Fleet: fleet.New(account), Note: func(text string) {
+			progress.PrintLine(command.OutOrStdout(), text)
+		}}, command.Context(), names)
 	}
 	return command
 }

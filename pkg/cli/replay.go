@@ -36,10 +36,12 @@ Without --config, only instances with the tag lifeboat:managed=true are touched.
 				return err
 			}
 			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			return app.Replay(command.Context(), app.Options{ConfigFile: configFile, AWS: account, DryRun: dryRun, Log: log}, event)
+			return app.Replay(command.Context(),
+				app.Options{ConfigFile: configFile, AWS: account, DryRun: dryRun, Log: log}, event)
 		},
 	}
 	command.Flags().StringVar(&configFile, "config", "", "a lifeboat.yaml, for its groups and timeouts")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "log what would be done, however old the events are, and write nothing")
+	command.Flags().BoolVar(&dryRun, "dry-run", false,
+		"log what would be done, however old the events are, and write nothing")
 	return command
 }

@@ -34,7 +34,8 @@ func newReserve() *cobra.Command {
   lifeboat reserve --check --config lifeboat.yaml`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("%q belongs to no flag: if it is a size's unit, leave out the space before it, or quote the size", args[0])
+				return fmt.Errorf("%q belongs to no flag: if it is a size's unit, leave out the space before it, or quote the size",
+					args[0])
 			}
 			return nil
 		},
@@ -46,13 +47,18 @@ func newReserve() *cobra.Command {
 	f.flags.StringVar(&f.memory, "memory", "", "the machine's memory, such as 16Gi")
 	f.flags.StringVar(&f.instanceType, "instance-type", "", "ask EC2 for the size of this type")
 	f.flags.BoolVar(&f.local, "local", false, "measure this machine, with no AWS call")
-	f.flags.BoolVar(&f.check, "check", false, "compare a cluster's nodes with the profile, and fail if any reserves too little")
-	f.flags.StringVar(&f.maxPods, "max-pods", "", "the limit on pods; by default the instance type's or the node's, else 110")
-	f.flags.StringVar(&f.profile, "profile", "", "openshift (the default), openshift-4.20, gke, eks, aks, static, or one from --config")
+	f.flags.BoolVar(&f.check, "check", false,
+		"compare a cluster's nodes with the profile, and fail if any reserves too little")
+	f.flags.StringVar(&f.maxPods, "max-pods", "",
+		"the limit on pods; by default the instance type's or the node's, else 110")
+	f.flags.StringVar(&f.profile, "profile", "",
+		"openshift (the default), openshift-4.20, gke, eks, aks, static, or one from --config")
 	f.flags.StringVar(&f.configFile, "config", "", "a lifeboat.yaml, for its cluster's settings and its own profiles")
 	f.flags.StringVar(&f.cluster, "cluster", "", "which of that file's clusters, if it has several")
-	f.flags.StringVar(&f.kubeletConfig, "kubelet-config", "", "the kubelet's main configuration file, for its maxPods and what it reserves already")
-	f.flags.StringVarP(&f.output, "output", "o", "table", "table, json, env, kubelet (a drop-in) or nodeadm (a NodeConfig)")
+	f.flags.StringVar(&f.kubeletConfig, "kubelet-config", "",
+		"the kubelet's main configuration file, for its maxPods and what it reserves already")
+	f.flags.StringVarP(&f.output, "output", "o", "table",
+		"table, json, env, kubelet (a drop-in) or nodeadm (a NodeConfig)")
 	f.flags.StringVar(&f.write, "write", "", "replace this file atomically, instead of printing")
 	f.flags.StringVarP(&f.selector, "selector", "l", "", "check only the nodes with these labels")
 	// Here --cluster is lifeboat.yaml's, and not the kubeconfig's.
@@ -109,7 +115,8 @@ func (f *reserveFlags) checkCombination() error {
 	case given("selector") && !f.check:
 		return errors.New("--selector is for --check")
 	case given("cluster") && !given("config"):
-		return errors.New("--cluster names a cluster of lifeboat.yaml, so it needs --config; for the kubeconfig's, use --context")
+		return errors.New("--cluster names a cluster of lifeboat.yaml, " +
+			"so it needs --config; for the kubeconfig's, use --context")
 	}
 	return nil
 }
@@ -126,7 +133,9 @@ func (f *reserveFlags) policy() (policy reserve.Policy, err error) {
 		return policy, err
 	}
 	return policy, errors.Join(
-		parseFlag(f.flags, "profile", &policy.Profile, func(name string) (reserve.Profile, error) { return reserve.Find(name, settings.Profiles) }),
+		parseFlag(f.flags, "profile", &policy.Profile, func(name string) (reserve.Profile, error) {
+			return reserve.Find(name, settings.Profiles)
+		}),
 		parseFlag(f.flags, "max-pods", &policy.MaxPods, reserve.ParsePods),
 	)
 }
@@ -142,7 +151,8 @@ func (f *reserveFlags) clusterPolicy(settings config.Config) (reserve.Policy, er
 	if names == nil || f.cluster == "" && f.flags.Changed("profile") {
 		return settings.Cluster("").Reservations, nil
 	}
-	return reserve.Policy{}, fmt.Errorf("pass --cluster with one of the clusters in %s: %s", f.configFile, strings.Join(names, ", "))
+	return reserve.Policy{}, fmt.Errorf("pass --cluster with one of the clusters in %s: %s",
+		f.configFile, strings.Join(names, ", "))
 }
 
 // parseFlag leaves the target alone if the flag was not given.

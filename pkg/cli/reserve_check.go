@@ -48,7 +48,8 @@ func (f *reserveFlags) checkNodes(command *cobra.Command, policy reserve.Policy)
 	err = client.EachNode(ctx, selector.String(), func(node *corev1.Node) {
 		finding := kubelet.Check(node, policy)
 		results[finding.Result]++
-		report.Nodes = append(report.Nodes, checkedNode{node.Name, finding.Result, quantitiesOf(finding.Reserved), quantitiesOf(finding.Wanted), finding.Reason})
+		report.Nodes = append(report.Nodes,
+			checkedNode{node.Name, finding.Result, quantitiesOf(finding.Reserved), quantitiesOf(finding.Wanted), finding.Reason})
 	})
 	if err != nil {
 		return explain(err, host)
@@ -60,7 +61,8 @@ func (f *reserveFlags) checkNodes(command *cobra.Command, policy reserve.Policy)
 	case err != nil:
 		return err
 	case results[kubelet.TooLittle] > 0:
-		return fmt.Errorf("%d of %d nodes reserve too little for the profile %s", results[kubelet.TooLittle], len(report.Nodes), report.Profile)
+		return fmt.Errorf("%d of %d nodes reserve too little for the profile %s",
+			results[kubelet.TooLittle], len(report.Nodes), report.Profile)
 	case results[kubelet.Enough] == 0:
 		return fmt.Errorf("none of the %d nodes could be compared with the profile %s", len(report.Nodes), report.Profile)
 	}
@@ -76,7 +78,8 @@ func writeCheckup(w io.Writer, report checkup) error {
 			result += ": " + node.Reason
 		}
 		has, wants := node.Reserved, node.Wanted
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", node.Name, has.CPU, wants.CPU, has.Memory, wants.Memory, has.Storage, wants.Storage, result)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+			node.Name, has.CPU, wants.CPU, has.Memory, wants.Memory, has.Storage, wants.Storage, result)
 	}
 	return table.Flush()
 }

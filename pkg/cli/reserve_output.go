@@ -29,7 +29,8 @@ func (f *reserveFlags) format() (func(sizing) ([]byte, error), error) {
 	switch f.output {
 	case "table":
 		// A kubelet that found a table among its settings would not start.
-		if !f.flags.Changed("output") && slices.Contains([]string{".conf", ".yaml", ".yml", ".json", ".env"}, filepath.Ext(f.write)) {
+		if !f.flags.Changed("output") &&
+			slices.Contains([]string{".conf", ".yaml", ".yml", ".json", ".env"}, filepath.Ext(f.write)) {
 			return nil, fmt.Errorf("say what %s should hold: pass -o kubelet, nodeadm, env or json", f.write)
 		}
 		return sizingTable, nil

@@ -38,7 +38,8 @@ func (f *reserveFlags) size(command *cobra.Command, policy reserve.Policy) (sizi
 	}
 	machine.MaxPods = cmp.Or(existing.MaxPods, machine.MaxPods)
 	if machine.MaxPods == 0 && policy.MaxPods == 0 && policy.Profile.CountsPods() && f.local {
-		command.PrintErrf("The profile %s counts pods, and %d were assumed. If the kubelet allows another number, pass --max-pods.\n", policy.Profile.Name, reserve.DefaultMaxPods)
+		command.PrintErrf("The profile %s counts pods, and %d were assumed. If the kubelet allows another number, "+
+			"pass --max-pods.\n", policy.Profile.Name, reserve.DefaultMaxPods)
 	}
 	s := sizing{machine: policy.Fit(machine)}
 	if s.Reservation, err = policy.Reserve(machine); err != nil {
@@ -46,11 +47,13 @@ func (f *reserveFlags) size(command *cobra.Command, policy reserve.Policy) (sizi
 	}
 	beside := existing.Beside(s.Field)
 	if s.allocatable, err = s.machine.Allocatable(s.Resources, beside); err != nil {
-		return sizing{}, fmt.Errorf("together with what %s reserves, the machine is too small for the profile %s: %w", f.kubeletConfig, s.Profile, err)
+		return sizing{}, fmt.Errorf("together with what %s reserves, the machine is too small for the profile %s: %w",
+			f.kubeletConfig, s.Profile, err)
 	}
 	// By default the kubelet holds back another tenth, as its eviction threshold.
 	if storage := s.Storage + beside.Storage; disk > 0 && storage >= disk-disk/10 {
-		return sizing{}, fmt.Errorf("the disk is too small for the profile %s: reserving %s of its %s leaves nothing allocatable", s.Profile, storage, disk.Down())
+		return sizing{}, fmt.Errorf("the disk is too small for the profile %s: "+
+			"reserving %s of its %s leaves nothing allocatable", s.Profile, storage, disk.Down())
 	}
 	return s, nil
 }
@@ -63,7 +66,8 @@ func (f *reserveFlags) machine(ctx context.Context) (size reserve.Size, disk res
 	case f.flags.Changed("instance-type"):
 		size, err = sizeOfType(ctx, strings.ToLower(strings.TrimSpace(f.instanceType)))
 	default:
-		err = errors.Join(parseFlag(f.flags, "cpus", &size.CPUs, parseCPUs), parseFlag(f.flags, "memory", &size.Memory, parseMemory))
+		err = errors.Join(parseFlag(f.flags, "cpus", &size.CPUs, parseCPUs),
+			parseFlag(f.flags, "memory", &size.Memory, parseMemory))
 	}
 	return size, 0, err
 }

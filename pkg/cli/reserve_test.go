@@ -13,7 +13,8 @@ const (
 reservationProfiles: [{name: flat, field: kubeReserved, cpu: {base: 1}, memory: {base: 3Gi}, ephemeralStorage: 200Ti}]
 clusters: [{name: blue, reservationProfile: eks, maxPods: 29}, {name: green, autoSystemReserved: false}]
 `
-	nodeadmsConfig = `{"kind": "KubeletConfiguration", "maxPods": 58, "kubeReserved": {"cpu": "70m", "memory": "1465Mi"}, "other": true}`
+	nodeadmsConfig = `{"kind": "KubeletConfiguration", "maxPods": 58, "kubeReserved": {"cpu": "70m", ` +
+		`"memory": "1465Mi"}, "other": true}`
 )
 
 func saved(t *testing.T, name, text string) string {
@@ -34,7 +35,8 @@ func reserveWith(t *testing.T, args string) (string, error) {
 func TestReservePrintsThreeQuantitiesHoweverTheSizeIsTyped(t *testing.T) {
 	const want = "{\n  \"cpu\": \"80m\",\n  \"memory\": \"2662Mi\",\n  \"ephemeral-storage\": \"0\"\n}\n"
 	for _, memory := range []string{"16Gi", "16GiB", "16 GB", "16384Mi"} {
-		if got, err := run("", "reserve", "--cpus", "4", "--memory", memory, "--profile", "gke", "-o", "json"); got != want || err != nil {
+		got, err := run("", "reserve", "--cpus", "4", "--memory", memory, "--profile", "gke", "-o", "json")
+		if got != want || err != nil {
 			t.Errorf("%s: got %s, %v", memory, got, err)
 		}
 	}

@@ -44,11 +44,13 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 	flags.BoolVar(&f.cancel, "cancel", false, "call off all of the group's replacements, and put detached instances back")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the instances, and write nothing")
 	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace")
-	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false, "after surgeTimeout evict a pod, rather than keep its node")
+	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false,
+		"after surgeTimeout evict a pod, rather than keep its node")
 	flags.BoolVar(&f.wait, "wait", true, "show progress until the end")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; 0 is never")
 	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
-	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for the result per instance; progress then goes to standard error")
+	flags.StringVarP(&f.output, "output", "o", "text",
+		"text, or json for the result per instance; progress then goes to standard error")
 	for _, other := range []string{"outdated", "resume", "force", "evict-after-timeout"} {
 		command.MarkFlagsMutuallyExclusive("cancel", other)
 	}
@@ -68,7 +70,9 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer cancel()
-	r := roll.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) { progress.PrintLine(watcher, text) }}
+	r := roll.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) {
+		progress.PrintLine(watcher, text)
+	}}
 	if f.configFile != "" {
 		if r.Config, err = config.Load(f.configFile); err != nil {
 			return err
@@ -131,7 +135,8 @@ func (f *rollFlags) conclude(ctx context.Context, report roll.Report) (summary s
 	case report.Open() > 0 && !f.wait:
 		return fmt.Sprintf("%d will be %s. Follow that with %s.", report.Open(), fate, again), nil
 	case report.Open() > 0:
-		return "", fmt.Errorf("%w, with %d of %d yet to be %s: that goes on, and %s follows it again", context.Cause(ctx), report.Open(), all, fate, again)
+		return "", fmt.Errorf("%w, with %d of %d yet to be %s: that goes on, and %s follows it again",
+			context.Cause(ctx), report.Open(), all, fate, again)
 	case kept > 0 && !f.cancel:
 		return "", fmt.Errorf("the roll was cancelled: %d replaced, %d kept", replaced, kept)
 	}

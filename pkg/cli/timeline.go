@@ -14,7 +14,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/timeline"
 )
 
-// drainWithTimeline draws a drain that fails too. Whatever would keep it from drawing stops the drain before its first write.
+// drainWithTimeline draws a drain that fails too.
+// Whatever would keep it from drawing stops the drain before its first write.
 func drainWithTimeline(ctx context.Context, c drain.Command, targets drain.Targets, path string) (drain.Report, error) {
 	const title = "lifeboat drain"
 	var recorder *timeline.Recorder

@@ -46,36 +46,45 @@ var (
 )
 
 func kubectlDrain(name string, atOnce int) contender {
-	return contender{name: name, user: lab.Kubectl, programs: []string{"kubectl"}, drain: func(ctx context.Context, t *trial) error {
-		// A pod that is bound just as its node is cordoned escapes kubectl, so that node is drained again.
-		for nodes := t.nodes(); len(nodes) > 0; {
-			err := t.forEach(ctx, nodes, atOnce, "drain", "--ignore-daemonsets")
-			if err == nil {
-				nodes, err = t.occupied(ctx)
+	return contender{
+		name: name, user: lab.Kubectl, programs: []string{"kubectl"},
+		drain: func(ctx context.Context, t *trial) error {
+			// A pod that is bound just as its node is cordoned escapes kubectl, so that node is drained again.
+			for nodes := t.nodes(); len(nodes) > 0; {
+				err := t.forEach(ctx, nodes, atOnce, "drain", "--ignore-daemonsets")
+				if err == nil {
+					nodes, err = t.occupied(ctx)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
+			return nil
+		},
+	}
 }
 
 func lifeboatDrain(flags ...string) contender {
 	name := strings.TrimSpace("lifeboat drain " + strings.Join(flags, " "))
-	return contender{name: name, user: lab.Operator, programs: []string{"lifeboat"}, drain: func(ctx context.Context, t *trial) error {
-		return t.execute(ctx, "lifeboat", append(append([]string{"drain"}, flags...), t.nodes()...)...)
-	}}
+	return contender{
+		name: name, user: lab.Operator, programs: []string{"lifeboat"},
+		drain: func(ctx context.Context, t *trial) error {
+			return t.execute(ctx, "lifeboat", append(append([]string{"drain"}, flags...), t.nodes()...)...)
+		},
+	}
 }
 
 // functions are the real binaries, which all start cold.
 func functions(name string, notify func(*trial)) contender {
-	return contender{name: name, user: lab.Function, programs: []string{"dispatch", "drain"}, drain: func(ctx context.Context, t *trial) error {
-		t.AddHook(t.Name)
-		t.Emulated = true
-		notify(t)
-		return t.StartFunctions(ctx)
-	}}
+	return contender{
+		name: name, user: lab.Function, programs: []string{"dispatch", "drain"},
+		drain: func(ctx context.Context, t *trial) error {
+			t.AddHook(t.Name)
+			t.Emulated = true
+			notify(t)
+			return t.StartFunctions(ctx)
+		},
+	}
 }
 
 func (t *trial) nodes() (names []string) {

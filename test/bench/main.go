@@ -93,7 +93,8 @@ func (r results) play(ctx context.Context, row row, runs int) error {
 				return fmt.Errorf("%s, %s: %w", k.work, k.contender, err)
 			}
 			r[k] = append(r[k], o)
-			fmt.Fprintf(os.Stderr, "%s, %s: cordoned in %.1f s, moved in %.1f s, %.0f outages, %.1f requests a pod, %.1f MB read, %.0f MB held\n",
+			fmt.Fprintf(os.Stderr,
+				"%s, %s: cordoned in %.1f s, moved in %.1f s, %.0f outages, %.1f requests a pod, %.1f MB read, %.0f MB held\n",
 				k.work, k.contender, o.cordonSeconds, o.seconds, o.outages, o.requests, o.read, o.memory)
 		}
 	}

@@ -52,7 +52,8 @@ func (r *relay) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// watchMemory follows this process's descendants of the given names. peak ends that, and gives the largest one's in megabytes.
+// watchMemory follows this process's descendants of the given names.
+// peak ends that, and gives the largest one's in megabytes.
 func watchMemory(programs []string) (peak func() float64) {
 	stop, result := make(chan struct{}), make(chan float64)
 	go func() {

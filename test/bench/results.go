@@ -44,7 +44,8 @@ func (r results) report(out io.Writer, chosen []row) (missed int, _ error) {
 			fmt.Fprintf(&text, "| `%s` | %s | %.3g | %s | %s |\n", row.name, v.what, v.value, target, result)
 		}
 	}
-	text.WriteString("\n| Work | Contender | Runs | Seconds (spread) | Outages | Requests per pod | MB read | Peak MB |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	text.WriteString("\n| Work | Contender | Runs | Seconds (spread) | Outages | Requests per pod | MB read | Peak " +
+		"MB |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
 	shown := map[key]bool{}
 	for _, row := range chosen {
 		for _, h := range row.heats {
@@ -69,7 +70,8 @@ func (r results) line(h heat) string {
 		spread = fmt.Sprintf(" (%.1f–%.1f)", times[0], times[len(times)-1])
 	}
 	return fmt.Sprintf("| %s | %s | %d | %.1f%s | %.0f | %.1f | %.1f | %.0f |\n",
-		h.work.name, h.name, len(times), median(clock), spread, median(outages), median(requests), median(read), median(memory))
+		h.work.name, h.name, len(times), median(clock), spread, median(outages),
+		median(requests), median(read), median(memory))
 }
 
 // chart draws the fleet's medians as bars.
@@ -80,12 +82,18 @@ func (r results) chart() []byte {
 	for _, c := range contenders {
 		longest = max(longest, r.median(fleet, c, seconds))
 	}
-	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="650" height="140" role="img" font-family="sans-serif" font-size="13">`+
-		`<rect width="100%%" height="100%%" fill="#fff"/>`+"\n"+`<text x="12" y="24" font-weight="bold">Draining %d nodes with %d pods</text>`+"\n", fleet.nodes, fleet.pods())
+	svg := fmt.Appendf(nil,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="650" height="140" role="img" `+
+			`font-family="sans-serif" font-size="13">`+
+			`<rect width="100%%" height="100%%" fill="#fff"/>`+
+			"\n"+`<text x="12" y="24" font-weight="bold">Draining %d nodes with %d pods</text>`+"\n", fleet.nodes, fleet.pods())
 	for i, c := range contenders {
 		took, dark, y := r.median(fleet, c, seconds), r.median(fleet, c, outages), 42+i*pitch
 		colour := map[bool]string{true: "#e02424", false: "#1f83d4"}[dark > 0]
-		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="20" fill="%s"/><text x="%.0f" y="%[2]d">%.1[9]f s, %.0f outages</text>`+"\n",
+		svg = fmt.Appendf(svg,
+			`<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="20" fill="%s"/>`+
+				`<text x="%.0f" y="%[2]d">%.1[9]f s, %.0f outages</text>`+
+				"\n",
 			left-8, y+15, c.name, left, y, width*took/longest, colour, left+width*took/longest+8, took, dark)
 	}
 	return append(svg, "</svg>\n"...)

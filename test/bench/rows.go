@@ -58,12 +58,15 @@ func forBoth(judge func(c contender) []verdict) (all []verdict) {
 
 func workersRow(w work) row {
 	return row{w.name, []heat{{w, fiveWorkers, 3}, {w, oneWorker, 3}}, func(r results) []verdict {
-		return []verdict{{"5 workers, times as fast as 1", r.median(w, oneWorker, seconds) / r.median(w, fiveWorkers, seconds), 4.5, "≥"}}
+		return []verdict{
+			{"5 workers, times as fast as 1", r.median(w, oneWorker, seconds) / r.median(w, fiveWorkers, seconds), 4.5, "≥"},
+		}
 	}}
 }
 
 func rows() []row {
-	one, ten, wide := work{name: "one", nodes: 1, singles: 1}, work{name: "workers", nodes: 10, singles: 1}, work{name: "wide", nodes: 116, singles: 1}
+	one, ten := work{name: "one", nodes: 1, singles: 1}, work{name: "workers", nodes: 10, singles: 1}
+	wide := work{name: "wide", nodes: 116, singles: 1}
 	large := fleet.with("large", func(w *work) { w.nodes, w.namespaces = 500, 10 })
 	crowded := fleet.with("bystanders", func(w *work) { w.bystanders = 5000 })
 	throttled := fleet.with("throttled", func(w *work) { w.throttled = true })
@@ -86,13 +89,17 @@ func rows() []row {
 		workersRow(ten.with("latency", func(w *work) { w.latency = 50 * time.Millisecond })),
 		{"wide", append(bothWays(wide, 3), heat{wide, kubectlInTurn, 1}), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
-				return []verdict{{"times as fast as kubectl", r.median(wide, kubectlInTurn, seconds) / r.median(wide, c, seconds), 20, "≥"}}
+				return []verdict{
+					{"times as fast as kubectl", r.median(wide, kubectlInTurn, seconds) / r.median(wide, c, seconds), 20, "≥"},
+				}
 			})
 		}},
 		{"spot", []heat{{fleet, onSpot, 3}, {fleet, kubectlCordon, 3}}, func(r results) []verdict {
 			cordoned := func(o outcome) float64 { return o.cordonSeconds }
 			return []verdict{
-				{"time to cordon ÷ kubectl's", r.median(fleet, onSpot, cordoned) / r.median(fleet, kubectlCordon, cordoned), 2, "≤"},
+				{
+					"time to cordon ÷ kubectl's", r.median(fleet, onSpot, cordoned) / r.median(fleet, kubectlCordon, cordoned), 2, "≤",
+				},
 				{"seconds to drain, in the worst run", r.most(fleet, onSpot, seconds), 120, "<"},
 				{"pods killed, in the worst run", r.most(fleet, onSpot, func(o outcome) float64 { return o.killed }), 0, "="},
 			}
@@ -100,7 +107,11 @@ func rows() []row {
 		{"large", append(bothWays(fleet, 3), bothWays(large, 1)...), func(r results) []verdict {
 			return append(forBoth(func(c contender) []verdict {
 				return []verdict{
-					{"time per pod ÷ the fleet's", r.median(large, c, seconds) / r.median(fleet, c, seconds) * float64(fleet.pods()) / float64(large.pods()), 1.5, "≤"},
+					{
+						"time per pod ÷ the fleet's",
+						r.median(large, c, seconds) / r.median(fleet, c, seconds) * float64(fleet.pods()) / float64(large.pods()),
+						1.5, "≤",
+					},
 					{"requests per pod ÷ the fleet's", r.median(large, c, requests) / r.median(fleet, c, requests), 1.5, "≤"},
 				}
 			}), verdict{"MB of the largest function", r.most(large, onHooks, memory), 100, "<"})
@@ -113,9 +124,17 @@ func rows() []row {
 		{"throttled", append(bothWays(throttled, 1), heat{throttled, kubectlAtOnce, 1}), func(r results) (all []verdict) {
 			for _, c := range []contender{command, onHooks, kubectlAtOnce} {
 				all = append(all,
-					verdict{what: c.name + ": time ÷ kubectl's", value: r.median(throttled, c, seconds) / r.median(throttled, kubectlAtOnce, seconds)},
-					verdict{what: c.name + ": controllers' writes per pod", value: r.median(throttled, c, func(o outcome) float64 { return o.controllerWrites })},
-					verdict{what: c.name + ": seconds until every critical pod has a successor", value: r.median(throttled, c, func(o outcome) float64 { return o.criticalSeconds })})
+					verdict{
+						what:  c.name + ": time ÷ kubectl's",
+						value: r.median(throttled, c, seconds) / r.median(throttled, kubectlAtOnce, seconds),
+					},
+					verdict{what: c.name + ": controllers' writes per pod", value: r.median(throttled, c, func(o outcome) float64 {
+						return o.controllerWrites
+					})},
+					verdict{
+						what:  c.name + ": seconds until every critical pod has a successor",
+						value: r.median(throttled, c, func(o outcome) float64 { return o.criticalSeconds }),
+					})
 			}
 			return all
 		}},

@@ -41,7 +41,8 @@ func reportStartup(ctx context.Context) (err error) {
 			return err
 		}
 		slices.Sort(times)
-		fmt.Printf("| %s | %.0f | %d (%d–%d) |\n", stage.Function, float64(binary.Size())/1e6, times[1].Milliseconds(), times[0].Milliseconds(), times[2].Milliseconds())
+		fmt.Printf("| %s | %.0f | %d (%d–%d) |\n", stage.Function, float64(binary.Size())/1e6, times[1].Milliseconds(),
+			times[0].Milliseconds(), times[2].Milliseconds())
 	}
 	return nil
 }
@@ -55,7 +56,8 @@ func coldStart(ctx context.Context, site *lab.Site, stage topology.Stage) (time.
 	var took [2]time.Duration
 	for i := range took {
 		began := time.Now()
-		if answer, err := function.Invoke(ctx, []byte("{}")); err != nil || !slices.Contains([]string{"null", `{"batchItemFailures":null}`}, string(answer)) {
+		answer, err := function.Invoke(ctx, []byte("{}"))
+		if err != nil || !slices.Contains([]string{"null", `{"batchItemFailures":null}`}, string(answer)) {
 			return 0, errors.Join(err, fmt.Errorf("%s answered %s", stage.Function, answer))
 		}
 		took[i] = time.Since(began)

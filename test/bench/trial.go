@@ -51,7 +51,8 @@ func try(ctx context.Context, w work, c contender) (o outcome, err error) {
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
 	t := &trial{}
-	if t.Site, err = plane.NewSite(ctx, "bench", lab.Settings{}, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))); err != nil {
+	if t.Site, err = plane.NewSite(ctx, "bench", lab.Settings{},
+		slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))); err != nil {
 		return o, err
 	}
 	defer t.Close()
@@ -132,7 +133,8 @@ func (t *trial) measure(ctx context.Context, w work, c contender) (o outcome, er
 }
 
 func (o *outcome) tally(report witness.Report, w work, began time.Time) {
-	o.outages, o.killed, o.newPods = float64(len(report.Outages)), float64(len(report.Killed)), float64(len(report.Births))/float64(w.pods())
+	o.outages, o.killed = float64(len(report.Outages)), float64(len(report.Killed))
+	o.newPods = float64(len(report.Births)) / float64(w.pods())
 	for _, birth := range slices.Backward(report.Births) {
 		if birth.Critical {
 			o.criticalSeconds = birth.At.Sub(began).Seconds()
@@ -144,7 +146,8 @@ func (o *outcome) tally(report witness.Report, w work, began time.Time) {
 // awaitCordons watches again if a busy API server ends the watch.
 func (t *trial) awaitCordons(ctx context.Context) error {
 	for open := sets.New(t.nodes()...); open.Len() > 0; {
-		closed, err := t.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true", ResourceVersion: "0"})
+		closed, err := t.Client.CoreV1().Nodes().Watch(ctx,
+			metav1.ListOptions{FieldSelector: "spec.unschedulable=true", ResourceVersion: "0"})
 		if err != nil {
 			return err
 		}

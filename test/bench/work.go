@@ -97,7 +97,8 @@ func (w work) watched() string {
 }
 
 func addNamespace(ctx context.Context, site *lab.Site, name string) error {
-	_, err := site.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := site.Client.CoreV1().Namespaces().Create(ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	return err
 }
 
@@ -111,7 +112,9 @@ func (w work) addBystanders(ctx context.Context, site *lab.Site, spares []string
 			for i := 0; err == nil && i < w.bystanders/namespaces; i++ {
 				_, err = site.Client.CoreV1().Pods(name).Create(ctx, &corev1.Pod{
 					ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", i)},
-					Spec:       corev1.PodSpec{NodeName: lab.NodeName(spares[i%len(spares)]), Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+					Spec: corev1.PodSpec{
+						NodeName: lab.NodeName(spares[i%len(spares)]), Containers: []corev1.Container{{Name: "app", Image: "app"}},
+					},
 				}, metav1.CreateOptions{})
 			}
 			return err

@@ -37,7 +37,8 @@ func fixedWorkloads(nodes int) []lab.Workload {
 		{Name: "pair", Replicas: 2},
 	}
 	for i := range nodes {
-		all = append(all, lab.Workload{Name: fmt.Sprint("single-", i), Budget: []*policyv1.PodDisruptionBudgetSpec{nil, keepOne}[i%2]})
+		all = append(all,
+			lab.Workload{Name: fmt.Sprint("single-", i), Budget: []*policyv1.PodDisruptionBudgetSpec{nil, keepOne}[i%2]})
 	}
 	for i := range all {
 		all[i].Grace = grace
@@ -80,7 +81,8 @@ func (r *round) forge(ctx context.Context) error {
 			source, kind, account, region, time.Now().Add(-age).Format(time.RFC3339), detail)
 	}
 	spot := func(instance, account, region string, age time.Duration) string {
-		return event("aws.ec2", "EC2 Spot Instance Interruption Warning", account, region, age, fmt.Sprintf(`{"instance-id": %q}`, instance))
+		return event("aws.ec2", "EC2 Spot Instance Interruption Warning", account, region, age,
+			fmt.Sprintf(`{"instance-id": %q}`, instance))
 	}
 	var problems []error
 	for _, body := range []string{
@@ -90,7 +92,8 @@ func (r *round) forge(ctx context.Context) error {
 		spot(r.healthy, cloud.Account, cloud.Region, 130*time.Second),
 		spot(r.healthy, cloud.Account, cloud.Region, -time.Hour),
 		event("aws.autoscaling", "EC2 Instance-terminate Lifecycle Action", cloud.Account, cloud.Region, 0, fmt.Sprintf(
-			`{"EC2InstanceId": %q, "AutoScalingGroupName": %q, "LifecycleHookName": %q, "LifecycleTransition": %q}`, r.healthy, r.Name, topology.TerminateHook, topology.Terminating)),
+			`{"EC2InstanceId": %q, "AutoScalingGroupName": %q, "LifecycleHookName": %q, "LifecycleTransition": %q}`,
+			r.healthy, r.Name, topology.TerminateHook, topology.Terminating)),
 	} {
 		_, err := r.SQS.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &r.Events.URL, MessageBody: &body})
 		problems = append(problems, err)
@@ -131,11 +134,13 @@ func (r *round) announce(ctx context.Context, d *departure) {
 
 // relent has the owners of the two held pods let them go. It is repeated, since a successor asks to be waited for too.
 func (r *round) relent(ctx context.Context) error {
-	_, err := r.Client.PolicyV1().PodDisruptionBudgets(r.Name).Patch(ctx, held, types.MergePatchType, []byte(`{"spec": {"minAvailable": 0}}`), metav1.PatchOptions{})
+	_, err := r.Client.PolicyV1().PodDisruptionBudgets(r.Name).Patch(ctx, held, types.MergePatchType,
+		[]byte(`{"spec": {"minAvailable": 0}}`), metav1.PatchOptions{})
 	return errors.Join(err, r.eachPod(ctx, func(pod *corev1.Pod) {
 		if pod.Annotations["lifeboat/wait"] != "" {
 			// One that has gone meanwhile needs no patch, and any other gets it next time.
-			_, _ = r.Client.CoreV1().Pods(r.Name).Patch(ctx, pod.Name, types.MergePatchType, []byte(`{"metadata": {"annotations": {"lifeboat/wait": null}}}`), metav1.PatchOptions{})
+			_, _ = r.Client.CoreV1().Pods(r.Name).Patch(ctx, pod.Name, types.MergePatchType,
+				[]byte(`{"metadata": {"annotations": {"lifeboat/wait": null}}}`), metav1.PatchOptions{})
 		}
 	}))
 }

@@ -31,12 +31,14 @@ func (r *round) generatedHold() time.Duration { return min(r.plan.Hold, 40*time.
 func (r *round) relentGenerated(ctx context.Context) (err error) {
 	for _, w := range r.generated {
 		if w.BudgetBlocks() {
-			err = errors.Join(err, r.Client.PolicyV1().PodDisruptionBudgets(r.Name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app=" + w.Name}))
+			err = errors.Join(err, r.Client.PolicyV1().PodDisruptionBudgets(r.Name).DeleteCollection(ctx, metav1.DeleteOptions{},
+				metav1.ListOptions{LabelSelector: "app=" + w.Name}))
 		}
 	}
 	return errors.Join(err, r.eachPod(ctx, func(pod *corev1.Pod) {
 		for _, w := range r.generated {
-			if name, _, _ := strings.Cut(string(w.Annotation), "="); w.AsksToWait() && pod.Labels["app"] == w.Name && pod.Annotations[name] != "" {
+			name, _, _ := strings.Cut(string(w.Annotation), "=")
+			if w.AsksToWait() && pod.Labels["app"] == w.Name && pod.Annotations[name] != "" {
 				// One that has gone meanwhile needs no patch, and any other gets it next time.
 				patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, name)
 				_, _ = r.Client.CoreV1().Pods(r.Name).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
@@ -64,7 +66,8 @@ func (r *round) judgeGenerated(report witness.Report) {
 			}
 			for _, d := range r.leaving {
 				// A hook's notice is the longer, so its second half is taken for spot's too.
-				if half := d.deadline.Add(-drainTimeout / 2); lab.NodeName(d.instance) == node && !d.deadline.IsZero() && half.Before(until) {
+				half := d.deadline.Add(-drainTimeout / 2)
+				if lab.NodeName(d.instance) == node && !d.deadline.IsZero() && half.Before(until) {
 					until = half
 				}
 			}

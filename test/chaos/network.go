@@ -19,7 +19,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
-// A network lies between the functions and both APIs: toxiproxy for what befalls a connection, then a gate for what befalls a request.
+// A network lies between the functions and both APIs: toxiproxy for what befalls a connection, then a gate for
+// what befalls a request.
 type network struct {
 	storm           *storm
 	kubernetes, aws *toxiproxy.Proxy
@@ -106,7 +107,9 @@ func (n *network) poison(kind string, toxicity float32, attributes toxiproxy.Att
 	return func() (func() error, error) {
 		_, kubernetesErr := n.kubernetes.AddToxic(kind, kind, "downstream", toxicity, attributes)
 		_, awsErr := n.aws.AddToxic(kind, kind, "downstream", toxicity, attributes)
-		return func() error { return errors.Join(n.kubernetes.RemoveToxic(kind), n.aws.RemoveToxic(kind)) }, errors.Join(kubernetesErr, awsErr)
+		return func() error {
+			return errors.Join(n.kubernetes.RemoveToxic(kind), n.aws.RemoveToxic(kind))
+		}, errors.Join(kubernetesErr, awsErr)
 	}
 }
 

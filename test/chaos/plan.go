@@ -1,4 +1,5 @@
-// Package chaos drains nodes under faults, and then checks lifeboat's first six promises. The seventh is package compare's.
+// Package chaos drains nodes under faults, and then checks lifeboat's first six promises.
+// The seventh is package compare's.
 package chaos
 
 import (
@@ -74,7 +75,8 @@ const (
 var causes = []Cause{Hook, Spot, SpotThenHook, HookThenSpot, Maintenance}
 
 const (
-	// stormLength leaves a spot instance one crash's delay and one surge. Faults that last to the deadline would leave no promise to keep.
+	// stormLength leaves a spot instance one crash's delay and one surge.
+	// Faults that last to the deadline would leave no promise to keep.
 	stormLength  = 70 * time.Second
 	drainTimeout = 130 * time.Second
 	grace        = 5 * time.Second
@@ -85,7 +87,8 @@ const (
 // A Plan is one round: a fleet of its own, of which some nodes leave during a storm.
 type Plan struct {
 	Name string
-	// Seed settles when timed faults strike, and the dice for the others. Which call meets which throw is up to the scheduler.
+	// Seed settles when timed faults strike, and the dice for the others.
+	// Which call meets which throw is up to the scheduler.
 	Seed   uint64
 	Causes []Cause
 	Faults []Fault
@@ -100,7 +103,10 @@ func (p Plan) String() string { return fmt.Sprintf("%s: %q, held for %s", p.Name
 // Random is the same for the same seed and round.
 func Random(seed uint64, round, nodes int) Plan {
 	dice := rand.New(rand.NewPCG(seed, uint64(round)))
-	p := Plan{Name: fmt.Sprint("round-", round), Seed: dice.Uint64(), Generated: 6, Hold: time.Duration(10+dice.IntN(30)) * time.Second}
+	p := Plan{
+		Name: fmt.Sprint("round-", round), Seed: dice.Uint64(), Generated: 6,
+		Hold: time.Duration(10+dice.IntN(30)) * time.Second,
+	}
 	if dice.IntN(4) == 0 {
 		p.Hold = toTheDeadline
 	}
@@ -121,7 +127,8 @@ func Quick() []Plan {
 	return []Plan{
 		plan("outage", Outage, cloud.Lost),
 		plan("crashes", KillAfterEachWrite, LostAnswer),
-		plan("aws", KillAtRandom, Twins, cloud.Throttled, cloud.EmptyPage, cloud.FailedEntry, cloud.SaidToBeOver, cloud.Duplicated, cloud.Reordered, cloud.Late),
+		plan("aws", KillAtRandom, Twins, cloud.Throttled, cloud.EmptyPage, cloud.FailedEntry, cloud.SaidToBeOver,
+			cloud.Duplicated, cloud.Reordered, cloud.Late),
 		plan("network", Panic, Latency, Resets, DeadConnections, Shedding, DroppedWatch, ExpiredToken),
 	}
 }

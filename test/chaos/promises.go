@@ -45,7 +45,8 @@ func (r *round) findings() []string {
 func (r *round) judge(ctx context.Context, report witness.Report) error {
 	for _, dip := range report.Dips {
 		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) && !r.mayDip(dip.Workload) {
-			r.breach(noDip, "%s was short of pods for %.1f s, from %s", dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
+			r.breach(noDip, "%s was short of pods for %.1f s, from %s",
+				dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
 		}
 	}
 	if slices.Contains(report.Orphaned, alone) || slices.Contains(report.Orphaned, held) {
@@ -68,7 +69,9 @@ func (r *round) judgeStops(report witness.Report) {
 		r.breach(noSurpriseKill, "pod %s was running when its machine went", pod)
 	}
 	for _, stop := range report.Stops {
-		i := slices.IndexFunc(r.leaving, func(d *departure) bool { return lab.NodeName(d.instance) == stop.Pod.Spec.NodeName })
+		i := slices.IndexFunc(r.leaving, func(d *departure) bool {
+			return lab.NodeName(d.instance) == stop.Pod.Spec.NodeName
+		})
 		timeWasUp := i >= 0 && !r.leaving[i].deadline.IsZero() && stop.At.After(r.leaving[i].deadline.Add(-grace-lead))
 		switch app := stop.Pod.Labels["app"]; {
 		case stop.Pod.DeletionGracePeriodSeconds == nil || *stop.Pod.DeletionGracePeriodSeconds < int64(grace.Seconds()):
@@ -116,7 +119,8 @@ func (r *round) judgeWorkloads(ctx context.Context) error {
 
 func (r *round) judgeBystanders(ctx context.Context, report witness.Report) error {
 	for _, stop := range report.Stops {
-		if node := stop.Pod.Spec.NodeName; !slices.ContainsFunc(r.leaving, func(d *departure) bool { return lab.NodeName(d.instance) == node }) {
+		node := stop.Pod.Spec.NodeName
+		if !slices.ContainsFunc(r.leaving, func(d *departure) bool { return lab.NodeName(d.instance) == node }) {
 			r.breach(noStrangers, "pod %s was stopped on %s, which was not leaving", stop.Pod.Name, node)
 		}
 	}
@@ -125,7 +129,8 @@ func (r *round) judgeBystanders(ctx context.Context, report witness.Report) erro
 		return err
 	}
 	stranger := r.Cloud.Instance(r.stranger)
-	if action := stranger.Actions[0]; lab.WrittenByLifeboat(node) || len(stranger.Tags) != 1 || action.Result != "" || len(action.Heartbeats) > 0 {
+	action := stranger.Actions[0]
+	if lab.WrittenByLifeboat(node) || len(stranger.Tags) != 1 || action.Result != "" || len(action.Heartbeats) > 0 {
 		r.breach(noStrangers, "%s was touched", r.stranger)
 	}
 	if healthy := r.Cloud.Instance(r.healthy); !healthy.DetachedAt.IsZero() || healthy.Tags["lifeboat:needs-pods"] != "" {
@@ -137,7 +142,8 @@ func (r *round) judgeBystanders(ctx context.Context, report witness.Report) erro
 // expectNoOrphan looks after every call, since a crash could come after any. Nothing would find such an instance again.
 func (r *round) expectNoOrphan() {
 	for _, d := range r.leaving {
-		if i := r.Cloud.Instance(d.instance); !i.DetachedAt.IsZero() && i.Terminated.IsZero() && i.Tags["lifeboat:detached-from"] == "" {
+		i := r.Cloud.Instance(d.instance)
+		if !i.DetachedAt.IsZero() && i.Terminated.IsZero() && i.Tags["lifeboat:detached-from"] == "" {
 			r.breach(noLitter, "%s was detached with no tag to find it by", d.instance)
 		}
 	}
@@ -156,7 +162,8 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 		if instance.LifecycleState != "InService" || recorded {
 			found = append(found, fmt.Sprintf("%s is %s, with the tags %v", id, instance.LifecycleState, instance.Tags))
 		}
-		if node, err := r.Client.CoreV1().Nodes().Get(ctx, lab.NodeName(id), metav1.GetOptions{}); err != nil || node.Spec.Unschedulable || lab.MarksOf(node) != nil {
+		node, err := r.Client.CoreV1().Nodes().Get(ctx, lab.NodeName(id), metav1.GetOptions{})
+		if err != nil || node.Spec.Unschedulable || lab.MarksOf(node) != nil {
 			found = append(found, fmt.Sprintf("the node of %s is missing, closed or marked", id))
 		}
 	}

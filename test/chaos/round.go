@@ -57,8 +57,11 @@ type round struct {
 // Run plays a plan on a new site. Its error is the lab's own, and no finding.
 func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer) (_ Result, err error) {
 	r := &round{plan: plan, storm: newStorm(plan)}
-	settings := lab.Settings{DrainTimeout: drainTimeout, HeartbeatTimeout: 2 * time.Minute, Cluster: "maxSurge: 100%", SweepRest: sweepRest}
-	if r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r})); err != nil {
+	settings := lab.Settings{
+		DrainTimeout: drainTimeout, HeartbeatTimeout: 2 * time.Minute, Cluster: "maxSurge: 100%", SweepRest: sweepRest,
+	}
+	r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r}))
+	if err != nil {
 		return Result{}, err
 	}
 	n, err := interpose(ctx, r.Site, r.storm)
@@ -87,7 +90,9 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err == nil {
 		err = r.judge(ctx, report)
 	}
-	result := Result{Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took}
+	result := Result{
+		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took,
+	}
 	for _, queue := range []lab.Queue{r.Events, r.Jobs} {
 		result.DeadLetters += len(r.Cloud.Queue(queue.DeadLetters).Bodies)
 	}
@@ -121,7 +126,8 @@ func (r *round) play(ctx context.Context, n *network) error {
 		})
 	}
 	var err error
-	for err == nil && slices.ContainsFunc(r.leaving, r.runs) && time.Since(r.began) < patience && lab.Sleep(ctx, time.Second) {
+	for err == nil && slices.ContainsFunc(r.leaving, r.runs) &&
+		time.Since(r.began) < patience && lab.Sleep(ctx, time.Second) {
 		if err = r.reclaimEmpty(ctx); err == nil && time.Since(r.began) >= r.plan.Hold {
 			err = r.relent(ctx)
 		}
@@ -144,7 +150,8 @@ func (r *round) reclaimEmpty(ctx context.Context) error {
 		return err
 	}
 	for _, d := range r.leaving {
-		if name := lab.NodeName(d.instance); d.cause == Spot && r.runs(d) && !busy[name] && r.Cloud.Instance(d.instance).Tags["lifeboat:needs-pods"] != "" {
+		name := lab.NodeName(d.instance)
+		if d.cause == Spot && r.runs(d) && !busy[name] && r.Cloud.Instance(d.instance).Tags["lifeboat:needs-pods"] != "" {
 			// The drain tags it after its first pass, by when the scheduler has seen the cordon.
 			node, err := r.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 			if err == nil && node.Spec.Unschedulable && time.Since(r.began) > 10*time.Second {

@@ -29,7 +29,9 @@ type storm struct {
 }
 
 func newStorm(p Plan) *storm {
-	return &storm{faults: p.Faults, dice: rand.New(rand.NewPCG(p.Seed, 0)), struck: map[Fault]int{}, written: map[string]bool{}}
+	return &storm{
+		faults: p.Faults, dice: rand.New(rand.NewPCG(p.Seed, 0)), struck: map[Fault]int{}, written: map[string]bool{},
+	}
 }
 
 // strikes throws the dice at a place where the fault could happen.
@@ -40,7 +42,8 @@ func (s *storm) strikes(fault Fault) bool {
 		return false
 	}
 	// The first chance is always taken, so that no fault of a plan goes untried.
-	strikes := s.struck[fault] == 0 || s.dice.Float64() < rates[slices.IndexFunc(rates, func(r rate) bool { return r.fault == fault })].chance
+	strikes := s.struck[fault] == 0 ||
+		s.dice.Float64() < rates[slices.IndexFunc(rates, func(r rate) bool { return r.fault == fault })].chance
 	if strikes {
 		s.struck[fault]++
 	}
@@ -137,7 +140,8 @@ func (p panicky) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (p panicky) Handle(ctx context.Context, record slog.Record) error {
-	if slices.Contains([]string{"leaving", "release", "evict", "detached", "replacing"}, record.Message) && p.storm.strikes(Panic) {
+	if slices.Contains([]string{"leaving", "release", "evict", "detached", "replacing"}, record.Message) &&
+		p.storm.strikes(Panic) {
 		panic("chaos at " + record.Message)
 	}
 	record.Attrs(func(attr slog.Attr) bool {

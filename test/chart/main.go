@@ -16,7 +16,9 @@ const (
 )
 
 // machines are the m5 family, with 4 GiB a vCPU, and the limits on pods that EKS gives them.
-var machines = []struct{ cpus, pods int }{{2, 29}, {4, 58}, {8, 58}, {16, 234}, {32, 234}, {48, 234}, {64, 737}, {96, 737}}
+var machines = []struct{ cpus, pods int }{
+	{2, 29}, {4, 58}, {8, 58}, {16, 234}, {32, 234}, {48, 234}, {64, 737}, {96, 737},
+}
 
 // Lines differ in their dashes too, since some lie on top of each other.
 var pens = []struct{ color, dashes string }{
@@ -31,7 +33,9 @@ type panel struct {
 }
 
 var panels = []panel{
-	{"Reserved memory, GiB", 60, 15, func(r reserve.Reservation) float64 { return float64(r.Memory) / float64(reserve.Gi) }},
+	{"Reserved memory, GiB", 60, 15, func(r reserve.Reservation) float64 {
+		return float64(r.Memory) / float64(reserve.Gi)
+	}},
 	{"Reserved CPU, millicores", 515, 1250, func(r reserve.Reservation) float64 { return float64(r.CPU) }},
 }
 
@@ -48,12 +52,15 @@ type canvas struct{ strings.Builder }
 func (c *canvas) add(format string, args ...any) { fmt.Fprintf(&c.Builder, format+"\n", args...) }
 
 func (c *canvas) line(pen int, points string) {
-	c.add(`<polyline points="%s" fill="none" stroke="%s" stroke-width="2.5" stroke-dasharray="%s"/>`, points, pens[pen].color, pens[pen].dashes)
+	c.add(`<polyline points="%s" fill="none" stroke="%s" stroke-width="2.5" stroke-dasharray="%s"/>`,
+		points, pens[pen].color, pens[pen].dashes)
 }
 
 func draw() (string, error) {
 	var c canvas
-	c.add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#222">`, width, height)
+	c.add(
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#222">`,
+		width, height)
 	c.add(`<title>Reservation against node size, by profile</title>`)
 	c.add(`<rect width="%d" height="%d" fill="#fff"/>`, width, height)
 	for i, profile := range reserve.BuiltIn() {

@@ -73,7 +73,8 @@ func (t *trial) withKubectl(ctx context.Context) error {
 }
 
 func (t *trial) byHand(ctx context.Context) error {
-	if err := t.command(ctx, "lifeboat", append([]string{"drain", "--as=operator", "--as-group=lifeboat"}, t.nodes()...)...); err != nil {
+	err := t.command(ctx, "lifeboat", append([]string{"drain", "--as=operator", "--as-group=lifeboat"}, t.nodes()...)...)
+	if err != nil {
 		return err
 	}
 	for _, name := range t.nodes() {
@@ -90,7 +91,8 @@ func (t *trial) byHand(ctx context.Context) error {
 
 // command takes a drain that fails for a result like any other.
 func (t *trial) command(ctx context.Context, tool string, args ...string) error {
-	command, err := lab.Command(ctx, t.Dir, tool, append(args, "--kubeconfig="+t.Kubeconfig, "--force", "--timeout="+bound.String())...)
+	command, err := lab.Command(ctx, t.Dir, tool,
+		append(args, "--kubeconfig="+t.Kubeconfig, "--force", "--timeout="+bound.String())...)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/workloads"
 )
 
-// judge takes each workload by itself, which asks more than the promise does: a node that kubectl could not empty is no excuse.
+// judge takes each workload by itself, which asks more than the promise does: a node that kubectl could
+// not empty is no excuse.
 func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 	for _, w := range kubectl.fleet {
 		// Only a pod's own request may hold lifeboat up. Where a pod that ignores cordons lands is the scheduler's whim.
@@ -44,7 +45,9 @@ func count(holds bool) int {
 }
 
 func (t *trial) hasMoved(w workloads.Workload) bool {
-	return w.Count(t.pods, func(pod *corev1.Pod) bool { return t.isOnLeavingNode(pod) && pod.DeletionTimestamp == nil }) == 0
+	return w.Count(t.pods, func(pod *corev1.Pod) bool {
+		return t.isOnLeavingNode(pod) && pod.DeletionTimestamp == nil
+	}) == 0
 }
 
 func (t *trial) isWhole(w workloads.Workload) bool { return w.Serving(t.pods) >= w.Wanted() }
@@ -64,7 +67,8 @@ func (t *trial) against(kubectl *trial, w workloads.Workload) (findings []string
 		findings = append(findings, fmt.Sprintf(promise+"it was left with %d Ready pods", w.Serving(t.pods)))
 	}
 	if lowest, theirs := w.Lowest(t.report), w.Lowest(kubectl.report); lowest < theirs {
-		findings = append(findings, fmt.Sprintf(promise+"it was down to %d Ready pods, and under kubectl to %d", lowest, theirs))
+		findings = append(findings,
+			fmt.Sprintf(promise+"it was down to %d Ready pods, and under kubectl to %d", lowest, theirs))
 	}
 	return findings
 }

@@ -1,4 +1,5 @@
-// Package compare drains one generated fleet with kubectl and with lifeboat, and holds lifeboat to its promises, the seventh above all.
+// Package compare drains one generated fleet with kubectl and with lifeboat, and holds lifeboat to its promises,
+// the seventh above all.
 package compare
 
 import (
@@ -68,7 +69,8 @@ func Run(ctx context.Context, plane *lab.ControlPlane, seed uint64, logs map[str
 }
 
 func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (err error) {
-	if t.Site, err = plane.NewSite(ctx, name, lab.Settings{DrainTimeout: notice}, slog.New(slog.NewTextHandler(t.log, nil))); err != nil {
+	t.Site, err = plane.NewSite(ctx, name, lab.Settings{DrainTimeout: notice}, slog.New(slog.NewTextHandler(t.log, nil)))
+	if err != nil {
 		return err
 	}
 	defer func() { t.Close(); err = errors.Join(err, t.Remove(ctx)) }()

@@ -108,7 +108,8 @@ func measure(ctx context.Context, plane *lab.ControlPlane, c contender) (result,
 	}
 	defer site.Close()
 	all, pods := workloads()
-	fmt.Printf("\n%s: starting %d pods of %d Deployments on %d nodes, and %[4]d spare nodes.\n", c.name, pods, len(all), leavingNodes)
+	fmt.Printf("\n%s: starting %d pods of %d Deployments on %d nodes, and %[4]d spare nodes.\n",
+		c.name, pods, len(all), leavingNodes)
 	leaving, err := site.Populate(ctx, leavingNodes, leavingNodes, all...)
 	if err != nil {
 		return result{}, err
@@ -154,7 +155,8 @@ func showProgress(ctx context.Context, site *lab.Site, watcher *witness.Witness,
 				}
 			}
 			if report, err := watcher.Report(ctx); err == nil {
-				fmt.Printf("  %3.0f s  %d of %d machines gone, %d outages so far\n", time.Since(began).Seconds(), gone, len(leaving), len(report.Outages))
+				fmt.Printf("  %3.0f s  %d of %d machines gone, %d outages so far\n",
+					time.Since(began).Seconds(), gone, len(leaving), len(report.Outages))
 			}
 		}
 	}()
@@ -172,7 +174,8 @@ func summarize(results []result) error {
 		for _, outage := range r.Outages {
 			dark += outage.Lasted
 		}
-		fmt.Fprintf(table, "%s\t%d\t%.1f\t%d\t%d\t%.1f\n", r.name, len(r.Outages), dark.Seconds(), len(r.Dips), len(r.Killed), r.took.Seconds())
+		fmt.Fprintf(table, "%s\t%d\t%.1f\t%d\t%d\t%.1f\n",
+			r.name, len(r.Outages), dark.Seconds(), len(r.Dips), len(r.Killed), r.took.Seconds())
 	}
 	fmt.Fprintln(table, "\nAn outage is a Deployment with no Ready pod. A dip is one with fewer than it had.")
 	return table.Flush()

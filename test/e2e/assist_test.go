@@ -12,7 +12,8 @@ const autoscalersTaint = "ToBeDeletedByClusterAutoscaler=1767225600:NoSchedule"
 func TestAssistFreesThePodsThatStallAnotherDrainer(t *testing.T) {
 	t.Parallel()
 	for name, taint := range map[string]string{
-		"cluster-autoscaler": autoscalersTaint, "a managed node group": "eks.amazonaws.com/nodegroup=unschedulable:NoSchedule",
+		"cluster-autoscaler":   autoscalersTaint,
+		"a managed node group": "eks.amazonaws.com/nodegroup=unschedulable:NoSchedule",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newFleetScene(t, lab.Settings{Cluster: "assist: true"})
@@ -32,7 +33,8 @@ func TestAssistFreesThePodsThatStallAnotherDrainer(t *testing.T) {
 
 func (s *scene) expectNotTakenOver(instance string) {
 	s.t.Helper()
-	if node, machine := s.node(instance), s.Cloud.Instance(instance); node.Spec.Unschedulable || len(node.Spec.Taints) > 1 || machine.LifecycleState != "InService" {
+	node, machine := s.node(instance), s.Cloud.Instance(instance)
+	if node.Spec.Unschedulable || len(node.Spec.Taints) > 1 || machine.LifecycleState != "InService" {
 		s.t.Errorf("the node is %+v, and the instance %s", node.Spec, machine.LifecycleState)
 	}
 }

@@ -46,7 +46,8 @@ func unusedRights() error {
 		}
 	}
 	if slices.Sort(unused); len(unused) > 0 {
-		return fmt.Errorf("FAIL: no test has used these rights, so test them or take them away:\n%s", strings.Join(unused, "\n"))
+		return fmt.Errorf("FAIL: no test has used these rights, so test them or take them away:\n%s",
+			strings.Join(unused, "\n"))
 	}
 	return err
 }

@@ -23,7 +23,8 @@ func TestDeploymentThatIsShortOfPodsKeepsThoseItHas(t *testing.T) {
 		drive(s, nodes[0])()
 
 		if report := s.report(); report.Lowest["web"] != 1 || len(report.Stops) != 1 {
-			s.t.Errorf("web was down to %d Ready pods, and %d were stopped; want 1 and 1", report.Lowest["web"], len(report.Stops))
+			s.t.Errorf("web was down to %d Ready pods, and %d were stopped; want 1 and 1",
+				report.Lowest["web"], len(report.Stops))
 		}
 	})
 }
@@ -82,9 +83,12 @@ func TestDeploymentThatIsRolledDuringTheDrainDoesNotDip(t *testing.T) {
 func TestReleasedPodGoesWhenItsOwnerWantsItGone(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]func(*scene){
-		"scaled to zero":     func(s *scene) { s.edit(`{"replicas": 0}`) },
-		"deleted":            func(s *scene) { s.kubectl("delete", "deployment", "web") },
-		"rolled by Recreate": func(s *scene) { s.edit(`{"strategy": {"type": "Recreate", "rollingUpdate": null}}`); s.edit(newImage) },
+		"scaled to zero": func(s *scene) { s.edit(`{"replicas": 0}`) },
+		"deleted":        func(s *scene) { s.kubectl("delete", "deployment", "web") },
+		"rolled by Recreate": func(s *scene) {
+			s.edit(`{"strategy": {"type": "Recreate", "rollingUpdate": null}}`)
+			s.edit(newImage)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, lab.Settings{})

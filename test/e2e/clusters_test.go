@@ -26,7 +26,8 @@ func (s *scene) expectLoggedInOrder(first, second string) {
 	s.t.Helper()
 	s.awaitLog(first)
 	s.awaitLog(second)
-	if log := s.log.String(); regexp.MustCompile(first).FindStringIndex(log)[0] > regexp.MustCompile(second).FindStringIndex(log)[0] {
+	log := s.log.String()
+	if regexp.MustCompile(first).FindStringIndex(log)[0] > regexp.MustCompile(second).FindStringIndex(log)[0] {
 		s.t.Errorf("%q came after %q", first, second)
 	}
 }
@@ -52,7 +53,8 @@ func TestTwoClustersDrainAtOnceWhileAThirdIsDown(t *testing.T) {
 	down, refuse := eks.Name+"-down", eks.addSilentCluster("down")
 	eks.Cloud.AddGroup(cloud.Group{Name: down})
 	eks.must(eks.Configure(lab.Settings{OtherClusters: fmt.Sprintf(
-		"{name: kops.example.com, kubeconfigSecret: lifeboat/kops, groups: [name: %s]}, {name: down, groups: [name: %s]}", kops.Name, down)}))
+		"{name: kops.example.com, kubeconfigSecret: lifeboat/kops, groups: [name: %s]}, {name: down, groups: [name: %s]}",
+		kops.Name, down)}))
 	for _, group := range []string{eks.Name, kops.Name, down} {
 		eks.AddHook(group)
 	}
@@ -81,7 +83,8 @@ func TestTwoClustersDrainAtOnceWhileAThirdIsDown(t *testing.T) {
 	eks.AddLaunchHook(kops.Name)
 	launched := kops.launch(kops.Name, 1)[0]
 	eks.awaitLog(`msg=launched instance=` + launched + `.*annotated=true`)
-	if err := eks.sweep(); err == nil || strings.Count(err.Error(), "cluster down: ") != strings.Count(err.Error(), "\n")+1 {
+	if err := eks.sweep(); err == nil ||
+		strings.Count(err.Error(), "cluster down: ") != strings.Count(err.Error(), "\n")+1 {
 		t.Errorf("the sweep ended with %v, want errors of the cluster that is down alone", err)
 	}
 	for _, s := range []*scene{eks, kops} {

@@ -70,11 +70,13 @@ func TestDrainReportsEachPodAndUncordonAloneRestoresTheNode(t *testing.T) {
 	node := lab.NodeName(leaving[0])
 
 	// An administrator could write anything, and must not either.
-	drain := s.drain(leaving, "--ignore-daemonsets", "-o", "json", "--as=root", "--as-group=system:masters").expectDrained("node/" + node + " drained")
+	drain := s.drain(leaving, "--ignore-daemonsets", "-o", "json", "--as=root",
+		"--as-group=system:masters").expectDrained("node/" + node + " drained")
 
 	report := drain.report()
 	want := map[string]string{"agent": "leave/ignored", "db": "evict/evicted", "web": "surge/surged"}
-	if got := report.byWorkload(); !maps.Equal(got, want) || report.DryRun || report.Nodes[0].Name != node || report.Nodes[0].State != "drained" {
+	got := report.byWorkload()
+	if !maps.Equal(got, want) || report.DryRun || report.Nodes[0].Name != node || report.Nodes[0].State != "drained" {
 		t.Errorf("got %v from %+v", got, report)
 	}
 	if strings.Contains(drain.output(), "\x1b") {
@@ -95,10 +97,12 @@ func TestDryRunSaysWhatWillDipAndWritesNothing(t *testing.T) {
 	s.kubectl("create", "pdb", "shared", "--selector=app in (db,web)", "--max-unavailable=0")
 	tap := s.tap()
 
-	s.drain(leaving, tap.flag, "--dry-run").expectExit(0, "its Deployment can run one more pod", "budget shared would not let it go now", "StatefulSet "+s.Name+"/db: 1 of its 1")
+	s.drain(leaving, tap.flag, "--dry-run").expectExit(0, "its Deployment can run one more pod",
+		"budget shared would not let it go now", "StatefulSet "+s.Name+"/db: 1 of its 1")
 	report := s.drain(leaving, tap.flag, "--dry-run=client", "-o=json").expectExit(0).report()
 
-	if got, want := report.byWorkload(), map[string]string{"agent": "leave/", "db": "evict/", "web": "surge/"}; !maps.Equal(got, want) {
+	got, want := report.byWorkload(), map[string]string{"agent": "leave/", "db": "evict/", "web": "surge/"}
+	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	if want := []printedDip{{s.Name, "StatefulSet", "db", 1, 1}}; !report.DryRun || !slices.Equal(report.Dips, want) {
@@ -115,7 +119,8 @@ func TestWorkersBoundTheNodesInFlightAfterAllAreCordoned(t *testing.T) {
 		t.Run(fmt.Sprint("workers ", workers), func(t *testing.T) {
 			s := newScene(t, lab.Settings{})
 			// Its maxSurge would let all three move at once.
-			leaving := s.populate(3, 0, lab.Workload{Name: "web", Replicas: 3, Adjust: all(antiAffinity(corev1.LabelHostname), rolling(3, 0))},
+			leaving := s.populate(3, 0,
+				lab.Workload{Name: "web", Replicas: 3, Adjust: all(antiAffinity(corev1.LabelHostname), rolling(3, 0))},
 				lab.Workload{Name: "api", Replicas: 3, Adjust: antiAffinity(corev1.LabelHostname)})
 			for _, instance := range leaving {
 				s.patchNode(instance, fmt.Sprintf(`{"metadata": {"labels": {"pool": %q}}}`, s.Name))
@@ -159,7 +164,8 @@ func TestKubectlsFlagsPickPodsAndHowTheyStop(t *testing.T) {
 	s.populate(0, 1, held(30*time.Second))
 	s.patchPod(s.podsOf("held")[0].Name, `{"metadata": {"annotations": {"lab/dead": "true"}}}`)
 
-	s.drain(leaving, "--pod-selector=app=held", "--disable-eviction", "--grace-period=2", "--skip-wait-for-delete-timeout=6").expectExit(0, "1 deleted, 1 ignored")
+	s.drain(leaving, "--pod-selector=app=held", "--disable-eviction", "--grace-period=2",
+		"--skip-wait-for-delete-timeout=6").expectExit(0, "1 deleted, 1 ignored")
 
 	stops := s.report().Stops
 	if len(stops) != 1 || stops[0].Pod.Labels["app"] != "held" || *stops[0].Pod.DeletionGracePeriodSeconds != 2 {
@@ -177,7 +183,8 @@ func TestHeldPodIsRetriedAtABoundedRateAndNeverDeleted(t *testing.T) {
 	pod, tap := s.podsOf("held")[0].Name, s.tap()
 
 	s.drain(leaving, tap.flag, "--timeout", timeout.String()).
-		expectExit(1, "timed out after 20s", "Pods: 1 surged", pod+": could not evict it: The disruption budget held needs 1 healthy pods")
+		expectExit(1, "timed out after 20s", "Pods: 1 surged",
+			pod+": could not evict it: The disruption budget held needs 1 healthy pods")
 
 	if tries := tap.count(pod + "/eviction"); tries < 2 || tries > 1+int(timeout/(2*time.Second)) {
 		t.Errorf("the eviction was tried %d times", tries)

@@ -26,12 +26,15 @@ func TestDaemonSetsPodsGetAShutdownOnceVolumesHaveDetached(t *testing.T) {
 	s := newScene(t, lab.Settings{VolumeDetachTimeout: time.Hour})
 	leaving := s.launch(s.Name, 1)
 	s.addDaemonSet(lab.Workload{Name: "agent", Shutdown: 6 * time.Second})
-	s.addDaemonSet(lab.Workload{Name: "cni", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.PriorityClassName = "system-node-critical" }})
+	s.addDaemonSet(lab.Workload{Name: "cni", Adjust: func(spec *appsv1.DeploymentSpec) {
+		spec.Template.Spec.PriorityClassName = "system-node-critical"
+	}})
 	s.addDaemonSet(lab.Workload{Name: "proxy", Adjust: tolerating("")})
 	s.populate(0, 1, lab.Workload{Name: "web"})
 	s.attachVolume(leaving[0])
 	s.dryRun(leaving).says(3, ` leave `)
-	s.observe(s.hookNotices(leaving...)...).says(2, `would evict.*stopped last`).says(1, `would leave.*/proxy-`).says(0, "would dip")
+	s.observe(s.hookNotices(leaving...)...).says(2, `would evict.*stopped last`).says(1, `would leave.*/proxy-`).says(0,
+		"would dip")
 	expectServing := func(want ...string) {
 		t.Helper()
 		if got := s.appsOn(leaving[0], witness.Serves); !slices.Equal(got, want) {

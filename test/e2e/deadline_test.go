@@ -10,35 +10,39 @@ import (
 
 // held is a workload that its budget never lets go, and that cannot be surged.
 func held(grace time.Duration) lab.Workload {
-	return lab.Workload{Name: "held", Budget: minAvailable(1), Adjust: recreate, Grace: grace, Shutdown: grace - time.Second}
+	return lab.Workload{
+		Name: "held", Budget: minAvailable(1), Adjust: recreate, Grace: grace, Shutdown: grace - time.Second,
+	}
 }
 
-func TestDrainOutlastsItsSlicesAndTheHeartbeatTimeout(t *testing.T) {
+func TestDrainOutlastsItsInvocationsAndTheHeartbeatTimeout(t *testing.T) {
 	const timeout = 30 * time.Second
 	s := newScene(t, lab.Settings{HeartbeatTimeout: timeout})
 	leaving := s.populate(1, 0, lab.Workload{Name: "web"})
 
 	s.Cloud.ScaleIn(leaving...)
 	s.startFunctions()
-	time.Sleep(timeout + topology.Slice/2)
+	time.Sleep(timeout + topology.DrainInvocation/2)
 	s.launch(s.Name, 1)
 
 	s.awaitRetired(leaving...)
 	s.expectNoDip()
 	s.awaitIdle()
-	if slices := s.Cloud.Queue(s.Jobs.URL).Accepted; slices < 4 {
-		t.Errorf("the drain took %d slices, want 4 or more", slices)
+	if invocations := s.Cloud.Queue(s.Jobs.URL).Accepted; invocations < 4 {
+		t.Errorf("the drain took %d invocations, want 4 or more", invocations)
 	}
 	instance := s.Cloud.Instance(leaving[0])
 	action := instance.Actions[0]
-	if most := 1 + int(instance.Terminated.Sub(action.Began)/(timeout/3)); len(action.Heartbeats) > most || action.LateCalls > 0 {
-		t.Errorf("%d heartbeats and %d calls after completion, want at most %d and none", len(action.Heartbeats), action.LateCalls, most)
+	most := 1 + int(instance.Terminated.Sub(action.Began)/(timeout/3))
+	if len(action.Heartbeats) > most || action.LateCalls > 0 {
+		t.Errorf("%d heartbeats and %d calls after completion, want at most %d and none",
+			len(action.Heartbeats), action.LateCalls, most)
 	}
 }
 
 func TestActionWaitsForAPodThatIsStillStopping(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Shutdown: topology.Slice + 5*time.Second})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web", Shutdown: topology.DrainInvocation + 5*time.Second})
 
 	s.scaleIn(leaving...)
 
@@ -59,7 +63,8 @@ func TestHeldPodIsStoppedGracefullyAtTheDeadline(t *testing.T) {
 func expectHeldUntil(s *scene, due time.Time) {
 	s.t.Helper()
 	const margin = 5 * time.Second
-	if dips := s.expectGraceful().Dips; len(dips) != 1 || dips[0].Workload != "held" || dips[0].Began.Before(due.Add(-margin)) {
+	dips := s.expectGraceful().Dips
+	if len(dips) != 1 || dips[0].Workload != "held" || dips[0].Began.Before(due.Add(-margin)) {
 		s.t.Errorf("dips = %v, want one of held, at about %v", dips, due)
 	}
 }

@@ -18,7 +18,8 @@ func TestHooksNoticeThatAWSCannotConfirmDrainsNothing(t *testing.T) {
 	healthy := s.populate(1, 1, lab.Workload{Name: "web"})[0]
 	s.Cloud.SetFailing("RecordLifecycleActionHeartbeat", true)
 
-	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), s.restamped("terminate-hook.json", healthy, time.Now()))
+	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(),
+		s.restamped("terminate-hook.json", healthy, time.Now()))
 
 	if queued := s.Cloud.Queue(s.Jobs.URL).Accepted; err != nil || len(response.BatchItemFailures) != 1 || queued > 0 {
 		t.Errorf("got %+v, %v and %d jobs; want the message to come again", response, err, queued)
@@ -41,7 +42,8 @@ func TestReplaySaysWhyItDropsANoticeAndADryRunStillShowsThePlan(t *testing.T) {
 		if output, err := s.replay(nil, []byte(event)); err != nil || !strings.Contains(output, reason) {
 			t.Errorf("%v, want %q\n%s", err, reason, output)
 		}
-		if output, err := s.replay([]string{"--dry-run"}, []byte(event)); err != nil || !strings.Contains(output, reason) || !strings.Contains(output, "would surge") {
+		output, err := s.replay([]string{"--dry-run"}, []byte(event))
+		if err != nil || !strings.Contains(output, reason) || !strings.Contains(output, "would surge") {
 			t.Errorf("%v, want %q and a plan\n%s", err, reason, output)
 		}
 	}
@@ -72,7 +74,10 @@ func TestEditedOrNewerJobTouchesNothing(t *testing.T) {
 		{ours, `, "spot": true, "expires": "2999-01-01T00:00:00Z"`, "further apart than any hook allows"},
 		{ours, `, "planned": true`, "tags no longer ask for this drain"},
 		{ours, hook("someone-elses", justHeard), "is not lifeboat's to answer"},
-		{ours, hook(topology.TerminateHook, `, "lastHeartbeat": "2999-01-01T00:00:00Z"`), "the lifecycle action is already over"},
+		{
+			ours, hook(topology.TerminateHook, `, "lastHeartbeat": "2999-01-01T00:00:00Z"`),
+			"the lifecycle action is already over",
+		},
 		{"i-*", `, "spot": true`, "which is no instance ID"},
 		{stranger, `, "spot": true, "group": "` + s.Name + `"`, "it is in no configured group"},
 		{stranger, hook(topology.TerminateHook, justHeard), "it is in no configured group"},
@@ -90,7 +95,8 @@ func TestEditedOrNewerJobTouchesNothing(t *testing.T) {
 func TestPodWithAnUnreadableReleaseIsNotEvicted(t *testing.T) {
 	s := newBareScene(t, lab.Settings{})
 	instance := s.populate(1, 1)[0]
-	s.kubectl("run", "copy", "--image=app", `--annotations=lifeboat/released={"version": 2}`, `--overrides={"spec": {"nodeName": "`+lab.NodeName(instance)+`"}}`)
+	s.kubectl("run", "copy", "--image=app", `--annotations=lifeboat/released={"version": 2}`,
+		`--overrides={"spec": {"nodeName": "`+lab.NodeName(instance)+`"}}`)
 	s.must(s.AwaitWhole(t.Context()))
 
 	s.drain([]string{instance}).expectExit(1, "is not one that this lifeboat can read")

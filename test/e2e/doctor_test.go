@@ -41,7 +41,8 @@ func (s *scene) expectFailure(check, message, fix string, flags ...string) {
 		// With no stack to look from, it misses the kubeconfig too.
 		failed = slices.DeleteFunc(failed, func(f printedFinding) bool { return f.Check == "reach" })
 	}
-	if len(failed) != 1 || failed[0].Check != check || !strings.Contains(failed[0].Message, message) || !strings.Contains(failed[0].Fix, fix) {
+	if len(failed) != 1 || failed[0].Check != check ||
+		!strings.Contains(failed[0].Message, message) || !strings.Contains(failed[0].Fix, fix) {
 		s.t.Errorf("failed: %+v\nwant %s alone, with %q and the fix %q", failed, check, message, fix)
 	}
 }
@@ -72,12 +73,14 @@ func TestDoctorPassesAHealthyInstallationAndWritesNothing(t *testing.T) {
 		passed = append(passed, f.Check)
 	}
 
-	if want := []string{"stack", "config", "rules", "queues", "dead-letters", "hooks", "reach", "rights", "rivals", "pauses"}; !slices.Equal(slices.Compact(passed), want) {
+	want := []string{"stack", "config", "rules", "queues", "dead-letters", "hooks", "reach", "rights", "rivals", "pauses"}
+	if !slices.Equal(slices.Compact(passed), want) {
 		t.Errorf("passed: %v", passed)
 	}
 	s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) { g.OwnTags = map[string]string{"lifeboat:paused": ""} })
 	s.Cloud.AddHook(s.Name, cloud.Hook{Name: "monthly-backup"})
-	s.onAWS("doctor").expectExit(0, "it is paused", "Fix: when the emergency is over, run `lifeboat resume`", "hook monthly-backup also holds")
+	s.onAWS("doctor").expectExit(0, "it is paused",
+		"Fix: when the emergency is over, run `lifeboat resume`", "hook monthly-backup also holds")
 }
 
 func TestEachOfDoctorsChecksFailsWithItsFix(t *testing.T) {
@@ -94,7 +97,9 @@ func TestEachOfDoctorsChecksFailsWithItsFix(t *testing.T) {
 		damage              func(*scene)
 	}{
 		{"stack", "not deployed in this account", deploy, stack(func(s *cloud.Stack) { s.Rules = nil })},
-		{"stack", "deployed 2 times", "destroy the other", stack(func(s *cloud.Stack) { s.Rules = append(s.Rules, s.Rules...) })},
+		{"stack", "deployed 2 times", "destroy the other", stack(func(s *cloud.Stack) {
+			s.Rules = append(s.Rules, s.Rules...)
+		})},
 		{"stack", "does not start the sweep function", deploy, rule("SweepRule", func(r *cloud.Rule) { r.Target = "" })},
 		{"stack", "ListRules is failing", "events:ListRules", failing("ListRules")},
 		{"stack", "Lambda is failing", "lambda:InvokeFunction", failing("Invoke")},
@@ -106,26 +111,43 @@ func TestEachOfDoctorsChecksFailsWithItsFix(t *testing.T) {
 			}
 		})},
 		{"rules", "its rule is missing", deploy, rule("SpotRule", func(r *cloud.Rule) { r.Description = "" })},
-		{"rules", "rule SpotRule is disabled", "enable-rule --name SpotRule", rule("SpotRule", func(r *cloud.Rule) { r.State = "DISABLED" })},
-		{"rules", "rule SweepRule is disabled", "enable-rule --name SweepRule", rule("SweepRule", func(r *cloud.Rule) { r.State = "DISABLED" })},
+		{"rules", "rule SpotRule is disabled", "enable-rule --name SpotRule", rule("SpotRule", func(r *cloud.Rule) {
+			r.State = "DISABLED"
+		})},
+		{"rules", "rule SweepRule is disabled", "enable-rule --name SweepRule", rule("SweepRule", func(r *cloud.Rule) {
+			r.State = "DISABLED"
+		})},
 		{"rules", "another pattern", deploy, rule("TerminateRule", func(r *cloud.Rule) {
 			r.EventPattern = strings.Replace(r.EventPattern, "{", `{"region":["eu-west-1"],`, 1)
 		})},
-		{"rules", "does not send to the events queue", deploy, rule("TerminateRule", func(r *cloud.Rule) { r.Target = cloud.QueueARN("other") })},
+		{"rules", "does not send to the events queue", deploy, rule("TerminateRule", func(r *cloud.Rule) {
+			r.Target = cloud.QueueARN("other")
+		})},
 		{"queues", "the queue does not exist", deploy, func(s *scene) { s.Cloud.DeleteQueue(s.Events.URL) }},
 		{"queues", "no function reads it", deploy, stack(func(s *cloud.Stack) { s.Mappings = s.Mappings[1:] })},
-		{"queues", "does not read it", "--enabled --uuid drain.fifo", stack(func(s *cloud.Stack) { s.Mappings[1].State = "Disabled" })},
+		{"queues", "does not read it", "--enabled --uuid drain.fifo", stack(func(s *cloud.Stack) {
+			s.Mappings[1].State = "Disabled"
+		})},
 		{"queues", "101 messages wait", "Queue age", func(s *scene) {
 			for range 101 {
 				s.send(s.Events.URL, "{}")
 			}
 		}},
-		{"dead-letters", "given up on: 1", "receive-message --queue-url", func(s *scene) { s.send(s.Launches.DeadLetters, "?") }},
+		{"dead-letters", "given up on: 1", "receive-message --queue-url", func(s *scene) {
+			s.send(s.Launches.DeadLetters, "?")
+		}},
 		{"dead-letters", "the queue does not exist", deploy, func(s *scene) { s.Cloud.DeleteQueue(s.Jobs.DeadLetters) }},
 		{"hooks", "lacks the hook lifeboat-terminate", deploy, func(s *scene) { s.Cloud.RemoveHooks(s.Name) }},
-		{"hooks", "lacks the hook lifeboat-launch", "Hooks from elsewhere", settings(lab.Settings{Top: "hooks: external", Cluster: "launchHook: true"})},
-		{"hooks", "abandons by default", "put the hook again", func(s *scene) { s.replaceHook(cloud.Hook{Name: "lifeboat-terminate", Abandons: true}) }},
-		{"hooks", "wrong transition", "put the hook again", func(s *scene) { s.replaceHook(cloud.Hook{Name: "lifeboat-terminate", Launch: true}) }},
+		{
+			"hooks", "lacks the hook lifeboat-launch", "Hooks from elsewhere",
+			settings(lab.Settings{Top: "hooks: external", Cluster: "launchHook: true"}),
+		},
+		{"hooks", "abandons by default", "put the hook again", func(s *scene) {
+			s.replaceHook(cloud.Hook{Name: "lifeboat-terminate", Abandons: true})
+		}},
+		{"hooks", "wrong transition", "put the hook again", func(s *scene) {
+			s.replaceHook(cloud.Hook{Name: "lifeboat-terminate", Launch: true})
+		}},
 		{"hooks", "times out after 30s", "put the hook again", func(s *scene) {
 			s.Cloud.AddHook(s.Name, cloud.Hook{Name: "lifeboat-launch", Launch: true, HeartbeatTimeout: 30 * time.Second})
 		}},
@@ -134,14 +156,19 @@ func TestEachOfDoctorsChecksFailsWithItsFix(t *testing.T) {
 		{"hooks", "managed node group", "remove it from lifeboat.yaml", func(s *scene) {
 			s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) { g.Tags = map[string]string{"eks:nodegroup-name": "blue"} })
 		}},
-		{"hooks", "DescribeLifecycleHooks is failing", "autoscaling:DescribeLifecycleHooks", failing("DescribeLifecycleHooks")},
+		{
+			"hooks", "DescribeLifecycleHooks is failing",
+			"autoscaling:DescribeLifecycleHooks", failing("DescribeLifecycleHooks"),
+		},
 		{"reach", "No cluster found", "check the cluster's name", failing("DescribeCluster")},
 		{"reach", "connection refused", "'vpc' in lifeboat.yaml", func(s *scene) { s.addSilentCluster(lab.ClusterName)() }},
 		{"reach", "is not a kubeconfig", "the secret lifeboat/kops", func(s *scene) {
 			s.Cloud.PutSecret("lifeboat/kops", "a-bare-token")
 			s.reinstall(lab.Settings{Cluster: "kubeconfigSecret: lifeboat/kops"})
 		}},
-		{"rivals", "hook nodes-NTHLifecycleHook", "docs/switching.md", func(s *scene) { s.Cloud.AddHook(s.Name, cloud.Hook{Name: "nodes-NTHLifecycleHook"}) }},
+		{"rivals", "hook nodes-NTHLifecycleHook", "docs/switching.md", func(s *scene) {
+			s.Cloud.AddHook(s.Name, cloud.Hook{Name: "nodes-NTHLifecycleHook"})
+		}},
 	} {
 		t.Run(c.check+": "+c.message, func(t *testing.T) {
 			s := newScene(t, lab.Settings{})
@@ -172,8 +199,12 @@ func TestDoctorWithNoStackGoesByTheFileAndTheKubeconfig(t *testing.T) {
 
 	doctor := s.onBoth("doctor", "-o", "json").expectExit(1)
 
-	for result, want := range map[string][]string{"failed": {"stack", "hooks"}, "skipped": {"rules", "queues", "dead-letters"}, "ok": {"reach", "rights", "rivals", "pauses"}} {
-		if got := doctor.findings(result); !slices.EqualFunc(got, want, func(f printedFinding, check string) bool { return f.Check == check }) {
+	for result, want := range map[string][]string{
+		"failed": {"stack", "hooks"}, "skipped": {"rules", "queues", "dead-letters"},
+		"ok": {"reach", "rights", "rivals", "pauses"},
+	} {
+		got := doctor.findings(result)
+		if !slices.EqualFunc(got, want, func(f printedFinding, check string) bool { return f.Check == check }) {
 			t.Errorf("%s: got %+v, want %v", result, got, want)
 		}
 	}
@@ -185,11 +216,13 @@ func TestDoctorFindsARivalAndAMissingRight(t *testing.T) {
 	s.AddHook(s.Name)
 	s.must(s.Install())
 
-	s.kubectl("run", "nth", "--image=nth", "--labels=app.kubernetes.io/name=aws-node-termination-handler", `--overrides={"spec": {"schedulerName": "none"}}`)
+	s.kubectl("run", "nth", "--image=nth", "--labels=app.kubernetes.io/name=aws-node-termination-handler",
+		`--overrides={"spec": {"schedulerName": "none"}}`)
 	s.expectFailure("rivals", s.Name+"/nth", "uninstall it")
 	s.Cloud.RemoveHooks(s.Name)
 	s.reinstall(lab.Settings{Top: "mode: observe"})
-	s.onAWS("doctor").expectExit(0, "another drainer does the work while lifeboat observes", "its scale-ins cannot be observed")
+	s.onAWS("doctor").expectExit(0, "another drainer does the work while lifeboat observes",
+		"its scale-ins cannot be observed")
 	s.kubectl("delete", "pod", "nth")
 
 	s.kubectl("patch", "clusterrole", "lifeboat", "--type=json", `--patch=[{"op": "remove", "path": "/rules/0"}]`)

@@ -56,7 +56,8 @@ func (s *scene) prepare(tool string, args ...string) *run {
 		args = append(args, "--as=operator", "--as-group=lifeboat")
 	}
 	r := s.command(tool, args...)
-	r.Env = append(r.Env, "KUBECONFIG="+s.Kubeconfig, "PATH="+filepath.Dir(r.Path)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	r.Env = append(r.Env, "KUBECONFIG="+s.Kubeconfig,
+		"PATH="+filepath.Dir(r.Path)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return r
 }
 

@@ -109,7 +109,9 @@ func (s *scene) expectOnlyCordon(instances ...string) {
 
 // stopsOf lists when a workload's pods were told to stop.
 func stopsOf(report witness.Report, workload string) []witness.Stop {
-	return slices.DeleteFunc(slices.Clone(report.Stops), func(stop witness.Stop) bool { return stop.Pod.Labels["app"] != workload })
+	return slices.DeleteFunc(slices.Clone(report.Stops), func(stop witness.Stop) bool {
+		return stop.Pod.Labels["app"] != workload
+	})
 }
 
 // awaitEvent waits for one of lifeboat's Events, on a node or on any of the site's pods.

@@ -23,7 +23,12 @@ func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
 			{Name: "nosurge", Adjust: rolling(0, 1)},
 			{Name: "optout", Adjust: annotated("lifeboat/surge", "false")},
 			{Name: "disk", Adjust: s.addDisk()},
-			{Name: "inline", Adjust: mounting(corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1:3260", IQN: "iqn.2001-04.com.example:data"}})},
+			{
+				Name: "inline",
+				Adjust: mounting(corev1.VolumeSource{
+					ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1:3260", IQN: "iqn.2001-04.com.example:data"},
+				}),
+			},
 		}
 		leaving := s.populate(1, 1, workloads...)
 
@@ -41,12 +46,15 @@ func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
 func (s *scene) freeze(field string) {
 	s.t.Helper()
 	s.create(`
-{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": %[1]q}, "spec": {
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
+  "metadata": {"name": %[1]q}, "spec": {
   "matchConstraints": {
     "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
     "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]},
-  "validations": [{"expression": "object.metadata.%[2]s == oldObject.metadata.%[2]s", "message": "%[2]s are fixed\u009b\u202e"}]}}
-{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": %[1]q}, "spec": {
+  "validations": [{"expression": "object.metadata.%[2]s == oldObject.metadata.%[2]s",
+  "message": "%[2]s are fixed\u009b\u202e"}]}}
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
+  "metadata": {"name": %[1]q}, "spec": {
   "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name, field)
 	s.awaitRefusal(s.Client, fmt.Sprintf(`{"metadata": {%q: {"probe": "x"}}}`, field))
 }
@@ -56,21 +64,26 @@ func (s *scene) awaitRefusal(client kubernetes.Interface, patch string) {
 	s.t.Helper()
 	pod := s.podsOf("web")[0].Name
 	s.await("admission control to be in force", func() bool {
-		_, err := client.CoreV1().Pods(s.Name).Patch(s.t.Context(), pod, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := client.CoreV1().Pods(s.Name).Patch(s.t.Context(), pod, types.MergePatchType, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil
 	})
 }
 
-// breakWebhook sends updates of the site's pods to a webhook on a port of this machine where nothing listens. The API server answers 500.
+// breakWebhook sends updates of the site's pods to a webhook on a port of this machine where nothing listens.
+// The API server answers 500.
 func (s *scene) breakWebhook() {
 	s.t.Helper()
 	closed, err := lab.FreeAddresses(s.t.Context(), 1)
 	s.must(err)
 	s.create(`
-{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": %[1]q}, "webhooks": [{
-  "name": "broken.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Fail", "clientConfig": {"url": "https://%[2]s"},
+{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+  "metadata": {"name": %[1]q}, "webhooks": [{
+  "name": "broken.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+  "failurePolicy": "Fail", "clientConfig": {"url": "https://%[2]s"},
   "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
-  "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]}]}`, s.Name, closed[0])
+  "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]}]}`,
+		s.Name, closed[0])
 	s.awaitRefusal(s.Client, `{"metadata": {"labels": {"probe": "x"}}}`)
 }
 
@@ -87,7 +100,9 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 		"anti-affinity, with a full node too": {antiAffinity(corev1.LabelTopologyZone), func(s *scene) {
 			s.patchNode(s.launchIn("a")[0], `{"status": {"allocatable": {"cpu": "100m"}}}`, "status")
 		}, "its own anti-affinity"},
-		"a hard spread":          {spreadOverZones, func(s *scene) { s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0])) }, "a spread constraint"},
+		"a hard spread": {spreadOverZones, func(s *scene) {
+			s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0]))
+		}, "a spread constraint"},
 		"an admission policy":    {all(), func(s *scene) { s.freeze("annotations") }, "annotations are fixed"},
 		"a webhook that is down": {all(), (*scene).breakWebhook, "keeps failing"},
 	} {
@@ -104,7 +119,8 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 				// An owned pod's eviction is a plain one: its ReplicaSet replaces it with no back-off to sit out.
 				report := s.expectGraceful()
 				if len(report.Outages) != 1 || len(report.Stops) != 1 || !witness.InReplicaSet(report.Stops[0].Pod) {
-					s.t.Errorf("outages: %v, stops: %d; want one of each, of a pod in its ReplicaSet", report.Outages, len(report.Stops))
+					s.t.Errorf("outages: %v, stops: %d; want one of each, of a pod in its ReplicaSet",
+						report.Outages, len(report.Stops))
 				}
 				s.awaitLog(tc.cause)
 			})
@@ -132,7 +148,8 @@ func TestControlCharactersFromTheClusterReachNeitherJSONNorEvents(t *testing.T) 
 
 func TestOnePodPerNodeWithNoNodeToSpareFallsBack(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	nodes := s.populate(2, 0, lab.Workload{Name: "web", Replicas: 2, Budget: maxUnavailable(1), Adjust: antiAffinity(corev1.LabelHostname)})
+	nodes := s.populate(2, 0,
+		lab.Workload{Name: "web", Replicas: 2, Budget: maxUnavailable(1), Adjust: antiAffinity(corev1.LabelHostname)})
 
 	s.drain(nodes[:1]).expectDrained("evicted: its own anti-affinity")
 	s.kubectl("uncordon", lab.NodeName(nodes[0]))
@@ -205,7 +222,8 @@ func TestLastReadyPodDoesNotWaitInVain(t *testing.T) {
 	})
 	t.Run("the surge timeout passes", func(t *testing.T) {
 		s := newScene(t, lab.Settings{})
-		s.drain(s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate}), "--surge-timeout=5s").expectDrained("the last Ready pod")
+		s.drain(s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate}),
+			"--surge-timeout=5s").expectDrained("the last Ready pod")
 	})
 }
 

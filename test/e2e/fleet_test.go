@@ -33,7 +33,9 @@ func (s *scene) fill(nodes int) []string {
 	s.t.Helper()
 	workloads := make([]lab.Workload, nodes)
 	for i := range workloads {
-		workloads[i] = lab.Workload{Name: fmt.Sprint("web", i), Budget: minAvailable(1), Adjust: filling, Grace: 5 * time.Second}
+		workloads[i] = lab.Workload{
+			Name: fmt.Sprint("web", i), Budget: minAvailable(1), Adjust: filling, Grace: 5 * time.Second,
+		}
 	}
 	return s.populate(nodes, 0, workloads...)
 }
@@ -66,7 +68,9 @@ func (s *scene) rollGroup(group string, flags ...string) *run {
 
 // recordOf lists the tags of a replacement that an instance has.
 func (s *scene) recordOf(instance string) []string {
-	return slices.DeleteFunc([]string{"lifeboat:due", "lifeboat:replacing", "lifeboat:detached-from", "lifeboat:held-up"}, func(key string) bool {
+	return slices.DeleteFunc([]string{
+		"lifeboat:due", "lifeboat:replacing", "lifeboat:detached-from", "lifeboat:held-up",
+	}, func(key string) bool {
 		return s.Cloud.Instance(instance).Tags[key] == ""
 	})
 }
@@ -94,8 +98,10 @@ func (s *scene) isOpen(instance string) bool {
 // expectSurgeOnly checks that the fleet used all of its surge and no more, and never lacked an open node.
 func (s *scene) expectSurgeOnly(nodes *witness.Nodes, size, surge int) {
 	s.t.Helper()
-	if seen, peak := nodes.Report(), s.Cloud.Group(s.Name).Peak; seen.Missed || seen.Most > size+surge || seen.FewestOpen != size || peak != size+surge {
-		s.t.Errorf("the nodes were %+v and the instances at most %d, for a size of %d and a surge of %d", seen, peak, size, surge)
+	seen, peak := nodes.Report(), s.Cloud.Group(s.Name).Peak
+	if seen.Missed || seen.Most > size+surge || seen.FewestOpen != size || peak != size+surge {
+		s.t.Errorf("the nodes were %+v and the instances at most %d, for a size of %d and a surge of %d",
+			seen, peak, size, surge)
 	}
 }
 

@@ -14,11 +14,14 @@ import (
 func TestDatabaseWithALongGracePeriodGoesOneReplicaAtATime(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.launch(s.Name, 3)
-	s.addStatefulSet(lab.Workload{Name: "db", Replicas: 3, Grace: 30 * time.Minute, Adjust: antiAffinity(corev1.LabelHostname)})
+	s.addStatefulSet(lab.Workload{
+		Name: "db", Replicas: 3, Grace: 30 * time.Minute, Adjust: antiAffinity(corev1.LabelHostname),
+	})
 	s.addBudgetOverAll(maxUnavailable(1))
 	s.populate(0, 3)
 	s.dryRun(leaving).says(3, `/db-\d +evict `).says(1, "3 of its 3 Ready pods will be evicted first, 1 at a time")
-	s.observe(s.hookNotices(leaving...)...).says(3, `msg="would evict".*/db-`).says(1, `msg="would dip".*evicted=3 atOnce=1`)
+	s.observe(s.hookNotices(leaving...)...).says(3, `msg="would evict".*/db-`).says(1,
+		`msg="would dip".*evicted=3 atOnce=1`)
 
 	s.scaleIn(leaving...)
 
@@ -64,7 +67,8 @@ func TestJobThatAsksToWaitGetsHalfOfItsGroupsNoticeAndIsThenEvicted(t *testing.T
 	s.scaleIn(leaving...)
 
 	stop := s.expectStoppedInSecondHalf("batch", leaving[0], notice)
-	if !slices.ContainsFunc(stop.Pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }) {
+	if !slices.ContainsFunc(stop.Pod.Status.Conditions,
+		func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }) {
 		t.Errorf("its conditions are %v, so a podFailurePolicy would count it as a failure", stop.Pod.Status.Conditions)
 	}
 	s.expectMetrics(map[string]float64{"PodsEvicted": 1, "DeadlinesMissed": 1})
@@ -73,8 +77,10 @@ func TestJobThatAsksToWaitGetsHalfOfItsGroupsNoticeAndIsThenEvicted(t *testing.T
 func TestDeploymentThatAsksToWaitGetsItsReplacementFirst(t *testing.T) {
 	const notice = 50 * time.Second
 	s := newScene(t, lab.Settings{DrainTimeout: notice})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 2, Adjust: annotated("karpenter.sh/do-not-disrupt", "1h")})
-	s.observe(s.hookNotices(leaving...)...).says(2, `msg="would await".*with its replacement started first`).says(0, "would dip")
+	leaving := s.populate(1, 1,
+		lab.Workload{Name: "web", Replicas: 2, Adjust: annotated("karpenter.sh/do-not-disrupt", "1h")})
+	s.observe(s.hookNotices(leaving...)...).says(2, `msg="would await".*with its replacement started first`).says(0,
+		"would dip")
 
 	s.scaleIn(leaving...)
 
@@ -87,7 +93,8 @@ func TestDeploymentThatAsksToWaitGetsItsReplacementFirst(t *testing.T) {
 // The hook's 30 minutes would outlast the test.
 func TestDeploymentThatIsNeverSafeToEvictIsSurgedAtOnceIfTheMachineGoes(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Adjust: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")})
+	leaving := s.populate(1, 1,
+		lab.Workload{Name: "web", Adjust: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")})
 	s.dryRun(leaving).says(1, `/web-\S+ +await `)
 	s.observe(s.hookNotices(leaving...)...).says(1, `msg="would surge".*/web-`)
 

@@ -17,7 +17,8 @@ func eventOf(source, kind string, sent time.Time, detail string) string {
 }
 
 func spotNotice(instance string, age time.Duration) string {
-	return eventOf("aws.ec2", "EC2 Spot Instance Interruption Warning", time.Now().Add(-age), fmt.Sprintf(`{"instance-id": %q}`, instance))
+	return eventOf("aws.ec2", "EC2 Spot Instance Interruption Warning", time.Now().Add(-age),
+		fmt.Sprintf(`{"instance-id": %q}`, instance))
 }
 
 func (s *scene) hookNotices(instances ...string) (bodies []string) {

@@ -48,7 +48,9 @@ func withPlane(m *testing.M) (err error) {
 		return err
 	}
 	// Only a run of all tests can tell that a right is never used.
-	if m.Run() == 0 && flag.Lookup("test.run").Value.String()+flag.Lookup("test.skip").Value.String()+flag.Lookup("test.list").Value.String() == "" {
+	if m.Run() == 0 &&
+		flag.Lookup("test.run").Value.String()+flag.Lookup("test.skip").Value.String()+
+			flag.Lookup("test.list").Value.String() == "" {
 		err = unusedRights()
 	}
 	return errors.Join(err, plane.Stop())
@@ -102,7 +104,8 @@ func newSoleScene(t *testing.T, settings lab.Settings) *scene {
 	t.Helper()
 	s := &scene{t: t, log: &logBuffer{}, metrics: &logBuffer{}, settings: settings, edits: map[string]int64{}}
 	var err error
-	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)), settings, slog.New(slog.NewTextHandler(s.log, nil)))
+	s.Site, err = plane.NewSite(t.Context(), fmt.Sprintf("site-%d", sites.Add(1)),
+		settings, slog.New(slog.NewTextHandler(s.log, nil)))
 	s.must(err)
 	s.Metrics = s.metrics
 	t.Cleanup(func() {
@@ -213,7 +216,8 @@ func (s *scene) awaitLog(pattern string) {
 func (s *scene) awaitIdle() {
 	s.t.Helper()
 	s.await("the queues to be empty", func() bool {
-		return len(s.Cloud.Queue(s.Events.URL).Bodies)+len(s.Cloud.Queue(s.Jobs.URL).Bodies)+len(s.Cloud.Queue(s.Launches.URL).Bodies) == 0
+		return len(s.Cloud.Queue(s.Events.URL).Bodies)+
+			len(s.Cloud.Queue(s.Jobs.URL).Bodies)+len(s.Cloud.Queue(s.Launches.URL).Bodies) == 0
 	})
 }
 

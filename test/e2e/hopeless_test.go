@@ -37,7 +37,9 @@ func TestPinnedPodIsEvictedAtOnce(t *testing.T) {
 func TestPodWhoseTemplateNamesItsNodeIsEvictedOnlyOnce(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.launch(s.Name, 1)
-	s.populate(0, 1, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.NodeName = lab.NodeName(leaving[0]) }})
+	s.populate(0, 1, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) {
+		spec.Template.Spec.NodeName = lab.NodeName(leaving[0])
+	}})
 	// A pod that is as old as the cordon would count as one that has come back.
 	time.Sleep(time.Second)
 
@@ -53,11 +55,14 @@ func TestBudgetThatCanNeverAllowAnEvictionStrandsNoPod(t *testing.T) {
 	for cause, breakBudget := range map[string]func(*scene){
 		"neither minAvailable nor maxUnavailable": func(s *scene) { s.addBudgetOverAll(&policyv1.PodDisruptionBudgetSpec{}) },
 		"SyncFailed": func(s *scene) {
-			s.addJob(lab.Workload{Name: "nightly", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.NodeSelector["lab/nowhere"] = "true" }})
+			s.addJob(lab.Workload{Name: "nightly", Adjust: func(spec *appsv1.DeploymentSpec) {
+				spec.Template.Spec.NodeSelector["lab/nowhere"] = "true"
+			}})
 			s.addBudgetOverAll(maxUnavailable(1))
 			s.await("the budget to fail", func() bool {
 				budget, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Name).Get(s.t.Context(), "shared", metav1.GetOptions{})
-				return err == nil && len(budget.Status.Conditions) > 0 && budget.Status.Conditions[0].Reason == policyv1.SyncFailedReason
+				return err == nil && len(budget.Status.Conditions) > 0 &&
+					budget.Status.Conditions[0].Reason == policyv1.SyncFailedReason
 			})
 		},
 	} {
@@ -97,10 +102,11 @@ func TestPodThatIsNotReadyAndThatItsBudgetHoldsIsSurged(t *testing.T) {
 // populateSpread leaves the seventh pod no place, with two on each spare node, for as long as the leaving node exists.
 func (s *scene) populateSpread(others ...lab.Workload) (leaving []string) {
 	s.t.Helper()
-	return s.populate(1, 3, append(others, lab.Workload{Name: "web", Replicas: 7, Startup: time.Second, Adjust: all(rolling(1, 0), spreadOverZones,
-		func(spec *appsv1.DeploymentSpec) {
-			spec.Template.Spec.TopologySpreadConstraints[0].TopologyKey = corev1.LabelHostname
-		})})...)
+	return s.populate(1, 3, append(others,
+		lab.Workload{Name: "web", Replicas: 7, Startup: time.Second, Adjust: all(rolling(1, 0), spreadOverZones,
+			func(spec *appsv1.DeploymentSpec) {
+				spec.Template.Spec.TopologySpreadConstraints[0].TopologyKey = corev1.LabelHostname
+			})})...)
 }
 
 func TestSpreadThatCountsTheCordonedNodeKeepsAllItsPodsAndFailsWithTheCause(t *testing.T) {
@@ -124,7 +130,8 @@ func TestPodThatOnlyTheMachinesGoingMakesRoomForIsEvictedLast(t *testing.T) {
 
 	report := s.expectGraceful()
 	if stops := stopsOf(report, "web"); report.Lowest["web"] != 6 || len(stops) != 7 || len(stops[6].Beside) > 0 {
-		t.Errorf("web was down to %d Ready pods, with the stops %v; want 6, and the last pod alone on its node", report.Lowest["web"], stops)
+		t.Errorf("web was down to %d Ready pods, with the stops %v; want 6, and the last pod alone on its node",
+			report.Lowest["web"], stops)
 	}
 }
 
@@ -146,9 +153,12 @@ func TestPodIsNotCalledSurgedForTheLateReplacementOfASiblingThatFellBack(t *test
 	s := newScene(t, lab.Settings{})
 	nodes := s.launch(s.Name, 2)
 	// No scheduler takes these pods, so the test decides which get a node.
-	s.addDeployment(lab.Workload{Name: "web", Replicas: 2, Startup: time.Second, Adjust: func(spec *appsv1.DeploymentSpec) {
-		spec.Template.Spec.SchedulerName = "none"
-	}})
+	s.addDeployment(lab.Workload{
+		Name: "web", Replicas: 2, Startup: time.Second,
+		Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.Template.Spec.SchedulerName = "none"
+		},
+	})
 	for _, pod := range s.pods() {
 		s.bind(pod.Name, nodes[0])
 	}
@@ -161,7 +171,9 @@ func TestPodIsNotCalledSurgedForTheLateReplacementOfASiblingThatFellBack(t *test
 		return len(pending) == 2 && len(s.podsOn(nodes[0])) == 1
 	})
 
-	s.bind(slices.MinFunc(pending, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).Name, nodes[1])
+	s.bind(slices.MinFunc(pending, func(a, b corev1.Pod) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	}).Name, nodes[1])
 
 	drain.expectDrained("Pods: 2 evicted")
 }

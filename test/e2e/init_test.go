@@ -48,7 +48,8 @@ func TestInitFindsAClustersGroupsByItsNodesAndItsTag(t *testing.T) {
 	s.onBoth("init", "--force").expectExit(0, "Left out eks-managed", "Wrote lifeboat.yaml")
 
 	got := s.load("lifeboat.yaml")
-	if !got.Observe || got.Clusters[0].Name != "blue" || got.Clusters[0].KubeconfigSecret != "" || !slices.Equal(got.GroupNames(), []string{"* scaled to #zero", "null", s.Name}) {
+	if !got.Observe || got.Clusters[0].Name != "blue" || got.Clusters[0].KubeconfigSecret != "" ||
+		!slices.Equal(got.GroupNames(), []string{"* scaled to #zero", "null", s.Name}) {
 		t.Errorf("got %s", got.Text)
 	}
 }
@@ -58,12 +59,15 @@ func TestInitByNameNeedsNoKubeconfigAndKnowsKops(t *testing.T) {
 	s.addGroupWithTags("workers", "kubernetes.io/cluster/blue")
 	s.addGroupWithTags("masters", "kubernetes.io/cluster/a.k8s.local", "k8s.io/role/control-plane")
 
-	s.onAWS("init", "bleu", "--write", "new.yaml").expectExit(1, "no Auto Scaling group has the tag kubernetes.io/cluster/bleu")
+	s.onAWS("init", "bleu", "--write", "new.yaml").expectExit(1,
+		"no Auto Scaling group has the tag kubernetes.io/cluster/bleu")
 	s.onAWS("init", "bl*", "--write", "new.yaml").expectExit(1, "no Auto Scaling group has the tag")
-	s.onAWS("init", "blue", "a.k8s.local", "blue", "--write", "new.yaml").expectExit(0, "store a kubeconfig in the secret lifeboat/a.k8s.local")
+	s.onAWS("init", "blue", "a.k8s.local", "blue", "--write", "new.yaml").expectExit(0,
+		"store a kubeconfig in the secret lifeboat/a.k8s.local")
 
 	got := s.load("new.yaml")
-	if kops := got.Cluster("a.k8s.local"); len(got.Clusters) != 2 || kops.KubeconfigSecret != "lifeboat/a.k8s.local" || !kops.LimitsOf("masters").ControlPlane {
+	if kops := got.Cluster("a.k8s.local"); len(got.Clusters) != 2 ||
+		kops.KubeconfigSecret != "lifeboat/a.k8s.local" || !kops.LimitsOf("masters").ControlPlane {
 		t.Errorf("got %s", got.Text)
 	}
 }

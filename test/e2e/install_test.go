@@ -38,9 +38,11 @@ func TestInstalledOutsideTheCheckoutItDrainsANode(t *testing.T) {
 		// A module cache of its own keeps this made-up version out of the real one, which serves the dependencies.
 		"from a git URL": `
 			git init --quiet "$OUT/repository"
-			git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$OUT/repository"
+			git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - |
+				tar -x -C "$OUT/repository"
 			export GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)"
-			export GOMODCACHE="$OUT/modules" GOBIN="$OUT" GOPRIVATE=$MODULE GOSUMDB=off GIT_ALLOW_PROTOCOL=file GIT_CONFIG_GLOBAL="$OUT/gitconfig"
+			export GOMODCACHE="$OUT/modules" GOBIN="$OUT" GOPRIVATE=$MODULE GOSUMDB=off
+			export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_GLOBAL="$OUT/gitconfig"
 			cd "$OUT/repository"
 			git config --global url."file://$OUT/repository".insteadOf https://$MODULE
 			git add --all
@@ -74,7 +76,8 @@ func TestInstalledOutsideTheCheckoutItDrainsANode(t *testing.T) {
 func TestOnlyInfraLinksTheCDK(t *testing.T) {
 	s := newBareScene(t, lab.Settings{})
 	for packages, linked := range map[string]bool{"./cmd/... ./functions/... ./pkg/...": false, "./infra": true} {
-		if deps := s.shell("", "go list -deps "+packages); (strings.Contains(deps, "aws-cdk-go") || strings.Contains(deps, "jsii")) != linked {
+		deps := s.shell("", "go list -deps "+packages)
+		if (strings.Contains(deps, "aws-cdk-go") || strings.Contains(deps, "jsii")) != linked {
 			t.Errorf("%s: want the CDK linked: %v", packages, linked)
 		}
 	}

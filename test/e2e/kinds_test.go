@@ -208,7 +208,8 @@ func TestCriticalPodsAreSurgedFirstAndEvictedLast(t *testing.T) {
 			}
 		}
 		if !slices.Equal(report.Orphaned[:1], []string{"dns"}) || report.Lowest["dns"] != 1 || len(report.Stops) != 4 {
-			s.t.Errorf("released: %v, dips: %v, stops: %d; want dns first and with no dip, and 4", report.Orphaned, report.Dips, len(report.Stops))
+			s.t.Errorf("released: %v, dips: %v, stops: %d; want dns first and with no dip, and 4",
+				report.Orphaned, report.Dips, len(report.Stops))
 		}
 	})
 }
@@ -217,7 +218,9 @@ func TestPodBoundAfterTheCordonIsDrainedToo(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		leaving := s.launch(s.Name, 1)
 		// No scheduler takes this pod, so the test can play one that is slow.
-		s.addStatefulSet(lab.Workload{Name: "late", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.SchedulerName = "slow" }})
+		s.addStatefulSet(lab.Workload{Name: "late", Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.Template.Spec.SchedulerName = "slow"
+		}})
 		s.watch()
 
 		await := drive(s, leaving...)
@@ -252,7 +255,10 @@ func TestDeadMachineIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	for name, kill := range map[string]func(*scene, string){
 		"its kubelet is silent": func(s *scene, instance string) { s.killKubelet(instance, true) },
-		"it was just stopped":   func(s *scene, instance string) { s.killKubelet(instance, false); s.Cloud.StopInstance(instance) },
+		"it was just stopped": func(s *scene, instance string) {
+			s.killKubelet(instance, false)
+			s.Cloud.StopInstance(instance)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, lab.Settings{DeregistrationDelay: time.Hour, VolumeDetachTimeout: time.Hour})

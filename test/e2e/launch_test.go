@@ -57,7 +57,8 @@ func (s *scene) expectRecorded(instance string, want recorded) {
 
 func (s *scene) tag(instance, key, value string) {
 	s.t.Helper()
-	_, err := ec2.NewFromConfig(s.Cloud.Config()).CreateTags(s.t.Context(), &ec2.CreateTagsInput{Resources: []string{instance}, Tags: []ec2types.Tag{{Key: &key, Value: &value}}})
+	_, err := ec2.NewFromConfig(s.Cloud.Config()).CreateTags(s.t.Context(),
+		&ec2.CreateTagsInput{Resources: []string{instance}, Tags: []ec2types.Tag{{Key: &key, Value: &value}}})
 	s.must(err)
 }
 
@@ -71,7 +72,9 @@ func newLaunchScene(t *testing.T, settings lab.Settings) *scene {
 // addGroupOf adds a group that is lifeboat's by its tag, with both hooks.
 func (s *scene) addGroupOf(instanceType string, cores int) string {
 	name := instanceType + strings.Repeat("-fewer", min(cores, 1))
-	s.Cloud.AddGroup(cloud.Group{Name: name, InstanceType: instanceType, Cores: cores, Tags: map[string]string{"lifeboat:managed": "true"}})
+	s.Cloud.AddGroup(cloud.Group{
+		Name: name, InstanceType: instanceType, Cores: cores, Tags: map[string]string{"lifeboat:managed": "true"},
+	})
 	s.AddHook(name)
 	s.AddLaunchHook(name)
 	return name

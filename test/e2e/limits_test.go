@@ -36,7 +36,11 @@ func TestInputPastALimitIsRefusedUnderACapOnMemoryAndTime(t *testing.T) {
 		{inspect, "[" + strings.Repeat("0,", 7*mib) + "0]", "limit of 200000 records"},
 		{inspect, strings.Repeat("0\n", 7*mib), "limit of 200000 records"},
 		{inspect, strings.Repeat("["+strings.Repeat("0,", 1000)+"0]", 7000), "limit of 200000 records"},
-		{inspect, `{"source": "aws.health", "detail-type": "AWS Health Event", "detail": {"affectedEntities": [` + strings.Repeat("{},", 5*mib) + "{}]}}", "limit of 200000 records"},
+		{
+			inspect,
+			`{"source": "aws.health", "detail-type": "AWS Health Event", "detail": {"affectedEntities": [` +
+				strings.Repeat("{},", 5*mib) + "{}]}}", "limit of 200000 records",
+		},
 		{inspect, strings.Repeat("[", 15*mib), "exceeded max depth"},
 		{inspect, wrapped, "limit of 10 layers"},
 		{inspect, quoted(strings.Repeat(" ", mib/2)+"{}", 300), "limit of 10 layers"},
@@ -55,7 +59,8 @@ func TestInputPastALimitIsRefusedUnderACapOnMemoryAndTime(t *testing.T) {
 		}
 		capped := s.command("lifeboat")
 		// The time is the processor's, so that a busy machine does not fail this.
-		capped.Args = append([]string{"sh", "-c", `ulimit -d 400000 && ulimit -t 10 && exec "$@"`, "sh", capped.Path}, append(c.command, path)...)
+		capped.Args = append([]string{"sh", "-c", `ulimit -d 400000 && ulimit -t 10 && exec "$@"`, "sh", capped.Path},
+			append(c.command, path)...)
 		capped.Path = "/bin/sh"
 		if output := capped.start().expectExit(1, c.refusal).output(); len(output) > 2000 {
 			t.Errorf("%s: %d bytes are no clear refusal", c.refusal, len(output))

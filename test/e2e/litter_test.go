@@ -32,7 +32,8 @@ func TestHookWhoseEventWasLostIsDrainedAndCompleted(t *testing.T) {
 
 	s.awaitRetired(leaving...)
 	placed := s.expectNoDip().Placed
-	if action := s.Cloud.Instance(stranger).Actions[0]; action.Result != "" || len(action.Heartbeats) > 0 || len(placed) != 1 {
+	action := s.Cloud.Instance(stranger).Actions[0]
+	if action.Result != "" || len(action.Heartbeats) > 0 || len(placed) != 1 {
 		t.Errorf("the stranger's action is %+v, and new pods went to %v", action, placed)
 	}
 }
@@ -61,9 +62,11 @@ func TestSweepReopensANodeWhoseMachineDidNotGo(t *testing.T) {
 	// Under Capacity Rebalancing nothing is detached, so only the notice speaks of the instance's end.
 	s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) { g.CapacityRebalance = true })
 	instance := s.fill(1)[0]
-	_, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), s.restamped("spot-interruption.json", instance, time.Now()))
+	_, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(),
+		s.restamped("spot-interruption.json", instance, time.Now()))
 	s.must(err)
-	_, err = s.handlers(topology.Drain()).Drain(t.Context(), events.SQSEvent{Records: []events.SQSMessage{{Body: s.Cloud.Queue(s.Jobs.URL).Bodies[0]}}})
+	_, err = s.handlers(topology.Drain()).Drain(t.Context(),
+		events.SQSEvent{Records: []events.SQSMessage{{Body: s.Cloud.Queue(s.Jobs.URL).Bodies[0]}}})
 	s.must(err)
 
 	s.must(s.sweep())
@@ -123,7 +126,8 @@ func TestSweepFinishesWithASpotInstanceThatOutlivedItsNotice(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.fill(1)[0]
 	s.tag(old, "lifeboat:detached-from", s.Name)
-	s.tag(old, "lifeboat:replacing", fmt.Sprintf("reclaimed admitted=%[1]s since=%[1]s", time.Now().UTC().Format(time.RFC3339)))
+	s.tag(old, "lifeboat:replacing",
+		fmt.Sprintf("reclaimed admitted=%[1]s since=%[1]s", time.Now().UTC().Format(time.RFC3339)))
 	s.replenish()
 	s.startAll()
 	// It was killed between tagging and detaching.

@@ -30,7 +30,8 @@ func (s *scene) totals() map[string]float64 {
 		if values["cluster"] != nil {
 			dimensions = append(dimensions, []string{"cluster"})
 		}
-		if directive.Namespace != "Lifeboat" || !reflect.DeepEqual(directive.Dimensions, dimensions) || time.Since(time.UnixMilli(envelope.Timestamp)).Abs() > time.Hour {
+		if directive.Namespace != "Lifeboat" || !reflect.DeepEqual(directive.Dimensions, dimensions) ||
+			time.Since(time.UnixMilli(envelope.Timestamp)).Abs() > time.Hour {
 			s.t.Errorf("CloudWatch would misfile %s", line)
 		}
 		for _, metric := range directive.Metrics {
@@ -55,12 +56,15 @@ func (s *scene) expectMetrics(want map[string]float64) {
 
 func TestMetricsCountEachPodOnce(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 2, Shutdown: 4 * time.Second}, lab.Workload{Name: "alone", Adjust: recreate})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 2, Shutdown: 4 * time.Second},
+		lab.Workload{Name: "alone", Adjust: recreate})
 
 	s.scaleIn(leaving...)
 
 	s.awaitIdle()
-	s.expectMetrics(map[string]float64{"Notices": 1, "DrainsFinished": 1, "PodsSurged": 2, "PodsEvicted": 1, "PodsDeleted": 0, "DeadlinesMissed": 0})
+	s.expectMetrics(map[string]float64{
+		"Notices": 1, "DrainsFinished": 1, "PodsSurged": 2, "PodsEvicted": 1, "PodsDeleted": 0, "DeadlinesMissed": 0,
+	})
 	if seconds := s.totals()["DrainSeconds"]; seconds < 4 {
 		t.Errorf("DrainSeconds is %v, which is less than a pod took to stop", seconds)
 	}
@@ -71,7 +75,7 @@ func TestADrainThatDeletesPodsForLackOfTimeIsOneMissedDeadline(t *testing.T) {
 	held := func(name string, grace time.Duration) lab.Workload {
 		return lab.Workload{Name: name, Grace: grace, Budget: minAvailable(1), Adjust: recreate}
 	}
-	// Their times are up in different slices.
+	// Their times are up in different invocations.
 	leaving := s.populate(1, 1, held("early", 20*time.Second), held("late", 5*time.Second))
 
 	s.scaleIn(leaving...)

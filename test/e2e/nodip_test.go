@@ -40,7 +40,9 @@ func TestWorkloadThatCanRunOneMorePodNeverDips(t *testing.T) {
 		"maxUnavailable 0":         {on(1, lab.Workload{Name: "web", Budget: maxUnavailable(0)}), 2},
 		"all replicas on one node": {on(1, lab.Workload{Name: "web", Replicas: 4, Adjust: rolling(2, 1)}), 6},
 		"replicas on three nodes":  {on(3, lab.Workload{Name: "web", Replicas: 3, Budget: minAvailable(3)}), 4},
-		"anti-affinity":            {on(2, lab.Workload{Name: "web", Replicas: 2, Adjust: antiAffinity(corev1.LabelHostname)}), 3},
+		"anti-affinity": {
+			on(2, lab.Workload{Name: "web", Replicas: 2, Adjust: antiAffinity(corev1.LabelHostname)}), 3,
+		},
 		"a spread over zones": {func(s *scene) []string {
 			leaving := s.launchIn("a", "b")
 			s.populate(0, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: spreadOverZones})
@@ -49,7 +51,8 @@ func TestWorkloadThatCanRunOneMorePodNeverDips(t *testing.T) {
 		}, 3},
 		"one budget over several Deployments": {func(s *scene) []string {
 			s.addBudgetOverAll(maxUnavailable(0))
-			return s.populate(1, 1, lab.Workload{Name: "web"}, lab.Workload{Name: "api", Replicas: 2}, lab.Workload{Name: "slow", Startup: 6 * time.Second})
+			return s.populate(1, 1, lab.Workload{Name: "web"}, lab.Workload{Name: "api", Replicas: 2},
+				lab.Workload{Name: "slow", Startup: 6 * time.Second})
 		}, 2},
 		"an autoscaler with min = max": {func(s *scene) []string {
 			leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 2, Budget: minAvailable(2)})
@@ -81,7 +84,9 @@ func TestWorkloadThatCanRunOneMorePodNeverDips(t *testing.T) {
 func TestOldPodStaysForMinReadySeconds(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		const settling = 8 * time.Second
-		leaving := s.populate(1, 1, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) { spec.MinReadySeconds = int32(settling.Seconds()) }})
+		leaving := s.populate(1, 1, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.MinReadySeconds = int32(settling.Seconds())
+		}})
 
 		drive(s, leaving...)()
 
@@ -100,7 +105,8 @@ func TestOldPodStaysUntilTheReadinessGateOpens(t *testing.T) {
 			var gated []corev1.Pod
 			s.await("a pod at the gate", func() bool {
 				gated = slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool {
-					return pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == "lab/gate" })
+					return pod.Status.Phase != corev1.PodRunning ||
+						slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == "lab/gate" })
 				})
 				return len(gated) > 0
 			})
@@ -126,7 +132,8 @@ func TestOldPodServesWhileItsReplacementLacksANode(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		// Neither rule is what keeps the replacements out.
 		leaving := s.launchIn("a")
-		s.populate(0, 0, lab.Workload{Name: "web", Adjust: antiAffinity(corev1.LabelHostname)}, lab.Workload{Name: "api", Adjust: spreadOverZones})
+		s.populate(0, 0, lab.Workload{Name: "web", Adjust: antiAffinity(corev1.LabelHostname)},
+			lab.Workload{Name: "api", Adjust: spreadOverZones})
 
 		await := drive(s, leaving...)
 		s.awaitLog("a replacement has no node to run on")

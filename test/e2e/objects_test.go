@@ -32,7 +32,9 @@ func recreate(spec *appsv1.DeploymentSpec) {
 
 func rolling(maxSurge, maxUnavailable int32) adjustment {
 	return func(spec *appsv1.DeploymentSpec) {
-		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(maxSurge)), MaxUnavailable: new(intstr.FromInt32(maxUnavailable))}
+		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{
+			MaxSurge: new(intstr.FromInt32(maxSurge)), MaxUnavailable: new(intstr.FromInt32(maxUnavailable)),
+		}
 	}
 }
 
@@ -43,14 +45,17 @@ func annotated(key, value string) adjustment {
 func antiAffinity(topology string) adjustment {
 	return func(spec *appsv1.DeploymentSpec) {
 		spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: spec.Selector, TopologyKey: topology}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{LabelSelector: spec.Selector, TopologyKey: topology},
+			},
 		}}
 	}
 }
 
 func spreadOverZones(spec *appsv1.DeploymentSpec) {
 	spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-		MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: spec.Selector,
+		MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone,
+		WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: spec.Selector,
 	}}
 }
 
@@ -107,13 +112,17 @@ func (s *scene) addDisk() (mount adjustment) {
   "claimRef": {"namespace": %[1]q, "name": "data"}}}
 {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {
   "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": %[1]q}}`, s.Name)
-	return mounting(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}})
+	return mounting(corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+	})
 }
 
 // limitPods sets a quota, and waits until it is in force.
 func (s *scene) limitPods(limit int) {
 	s.t.Helper()
-	s.create(`{"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "pods"}, "spec": {"hard": {"pods": "%d"}}}`, limit)
+	s.create(
+		`{"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "pods"}, "spec": {"hard": {"pods": "%d"}}}`,
+		limit)
 	s.await("the quota's count", func() bool {
 		quota, err := s.Client.CoreV1().ResourceQuotas(s.Name).Get(s.t.Context(), "pods", metav1.GetOptions{})
 		return err == nil && len(quota.Status.Used) > 0
@@ -132,13 +141,15 @@ func (s *scene) launchIn(zones ...string) []string {
 
 func (s *scene) patchNode(instance, patch string, subresource ...string) {
 	s.t.Helper()
-	_, err := s.Client.CoreV1().Nodes().Patch(s.t.Context(), lab.NodeName(instance), types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	_, err := s.Client.CoreV1().Nodes().Patch(s.t.Context(), lab.NodeName(instance), types.StrategicMergePatchType,
+		[]byte(patch), metav1.PatchOptions{}, subresource...)
 	s.must(err)
 }
 
 func (s *scene) patchPod(name, patch string, subresource ...string) {
 	s.t.Helper()
-	_, err := s.Client.CoreV1().Pods(s.Name).Patch(s.t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	_, err := s.Client.CoreV1().Pods(s.Name).Patch(s.t.Context(), name, types.StrategicMergePatchType,
+		[]byte(patch), metav1.PatchOptions{}, subresource...)
 	s.must(err)
 }
 
@@ -150,20 +161,24 @@ func (s *scene) makeUnready(pod string) {
 func (s *scene) bind(pod, instance string) {
 	s.t.Helper()
 	s.must(s.Client.CoreV1().Pods(s.Name).Bind(s.t.Context(),
-		&corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Name: lab.NodeName(instance)}}, metav1.CreateOptions{}))
+		&corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Name: lab.NodeName(instance)},
+		}, metav1.CreateOptions{}))
 }
 
 // edit changes the spec of the Deployment web, as its owner might.
 func (s *scene) edit(spec string) {
 	s.t.Helper()
 	s.edits["web"]++
-	_, err := s.Client.AppsV1().Deployments(s.Name).Patch(s.t.Context(), "web", types.MergePatchType, []byte(`{"spec": `+spec+`}`), metav1.PatchOptions{})
+	_, err := s.Client.AppsV1().Deployments(s.Name).Patch(s.t.Context(), "web", types.MergePatchType,
+		[]byte(`{"spec": `+spec+`}`), metav1.PatchOptions{})
 	s.must(err)
 }
 
 func (s *scene) addDeployment(w lab.Workload) {
 	s.t.Helper()
-	_, err := s.Client.AppsV1().Deployments(s.Name).Create(s.t.Context(), &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: s.Spec(w)}, metav1.CreateOptions{})
+	_, err := s.Client.AppsV1().Deployments(s.Name).Create(s.t.Context(),
+		&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: s.Spec(w)}, metav1.CreateOptions{})
 	s.must(err)
 	s.awaitPods(w)
 }
@@ -171,9 +186,11 @@ func (s *scene) addDeployment(w lab.Workload) {
 func (s *scene) addStatefulSet(w lab.Workload) {
 	s.t.Helper()
 	spec := s.Spec(w)
-	_, err := s.Client.AppsV1().StatefulSets(s.Name).Create(s.t.Context(), &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: appsv1.StatefulSetSpec{
-		Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
-	}}, metav1.CreateOptions{})
+	_, err := s.Client.AppsV1().StatefulSets(s.Name).Create(s.t.Context(),
+		&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: appsv1.StatefulSetSpec{
+			Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template,
+			PodManagementPolicy: appsv1.ParallelPodManagement,
+		}}, metav1.CreateOptions{})
 	s.must(err)
 	s.awaitPods(w)
 }
@@ -182,7 +199,8 @@ func (s *scene) addDaemonSet(w lab.Workload) {
 	s.t.Helper()
 	spec := s.Spec(w)
 	_, err := s.Client.AppsV1().DaemonSets(s.Name).Create(s.t.Context(), &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: appsv1.DaemonSetSpec{Selector: spec.Selector, Template: spec.Template},
+		ObjectMeta: metav1.ObjectMeta{Name: w.Name},
+		Spec:       appsv1.DaemonSetSpec{Selector: spec.Selector, Template: spec.Template},
 	}, metav1.CreateOptions{})
 	s.must(err)
 	s.awaitPods(w)
@@ -192,7 +210,9 @@ func (s *scene) addJob(w lab.Workload) {
 	s.t.Helper()
 	template := s.Spec(w).Template
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
-	_, err := s.Client.BatchV1().Jobs(s.Name).Create(s.t.Context(), &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: batchv1.JobSpec{Template: template}}, metav1.CreateOptions{})
+	_, err := s.Client.BatchV1().Jobs(s.Name).Create(s.t.Context(), &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Spec: batchv1.JobSpec{Template: template},
+	}, metav1.CreateOptions{})
 	s.must(err)
 	s.awaitPods(w)
 }
@@ -201,7 +221,8 @@ func (s *scene) addBarePod(w lab.Workload) {
 	s.t.Helper()
 	template := s.Spec(w).Template
 	template.Name = w.Name
-	_, err := s.Client.CoreV1().Pods(s.Name).Create(s.t.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{})
+	_, err := s.Client.CoreV1().Pods(s.Name).Create(s.t.Context(),
+		&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{})
 	s.must(err)
 }
 

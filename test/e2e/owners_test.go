@@ -20,9 +20,12 @@ const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 // addRival makes a controller whose selector matches web's pods too, which is harmless while those have a controller.
 func (s *scene) addRival(kind, settings string) {
 	s.t.Helper()
-	s.create(`{"apiVersion": "apps/v1", "kind": %q, "metadata": {"name": "rival"}, "spec": {%s "selector": {"matchLabels": {"team": "shop"}}, "template": {
+	s.create(
+		`{"apiVersion": "apps/v1", "kind": %q, "metadata": {"name": "rival"},
+  "spec": {%s "selector": {"matchLabels": {"team": "shop"}}, "template": {
   "metadata": {"labels": {"app": "agent", "team": "shop", "app.kubernetes.io/name": "shop"}},
-  "spec": {"nodeSelector": {"lab/site": %q}, "containers": [{"name": "app", "image": "app"}]}}}}`, kind, settings, s.Name)
+  "spec": {"nodeSelector": {"lab/site": %q}, "containers": [{"name": "app", "image": "app"}]}}}}`,
+		kind, settings, s.Name)
 }
 
 func inTeam(spec *appsv1.DeploymentSpec) {
@@ -50,17 +53,23 @@ func TestPodThatNeedsItsHashIsSurgedWithIt(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		leaving := s.launchIn("a")
 		s.populate(0, 0, lab.Workload{Name: "service"}, lab.Workload{Name: "budget"}, lab.Workload{Name: "policy"},
-			lab.Workload{Name: "revisions", Adjust: all(antiAffinity(corev1.LabelTopologyZone), func(spec *appsv1.DeploymentSpec) {
-				spec.Template.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].MismatchLabelKeys = []string{hashLabel}
-			})})
+			lab.Workload{
+				Name: "revisions",
+				Adjust: all(antiAffinity(corev1.LabelTopologyZone), func(spec *appsv1.DeploymentSpec) {
+					terms := spec.Template.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+					terms[0].MismatchLabelKeys = []string{hashLabel}
+				}),
+			})
 		s.launchIn("a")
 		hashOf := func(workload string) string {
 			return fmt.Sprintf(`{%q: %q}`, hashLabel, s.podsOf(workload)[0].Labels[hashLabel])
 		}
 		s.create(`
 {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "blue"}, "spec": {"selector": %s, "ports": [{"port": 80}]}}
-{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "blue"}, "spec": {"selector": {"matchLabels": %s}, "maxUnavailable": 0}}
-{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "blue"}, "spec": {"podSelector": {"matchLabels": %s}}}`,
+{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "blue"},
+  "spec": {"selector": {"matchLabels": %s}, "maxUnavailable": 0}}
+{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "blue"},
+  "spec": {"podSelector": {"matchLabels": %s}}}`,
 			hashOf("service"), hashOf("budget"), hashOf("policy"))
 		s.dryRun(leaving).says(4, ` surge `)
 
@@ -124,10 +133,13 @@ func (s *scene) releaseAsVersion1(pod corev1.Pod) {
 	s.t.Helper()
 	web, err := s.Client.AppsV1().Deployments(s.Name).Get(s.t.Context(), "web", metav1.GetOptions{})
 	s.must(err)
-	record := fmt.Sprintf(`{"version":1,"hash":%q,"floor":1,"at":%q}`, pod.Labels[hashLabel], time.Now().UTC().Format(time.RFC3339Nano))
+	record := fmt.Sprintf(`{"version":1,"hash":%q,"floor":1,"at":%q}`,
+		pod.Labels[hashLabel], time.Now().UTC().Format(time.RFC3339Nano))
 	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: null}, "annotations": {"lifeboat/released": %q},
-  "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": %q}]}}`, hashLabel, record, web.UID)
-	_, err = s.clientOf(identities[0]).CoreV1().Pods(s.Name).Patch(s.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+  "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": %q}]}}`,
+		hashLabel, record, web.UID)
+	_, err = s.clientOf(identities[0]).CoreV1().Pods(s.Name).Patch(s.t.Context(), pod.Name,
+		types.MergePatchType, patch, metav1.PatchOptions{})
 	s.must(err)
 }
 
@@ -148,24 +160,30 @@ func TestPodThatTheFirstReleaseLeftReleasedIsFinishedOrGivenBack(t *testing.T) {
 	})
 }
 
-// applyPolicyOfVersion1 puts the first release's admission policy beside today's, for the requests that meet a condition.
+// applyPolicyOfVersion1 puts the first release's admission policy beside today's, for the requests
+// that meet a condition.
 func (s *scene) applyPolicyOfVersion1(condition string) {
 	s.t.Helper()
 	policy, err := os.ReadFile("testdata/admission-policy-v1.yaml")
 	s.must(err)
 	s.create("%s", strings.NewReplacer("  name: lifeboat\n", "  name: "+s.Name+"\n",
-		"  matchConditions:\n", fmt.Sprintf("  matchConditions:\n  - {name: test, expression: %q}\n", condition)).Replace(string(policy)))
-	s.create(`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": %[1]q},
+		"  matchConditions:\n",
+		fmt.Sprintf("  matchConditions:\n  - {name: test, expression: %q}\n", condition)).Replace(string(policy)))
+	s.create(
+		`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
+  "metadata": {"name": %[1]q},
   "spec": {"policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name)
 	set := s.podsOf("web")[0].OwnerReferences[0]
-	s.awaitRefusal(s.clientOf(identities[0]), fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/released": "x"}, "ownerReferences": [
+	s.awaitRefusal(s.clientOf(identities[0]),
+		fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/released": "x"}, "ownerReferences": [
   {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "x", "controller": true},
   {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": %q, "uid": %q}]}}`, set.Name, set.UID))
 }
 
 // ownReleases leaves out the dry runs of other tests' doctors, which may pick one of this site's pods.
 func (s *scene) ownReleases() string {
-	return fmt.Sprintf("request.namespace == %q && object.metadata.?ownerReferences.orValue([]).exists(o, o.name == 'web')", s.Name)
+	return fmt.Sprintf(
+		"request.namespace == %q && object.metadata.?ownerReferences.orValue([]).exists(o, o.name == 'web')", s.Name)
 }
 
 func TestPolicyOfTheFirstReleaseCausesNoDip(t *testing.T) {
@@ -175,7 +193,8 @@ func TestPolicyOfTheFirstReleaseCausesNoDip(t *testing.T) {
 
 		drive(s, leaving...)()
 
-		if stops := s.expectNoDip().Stops; len(stops) != 1 || !strings.Contains(stops[0].Pod.Annotations["lifeboat/released"], `"version":1`) {
+		stops := s.expectNoDip().Stops
+		if len(stops) != 1 || !strings.Contains(stops[0].Pod.Annotations["lifeboat/released"], `"version":1`) {
 			s.t.Errorf("stops = %v, want one, of a pod with a release of version 1", stops)
 		}
 	})
@@ -190,7 +209,8 @@ func TestPolicyOfTheFirstReleaseLeavesNoPodForADaemonSetToAdopt(t *testing.T) {
 	byHand(s, leaving...)()
 
 	if report := s.expectGraceful(); report.Lowest["web"] != 2 || len(report.Orphaned) > 0 {
-		t.Errorf("web was down to %d Ready pods, and %v were released; want its budget obeyed", report.Lowest["web"], report.Orphaned)
+		t.Errorf("web was down to %d Ready pods, and %v were released; want its budget obeyed",
+			report.Lowest["web"], report.Orphaned)
 	}
 }
 

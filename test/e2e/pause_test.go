@@ -12,11 +12,11 @@ func (s *scene) isPaused(group string) bool {
 	return s.Cloud.Group(group).OwnTags["lifeboat:paused"] != ""
 }
 
-// awaitSlices lets a drain go round, so that whatever it could wrongly do has had its chance.
-func (s *scene) awaitSlices(count int) {
+// awaitInvocations lets a drain go round, so that whatever it could wrongly do has had its chance.
+func (s *scene) awaitInvocations(count int) {
 	s.t.Helper()
 	before := s.Cloud.Queue(s.Jobs.URL).Accepted
-	s.await("more slices", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted >= before+count })
+	s.await("more invocations", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted >= before+count })
 }
 
 func TestPauseStopsADrainInMidMoveWhileHeartbeatsGoOn(t *testing.T) {
@@ -36,7 +36,7 @@ func TestPauseStopsADrainInMidMoveWhileHeartbeatsGoOn(t *testing.T) {
 	// A pause that cannot be read again holds.
 	s.Cloud.SetFailing("DescribeAutoScalingGroups", true)
 	s.awaitLog("could not look for paused groups")
-	s.awaitSlices(1)
+	s.awaitInvocations(1)
 	s.Cloud.SetFailing("DescribeAutoScalingGroups", false)
 
 	if report := s.report(); len(report.Stops) > 0 || len(report.Orphaned) != 1 {
@@ -59,7 +59,8 @@ func TestDeadlineStillGivesPodsTheirGraceUnderAPause(t *testing.T) {
 
 	s.must(s.AwaitGone(t.Context(), leaving))
 	s.expectNeverDetached(leaving)
-	if report := s.expectGraceful(); len(report.Orphaned) > 0 || len(report.Stops) != 1 || report.Stops[0].At.Before(deadline.Add(-15*time.Second)) {
+	report := s.expectGraceful()
+	if len(report.Orphaned) > 0 || len(report.Stops) != 1 || report.Stops[0].At.Before(deadline.Add(-15*time.Second)) {
 		t.Errorf("the pod was released, or stopped before its time was up at %v: %+v", deadline, report)
 	}
 }
@@ -121,7 +122,10 @@ func TestPauseHoldsARollAtEachStep(t *testing.T) {
 	resumeAndSweep()
 	s.await("the detach", func() bool { return s.Cloud.Instance(old).LifecycleState == "Detached" })
 	s.replenish()
-	s.await("the new node", func() bool { running := s.Cloud.Running(s.Name); return len(running) == 2 && s.isOpen(running[1]) })
+	s.await("the new node", func() bool {
+		running := s.Cloud.Running(s.Name)
+		return len(running) == 2 && s.isOpen(running[1])
+	})
 	pauseAndSweep()
 	if s.Cloud.Queue(s.Jobs.URL).Accepted > 0 {
 		t.Error("a drain was started")
@@ -133,7 +137,7 @@ func TestPauseHoldsARollAtEachStep(t *testing.T) {
 	s.kubectl("delete", "deployment", "web0")
 	s.onAWS("pause", s.Name).expectExit(0)
 	s.startFunctions()
-	s.awaitSlices(2)
+	s.awaitInvocations(2)
 	if !s.Cloud.Instance(old).Terminated.IsZero() {
 		t.Fatal("it was terminated")
 	}

@@ -27,7 +27,8 @@ func TestRollThatIsPausedAndCancelledLeavesNoCordonReleasedPodOrDetachedInstance
 	}
 }
 
-// These are the steps of docs/switching.md, with a notice just before the stack goes. `undo --all` would reach other tests' nodes.
+// These are the steps of docs/switching.md, with a notice just before the stack goes.
+// `undo --all` would reach other tests' nodes.
 func TestRemovalInMidDrainLeavesNoMarkOrReleasedPod(t *testing.T) {
 	s := newSoleScene(t, lab.Settings{})
 	s.AddHook(s.Name)

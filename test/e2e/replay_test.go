@@ -28,8 +28,9 @@ func (s *scene) replay(flags []string, contents ...[]byte) (output string, err e
 
 func TestReplayNeedsNoQueueOrConfiguration(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	// The slow stop takes the drain past its first slice.
-	instance := s.populateGroup(s.addTaggedGroup(), lab.Workload{Name: "web", Budget: minAvailable(1), Shutdown: 8 * time.Second})
+	// The slow stop takes the drain past its first invocation.
+	instance := s.populateGroup(s.addTaggedGroup(),
+		lab.Workload{Name: "web", Budget: minAvailable(1), Shutdown: 8 * time.Second})
 	s.Cloud.ScaleIn(instance)
 
 	if output, err := s.replay(nil, s.restamp("terminate-hook-sns.json", instance, time.Now())); err != nil {
@@ -48,7 +49,8 @@ func TestReplayFinishesTheRestAndNamesAnUnreadableFile(t *testing.T) {
 	leaving := s.populate(1, 1, lab.Workload{Name: "web"})
 	s.Cloud.ScaleIn(leaving...)
 
-	output, err := s.replay([]string{"--config", s.ConfigFile()}, []byte("{"), s.restamp("terminate-hook.json", leaving[0], time.Now()))
+	output, err := s.replay([]string{"--config", s.ConfigFile()}, []byte("{"),
+		s.restamp("terminate-hook.json", leaving[0], time.Now()))
 
 	if err == nil || !strings.HasSuffix(output, "not dealt with, for the causes logged: a.json\n") {
 		t.Errorf("replay ended with %v, want a failure that names a.json\n%s", err, output)

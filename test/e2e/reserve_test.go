@@ -22,7 +22,8 @@ func TestCheckFailsIfAnyNodeReservesTooLittle(t *testing.T) {
 	allocatable(instances[1], "7500m", "30Gi")
 
 	check().expectExit(0, lab.NodeName(instances[0]), lab.NodeName(instances[1]), "enough")
-	check("--config", s.ConfigFile()).expectExit(1, "too-little: it lacks 1597Mi of memory", "1 of 2 nodes reserve too little for the profile gke")
+	check("--config", s.ConfigFile()).expectExit(1, "too-little: it lacks 1597Mi of memory",
+		"1 of 2 nodes reserve too little for the profile gke")
 
 	var report struct {
 		Profile string `json:"profile"`
@@ -34,7 +35,9 @@ func TestCheckFailsIfAnyNodeReservesTooLittle(t *testing.T) {
 		} `json:"nodes"`
 	}
 	s.must(json.Unmarshal([]byte(check("--profile=gke", "-o=json").expectExit(1).stdout.String()), &report))
-	for i, want := range []string{"enough map[cpu:500m ephemeral-storage:0 memory:4Gi]", "too-little map[cpu:500m ephemeral-storage:0 memory:2Gi]"} {
+	for i, want := range []string{
+		"enough map[cpu:500m ephemeral-storage:0 memory:4Gi]", "too-little map[cpu:500m ephemeral-storage:0 memory:2Gi]",
+	} {
 		want = fmt.Sprintf("{%s %s map[cpu:90m ephemeral-storage:0 memory:3645Mi]}", lab.NodeName(instances[i]), want)
 		if got := fmt.Sprint(report); report.Profile != "gke" || !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)

@@ -16,7 +16,9 @@ import (
 )
 
 // identities are the two ways in which the functions sign in.
-var identities = []rest.ImpersonationConfig{{UserName: "function", Groups: []string{"lifeboat"}}, {UserName: "system:serviceaccount:kube-system:lifeboat"}}
+var identities = []rest.ImpersonationConfig{
+	{UserName: "function", Groups: []string{"lifeboat"}}, {UserName: "system:serviceaccount:kube-system:lifeboat"},
+}
 
 func (s *scene) clientOf(identity rest.ImpersonationConfig) kubernetes.Interface {
 	s.t.Helper()
@@ -32,20 +34,23 @@ func TestRoleReadsNoSecretCreatesNoPodAndWritesNoWorkload(t *testing.T) {
 	s := newBareScene(t, lab.Settings{})
 	for _, identity := range identities {
 		review, err := s.clientOf(identity).AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(),
-			&authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: s.Name}}, metav1.CreateOptions{})
+			&authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: s.Name}},
+			metav1.CreateOptions{})
 		s.must(err)
 		var notable []string
 		for _, rule := range review.Status.ResourceRules {
 			for _, resource := range rule.Resources {
 				for _, verb := range rule.Verbs {
-					harmless := slices.Contains([]string{"get", "list", "watch"}, verb) && resource != "secrets" && resource != "*" || strings.HasPrefix(resource, "selfsubject")
+					harmless := slices.Contains([]string{"get", "list", "watch"}, verb) && resource != "secrets" && resource != "*" ||
+						strings.HasPrefix(resource, "selfsubject")
 					if !harmless {
 						notable = append(notable, verb+" "+resource)
 					}
 				}
 			}
 		}
-		if slices.Sort(notable); !slices.Equal(notable, []string{"create events", "create pods/eviction", "delete pods", "patch nodes", "patch pods"}) {
+		if slices.Sort(notable); !slices.Equal(notable,
+			[]string{"create events", "create pods/eviction", "delete pods", "patch nodes", "patch pods"}) {
 			t.Errorf("%s may %v", identity.UserName, notable)
 		}
 	}
@@ -55,9 +60,11 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 	s := newBareScene(t, lab.Settings{})
 	s.populate(1, 0, lab.Workload{Name: "web"})
 	s.addBarePod(lab.Workload{Name: "bare"})
-	s.patchPod("bare", `{"metadata": {"ownerReferences": [{"apiVersion": "example.com/v1", "kind": "Unknown", "name": "x", "uid": "x"}]}}`)
+	s.patchPod("bare",
+		`{"metadata": {"ownerReferences": [{"apiVersion": "example.com/v1", "kind": "Unknown", "name": "x", "uid": "x"}]}}`)
 	owner := func(kind, rest string) string {
-		return `{"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "` + kind + `", "name": "x", "uid": "x"` + rest + `}]}}`
+		return `{"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "` +
+			kind + `", "name": "x", "uid": "x"` + rest + `}]}}`
 	}
 	web := s.podsOf("web")[0].Name
 	for _, c := range []struct{ pod, patch, refusal string }{
@@ -72,14 +79,21 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		{web, owner("ReplicaSet", ""), "its owners"},
 		{"bare", owner("Deployment", `, "controller": true`), "its owners"},
 		{"bare", `{"metadata": {"ownerReferences": null}}`, "its owners"},
-		{web, `{"metadata": {"ownerReferences": [{"$patch": "replace"}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x", "uid": "x", "controller": true}]}}`, "its owners"},
+		{
+			web,
+			`{"metadata": {"ownerReferences": [{"$patch": "replace"}, {"apiVersion": "apps/v1", "kind": "Deployment", ` +
+				`"name": "x", "uid": "x", "controller": true}]}}`,
+			"its owners",
+		},
 	} {
 		try := func(client kubernetes.Interface) error {
-			_, err := client.CoreV1().Pods(s.Name).Patch(t.Context(), c.pod, types.StrategicMergePatchType, []byte(c.patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+			_, err := client.CoreV1().Pods(s.Name).Patch(t.Context(), c.pod, types.StrategicMergePatchType, []byte(c.patch),
+				metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 			return err
 		}
 		for _, identity := range identities {
-			if err := try(s.clientOf(identity)); err == nil || !strings.Contains(err.Error(), "lifeboat may not change "+c.refusal) {
+			err := try(s.clientOf(identity))
+			if err == nil || !strings.Contains(err.Error(), "lifeboat may not change "+c.refusal) {
 				t.Errorf("%v, %s: got %v", identity, c.patch, err)
 			}
 		}

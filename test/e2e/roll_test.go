@@ -66,7 +66,10 @@ func TestRollKilledAfterEachOfItsWritesEndsTheSame(t *testing.T) {
 		kills = append(kills, what.(string))
 	}
 	t.Logf("killed %d times", len(kills))
-	for _, kind := range []string{"Value=surging", "DetachInstances", "Value=draining", "SendMessageBatch", "unschedulable", "lifeboat/released", "/eviction", "TerminateInstances"} {
+	for _, kind := range []string{
+		"Value=surging", "DetachInstances", "Value=draining", "SendMessageBatch", "unschedulable",
+		"lifeboat/released", "/eviction", "TerminateInstances",
+	} {
 		if !slices.ContainsFunc(kills, func(what string) bool { return strings.Contains(what, kind) }) {
 			t.Errorf("it was never killed after a write like %s", kind)
 		}
@@ -80,8 +83,12 @@ func TestRollWithNoSurgeDrainsInPlaceWithinMaxUnavailable(t *testing.T) {
 		label       string
 		unavailable int
 	}{
-		"by its own limits":            {lab.Settings{Cluster: "maxSurge: 3", Group: "maxSurge: 0, maxUnavailable: 50%"}, "worker", 2},
-		"as a listed control plane":    {lab.Settings{Cluster: "maxSurge: 3, maxUnavailable: 3", Group: "controlPlane: true"}, "worker", 1},
+		"by its own limits": {
+			lab.Settings{Cluster: "maxSurge: 3", Group: "maxSurge: 0, maxUnavailable: 50%"}, "worker", 2,
+		},
+		"as a listed control plane": {
+			lab.Settings{Cluster: "maxSurge: 3, maxUnavailable: 3", Group: "controlPlane: true"}, "worker", 1,
+		},
 		"as a control plane, by label": {lab.Settings{Cluster: "maxSurge: 3, maxUnavailable: 3"}, "control-plane", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,10 +125,12 @@ func TestRollOfOutdatedInstancesCanBePlannedLeftAndPickedUp(t *testing.T) {
 		DryRun    bool   `json:"dryRun"`
 		Instances []struct{ ID, Cause, State string }
 	}
-	dry := s.roll("--outdated", "--dry-run", "--config", s.ConfigFile(), "-o", "json").expectExit(0, "2 would be replaced", "1 may be surged and 0 unavailable")
+	dry := s.roll("--outdated", "--dry-run", "--config", s.ConfigFile(), "-o", "json").expectExit(0,
+		"2 would be replaced", "1 may be surged and 0 unavailable")
 	s.must(json.Unmarshal([]byte(dry.stdout.String()), &plan))
 	for _, entry := range plan.Instances {
-		if !slices.Contains(old, entry.ID) || entry.Cause != "outdated" || entry.State != "waiting" || len(s.recordOf(entry.ID)) > 0 {
+		if !slices.Contains(old, entry.ID) || entry.Cause != "outdated" ||
+			entry.State != "waiting" || len(s.recordOf(entry.ID)) > 0 {
 			t.Errorf("the dry run has %+v, with the tags %v", entry, s.recordOf(entry.ID))
 		}
 	}
@@ -238,7 +247,9 @@ func (s *scene) populatePoolOfOne() (instance string) {
 	s.t.Helper()
 	instance = s.launch(s.Name, 1)[0]
 	s.patchNode(instance, `{"metadata": {"labels": {"pool": "special"}}}`)
-	s.populate(0, 0, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.NodeSelector["pool"] = "special" }})
+	s.populate(0, 0, lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) {
+		spec.Template.Spec.NodeSelector["pool"] = "special"
+	}})
 	return instance
 }
 
@@ -261,7 +272,9 @@ func TestRollNeverDetachesALoadBalancersLastTarget(t *testing.T) {
 func TestRollRefusesWhatItShouldNotTouch(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{Group: "maxSurge: 0"})
 	s.Cloud.AddGroup(cloud.Group{Name: "strangers"})
-	s.Cloud.AddGroup(cloud.Group{Name: "managed", Tags: map[string]string{"lifeboat:managed": "true", "eks:nodegroup-name": "a"}})
+	s.Cloud.AddGroup(cloud.Group{
+		Name: "managed", Tags: map[string]string{"lifeboat:managed": "true", "eks:nodegroup-name": "a"},
+	})
 	instances := []string{s.Cloud.Launch(s.Name), s.Cloud.Launch("strangers"), s.Cloud.Launch("managed")}
 
 	s.rollGroup("strangers").expectExit(1, "it was not given to lifeboat")

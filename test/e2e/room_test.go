@@ -16,14 +16,17 @@ import (
 
 func requesting(cpu, memory string) adjustment {
 	return func(spec *appsv1.DeploymentSpec) {
-		spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory)}
+		spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{
+			"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory),
+		}
 	}
 }
 
 func (s *scene) populateWithBigPod() (leaving []string) {
 	s.t.Helper()
 	leaving = s.launch(s.Name, 1)
-	s.must(s.Deploy(s.t.Context(), lab.Workload{Name: "big", Adjust: requesting("2", "20Gi")}, lab.Workload{Name: "web", Replicas: 2}))
+	s.must(s.Deploy(s.t.Context(), lab.Workload{Name: "big", Adjust: requesting("2", "20Gi")},
+		lab.Workload{Name: "web", Replicas: 2}))
 	return leaving
 }
 
@@ -39,7 +42,9 @@ func TestLeavingInstanceIsTaggedWithItsReservationAndItsPodsNeeds(t *testing.T) 
 	leaving := s.populateWithBigPod()
 	s.addDaemonSet(lab.Workload{Name: "agent"})
 	s.launch(s.Name, 1)
-	s.await("the second agent to serve", func() bool { return s.AwaitWhole(t.Context()) == nil && len(s.podsOf("agent")) == 2 })
+	s.await("the second agent to serve", func() bool {
+		return s.AwaitWhole(t.Context()) == nil && len(s.podsOf("agent")) == 2
+	})
 	s.startFunctions()
 
 	s.Cloud.Interrupt(leaving[0], 2*time.Minute)
@@ -51,7 +56,9 @@ func TestLeavingInstanceIsTaggedWithItsReservationAndItsPodsNeeds(t *testing.T) 
 
 	s.expectTags(leaving[0], "lifeboat:reserved-", byDefault)
 	s.expectTags(leaving[0], "lifeboat:needs-", recorded{"cpu": "2500m", "memory": "22Gi", "pods": "3"})
-	s.awaitLog(`level=INFO msg="the pods will fit".*need="cpu=2500m, memory=22Gi, pods=3" free="cpu=7750m, memory=31Gi, pods=109" nodesRead=1 remainingNodes=1`)
+	s.awaitLog(
+		`level=INFO msg="the pods will fit".*need="cpu=2500m, memory=22Gi, pods=3" ` +
+			`free="cpu=7750m, memory=31Gi, pods=109" nodesRead=1 remainingNodes=1`)
 }
 
 func TestFailingTagsHoldUpNoDrainAndAreTriedAgain(t *testing.T) {
@@ -129,10 +136,12 @@ func TestDryRunComparesThePodsWithTheRoomThatTheyCouldUse(t *testing.T) {
 	if diff := cmp.Diff(want, s.forecast(leaving)); diff != "" {
 		t.Error(diff)
 	}
-	s.drain(leaving, "--dry-run").expectExit(0, "need: cpu 2500m, memory 22Gi, pods 3", "cpu 14, memory 24Gi", "Warning: these pods will not fit, unless nodes are added:\n  "+want.Unplaced[0])
+	s.drain(leaving, "--dry-run").expectExit(0, "need: cpu 2500m, memory 22Gi, pods 3", "cpu 14, memory 24Gi",
+		"Warning: these pods will not fit, unless nodes are added:\n  "+want.Unplaced[0])
 
 	s.kubectl("uncordon", lab.NodeName(empty[1]))
-	if output := s.drain(leaving, "--dry-run").expectExit(0, "cpu 22, memory 56Gi").output(); strings.Contains(output, "Warning") || !s.forecast(leaving).Fits {
+	output := s.drain(leaving, "--dry-run").expectExit(0, "cpu 22, memory 56Gi").output()
+	if strings.Contains(output, "Warning") || !s.forecast(leaving).Fits {
 		t.Errorf("with an empty node, it says:\n%s", output)
 	}
 }

@@ -27,7 +27,9 @@ type samTemplate struct {
 
 // underSAM runs a function as SAM's container does: from its asset, with the variables that the template declares.
 // It points it at the lab with overrides, as --env-vars does.
-func (s *scene) underSAM(templateFile, function string, overrides map[string]string) (invoke func([]byte), log func() string) {
+func (s *scene) underSAM(
+	templateFile, function string, overrides map[string]string,
+) (invoke func([]byte), log func() string) {
 	s.t.Helper()
 	var template samTemplate
 	data, err := os.ReadFile(templateFile)
@@ -44,7 +46,8 @@ func (s *scene) underSAM(templateFile, function string, overrides map[string]str
 		env = append(env, name+"="+value)
 	}
 	asset := filepath.Join(filepath.Dir(templateFile), resource.Metadata.Asset)
-	emulator, err := lab.Emulate(s.t.Context(), asset, filepath.Join(asset, "bootstrap"), time.Duration(resource.Properties.Timeout)*time.Second, env)
+	emulator, err := lab.Emulate(s.t.Context(), asset, filepath.Join(asset, "bootstrap"),
+		time.Duration(resource.Properties.Timeout)*time.Second, env)
 	s.must(err)
 	return s.invoker(emulator, function), emulator.Log
 }
@@ -56,18 +59,25 @@ func TestWhatSAMWouldRunIsADryRunUnlessToldOtherwise(t *testing.T) {
 	instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
 	s.Cloud.ScaleIn(instance)
 	// echo shows what SAM would be given.
-	printed := s.shell(out, `make --no-print-directory sam-invoke SAM=echo EVENT=events/terminate-hook.json SAM_OUT="$OUT" CONFIG="$FILE" SAM_ENV=lab.json | tail -n 1`, "FILE="+s.ConfigFile())
+	printed := s.shell(out,
+		`make --no-print-directory sam-invoke SAM=echo EVENT=events/terminate-hook.json SAM_OUT="$OUT" `+
+			`CONFIG="$FILE" SAM_ENV=lab.json | tail -n 1`,
+		"FILE="+s.ConfigFile())
 	template := filepath.Join(out, "Lifeboat.template.json")
-	if want := "local invoke --template " + template + " --event events/terminate-hook.json --env-vars lab.json LifeboatDispatchA1174874"; printed != want {
+	if want := "local invoke --template " + template +
+		" --event events/terminate-hook.json --env-vars lab.json LifeboatDispatchA1174874"; printed != want {
 		t.Fatalf("SAM would get %q", printed)
 	}
 	functions := map[string]string{"drain-job.json": "LifeboatDrain3E26C217", "launch-job.json": "LifeboatLaunch4FFD32DD"}
 	overrides := map[string]string{"LIFEBOAT_AWS_ENDPOINT_URL": *s.Cloud.Config().BaseEndpoint}
 
 	for file, want := range map[string]string{
-		"terminate-hook.json": "would surge", "terminate-hook-sns.json": "would surge", "terminate-hook-flat.json": "would surge", "spot-interruption.json": "would surge",
-		"drain-job.json": "would surge", "launch-hook.json": "would record the reservation", "launch-job.json": "would record the reservation",
-		"scheduled-maintenance.json": "would replace the instance", "rebalance-recommendation.json": "ignored", "test-notification.json": "ignored",
+		"terminate-hook.json": "would surge", "terminate-hook-sns.json": "would surge",
+		"terminate-hook-flat.json": "would surge", "spot-interruption.json": "would surge",
+		"drain-job.json": "would surge", "launch-hook.json": "would record the reservation",
+		"launch-job.json":               "would record the reservation",
+		"scheduled-maintenance.json":    "would replace the instance",
+		"rebalance-recommendation.json": "ignored", "test-notification.json": "ignored",
 	} {
 		function, ok := functions[file]
 		if !ok {
@@ -91,7 +101,8 @@ func TestWhatSAMWouldRunIsADryRunUnlessToldOtherwise(t *testing.T) {
 	s.awaitRetired(instance)
 	s.expectNoDip()
 	for _, line := range []string{
-		`\{"time":"[^"]+","level":"INFO","msg":"release","cluster":"production","instance":"` + instance + `","node":"` + lab.NodeName(instance) + `","pod":"` + s.Name + `/web-`,
+		`\{"time":"[^"]+","level":"INFO","msg":"release","cluster":"production","instance":"` +
+			instance + `","node":"` + lab.NodeName(instance) + `","pod":"` + s.Name + `/web-`,
 		`"PodsSurged":1,.*"_aws":\{`,
 	} {
 		if !regexp.MustCompile(line).MatchString(log()) {

@@ -83,7 +83,9 @@ func (s *scene) invoker(emulator *lab.Emulator, function string) func(payload []
 func (s *scene) feed(invoke func([]byte), queue lab.Queue) {
 	s.t.Helper()
 	for next := 0; next < len(s.Cloud.Queue(queue.URL).Bodies); next++ {
-		payload, err := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{MessageId: "job", Body: s.Cloud.Queue(queue.URL).Bodies[next]}}})
+		payload, err := json.Marshal(events.SQSEvent{
+			Records: []events.SQSMessage{{MessageId: "job", Body: s.Cloud.Queue(queue.URL).Bodies[next]}},
+		})
 		s.must(err)
 		invoke(payload)
 	}
@@ -152,7 +154,9 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 				s.expectUntouched(instance)
 			}
 			cause, _, _ := strings.Cut(s.Cloud.Instance(instance).Tags["lifeboat:due"], " ")
-			if want := map[string]string{"rebalance-recommendation.json": "rebalance", "scheduled-maintenance.json": "maintenance"}[file]; cause != want {
+			if want := map[string]string{
+				"rebalance-recommendation.json": "rebalance", "scheduled-maintenance.json": "maintenance",
+			}[file]; cause != want {
 				t.Errorf("it is due for %q, want %q", cause, want)
 			}
 			s.expectNoDip()

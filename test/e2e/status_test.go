@@ -36,7 +36,8 @@ func (s *scene) statusOf(instance string) printedDrain {
 		Drains []printedDrain `json:"drains"`
 	}
 	s.must(json.Unmarshal([]byte(s.lifeboat("status", "-o", "json").expectExit(0).stdout.String()), &printed))
-	if i := slices.IndexFunc(printed.Drains, func(d printedDrain) bool { return d.Node == lab.NodeName(instance) }); i >= 0 {
+	i := slices.IndexFunc(printed.Drains, func(d printedDrain) bool { return d.Node == lab.NodeName(instance) })
+	if i >= 0 {
 		return printed.Drains[i]
 	}
 	return printedDrain{}
@@ -57,20 +58,25 @@ func TestStatusShowsTheDeadlineAndWhichPodWaitsForWhat(t *testing.T) {
 	shown := s.statusOf(leaving)
 
 	deadline := s.Cloud.Instance(leaving).Actions[0].Began.Add(time.Hour).Truncate(time.Second)
-	if shown.Instance != leaving || shown.Cause != "terminate" || shown.Stage != "draining" || !shown.Deadline.Equal(deadline) || !shown.Regardless || shown.Began.IsZero() {
+	if shown.Instance != leaving || shown.Cause != "terminate" ||
+		shown.Stage != "draining" || !shown.Deadline.Equal(deadline) || !shown.Regardless || shown.Began.IsZero() {
 		t.Errorf("got %+v, want the deadline %v", shown, deadline)
 	}
-	want := map[string]string{"web": "no node to run on", "held": "budget held would not let it go", "batch": "lifeboat/wait"}
+	want := map[string]string{
+		"web": "no node to run on", "held": "budget held would not let it go", "batch": "lifeboat/wait",
+	}
 	for _, pod := range shown.Pods {
 		workload, _, _ := strings.Cut(pod.Name, "-")
-		if pod.Namespace == s.Name && strings.Contains(pod.Reason, want[workload]) && pod.Released == (workload == "web") && pod.Next == map[bool]string{true: "wait", false: "hold"}[pod.Released] {
+		if pod.Namespace == s.Name && strings.Contains(pod.Reason, want[workload]) &&
+			pod.Released == (workload == "web") && pod.Next == map[bool]string{true: "wait", false: "hold"}[pod.Released] {
 			delete(want, workload)
 		}
 	}
 	if len(want) > 0 {
 		t.Errorf("%v are not shown rightly: %+v", slices.Collect(maps.Keys(want)), shown.Pods)
 	}
-	s.lifeboat("status").expectExit(0, leaving+" goes at "+deadline.UTC().Format(time.RFC3339), "budget held would not let it go")
+	s.lifeboat("status").expectExit(0, leaving+" goes at "+deadline.UTC().Format(time.RFC3339),
+		"budget held would not let it go")
 	s.launch(s.Name, 1)
 	s.await("the surge to end", func() bool { return len(s.released()) == 0 })
 }

@@ -27,7 +27,8 @@ func TestReleasedPodKeepsItsOtherLabelsAndAController(t *testing.T) {
 	if len(pod.Labels) != 1 || pod.Labels["app"] != "web" {
 		t.Errorf("labels = %v, want only app=web", pod.Labels)
 	}
-	if controller := metav1.GetControllerOf(&pod); controller == nil || controller.Kind != "Deployment" || controller.Name != "web" {
+	controller := metav1.GetControllerOf(&pod)
+	if controller == nil || controller.Kind != "Deployment" || controller.Name != "web" {
 		t.Errorf("owners = %v, want the Deployment as the controller", pod.OwnerReferences)
 	}
 	s.launch(s.Name, 1)
@@ -39,7 +40,8 @@ func TestTwentyNodesDrainSideBySide(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	var workloads []lab.Workload
 	for i := range 40 {
-		workloads = append(workloads, lab.Workload{Name: fmt.Sprintf("web-%d", i), Budget: minAvailable(1), Adjust: twoPerNode})
+		workloads = append(workloads,
+			lab.Workload{Name: fmt.Sprintf("web-%d", i), Budget: minAvailable(1), Adjust: twoPerNode})
 	}
 	leaving := s.populate(20, 0, workloads...)
 

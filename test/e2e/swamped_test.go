@@ -25,10 +25,12 @@ func (s *scene) slowDown(crowded bool) (mend func()) {
 	var mended atomic.Bool
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
-		if limit, _ := strconv.Atoi(query.Get("limit")); crowded && limit > 0 && query.Get("labelSelector") == "lifeboat/leaving=draining" {
+		limit, _ := strconv.Atoi(query.Get("limit"))
+		if crowded && limit > 0 && query.Get("labelSelector") == "lifeboat/leaving=draining" {
 			w.Header().Set("Content-Type", "application/json")
 			err := json.NewEncoder(w).Encode(metav1.PartialObjectMetadataList{
-				TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadataList"}, Items: make([]metav1.PartialObjectMetadata, limit),
+				TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadataList"},
+				Items:    make([]metav1.PartialObjectMetadata, limit),
 			})
 			if err != nil {
 				s.t.Error(err)
@@ -69,6 +71,6 @@ func TestDrainDoesNotStandBackForAnAPIServerThatIsOnlySlow(t *testing.T) {
 	byHook(s, leaving...)()
 
 	if s.expectNoDip(); strings.Contains(s.log.String(), yielded) {
-		t.Error("it left a slice to others, of which there are none")
+		t.Error("it left an invocation to others, of which there are none")
 	}
 }

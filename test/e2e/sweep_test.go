@@ -19,7 +19,8 @@ func (s *scene) sweep() error {
 func TestSweepFillsInOurNodesOnceAndFollowsTheSettings(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	s.Cloud.AddGroup(cloud.Group{Name: "strangers"})
-	small, large, stranger := s.launch(s.Name, 1)[0], s.launch(s.addGroupOf("r5.24xlarge", 0), 1)[0], s.launch("strangers", 1)[0]
+	small, large := s.launch(s.Name, 1)[0], s.launch(s.addGroupOf("r5.24xlarge", 0), 1)[0]
+	stranger := s.launch("strangers", 1)[0]
 	s.watch()
 
 	s.must(s.sweep())
@@ -35,7 +36,8 @@ func TestSweepFillsInOurNodesOnceAndFollowsTheSettings(t *testing.T) {
 	s.Cloud.SetFailing("DescribeInstanceTypes", false)
 
 	s.must(s.Configure(lab.Settings{
-		Top:     "reservationProfiles: [{name: own, field: kubeReserved, cpu: {tiers: [reserve: 1%]}, memory: {perPod: 10Mi}}]",
+		Top: "reservationProfiles: [{name: own, field: kubeReserved, cpu: {tiers: " +
+			"[reserve: 1%]}, memory: {perPod: 10Mi}}]",
 		Cluster: "reservationProfile: own, maxPods: 30",
 	}))
 	s.must(s.sweep())

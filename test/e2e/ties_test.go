@@ -31,7 +31,8 @@ func (s *scene) expectHeld(instance string) {
 func (s *scene) attachVolume(instance string) {
 	s.t.Helper()
 	s.create(`{"apiVersion": "storage.k8s.io/v1", "kind": "VolumeAttachment", "metadata": {"name": %[1]q}, "spec": {
-  "attacher": "ebs.csi.aws.com", "nodeName": %[2]q, "source": {"persistentVolumeName": %[1]q}}}`, s.Name, lab.NodeName(instance))
+  "attacher": "ebs.csi.aws.com", "nodeName": %[2]q, "source": {"persistentVolumeName": %[1]q}}}`,
+		s.Name, lab.NodeName(instance))
 }
 
 // No other test may make a LoadBalancer Service: they share the cluster.
@@ -78,7 +79,8 @@ func TestMachineStaysUntilItsVolumesAreDetached(t *testing.T) {
 	s.addDaemonSet(lab.Workload{Name: "agent"})
 	s.addBarePod(lab.Workload{Name: "db", Adjust: s.addDisk()})
 	s.populate(0, 0)
-	s.patchNode(leaving[0], `{"status": {"volumesAttached": [{"name": "kubernetes.io/csi/ebs.csi.aws.com^vol-1", "devicePath": ""}]}}`, "status")
+	s.patchNode(leaving[0],
+		`{"status": {"volumesAttached": [{"name": "kubernetes.io/csi/ebs.csi.aws.com^vol-1", "devicePath": ""}]}}`, "status")
 
 	await := byHook(s, leaving...)
 	s.expectHeld(leaving[0])

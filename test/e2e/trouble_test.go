@@ -68,7 +68,7 @@ func TestNodeThatRegistersAfterItsNoticeIsDrained(t *testing.T) {
 	s.Cloud.SetFailing("CompleteLifecycleAction", true)
 	s.Cloud.ScaleIn(instance)
 	s.startFunctions()
-	s.await("a slice with no node", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted > 1 })
+	s.await("an invocation with no node", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted > 1 })
 
 	s.must(s.Join(t.Context(), instance))
 
@@ -90,7 +90,8 @@ func TestPanicInOneJobLeavesTheRestOfItsBatchUnharmed(t *testing.T) {
 
 			s.awaitRetired(both[1])
 			s.awaitLog("msg=panicked")
-			if failed := regexp.MustCompile(`msg=panicked message=\S+`).FindAllString(s.log.String(), -1); len(slices.Compact(failed)) != 1 {
+			failed := regexp.MustCompile(`msg=panicked message=\S+`).FindAllString(s.log.String(), -1)
+			if len(slices.Compact(failed)) != 1 {
 				t.Errorf("more than one message has failed: %v", failed)
 			}
 			s.log.trap.Store(nil)
@@ -126,7 +127,8 @@ func TestFiftySpotNoticesAreCordonedByOneInvocation(t *testing.T) {
 	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), batch)
 
 	open := slices.DeleteFunc(instances, func(id string) bool { return s.node(id).Spec.Unschedulable })
-	if queued := s.Cloud.Queue(s.Jobs.URL).Accepted; err != nil || len(response.BatchItemFailures)+len(open) > 0 || queued != 50 {
+	queued := s.Cloud.Queue(s.Jobs.URL).Accepted
+	if err != nil || len(response.BatchItemFailures)+len(open) > 0 || queued != 50 {
 		t.Errorf("%+v, %v: %d nodes are open, and %d jobs queued", response, err, len(open), queued)
 	}
 }

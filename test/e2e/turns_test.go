@@ -29,7 +29,8 @@ func TestPodThatIsStoppingHoldsNoTurn(t *testing.T) {
 
 func TestTurnsThatCannotFitInTheNoticeAreTakenTogether(t *testing.T) {
 	s := newScene(t, lab.Settings{DrainTimeout: 70 * time.Second})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 6, Startup: 12 * time.Second, Grace: 15 * time.Second, Adjust: rolling(1, 0)})
+	leaving := s.populate(1, 1,
+		lab.Workload{Name: "web", Replicas: 6, Startup: 12 * time.Second, Grace: 15 * time.Second, Adjust: rolling(1, 0)})
 
 	s.scaleIn(leaving...)
 

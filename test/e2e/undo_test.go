@@ -22,10 +22,15 @@ func (s *scene) populateHalfMovable() (leaving []string, stuck []corev1.Pod) {
 	s.t.Helper()
 	leaving = s.launchIn("a")
 	s.populate(0, 1,
-		lab.Workload{Name: "web", Budget: minAvailable(1), Adjust: func(spec *appsv1.DeploymentSpec) { spec.MinReadySeconds = 500 }},
-		lab.Workload{Name: "stuck", Replicas: 3, Budget: minAvailable(3), Adjust: all(rolling(2, 0), func(spec *appsv1.DeploymentSpec) {
-			spec.Template.Spec.NodeSelector[corev1.LabelTopologyZone] = "a"
-		})})
+		lab.Workload{Name: "web", Budget: minAvailable(1), Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.MinReadySeconds = 500
+		}},
+		lab.Workload{
+			Name: "stuck", Replicas: 3, Budget: minAvailable(3),
+			Adjust: all(rolling(2, 0), func(spec *appsv1.DeploymentSpec) {
+				spec.Template.Spec.NodeSelector[corev1.LabelTopologyZone] = "a"
+			}),
+		})
 	return leaving, s.podsOf("stuck")
 }
 
@@ -61,8 +66,10 @@ func TestInterruptedDrainSettlesEveryPodWithNoDip(t *testing.T) {
 			s.awaitHalfMoved()
 			s.must(drain.Process.Signal(signal))
 
-			report := drain.expectExit(1, "Left on "+lab.NodeName(leaving[0])+": "+s.Name+"/"+stuck[0].Name, "not finished on 1 of 1 nodes").report()
-			if got := report.byWorkload(); got["stuck"] != "surge/remaining" || got["web"] != "surge/surged" || report.Nodes[0].State != "incomplete" {
+			report := drain.expectExit(1, "Left on "+lab.NodeName(leaving[0])+": "+s.Name+"/"+stuck[0].Name,
+				"not finished on 1 of 1 nodes").report()
+			got := report.byWorkload()
+			if got["stuck"] != "surge/remaining" || got["web"] != "surge/surged" || report.Nodes[0].State != "incomplete" {
 				t.Errorf("got %+v", report)
 			}
 			s.expectSettled(leaving[0], stuck)
@@ -73,7 +80,9 @@ func TestInterruptedDrainSettlesEveryPodWithNoDip(t *testing.T) {
 
 func TestDrainWithNoRoomIsUndoneAndCanBeRunAgain(t *testing.T) {
 	t.Parallel()
-	for flag, said := range map[string]string{"--timeout=8s": "timed out after 8s", "--surge-timeout=4s": "pass --evict-after-timeout"} {
+	for flag, said := range map[string]string{
+		"--timeout=8s": "timed out after 8s", "--surge-timeout=4s": "pass --evict-after-timeout",
+	} {
 		t.Run(flag, func(t *testing.T) {
 			s := newScene(t, lab.Settings{})
 			leaving := s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2})
@@ -165,7 +174,8 @@ func TestKilledDrainHoldsUpAnotherNodeOnlyUntilItsLeaseEnds(t *testing.T) {
 
 	drain := s.drain(nodes[1:])
 	drain.awaitOutput("waits for its turn")
-	s.patchNode(nodes[0], fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/lease-ends": %q}}}`, time.Now().Format(time.RFC3339)))
+	s.patchNode(nodes[0],
+		fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/lease-ends": %q}}}`, time.Now().Format(time.RFC3339)))
 
 	drain.expectDrained()
 	s.expectNoDip()

@@ -51,7 +51,9 @@ func TestARecommendationThatIsNotActedOnLeavesTheNodeSchedulable(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			s := newFleetScene(t, settings)
-			s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) { g.CapacityRebalance = reason == "its group has Capacity Rebalancing" })
+			s.Cloud.UpdateGroup(s.Name, func(g *cloud.Group) {
+				g.CapacityRebalance = reason == "its group has Capacity Rebalancing"
+			})
 			instance := s.fill(1)[0]
 			s.startFunctions()
 
@@ -90,7 +92,8 @@ func TestSpotOnAFullClusterStopsPodsGracefullyIfNoNodeComes(t *testing.T) {
 	s.must(s.AwaitGone(t.Context(), old))
 	s.replenish()
 	// The pod has 5 s of grace.
-	if stops := s.expectGraceful().Stops; len(stops) != 1 || stops[0].At.Before(deadline.Add(-10*time.Second)) || stops[0].At.After(deadline.Add(-5*time.Second)) {
+	if stops := s.expectGraceful().Stops; len(stops) != 1 ||
+		stops[0].At.Before(deadline.Add(-10*time.Second)) || stops[0].At.After(deadline.Add(-5*time.Second)) {
 		t.Errorf("stops = %v, want one shortly before %v", stops, deadline)
 	}
 	s.expectSettledFleet(1)
@@ -130,8 +133,9 @@ func TestSpotDrainDoesNotWaitForTheDetach(t *testing.T) {
 	old := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
 	var released atomic.Bool
 	s.Observe(func(call lab.Call) {
-		// The answer is held back for half a slice.
-		for limit := time.Now().Add(topology.Slice / 2); strings.Contains(call.What, "DetachInstances") && time.Now().Before(limit); time.Sleep(100 * time.Millisecond) {
+		// The answer is held back for half an invocation.
+		for limit := time.Now().Add(topology.DrainInvocation / 2); strings.Contains(call.What, "DetachInstances") &&
+			time.Now().Before(limit); time.Sleep(100 * time.Millisecond) {
 			released.CompareAndSwap(false, strings.Contains(s.log.String(), "msg=release"))
 		}
 	})

@@ -19,7 +19,9 @@ func TestSilentWatchDoesNotPassANodeForEmpty(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	s.must(s.Isolate())
 	leaving := s.launch(s.Name, 1)
-	s.addStatefulSet(lab.Workload{Name: "late", Adjust: func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.SchedulerName = "slow" }})
+	s.addStatefulSet(lab.Workload{Name: "late", Adjust: func(spec *appsv1.DeploymentSpec) {
+		spec.Template.Spec.SchedulerName = "slow"
+	}})
 	s.watch()
 	watching := make(chan struct{}, 1)
 	s.Observe(func(call lab.Call) {
@@ -49,9 +51,14 @@ func TestCriticalPodIsSurgedBeforeThoseOfOtherNodes(t *testing.T) {
 	for i, instance := range leaving {
 		workloads = append(workloads, lab.Workload{Name: fmt.Sprint("app-", i), Adjust: func(spec *appsv1.DeploymentSpec) {
 			spec.Template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: corev1.NodeSelectorTerm{
-					MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{lab.NodeName(instance)}}},
-				}}},
+				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
+					Weight: 100,
+					Preference: corev1.NodeSelectorTerm{
+						MatchExpressions: []corev1.NodeSelectorRequirement{
+							{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{lab.NodeName(instance)}},
+						},
+					},
+				}},
 			}}
 			if i == len(leaving)-1 {
 				spec.Template.Spec.PriorityClassName = "system-cluster-critical"

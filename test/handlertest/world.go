@@ -28,7 +28,7 @@ import (
 // Both groups have the terminate hook, but only Workers was given to lifeboat.
 const (
 	Workers   = "workers"
-	Strangers = "strangers"
+	Unmanaged = "unmanaged"
 
 	HeartbeatTimeout = 5 * time.Minute
 )
@@ -59,7 +59,7 @@ func New(t *testing.T) *World {
 	t.Cleanup(w.Cloud.Close)
 	w.Fleet = fleet.New(w.Cloud.Config())
 	w.Clusters = kube.NewPool(func(context.Context, string) (*rest.Config, error) { return w.Cluster.Config(), nil })
-	for _, name := range []string{Workers, Strangers} {
+	for _, name := range []string{Workers, Unmanaged} {
 		w.Cloud.AddGroup(cloud.Group{Name: name})
 		w.Cloud.AddHook(name, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: HeartbeatTimeout})
 	}

@@ -23,8 +23,9 @@ const (
 
 // auditPolicy records each request of the given users once, and of the controllers only the writes.
 func auditPolicy(users []User) []byte {
-	policy := []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [ResponseStarted, ResponseComplete, Panic]\nrules:\n" +
-		"- {level: None, users: [" + Controllers + "], verbs: [get, list, watch]}\n")
+	policy := []byte(
+		"apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [ResponseStarted, ResponseComplete, Panic]\nrules:\n" +
+			"- {level: None, users: [" + Controllers + "], verbs: [get, list, watch]}\n")
 	for _, user := range users {
 		policy = fmt.Appendf(policy, "- {level: Metadata, users: [%s]}\n", user)
 	}
@@ -43,7 +44,8 @@ func (c *ControlPlane) Address() string { return strings.TrimPrefix(c.endpoint, 
 // KubeconfigOf writes one that reaches the API server at another address on loopback, and returns its path.
 func (c *ControlPlane) KubeconfigOf(user User, address string) (string, error) {
 	path := filepath.Join(c.dir, string(user)+".kubeconfig")
-	return path, writeKubeconfig(path, &api.Cluster{Server: "https://" + address, CertificateAuthorityData: c.authority}, c.token+string(user))
+	return path, writeKubeconfig(path,
+		&api.Cluster{Server: "https://" + address, CertificateAuthorityData: c.authority}, c.token+string(user))
 }
 
 // RouteThrough has the functions reach the API server at another address on loopback.

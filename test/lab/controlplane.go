@@ -48,13 +48,16 @@ type ControlPlane struct {
 	toxics   *toxiproxy.Client
 }
 
-// StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied. It counts the requests of the given users.
+// StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.
+// It counts the requests of the given users.
 func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, error) {
 	dir, err := os.MkdirTemp("", "lifeboat-lab-")
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{dir: dir, audited: audited, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator()}
+	c := &ControlPlane{
+		dir: dir, audited: audited, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator(),
+	}
 	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.GrantRights} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, c.Stop())
@@ -146,10 +149,13 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	return c.run(ctx, ready, "kube-apiserver", "--etcd-servers="+etcd,
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range=10.96.0.0/16",
-		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key", "--service-account-issuer="+c.endpoint,
-		"--token-auth-file=tokens.csv", "--authentication-token-webhook-config-file=authenticator", "--authentication-token-webhook-version=v1",
+		"--service-account-key-file=signing.key",
+		"--service-account-signing-key-file=signing.key", "--service-account-issuer="+c.endpoint,
+		"--token-auth-file=tokens.csv", "--authentication-token-webhook-config-file=authenticator",
+		"--authentication-token-webhook-version=v1",
 		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=0",
-		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount", "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 }
 
 func (c *ControlPlane) startControllers(ctx context.Context) error {
@@ -160,8 +166,10 @@ func (c *ControlPlane) startControllers(ctx context.Context) error {
 	// Real clusters hold the controller manager to 20 requests a second, which would set the pace of every test.
 	unlimited := []string{"--kube-api-qps=5000", "--kube-api-burst=10000"}
 	return errors.Join(
-		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes", "--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
-		c.run(ctx, started, "kube-scheduler", append(unlimited, "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false")...),
+		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes",
+			"--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
+		c.run(ctx, started, "kube-scheduler",
+			append(unlimited, "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false")...),
 		c.startControllerManager(ctx, unlimited...),
 	)
 }
@@ -177,7 +185,8 @@ func (c *ControlPlane) startControllerManager(ctx context.Context, limits ...str
 		return err
 	}
 	err = c.run(ctx, controlling, "kube-controller-manager", append(limits,
-		"--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--node-monitor-grace-period=200s", "--service-account-private-key-file=signing.key")...)
+		"--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--node-monitor-grace-period=200s",
+		"--service-account-private-key-file=signing.key")...)
 	c.controllers = c.processes[len(c.processes)-1]
 	return err
 }
@@ -218,6 +227,7 @@ func (c *ControlPlane) AccountKubeconfig(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := clientcmd.Write(kubeconfig(&api.Cluster{Server: c.endpoint, CertificateAuthorityData: c.authority}, string(token)))
+	text, err := clientcmd.Write(kubeconfig(&api.Cluster{Server: c.endpoint, CertificateAuthorityData: c.authority},
+		string(token)))
 	return string(text), err
 }

@@ -36,14 +36,18 @@ func (c *ControlPlane) writeCredentials(host string) error {
 	c.authority = certificate
 	c.token = rand.Text()
 	var tokens []byte
-	for user, group := range map[User]string{"admin": "system:masters", Kubectl: "system:masters", Controllers: "system:masters", Operator: topology.KubernetesGroup} {
+	for user, group := range map[User]string{
+		"admin": "system:masters", Kubectl: "system:masters",
+		Controllers: "system:masters", Operator: topology.KubernetesGroup,
+	} {
 		tokens = fmt.Appendf(tokens, "%s%s,%[2]s,%[2]s,%s\n", c.token, user, group)
 	}
 	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(c.dir, name), data, 0o600) }
 	return errors.Join(
 		write("server.crt", certificate), write("server.key", key), write("signing.key", signingKey),
 		write("tokens.csv", tokens), write("audit.yaml", auditPolicy(c.audited)),
-		writeKubeconfig(c.Kubeconfig, &api.Cluster{Server: c.endpoint, CertificateAuthorityData: certificate}, c.token+"admin"),
+		writeKubeconfig(c.Kubeconfig,
+			&api.Cluster{Server: c.endpoint, CertificateAuthorityData: certificate}, c.token+"admin"),
 		writeKubeconfig(filepath.Join(c.dir, "authenticator"), &api.Cluster{Server: c.authenticator.URL}, ""),
 	)
 }
@@ -73,7 +77,9 @@ func startAuthenticator() *httptest.Server {
 			review.Status.Error = err.Error()
 		} else {
 			review.Status.Authenticated = true
-			review.Status.User = authenticationv1.UserInfo{Username: string(Function), Groups: []string{topology.KubernetesGroup}}
+			review.Status.User = authenticationv1.UserInfo{
+				Username: string(Function), Groups: []string{topology.KubernetesGroup},
+			}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		// A failed write means that the API server has hung up.

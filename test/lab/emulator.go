@@ -27,7 +27,8 @@ func Emulate(ctx context.Context, dir, binary string, timeout time.Duration, env
 	if err != nil {
 		return nil, err
 	}
-	process, err := StartProcess(ctx, dir, append(env, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", timeout.Seconds())), "aws-lambda-rie",
+	process, err := StartProcess(ctx, dir,
+		append(env, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", timeout.Seconds())), "aws-lambda-rie",
 		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], binary)
 	if err != nil {
 		return nil, err
@@ -46,12 +47,14 @@ func (s *Site) Emulate(ctx context.Context, stage topology.Stage) (*Emulator, er
 		return nil, err
 	}
 	return Emulate(ctx, s.Dir, binary, stage.Timeout,
-		append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL))
+		append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL,
+			topology.LaunchQueueVariable+"="+s.Launches.URL))
 }
 
 // Invoke returns the function's answer, or the emulator's words if it has failed.
 func (e *Emulator) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+e.address+"/2015-03-31/functions/function/invocations", bytes.NewReader(payload))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost,
+		"http://"+e.address+"/2015-03-31/functions/function/invocations", bytes.NewReader(payload))
 	if err != nil {
 		return nil, err
 	}

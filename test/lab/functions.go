@@ -11,7 +11,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
 )
 
-// Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with only lifeboat's rights.
+// Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with
+// only lifeboat's rights.
 func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
 	account := s.Cloud.ConfigAs(stage.Function)
 	if s.awsEndpoint != "" {
@@ -67,7 +68,8 @@ func (s *Site) StartSweeps(ctx context.Context) error {
 // Crash ends every running invocation, so that it can make no further call.
 func (s *Site) Crash() { s.invocations.kill() }
 
-// Kill is a Crash after which the messages come again at once. No time has passed, so they get no nearer to being dead letters.
+// Kill is a Crash after which the messages come again at once.
+// No time has passed, so they get no nearer to being dead letters.
 func (s *Site) Kill() {
 	s.Crash()
 	for _, queue := range []Queue{s.Events, s.Jobs, s.Launches} {

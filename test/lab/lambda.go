@@ -46,8 +46,10 @@ func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) 
 		return Queue{}, err
 	}
 	attributes["VisibilityTimeout"] = strconv.Itoa(int(stage.Visibility.Seconds()))
-	attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, cloud.QueueARN(deadName), stage.MaxReceives)
-	live, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String(stage.Function + suffix), Attributes: attributes})
+	attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`,
+		cloud.QueueARN(deadName), stage.MaxReceives)
+	live, err := client.CreateQueue(ctx,
+		&sqs.CreateQueueInput{QueueName: aws.String(stage.Function + suffix), Attributes: attributes})
 	if err != nil {
 		return Queue{}, err
 	}
@@ -146,7 +148,8 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 	var event events.SQSEvent
 	for _, m := range messages {
 		event.Records = append(event.Records, events.SQSMessage{
-			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes, EventSource: "aws:sqs",
+			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body,
+			Attributes: m.Attributes, EventSource: "aws:sqs",
 		})
 	}
 	container, err := p.container(ctx)

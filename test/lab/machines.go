@@ -56,7 +56,9 @@ func (s *Site) KeepNodes() { s.keepNodes.Store(true) }
 // Join registers an instance's Node, and waits until it is Ready.
 func (s *Site) Join(ctx context.Context, instance string) error {
 	name := NodeName(instance)
-	size := corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("110")}
+	size := corev1.ResourceList{
+		"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("110"),
+	}
 	_, err := s.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{siteLabel: s.Name, corev1.LabelHostname: name}},
 		Spec:       corev1.NodeSpec{ProviderID: "aws:///" + cloud.Region + "a/" + instance},
@@ -67,7 +69,8 @@ func (s *Site) Join(ctx context.Context, instance string) error {
 	}
 	return Await(ctx, name+" to be Ready", func(ctx context.Context) (bool, error) {
 		node, err := s.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		return err == nil && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }), err
+		return err == nil &&
+			!slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }), err
 	})
 }
 
@@ -121,13 +124,15 @@ func (s *Site) removeMachine(ctx context.Context, instance string) {
 	if apierrors.IsNotFound(nodeErr) {
 		nodeErr = nil
 	}
-	podsErr := s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	podsErr := s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0),
+		metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err := errors.Join(nodeErr, podsErr); err != nil {
 		s.log.Error("lab: could not remove a machine", "node", node, "error", err)
 	}
 }
 
-// Await polls until a condition holds, and says what it waited for if it never does. It gives up after 3 minutes, unless the context has a deadline.
+// Await polls until a condition holds, and says what it waited for if it never does.
+// It gives up after 3 minutes, unless the context has a deadline.
 func Await(ctx context.Context, what string, holds wait.ConditionWithContextFunc) error {
 	if _, limited := ctx.Deadline(); !limited {
 		var cancel context.CancelFunc

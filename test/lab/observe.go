@@ -35,7 +35,8 @@ var (
 	instances = regexp.MustCompile(`"MessageGroupId":"[^"]+"`)
 )
 
-// Observe shows see each call once it has been served, and before it is answered, but a watch before it is served. Call it before the functions start.
+// Observe shows see each call once it has been served, and before it is answered, but a watch before it is served.
+// Call it before the functions start.
 func (s *Site) Observe(see func(Call)) {
 	s.see.Store(&see)
 	s.Cloud.Observe(func(action, body string) {
@@ -50,7 +51,8 @@ func (s *Site) Observe(see func(Call)) {
 	})
 }
 
-// Isolate puts IsolatedAPI between the functions and the API server. Otherwise each sweep would read the nodes of all sites.
+// Isolate puts IsolatedAPI between the functions and the API server.
+// Otherwise each sweep would read the nodes of all sites.
 func (s *Site) Isolate() error {
 	api, err := s.IsolatedAPI()
 	if err != nil {
@@ -88,7 +90,8 @@ func (s *Site) IsolatedAPI() (http.Handler, error) {
 	}
 	return cloud.Observed(proxy, func(r *http.Request, body []byte) {
 		if see := s.see.Load(); see != nil {
-			(*see)(Call{r.Method != http.MethodGet && !r.URL.Query().Has("dryRun"), r.URL.Query().Has("watch"), r.Method + " " + r.URL.Path + " " + gist(body)})
+			(*see)(Call{r.Method != http.MethodGet &&
+				!r.URL.Query().Has("dryRun"), r.URL.Query().Has("watch"), r.Method + " " + r.URL.Path + " " + gist(body)})
 		}
 	}), nil
 }

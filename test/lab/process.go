@@ -102,14 +102,15 @@ func (p *Process) Log() string {
 
 // Await waits until the process is ready, and quotes the end of its log if it never is.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) bool) error {
-	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		select {
-		case <-p.exited:
-			return false, errors.New("it exited")
-		default:
-			return ready(ctx), nil
-		}
-	})
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute,
+		true, func(ctx context.Context) (bool, error) {
+			select {
+			case <-p.exited:
+				return false, errors.New("it exited")
+			default:
+				return ready(ctx), nil
+			}
+		})
 	if err != nil {
 		lines := strings.Split(p.Log(), "\n")
 		return fmt.Errorf("starting %s: %w\n%s", p.name, err, strings.Join(lines[max(0, len(lines)-10):], "\n"))

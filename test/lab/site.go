@@ -73,7 +73,10 @@ type Site struct {
 
 // NewSite makes a site with queues, but no instances, hook or running functions yet.
 func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settings, log *slog.Logger) (*Site, error) {
-	s := &Site{ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {}, sweepRest: cmp.Or(settings.SweepRest, time.Second)}
+	s := &Site{
+		ControlPlane: c, Name: name, Dir: filepath.Join(c.dir, "sites", name), log: log, closeProxy: func() {},
+		sweepRest: cmp.Or(settings.SweepRest, time.Second),
+	}
 	s.Cloud = cloud.Start(func(instance string) {
 		s.mu.Lock()
 		sites := append([]*Site{s}, s.annexes...)
@@ -111,7 +114,8 @@ func (s *Site) Annex(ctx context.Context, other *ControlPlane, name string) (*Si
 }
 
 func (s *Site) addNamespace(ctx context.Context) error {
-	_, err := s.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}, metav1.CreateOptions{})
+	_, err := s.Client.CoreV1().Namespaces().Create(ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}, metav1.CreateOptions{})
 	return err
 }
 
@@ -150,10 +154,13 @@ func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.Config
 func (s *Site) Configure(settings Settings) error {
 	defaults := config.Default()
 	s.heartbeatTimeout = cmp.Or(settings.HeartbeatTimeout, defaults.HeartbeatTimeout)
-	text := fmt.Sprintf("{version: 1, drainTimeout: %s, surgeTimeout: %s, heartbeatTimeout: %s, volumeDetachTimeout: %s, deregistrationDelay: %s,\n"+
+	text := fmt.Sprintf("{version: 1, drainTimeout: %s, surgeTimeout: %s, heartbeatTimeout: %s, "+
+		"volumeDetachTimeout: %s, deregistrationDelay: %s,\n"+
 		"clusters: [{name: %s, groups: [{name: %s, %s}], %s}, %s], %s}\n",
-		cmp.Or(settings.DrainTimeout, defaults.DrainTimeout), cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
-		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name, settings.Group, settings.Cluster, settings.OtherClusters, settings.Top)
+		cmp.Or(settings.DrainTimeout, defaults.DrainTimeout),
+		cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
+		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name,
+		settings.Group, settings.Cluster, settings.OtherClusters, settings.Top)
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 
@@ -164,7 +171,8 @@ func (s *Site) AddHook(group string) {
 
 // AddLaunchHook puts lifeboat's launch hook on a group.
 func (s *Site) AddLaunchHook(group string) {
-	s.Cloud.AddHook(group, cloud.Hook{Launch: true, Name: topology.LaunchHook, HeartbeatTimeout: topology.LaunchHookTimeout})
+	s.Cloud.AddHook(group,
+		cloud.Hook{Launch: true, Name: topology.LaunchHook, HeartbeatTimeout: topology.LaunchHookTimeout})
 }
 
 // Watch starts the site's witness.

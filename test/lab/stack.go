@@ -65,11 +65,17 @@ func (s *Site) Install() error {
 		if err != nil {
 			return err
 		}
-		stack.Rules = append(stack.Rules, cloud.Rule{Name: rule.ID, Description: rule.Description, State: "ENABLED", EventPattern: string(pattern), Target: s.Events.ARN()})
+		stack.Rules = append(stack.Rules,
+			cloud.Rule{
+				Name: rule.ID, Description: rule.Description, State: "ENABLED",
+				EventPattern: string(pattern), Target: s.Events.ARN(),
+			})
 	}
-	stack.Rules = append(stack.Rules, cloud.Rule{Name: schedule.ID, Description: schedule.Description, State: "ENABLED", Target: sweep})
+	stack.Rules = append(stack.Rules,
+		cloud.Rule{Name: schedule.ID, Description: schedule.Description, State: "ENABLED", Target: sweep})
 	for _, queue := range []Queue{s.Events, s.Jobs, s.Launches} {
-		stack.Mappings = append(stack.Mappings, cloud.Mapping{UUID: path.Base(queue.URL), EventSourceArn: queue.ARN(), State: "Enabled"})
+		stack.Mappings = append(stack.Mappings,
+			cloud.Mapping{UUID: path.Base(queue.URL), EventSourceArn: queue.ARN(), State: "Enabled"})
 	}
 	s.Cloud.UpdateStack(func(deployed *cloud.Stack) { *deployed = stack })
 	return nil

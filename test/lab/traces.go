@@ -11,7 +11,9 @@ import (
 
 // WrittenByLifeboat goes by the API server's own record of who has set which field.
 func WrittenByLifeboat(object metav1.Object) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "lifeboat" })
+	return slices.ContainsFunc(object.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool {
+		return f.Manager == "lifeboat"
+	})
 }
 
 // MarksOf lists what a drain has put on a node.
@@ -21,7 +23,8 @@ func MarksOf(node *corev1.Node) (marks []string) {
 		keys = append(keys, taint.Key)
 	}
 	for _, key := range keys {
-		if strings.HasPrefix(key, "lifeboat/") && !strings.HasPrefix(key, "lifeboat/reserv") || key == corev1.LabelNodeExcludeBalancers {
+		if strings.HasPrefix(key, "lifeboat/") && !strings.HasPrefix(key, "lifeboat/reserv") ||
+			key == corev1.LabelNodeExcludeBalancers {
 			marks = append(marks, key)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-// A Workload is a Deployment for the lab. Zero values mean one replica that starts in 3 s, stops in 1 s, and has 30 s of grace.
+// A Workload is a Deployment for the lab.
+// Zero values mean one replica that starts in 3 s, stops in 1 s, and has 30 s of grace.
 type Workload struct {
 	Name                     string
 	Replicas                 int32
@@ -41,7 +42,9 @@ func (s *Site) Spec(w Workload) appsv1.DeploymentSpec {
 			}}},
 		},
 	}
-	spec := appsv1.DeploymentSpec{Replicas: new(cmp.Or(w.Replicas, 1)), Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: template}
+	spec := appsv1.DeploymentSpec{
+		Replicas: new(cmp.Or(w.Replicas, 1)), Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: template,
+	}
 	if w.Adjust != nil {
 		w.Adjust(&spec)
 	}
@@ -64,7 +67,8 @@ func (s *Site) DeployIn(ctx context.Context, namespace string, workloads ...Work
 		if w.Budget != nil {
 			budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: *w.Budget}
 			budget.Spec.Selector = deployment.Spec.Selector
-			if _, err := s.Client.PolicyV1().PodDisruptionBudgets(namespace).Create(ctx, budget, metav1.CreateOptions{}); err != nil {
+			_, err := s.Client.PolicyV1().PodDisruptionBudgets(namespace).Create(ctx, budget, metav1.CreateOptions{})
+			if err != nil {
 				return err
 			}
 		}
@@ -92,7 +96,9 @@ func (s *Site) awaitWholeIn(ctx context.Context, namespace string) error {
 		if err != nil {
 			return false, err
 		}
-		return !slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool { return serving[d.Name] != *d.Spec.Replicas }), nil
+		return !slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool {
+			return serving[d.Name] != *d.Spec.Replicas
+		}), nil
 	})
 }
 

@@ -96,7 +96,9 @@ func (m machine) expectFiles(folder string, want ...string) {
 // byHand is the result for the size that other programs say this machine has.
 func (m machine) byHand(flags string) string {
 	m.t.Helper()
-	output, err := m.run("sh", "-c", `"$0" reserve --cpus "$(getconf _NPROCESSORS_ONLN)" --memory "$(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE)))B" `+flags, m.binary)
+	output, err := m.run("sh", "-c",
+		`"$0" reserve --cpus "$(getconf _NPROCESSORS_ONLN)" --memory "$(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE)))B" `+
+			flags, m.binary)
 	if err != nil {
 		m.t.Fatalf("%v\n%s", err, output)
 	}
@@ -105,7 +107,8 @@ func (m machine) byHand(flags string) string {
 
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	// An unknown key is only a warning, so the unit must not be named at all.
-	if output, err := newMachine(t).run("systemd-analyze", "verify", unitFile); err != nil || strings.Contains(output, filepath.Base(unitFile)) {
+	output, err := newMachine(t).run("systemd-analyze", "verify", unitFile)
+	if err != nil || strings.Contains(output, filepath.Base(unitFile)) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
@@ -120,10 +123,12 @@ func TestKubeletWantsTheUnitAndCanDoWithoutIt(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 
-	dump, err := m.run("env", "SYSTEMD_LOG_LEVEL=debug", "SYSTEMD_UNIT_PATH="+m.root+units+":", "systemd-analyze", "verify", "kubelet.service")
+	dump, err := m.run("env", "SYSTEMD_LOG_LEVEL=debug", "SYSTEMD_UNIT_PATH="+m.root+units+":",
+		"systemd-analyze", "verify", "kubelet.service")
 
 	m.must(err)
-	if !strings.Contains(dump, "Wants: lifeboat-reserve.service") || !strings.Contains(dump, "After: lifeboat-reserve.service") || strings.Contains(dump, "Requires: lifeboat-reserve") {
+	if !strings.Contains(dump, "Wants: lifeboat-reserve.service") ||
+		!strings.Contains(dump, "After: lifeboat-reserve.service") || strings.Contains(dump, "Requires: lifeboat-reserve") {
 		t.Errorf("the kubelet does not merely want the unit, and wait for it:\n%s", dump)
 	}
 }
@@ -179,12 +184,14 @@ func TestUserDataWritesANodeConfigOrLeavesTheKubeletItsDefaults(t *testing.T) {
 		path, sha256, kubelet string
 		complaint             string
 	}{
-		"in the image":            {true, "/absent", "", config, ""},
-		"downloaded":              {false, "/lifeboat", checksum, config, ""},
-		"no download":             {false, "/absent", checksum, config, "404"},
-		"another file":            {false, "/lifeboat", strings.Repeat("0", 64), config, "did NOT match"},
-		"no checksum":             {false, "/lifeboat", "", config, "no properly formatted"},
-		"nodeadm reserves it all": {true, "", "", `{"kind": "KubeletConfiguration", "systemReserved": {"memory": "100Ti"}}`, "too small"},
+		"in the image": {true, "/absent", "", config, ""},
+		"downloaded":   {false, "/lifeboat", checksum, config, ""},
+		"no download":  {false, "/absent", checksum, config, "404"},
+		"another file": {false, "/lifeboat", strings.Repeat("0", 64), config, "did NOT match"},
+		"no checksum":  {false, "/lifeboat", "", config, "no properly formatted"},
+		"nodeadm reserves it all": {
+			true, "", "", `{"kind": "KubeletConfiguration", "systemReserved": {"memory": "100Ti"}}`, "too small",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
@@ -194,7 +201,8 @@ func TestUserDataWritesANodeConfigOrLeavesTheKubeletItsDefaults(t *testing.T) {
 			if tc.inImage {
 				m.install()
 			}
-			script := strings.NewReplacer("profile='openshift'", "profile='aks'", "url=''", "url='"+server.URL+tc.path+"'", "sha256=''", "sha256='"+tc.sha256+"'").Replace(m.rooted(userData))
+			script := strings.NewReplacer("profile='openshift'", "profile='aks'", "url=''", "url='"+server.URL+tc.path+"'",
+				"sha256=''", "sha256='"+tc.sha256+"'").Replace(m.rooted(userData))
 
 			output, err := m.run("sh", "-c", script)
 

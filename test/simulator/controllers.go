@@ -48,7 +48,9 @@ func (c *Cluster) syncReplicaSet(set *appsv1.ReplicaSet) {
 	}
 	for _, pod := range c.pods(func(pod *corev1.Pod) bool { return selects(pod) && metav1.GetControllerOf(pod) == nil }) {
 		pod = pod.DeepCopy()
-		pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == set.UID })
+		pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool {
+			return o.UID == set.UID
+		})
 		pod.OwnerReferences = append(pod.OwnerReferences, controllerRef(set, "ReplicaSet"))
 		c.store("pods", pod)
 	}
@@ -106,11 +108,14 @@ func (c *Cluster) terminate(pod *corev1.Pod) {
 }
 
 func (c *Cluster) newPod(set *appsv1.ReplicaSet) *corev1.Pod {
-	return &corev1.Pod{Spec: set.Spec.Template.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: Namespace, Name: fmt.Sprint(set.Name, "-", len(c.changes)), CreationTimestamp: metav1.Now(),
-		Labels: set.Labels, Annotations: set.Spec.Template.Annotations,
-		OwnerReferences: []metav1.OwnerReference{controllerRef(set, "ReplicaSet")},
-	}}
+	return &corev1.Pod{
+		Spec:   set.Spec.Template.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
+			Namespace: Namespace, Name: fmt.Sprint(set.Name, "-", len(c.changes)), CreationTimestamp: metav1.Now(),
+			Labels: set.Labels, Annotations: set.Spec.Template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{controllerRef(set, "ReplicaSet")},
+		},
+	}
 }
 
 func controllerRef(owner metav1.Object, kind string) metav1.OwnerReference {

@@ -30,16 +30,19 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 		}
 		watched = append(watched, strings.Join(subject, " "))
 		_, runbook, _ := strings.Cut(strings.TrimSuffix(a.AlarmDescription, "."), ", under ")
-		if !strings.Contains(string(docs), "\n### "+runbook+"\n") || !slices.Equal(a.AlarmActions, iam.Texts{"arn:aws:sns:us-east-1:123456789012:pager"}) {
+		if !strings.Contains(string(docs), "\n### "+runbook+"\n") ||
+			!slices.Equal(a.AlarmActions, iam.Texts{"arn:aws:sns:us-east-1:123456789012:pager"}) {
 			t.Errorf("%s = %+v", id, a)
 		}
-		if silent := a.MetricName == "Sweeps"; (a.TreatMissingData == "breaching") != silent || strings.HasPrefix(a.ComparisonOperator, "Less") != silent {
+		silent := a.MetricName == "Sweeps"
+		if (a.TreatMissingData == "breaching") != silent || strings.HasPrefix(a.ComparisonOperator, "Less") != silent {
 			t.Errorf("%s takes silence wrongly: %+v", id, a)
 		}
 	}
 	const age, count = "AWS/SQS ApproximateAgeOfOldestMessage ", "AWS/SQS ApproximateNumberOfMessagesVisible "
 	if slices.Sort(watched); !slices.Equal(watched, []string{
-		age + "dispatch", age + "drain.fifo", age + "launch", count + "EventsDeadLetters", count + "JobsDeadLetters", count + "LaunchesDeadLetters",
+		age + "dispatch", age + "drain.fifo", age + "launch", count + "EventsDeadLetters",
+		count + "JobsDeadLetters", count + "LaunchesDeadLetters",
 		"Lifeboat DeadlinesMissed", "Lifeboat SweepErrors", "Lifeboat Sweeps",
 	}) {
 		t.Errorf("watched: %q", watched)
@@ -57,7 +60,8 @@ func TestDashboardAndDocsShowEveryMetric(t *testing.T) {
 			t.Errorf("not JSON: %s", body)
 		}
 		for _, name := range []string{
-			"Notices", "DrainsFinished", "DrainSeconds", "DeadlinesMissed", "PodsSurged", "PodsEvicted", "PodsDeleted", "Sweeps", "SweepErrors", "ReplacementsHeldUp", "GroupsPaused",
+			"Notices", "DrainsFinished", "DrainSeconds", "DeadlinesMissed", "PodsSurged", "PodsEvicted", "PodsDeleted", "Sweeps",
+			"SweepErrors", "ReplacementsHeldUp", "GroupsPaused",
 		} {
 			if !strings.Contains(body, `["Lifeboat","`+name+`"`) || !strings.Contains(string(docs), "`"+name+"`") {
 				t.Errorf("%s is not shown", name)

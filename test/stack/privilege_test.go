@@ -29,7 +29,8 @@ func TestRolesAreDeniedWhatIsNotOurs(t *testing.T) {
 		call.Resource = cloud.ARN("autoscaling", "autoScalingGroup:id:autoScalingGroupName/"+name)
 		return call
 	}
-	const member, managed, detached = "aws:autoscaling:groupName=", "lifeboat:managed=true", "lifeboat:detached-from=workers"
+	const member, managed = "aws:autoscaling:groupName=", "lifeboat:managed=true"
+	const detached = "lifeboat:detached-from=workers"
 	for _, c := range []struct {
 		function, action string
 		on               cloud.Access
@@ -50,8 +51,16 @@ func TestRolesAreDeniedWhatIsNotOurs(t *testing.T) {
 		{"sweep", "ec2:CreateTags", instance(member + "workers"), []string{"lifeboat:detached-from", "Name"}, false},
 		{"sweep", "ec2:CreateTags", instance(member + "workers"), []string{"lifeboat:managed"}, false},
 		{"sweep", "ec2:DeleteTags", instance(managed), nil, false},
-		{"drain", "secretsmanager:GetSecretValue", cloud.Access{Resource: cloud.ARN("secretsmanager", "secret:lifeboat/kops-a1B2c3")}, nil, true},
-		{"drain", "secretsmanager:GetSecretValue", cloud.Access{Resource: cloud.ARN("secretsmanager", "secret:lifeboat/kops-admin-a1B2c3")}, nil, false},
+		{
+			"drain", "secretsmanager:GetSecretValue",
+			cloud.Access{Resource: cloud.ARN("secretsmanager", "secret:lifeboat/kops-a1B2c3")},
+			nil, true,
+		},
+		{
+			"drain", "secretsmanager:GetSecretValue",
+			cloud.Access{Resource: cloud.ARN("secretsmanager", "secret:lifeboat/kops-admin-a1B2c3")},
+			nil, false,
+		},
 	} {
 		call := c.on
 		call.Caller, call.Action, call.TagKeys = c.function, c.action, c.keys
@@ -64,9 +73,16 @@ func TestRolesAreDeniedWhatIsNotOurs(t *testing.T) {
 func TestNoFunctionCanWriteToAStranger(t *testing.T) {
 	policies := template.policies(t)
 	for right := range policies.Rights() {
-		for _, resource := range []string{cloud.ARN("ec2", "instance/i-1"), cloud.ARN("autoscaling", "autoScalingGroup:id:autoScalingGroupName/other"), cloud.QueueARN("other")} {
-			call := cloud.Access{Caller: right.Function, Action: right.Action, Resource: resource, TagKeys: []string{right.Detail}, Tags: map[string]string{"aws:autoscaling:groupName": "other"}}
-			if rights, err := policies.Judge(call); !strings.Contains(right.Action, ":Describe") && (err != nil || len(rights) > 0) {
+		for _, resource := range []string{
+			cloud.ARN("ec2", "instance/i-1"),
+			cloud.ARN("autoscaling", "autoScalingGroup:id:autoScalingGroupName/other"), cloud.QueueARN("other"),
+		} {
+			call := cloud.Access{
+				Caller: right.Function, Action: right.Action, Resource: resource, TagKeys: []string{right.Detail},
+				Tags: map[string]string{"aws:autoscaling:groupName": "other"},
+			}
+			rights, err := policies.Judge(call)
+			if !strings.Contains(right.Action, ":Describe") && (err != nil || len(rights) > 0) {
 				t.Errorf("%+v: got %v, %v", call, rights, err)
 			}
 		}
@@ -87,7 +103,8 @@ func sendersOf(t *testing.T, s stack, queue string) (allowed, spared []string) {
 				t.Errorf("%s lets in %v from anywhere", queue, statement.Principal)
 			case statement.Effect == "Allow":
 				allowed = append(allowed, statement.Condition["ArnEquals"]["aws:SourceArn"]...)
-			case slices.Equal(statement.Principal["AWS"], iam.Texts{"*"}) && slices.Contains(statement.Action, "sqs:SendMessage"):
+			case slices.Equal(statement.Principal["AWS"], iam.Texts{"*"}) &&
+				slices.Contains(statement.Action, "sqs:SendMessage"):
 				spared = slices.Concat(others["aws:SourceArn"], others["aws:PrincipalArn"])
 			}
 		}
@@ -97,10 +114,14 @@ func sendersOf(t *testing.T, s stack, queue string) (allowed, spared []string) {
 
 func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 	short := func(ids []string) string {
-		return regexp.MustCompile(`Lifeboat|Service|[0-9A-F]{8}\b`).ReplaceAllString(strings.Join(slices.Sorted(slices.Values(ids)), " "), "")
+		return regexp.MustCompile(`Lifeboat|Service|[0-9A-F]{8}\b`).
+			ReplaceAllString(strings.Join(slices.Sorted(slices.Values(ids)), " "), "")
 	}
 	const rules = "LaunchRule MaintenanceRule RebalanceRule SpotRule TerminateRule"
-	for queue, want := range map[string][2]string{eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"}, launchQueue: {"", "DispatchRole LaunchRole"}} {
+	for queue, want := range map[string][2]string{
+		eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"},
+		launchQueue: {"", "DispatchRole LaunchRole"},
+	} {
 		if allowed, spared := sendersOf(t, template, queue); short(allowed) != want[0] || short(spared) != want[1] {
 			t.Errorf("%s allows %v, and denies all but %v", queue, allowed, spared)
 		}
@@ -111,13 +132,15 @@ func TestFunctionsRunInTheVPCAndTheirCodeCannotTouchItsInterfaces(t *testing.T) 
 	for id, f := range all[struct {
 		VpcConfig struct{ SubnetIDs, SecurityGroupIDs []string }
 	}](t, "AWS::Lambda::Function", 4) {
-		if !slices.Equal(f.VpcConfig.SubnetIDs, []string{"subnet-0123456789abcdef0"}) || !slices.Equal(f.VpcConfig.SecurityGroupIDs, []string{"sg-0123456789abcdef0"}) {
+		if !slices.Equal(f.VpcConfig.SubnetIDs, []string{"subnet-0123456789abcdef0"}) ||
+			!slices.Equal(f.VpcConfig.SecurityGroupIDs, []string{"sg-0123456789abcdef0"}) {
 			t.Errorf("%s runs in %+v", id, f.VpcConfig)
 		}
 	}
 	for function, statements := range template.policies(t) {
 		if !slices.ContainsFunc(statements, func(s iam.Statement) bool {
-			return slices.Contains(s.Actions, "ec2:CreateNetworkInterface") && len(s.Conditions) == 1 && s.Conditions[0].Key == "lambda:SourceFunctionArn"
+			return slices.Contains(s.Actions, "ec2:CreateNetworkInterface") &&
+				len(s.Conditions) == 1 && s.Conditions[0].Key == "lambda:SourceFunctionArn"
 		}) {
 			t.Errorf("%s has %+v", function, statements)
 		}
@@ -136,7 +159,8 @@ func TestCdkNagHasRunAndEachSuppressionHasAReason(t *testing.T) {
 		t.Fatalf("%d lines, %v", len(lines), err)
 	}
 	for _, line := range lines[1:] {
-		if rule, compliance, reason := line[0], line[2], line[3]; compliance != "Compliant" && (compliance != "Suppressed" || rule != "AwsSolutions-IAM5" || len(reason) < 40) {
+		rule, compliance, reason := line[0], line[2], line[3]
+		if compliance != "Compliant" && (compliance != "Suppressed" || rule != "AwsSolutions-IAM5" || len(reason) < 40) {
 			t.Errorf("%q", line)
 		}
 	}

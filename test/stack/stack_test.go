@@ -51,9 +51,11 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 	for _, id := range []string{
 		eventsQueue, "LifeboatEventsDeadLetters357D32DF", jobsQueue, "LifeboatJobsDeadLetters3A41A066",
 		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
-		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A", "LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
+		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A",
+		"LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
 		// EKS binds an access entry to the role itself, and not to its ARN.
-		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD", "LifeboatLaunchServiceRole05B99338", "LifeboatSweepServiceRole83FF1EEE",
+		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
+		"LifeboatLaunchServiceRole05B99338", "LifeboatSweepServiceRole83FF1EEE",
 	} {
 		if _, ok := template.Resources[id]; !ok {
 			t.Errorf("%s is gone from %v", id, slices.Sorted(maps.Keys(template.Resources)))
@@ -63,7 +65,9 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 
 func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
 	queues, functions := all[queue](t, "AWS::SQS::Queue", 6), all[function](t, "AWS::Lambda::Function", 4)
-	stages := map[string]topology.Stage{eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain(), launchQueue: topology.Launch()}
+	stages := map[string]topology.Stage{
+		eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain(), launchQueue: topology.Launch(),
+	}
 	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 3) {
 		stage, q, f := stages[m.EventSourceArn.id()], queues[m.EventSourceArn.id()], functions[m.FunctionName.id()]
 		dead, hasDead := queues[q.RedrivePolicy.DeadLetterTargetArn.id()]
@@ -71,17 +75,22 @@ func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
 			"it runs the stage's function":       strings.Contains(strings.ToLower(m.FunctionName.id()), stage.Function),
 			"partial batch responses":            slices.Equal(m.FunctionResponseTypes, []string{"ReportBatchItemFailures"}),
 			"visibility outlasts the timeout":    q.VisibilityTimeout > f.Timeout,
-			"the timeout outlasts a slice":       f.Timeout > topology.Slice.Seconds(),
+			"the timeout outlasts an invocation": f.Timeout > topology.DrainInvocation.Seconds(),
 			"a crash is resumed within 30 s":     q.VisibilityTimeout <= 30,
 			"a dead-letter queue of its kind":    hasDead && dead.FifoQueue == q.FifoQueue,
 			"both queues are encrypted":          q.SqsManagedSseEnabled && dead.SqsManagedSseEnabled,
 			"only jobs may refill their queue":   (f.RecursiveLoop == "Allow") == (stage.Function != "dispatch"),
-			"launches are sent to their queue":   f.Environment.Variables[topology.LaunchQueueVariable][0] == cloud.QueueARN("launch"),
-			"only drains are ordered":            q.FifoQueue == (stage.Function == "drain"),
-			"jobs are sent to the drain queue":   f.Environment.Variables[topology.DrainQueueVariable][0] == cloud.QueueARN("drain.fifo"),
-			"doctor is told the events queue":    f.Environment.Variables[topology.EventsQueueVariable][0] == cloud.QueueARN("dispatch"),
-			"the lab's times":                    q.VisibilityTimeout == stage.Visibility.Seconds() && f.Timeout == stage.Timeout.Seconds(),
-			"the lab's batch size and its tries": m.BatchSize == stage.BatchSize && q.RedrivePolicy.MaxReceiveCount == stage.MaxReceives,
+			"launches are sent to their queue": f.Environment.Variables[topology.LaunchQueueVariable][0] == cloud.QueueARN(
+				"launch"),
+			"only drains are ordered": q.FifoQueue == (stage.Function == "drain"),
+			"jobs are sent to the drain queue": f.Environment.Variables[topology.DrainQueueVariable][0] == cloud.QueueARN(
+				"drain.fifo"),
+			"doctor is told the events queue": f.Environment.Variables[topology.EventsQueueVariable][0] == cloud.QueueARN(
+				"dispatch"),
+			"the lab's times": q.VisibilityTimeout == stage.Visibility.Seconds() &&
+				f.Timeout == stage.Timeout.Seconds(),
+			"the lab's batch size and its tries": m.BatchSize == stage.BatchSize &&
+				q.RedrivePolicy.MaxReceiveCount == stage.MaxReceives,
 		} {
 			if !holds {
 				t.Errorf("%s: want: %s", m.FunctionName.id(), promise)
@@ -102,7 +111,8 @@ func TestFunctionsAreArmBinariesWithTheirConfiguration(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if f.Runtime != "provided.al2023" || !slices.Equal(f.Architectures, []string{"arm64"}) || binary.Machine != elf.EM_AARCH64 {
+		if f.Runtime != "provided.al2023" ||
+			!slices.Equal(f.Architectures, []string{"arm64"}) || binary.Machine != elf.EM_AARCH64 {
 			t.Errorf("%s is %v for %s on %v", id, binary.Machine, f.Runtime, f.Architectures)
 		}
 		binary.Close()
@@ -120,7 +130,9 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 	var groups []string
 	for id, h := range all[hook](t, "AWS::AutoScaling::LifecycleHook", 5) {
 		groups = append(groups, h.LifecycleHookName+" "+h.AutoScalingGroupName)
-		if h != (hook{h.AutoScalingGroupName, "lifeboat-terminate", "autoscaling:EC2_INSTANCE_TERMINATING", "CONTINUE", 120}) &&
+		if h != (hook{
+			h.AutoScalingGroupName, "lifeboat-terminate", "autoscaling:EC2_INSTANCE_TERMINATING", "CONTINUE", 120,
+		}) &&
 			h != (hook{h.AutoScalingGroupName, "lifeboat-launch", "autoscaling:EC2_INSTANCE_LAUNCHING", "CONTINUE", 60}) {
 			t.Errorf("%s = %+v", id, h)
 		}
@@ -130,7 +142,10 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 			}
 		}
 	}
-	want := []string{"lifeboat-launch spot/*", "lifeboat-launch workers", "lifeboat-terminate spot--*", "lifeboat-terminate spot/*", "lifeboat-terminate workers"}
+	want := []string{
+		"lifeboat-launch spot/*", "lifeboat-launch workers", "lifeboat-terminate spot--*",
+		"lifeboat-terminate spot/*", "lifeboat-terminate workers",
+	}
 	if slices.Sort(groups); !slices.Equal(groups, want) {
 		t.Errorf("hooked %v", groups)
 	}
@@ -157,9 +172,12 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 		patterns = append(patterns, compact.String())
 	}
 	want := []string{
-		`{"detail":{"LifecycleHookName":["lifeboat-launch"]},"detail-type":["EC2 Instance-launch Lifecycle Action"],"source":["aws.autoscaling"]}`,
-		`{"detail":{"LifecycleHookName":["lifeboat-terminate"]},"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
-		`{"detail":{"eventTypeCategory":["scheduledChange"],"service":["EC2"]},"detail-type":["AWS Health Event"],"source":["aws.health"]}`,
+		`{"detail":{"LifecycleHookName":["lifeboat-launch"]},"detail-type":["EC2 Instance-launch Lifecycle Action"],` +
+			`"source":["aws.autoscaling"]}`,
+		`{"detail":{"LifecycleHookName":["lifeboat-terminate"]},` +
+			`"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
+		`{"detail":{"eventTypeCategory":["scheduledChange"],"service":["EC2"]},"detail-type":["AWS Health Event"],` +
+			`"source":["aws.health"]}`,
 		`{"detail-type":["EC2 Instance Rebalance Recommendation"],"source":["aws.ec2"]}`,
 		`{"detail-type":["EC2 Spot Instance Interruption Warning"],"source":["aws.ec2"]}`,
 	}
@@ -167,7 +185,10 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 		t.Errorf("patterns = %v", patterns)
 	}
 	// doctor finds the rules of any release by these.
-	want = []string{"lifeboat: launch hooks", "lifeboat: rebalance recommendations", "lifeboat: scheduled maintenance", "lifeboat: spot interruptions", "lifeboat: sweep every minute", "lifeboat: terminate hooks"}
+	want = []string{
+		"lifeboat: launch hooks", "lifeboat: rebalance recommendations", "lifeboat: scheduled maintenance",
+		"lifeboat: spot interruptions", "lifeboat: sweep every minute", "lifeboat: terminate hooks",
+	}
 	if slices.Sort(descriptions); !slices.Equal(descriptions, want) {
 		t.Errorf("descriptions = %v", descriptions)
 	}
@@ -179,7 +200,8 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 		ScheduleExpression string
 		Targets            []struct{ Arn reference }
 	}](t, "AWS::Events::Rule", 6)[rule]
-	if schedule.ScheduleExpression != "rate(1 minute)" || schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 4)[sweep].Timeout >= 60 {
+	if schedule.ScheduleExpression != "rate(1 minute)" ||
+		schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 4)[sweep].Timeout >= 60 {
 		t.Errorf("schedule = %+v, or the function can outlast it", schedule)
 	}
 	for id, p := range all[struct{ FunctionName, SourceArn reference }](t, "AWS::Lambda::Permission", 1) {
@@ -204,7 +226,8 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 	for id, f := range all[function](t, "AWS::Lambda::Function", 4) {
 		for _, cluster := range []string{"blue", "green"} {
 			if !slices.ContainsFunc(entries, func(e entry) bool {
-				return e.ClusterName == cluster && e.PrincipalArn.id() == f.Role.id() && slices.Equal(e.KubernetesGroups, []string{"lifeboat"})
+				return e.ClusterName == cluster && e.PrincipalArn.id() == f.Role.id() &&
+					slices.Equal(e.KubernetesGroups, []string{"lifeboat"})
 			}) {
 				t.Errorf("%s has no entry in %s", id, cluster)
 			}
@@ -214,7 +237,8 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 
 func TestCfnLintFindsNoError(t *testing.T) {
 	t.Parallel()
-	lint, err := lab.Command(t.Context(), assembly, "cfn-lint", "--non-zero-exit-code", "error", "--template", templateFile())
+	lint, err := lab.Command(t.Context(), assembly, "cfn-lint",
+		"--non-zero-exit-code", "error", "--template", templateFile())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -229,7 +253,8 @@ func TestSynthRefusesABadConfiguration(t *testing.T) {
 	if err := os.WriteFile(path, []byte("version: 1\ndrainTimeout: 30\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if output, err := synth(t.Context(), path, t.TempDir()); err == nil || !bytes.Contains(output, []byte(`line 2: drainTimeout is "30"`)) {
+	output, err := synth(t.Context(), path, t.TempDir())
+	if err == nil || !bytes.Contains(output, []byte(`line 2: drainTimeout is "30"`)) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -68,7 +68,8 @@ func emptyTheFunctions(folder string) error {
 	}
 	replace := map[string]string{}
 	for _, function := range []string{"dispatch", "drain", "launch", "sweep"} {
-		replace[filepath.Join(root, "functions", function, "main.go")] = filepath.Join(root, "test", "stack", "testdata", "empty.go")
+		replace[filepath.Join(root, "functions", function, "main.go")] = filepath.Join(root,
+			"test", "stack", "testdata", "empty.go")
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 	if err != nil {

@@ -67,7 +67,8 @@ func TestObserverHasNoHookAndNoRightToWrite(t *testing.T) {
 			t.Errorf("it has %v", right)
 		}
 	}
-	rules := allIn[struct{ EventPattern map[string][]string }](t, observer.only("LifeboatTerminateRule"), "AWS::Events::Rule", 1)
+	rules := allIn[struct{ EventPattern map[string][]string }](t,
+		observer.only("LifeboatTerminateRule"), "AWS::Events::Rule", 1)
 	for _, rule := range rules {
 		if !slices.Equal(slices.Sorted(maps.Keys(rule.EventPattern)), []string{"detail-type", "source"}) {
 			t.Errorf("it hears only of %v", rule.EventPattern)
@@ -107,7 +108,8 @@ func TestTheMostGroupsFitAWSsLimitsAndOneMoreIsRefused(t *testing.T) {
 	if len(largest.text) > templateBytes || overflows == 0 || overflows > policiesPerRole {
 		t.Errorf("the template has %d bytes, and sweep's role %d managed policies", len(largest.text), overflows)
 	}
-	if _, err := lab.Synth(t.Context(), configWith(t, most+1, "")); err == nil || !strings.Contains(err.Error(), "lists 81 groups, and a stack has room for 80") {
+	_, err := lab.Synth(t.Context(), configWith(t, most+1, ""))
+	if err == nil || !strings.Contains(err.Error(), "lists 81 groups, and a stack has room for 80") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -130,7 +132,8 @@ func TestExampleSynthesizesAsAModuleOfItsOwn(t *testing.T) {
 		GOFLAGS= go list -deps $MODULE/functions/... > /dev/null
 		"$ROOT/.tools/bin/cdk" synth --quiet --no-notices --no-lookups
 		"$ROOT/.tools/bin/cfn-lint" --non-zero-exit-code error --template cdk.out/Platform.template.json`)
-	synth.Dir, synth.Env = dir, append(slices.Clone(withoutCode), "CGO_ENABLED=0", "ROOT="+root, "MODULE=github.com/lifeboat-k8s/lifeboat")
+	synth.Dir = dir
+	synth.Env = append(slices.Clone(withoutCode), "CGO_ENABLED=0", "ROOT="+root, "MODULE=github.com/lifeboat-k8s/lifeboat")
 	if output, err := synth.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
@@ -143,7 +146,8 @@ func TestExampleSynthesizesAsAModuleOfItsOwn(t *testing.T) {
 	for id, f := range allIn[struct {
 		VpcConfig struct{ SubnetIDs, SecurityGroupIDs iam.Texts }
 	}](t, example, "AWS::Lambda::Function", 4) {
-		if len(f.VpcConfig.SubnetIDs) != 2 || !strings.HasPrefix(f.VpcConfig.SubnetIDs[0], "VpcPrivate") || !strings.HasPrefix(f.VpcConfig.SecurityGroupIDs[0], "Drainer") {
+		if len(f.VpcConfig.SubnetIDs) != 2 || !strings.HasPrefix(f.VpcConfig.SubnetIDs[0], "VpcPrivate") ||
+			!strings.HasPrefix(f.VpcConfig.SecurityGroupIDs[0], "Drainer") {
 			t.Errorf("%s runs in %+v", id, f.VpcConfig)
 		}
 	}

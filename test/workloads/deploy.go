@@ -19,7 +19,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-// Furnish launches a fleet, and puts each pod on its planned node, so that every site begins alike. It returns the leaving instances.
+// Furnish launches a fleet, and puts each pod on its planned node, so that every site begins alike.
+// It returns the leaving instances.
 func Furnish(ctx context.Context, site *lab.Site, all []Workload) (leaving []string, _ error) {
 	instances, err := site.Launch(ctx, site.Name, len(Zones))
 	if err != nil {
@@ -34,8 +35,10 @@ func Furnish(ctx context.Context, site *lab.Site, all []Workload) (leaving []str
 	}
 	for i, node := range nodes {
 		pool := map[bool]string{true: "leaving", false: "staying"}[i < Leaving]
-		patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: "true", %q: %q, %q: %q}}}`, openLabel, poolLabel, pool, corev1.LabelTopologyZone, Zones[i])
-		if _, err := site.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: "true", %q: %q, %q: %q}}}`,
+			openLabel, poolLabel, pool, corev1.LabelTopologyZone, Zones[i])
+		_, err := site.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,9 +68,12 @@ func Deploy(ctx context.Context, site *lab.Site, all []Workload, nodes []string)
 	for _, w := range all {
 		later = append(later, w.laterObjects(site, pods[w.Name][0].Labels[hashLabel])...)
 		if w.Sick {
-			onFirstNode := slices.IndexFunc(pods[w.Name], func(pod corev1.Pod) bool { return pod.Spec.NodeName == nodes[w.Nodes[0]] })
+			onFirstNode := slices.IndexFunc(pods[w.Name], func(pod corev1.Pod) bool {
+				return pod.Spec.NodeName == nodes[w.Nodes[0]]
+			})
 			unready := []byte(`{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)
-			_, sickErr := site.Client.CoreV1().Pods(site.Name).Patch(ctx, pods[w.Name][onFirstNode].Name, types.StrategicMergePatchType, unready, metav1.PatchOptions{}, "status")
+			_, sickErr := site.Client.CoreV1().Pods(site.Name).Patch(ctx, pods[w.Name][onFirstNode].Name,
+				types.StrategicMergePatchType, unready, metav1.PatchOptions{}, "status")
 			err = errors.Join(err, sickErr)
 		}
 	}
@@ -128,11 +134,14 @@ func awaitControllers(ctx context.Context, site *lab.Site, all []Workload) error
 		}
 		lags := func(b policyv1.PodDisruptionBudget) bool {
 			i := slices.IndexFunc(all, func(w Workload) bool { return w.Name == b.Name })
-			failed := slices.ContainsFunc(b.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == policyv1.SyncFailedReason })
+			failed := slices.ContainsFunc(b.Status.Conditions, func(c metav1.Condition) bool {
+				return c.Reason == policyv1.SyncFailedReason
+			})
 			// Of a pod's two budgets, the controller keeps only one current.
 			return i >= 0 && all[i].Budget != twoBudgets && !failed && int(b.Status.CurrentHealthy) != all[i].ReadyAtFirst()
 		}
-		return !slices.ContainsFunc(budgets.Items, lags) && !slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool { return q.Status.Used == nil }), nil
+		return !slices.ContainsFunc(budgets.Items, lags) &&
+			!slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool { return q.Status.Used == nil }), nil
 	})
 }
 

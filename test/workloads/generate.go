@@ -118,15 +118,21 @@ func generate(dice *rand.Rand, name string) Workload {
 	const s = time.Second
 	w := Workload{
 		Name: name, Kind: deployment, Replicas: pick(dice, 1, 1, 2, 2, 3, 3, 4, 5),
-		Grace: pick(dice, 8*s, 30*s, 30*s, 300*s, 1800*s), Startup: pick(dice, 2*s, 3*s, 5*s), Shutdown: pick(dice, s, s, 3*s, 6*s),
-		Budget: sometimes[budget](dice, 65, "minAvailable=1", "minAvailable=1", "minAvailable=n-1", "minAvailable=n", "minAvailable=n+1", "minAvailable=50%",
-			"minAvailable=100%", "maxUnavailable=0", "maxUnavailable=1", "maxUnavailable=1", "maxUnavailable=1", "maxUnavailable=2", "maxUnavailable=25%",
+		Grace:   pick(dice, 8*s, 30*s, 30*s, 300*s, 1800*s),
+		Startup: pick(dice, 2*s, 3*s, 5*s), Shutdown: pick(dice, s, s, 3*s, 6*s),
+		Budget: sometimes[budget](dice, 65, "minAvailable=1", "minAvailable=1", "minAvailable=n-1",
+			"minAvailable=n", "minAvailable=n+1", "minAvailable=50%",
+			"minAvailable=100%", "maxUnavailable=0", "maxUnavailable=1", "maxUnavailable=1", "maxUnavailable=1",
+			"maxUnavailable=2", "maxUnavailable=25%",
 			neitherField, twoBudgets),
-		Placement: sometimes(dice, 55, apartByHost, apartByHost, apartByZone, apartByZone, apartByRevision, ratherApart, together, overZones, overHosts,
+		Placement: sometimes(dice, 55, apartByHost, apartByHost, apartByZone, apartByZone, apartByRevision,
+			ratherApart, together, overZones, overHosts,
 			overOpenHosts, byRevision, pinned, oneZone, noRoom, toleratesCordon, toleratesAll),
-		Overlap:     sometimes(dice, 30, daemonSelects, replicaSetSelects, serviceByHash, policyByHash, sharedBudget, sharedBudget, budgetWithJob),
+		Overlap: sometimes(dice, 30, daemonSelects, replicaSetSelects, serviceByHash, policyByHash,
+			sharedBudget, sharedBudget, budgetWithJob),
 		Annotation:  sometimes(dice, 20, optOut, notSafe, safe, lapsedWait, ownWait, onCompletion, doNotDisrupt, forAnHour),
-		AlwaysAllow: sometimes(dice, 20, true), Sick: sometimes(dice, 12, true), Critical: sometimes(dice, 6, true), Disk: sometimes(dice, 4, true),
+		AlwaysAllow: sometimes(dice, 20, true), Sick: sometimes(dice, 12, true),
+		Critical: sometimes(dice, 6, true), Disk: sometimes(dice, 4, true),
 	}
 	if other := sometimes(dice, 28, statefulSet, statefulSet, orderedSet, replicaSet, job, barePod); other != "" {
 		w.Kind = other
@@ -163,7 +169,8 @@ const moveTime = 45 * time.Second
 
 func (w *Workload) scaleTimes() {
 	if w.Kind == statefulSet || w.Kind == orderedSet {
-		// A budget's controller that does not see a pod stopping takes its namesake for it, and counts that as disrupted for two minutes.
+		// A budget's controller that does not see a pod stopping takes its namesake for it, and counts that as
+		// disrupted for two minutes.
 		w.Shutdown = 6 * time.Second
 	}
 	turn := w.Startup + w.MinReady + w.Shutdown + time.Second
@@ -220,7 +227,8 @@ func (w Workload) Portable() Workload {
 
 func (w Workload) String() string {
 	traits := []string{
-		fmt.Sprintf("%s of %d on nodes %v", w.Kind, w.Replicas, w.Nodes), fmt.Sprintf("starts in %s, stops in %s of %s", w.Startup, w.Shutdown, w.Grace),
+		fmt.Sprintf("%s of %d on nodes %v", w.Kind, w.Replicas, w.Nodes),
+		fmt.Sprintf("starts in %s, stops in %s of %s", w.Startup, w.Shutdown, w.Grace),
 		string(w.Strategy), string(w.Budget), string(w.Placement), string(w.Overlap), string(w.Annotation), string(w.Quota),
 	}
 	flags := []bool{w.MinReady > 0, w.AlwaysAllow && w.Budget != "", w.Sick, w.Critical, w.Disk}
@@ -229,5 +237,6 @@ func (w Workload) String() string {
 			traits = append(traits, name)
 		}
 	}
-	return w.Name + " (" + strings.Join(slices.DeleteFunc(traits, func(trait string) bool { return trait == "" }), "; ") + ")"
+	return w.Name + " (" +
+		strings.Join(slices.DeleteFunc(traits, func(trait string) bool { return trait == "" }), "; ") + ")"
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
-// Besides "app", by which the witness knows a workload, its pods have a label that other controllers select by, and one for its budget.
+// Besides "app", by which the witness knows a workload, its pods have a label that other controllers select by,
+// and one for its budget.
 const (
 	teamLabel, tierLabel = "team", "tier"
 	hashLabel            = appsv1.DefaultDeploymentUniqueLabelKey
@@ -65,13 +66,19 @@ func (w Workload) controller(spec appsv1.DeploymentSpec) runtime.Object {
 	meta := metav1.ObjectMeta{Name: w.Name, Labels: spec.Selector.MatchLabels}
 	switch w.Kind {
 	case statefulSet, orderedSet:
-		set := &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template}}
+		set := &appsv1.StatefulSet{
+			ObjectMeta: meta,
+			Spec:       appsv1.StatefulSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
+		}
 		if w.Kind == statefulSet {
 			set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement
 		}
 		return set
 	case replicaSet:
-		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template}}
+		return &appsv1.ReplicaSet{
+			ObjectMeta: meta,
+			Spec:       appsv1.ReplicaSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
+		}
 	case job:
 		return jobOf(w.Name, spec)
 	case barePod:
@@ -82,7 +89,9 @@ func (w Workload) controller(spec appsv1.DeploymentSpec) runtime.Object {
 	if w.Strategy == recreate {
 		spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	} else if _, surge, has := strings.Cut(string(w.Strategy), "="); has {
-		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.FromInt32(1))}
+		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{
+			MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.FromInt32(1)),
+		}
 	}
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: spec}
 }
@@ -90,7 +99,9 @@ func (w Workload) controller(spec appsv1.DeploymentSpec) runtime.Object {
 // jobOf survives a drain only if its pods get the condition DisruptionTarget.
 func jobOf(name string, spec appsv1.DeploymentSpec) *batchv1.Job {
 	spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
-	disrupted := []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}
+	disrupted := []batchv1.PodFailurePolicyOnPodConditionsPattern{
+		{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue},
+	}
 	return &batchv1.Job{ObjectMeta: named(name), Spec: batchv1.JobSpec{
 		Parallelism: spec.Replicas, Template: spec.Template, PodFailurePolicy: &batchv1.PodFailurePolicy{
 			Rules: []batchv1.PodFailurePolicyRule{{Action: batchv1.PodFailurePolicyActionIgnore, OnPodConditions: disrupted}},
@@ -103,7 +114,9 @@ func (w Workload) neighbours(site *lab.Site) []runtime.Object {
 	switch team := selecting(teamLabel, w.Name); w.Overlap {
 	case daemonSelects:
 		other.Template.Labels[teamLabel] = w.Name
-		return []runtime.Object{&appsv1.DaemonSet{ObjectMeta: named(w.neighbour()), Spec: appsv1.DaemonSetSpec{Selector: team, Template: other.Template}}}
+		return []runtime.Object{&appsv1.DaemonSet{
+			ObjectMeta: named(w.neighbour()), Spec: appsv1.DaemonSetSpec{Selector: team, Template: other.Template},
+		}}
 	case replicaSetSelects:
 		other.Template.Labels[teamLabel] = w.Name
 		spec := appsv1.ReplicaSetSpec{Replicas: new(int32(0)), Selector: team, Template: other.Template}
@@ -123,7 +136,9 @@ func (w Workload) neighbours(site *lab.Site) []runtime.Object {
 func (w Workload) neighbour() string { return w.Name + "-neighbour" }
 
 func (w Workload) budgets() []runtime.Object {
-	first := &policyv1.PodDisruptionBudget{ObjectMeta: named(w.Name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selecting(tierLabel, w.Name)}}
+	first := &policyv1.PodDisruptionBudget{
+		ObjectMeta: named(w.Name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selecting(tierLabel, w.Name)},
+	}
 	first.Labels = map[string]string{"app": w.Name}
 	if w.AlwaysAllow {
 		first.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
@@ -165,14 +180,16 @@ func (w Workload) laterObjects(site *lab.Site, hash string) (objects []runtime.O
 		spec := corev1.ServiceSpec{Selector: byHash.MatchLabels, ClusterIP: corev1.ClusterIPNone}
 		objects = append(objects, &corev1.Service{ObjectMeta: named(w.Name), Spec: spec})
 	case policyByHash:
-		objects = append(objects, &networkingv1.NetworkPolicy{ObjectMeta: named(w.Name), Spec: networkingv1.NetworkPolicySpec{PodSelector: *byHash}})
+		objects = append(objects,
+			&networkingv1.NetworkPolicy{ObjectMeta: named(w.Name), Spec: networkingv1.NetworkPolicySpec{PodSelector: *byHash}})
 	default:
 	}
 	if spare, limited := map[quota]int{fullQuota: 0, oneSpare: 1}[w.Quota]; limited {
 		objects = append(objects, &corev1.ResourceQuota{ObjectMeta: named(w.Name), Spec: corev1.ResourceQuotaSpec{
 			Hard: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(w.Replicas+spare), resource.DecimalSI)},
 			ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{{
-				ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{site.Name + "-" + w.Name},
+				ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn,
+				Values: []string{site.Name + "-" + w.Name},
 			}}},
 		}})
 	}

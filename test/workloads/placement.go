@@ -17,7 +17,8 @@ func (w Workload) addPlacement(pod *corev1.PodSpec, nodes []string) {
 	w.awaitBinding(pod)
 	term := corev1.PodAffinityTerm{LabelSelector: selecting("app", w.Name), TopologyKey: corev1.LabelHostname}
 	spread := corev1.TopologySpreadConstraint{
-		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: term.LabelSelector,
+		MaxSkew: 1, TopologyKey: corev1.LabelHostname,
+		WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: term.LabelSelector,
 	}
 	switch w.Placement {
 	case apartByZone:
@@ -35,12 +36,18 @@ func (w Workload) addPlacement(pod *corev1.PodSpec, nodes []string) {
 	}
 	switch terms := []corev1.PodAffinityTerm{term}; w.Placement {
 	case apartByHost, apartByZone, apartByRevision:
-		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
+		pod.Affinity = &corev1.Affinity{
+			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
+		}
 	case ratherApart:
 		preferred := []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}}
-		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferred}}
+		pod.Affinity = &corev1.Affinity{
+			PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferred},
+		}
 	case together:
-		pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
+		pod.Affinity = &corev1.Affinity{
+			PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
+		}
 	case overZones, overHosts, overOpenHosts, byRevision:
 		pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{spread}
 	case pinned:

@@ -10,7 +10,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-// Apps are the witness's names for the workload. Two Deployments under one budget are judged as one, since either may go first.
+// Apps are the witness's names for the workload.
+// Two Deployments under one budget are judged as one, since either may go first.
 func (w Workload) Apps() []string {
 	if w.Overlap == sharedBudget {
 		return []string{w.Name, w.neighbour()}
@@ -43,7 +44,9 @@ func (w Workload) mustRunAlone() bool {
 
 // CanSurge is whether it can start one more pod for each that leaves, and so must not dip.
 func (w Workload) CanSurge() bool {
-	hasPlace := slices.Contains([]placement{"", ratherApart, apartByRevision, overZones, overOpenHosts, oneZone, toleratesCordon}, w.Placement) ||
+	hasPlace := slices.Contains([]placement{
+		"", ratherApart, apartByRevision, overZones, overOpenHosts, oneZone, toleratesCordon,
+	}, w.Placement) ||
 		w.Placement == apartByHost && w.Replicas <= len(Zones)-Leaving
 	// Pods that are held all need their replacements at the same time.
 	isHeld := w.AsksToWait() || w.allowsNoEviction() || w.desiredHealthy() > w.Wanted()
@@ -54,7 +57,8 @@ func (w Workload) CanSurge() bool {
 func (w Workload) allowsNoEviction() bool {
 	minAvailable, _ := w.budgetFields()
 	needsScale := w.Budget != "" && (minAvailable == nil || minAvailable.Type == intstr.String)
-	return w.Budget == neitherField || w.Budget == twoBudgets || needsScale && (w.Overlap == budgetWithJob || w.Kind == job || w.Kind == barePod)
+	return w.Budget == neitherField || w.Budget == twoBudgets ||
+		needsScale && (w.Overlap == budgetWithJob || w.Kind == job || w.Kind == barePod)
 }
 
 // BudgetBlocks is whether its budget would hold some pod for ever.
@@ -75,7 +79,9 @@ func (w Workload) desiredHealthy() int {
 
 // Stops are those of the workload's pods.
 func (w Workload) Stops(report witness.Report) []witness.Stop {
-	return slices.DeleteFunc(slices.Clone(report.Stops), func(stop witness.Stop) bool { return !slices.Contains(w.Apps(), stop.Pod.Labels["app"]) })
+	return slices.DeleteFunc(slices.Clone(report.Stops), func(stop witness.Stop) bool {
+		return !slices.Contains(w.Apps(), stop.Pod.Labels["app"])
+	})
 }
 
 func (w Workload) readyAfter(stop witness.Stop) (ready int) {
@@ -102,7 +108,8 @@ func (w Workload) Harm(report witness.Report) string {
 	return ""
 }
 
-// SurpriseKills lists the pods that were stopped past a budget or a request to wait, before the time until which each node's are obeyed.
+// SurpriseKills lists the pods that were stopped past a budget or a request to wait, before the time until which
+// each node's are obeyed.
 func (w Workload) SurpriseKills(report witness.Report, obeyedUntil func(node string) time.Time) (kills []string) {
 	for _, stop := range w.Stops(report) {
 		own, ready := stop.Pod.Labels["app"] == w.Name, w.readyAfter(stop)

@@ -9,10 +9,10 @@ import (
 
 // WhyNotDetach is empty if a spot interruption is to be answered by detaching the instance from its group.
 func (i Instance) WhyNotDetach(group Group, c config.Config) string {
-	cluster, stranger := i.Cluster(c)
+	cluster, unmanaged := i.Cluster(c)
 	switch {
-	case stranger != nil:
-		return stranger.Error()
+	case unmanaged != nil:
+		return unmanaged.Error()
 	case group.Members[i.ID].State != roll.InService:
 		return "it is not in service in a group"
 	case group.Rebalances:
@@ -27,10 +27,10 @@ func (i Instance) WhyNotDetach(group Group, c config.Config) string {
 
 // WhyNotDue is nil if maintenance, or else a rebalance recommendation, is to be answered by a planned replacement.
 func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) error {
-	name, stranger := i.Cluster(c)
+	name, unmanaged := i.Cluster(c)
 	switch cluster := c.Cluster(name); {
-	case stranger != nil:
-		return stranger
+	case unmanaged != nil:
+		return unmanaged
 	case recommended && !cluster.ReplaceOnRebalance:
 		return errors.New("replaceOnRebalance is off")
 	case i.Ended:

@@ -33,5 +33,7 @@ type Fleet struct {
 
 // New makes no call.
 func New(config aws.Config) *Fleet {
-	return &Fleet{ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config), sizes: map[string]reserve.Size{}}
+	return &Fleet{
+		ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config), sizes: map[string]reserve.Size{},
+	}
 }

@@ -21,11 +21,13 @@ func TestLargeRequestsAreSplitAndPaged(t *testing.T) {
 	aws.Deregister(ids[1:]...)
 	fleet := New(aws.Config())
 
-	if found, err := fleet.Instances(t.Context(), append(ids, "i-unknown")); err != nil || len(found) != len(ids) || found[ids[7]].Group != "group-7" {
+	if found, err := fleet.Instances(t.Context(), append(ids, "i-unknown")); err != nil ||
+		len(found) != len(ids) || found[ids[7]].Group != "group-7" {
 		t.Errorf("found %d of %d instances, with error %v", len(found), len(ids), err)
 	}
 	found, err := fleet.Groups(t.Context(), groups)
-	if err != nil || len(found) != len(groups) || len(found["group-0"].Those(roll.State.Ends)) > 0 || !slices.Equal(found["group-200"].Those(roll.State.Ends), ids[200:]) {
+	if err != nil || len(found) != len(groups) || len(found["group-0"].Those(roll.State.Ends)) > 0 ||
+		!slices.Equal(found["group-200"].Those(roll.State.Ends), ids[200:]) {
 		t.Errorf("found %d of %d groups, with error %v", len(found), len(groups), err)
 	}
 	// Asked with no filter, AWS would describe the whole account.

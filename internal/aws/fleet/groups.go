@@ -63,7 +63,9 @@ func (g Group) Unable() string {
 
 // Those lists the members whose state is picked, in order.
 func (g Group) Those(pick func(roll.State) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.Members)), func(id string) bool { return !pick(g.Members[id].State) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.Members)), func(id string) bool {
+		return !pick(g.Members[id].State)
+	})
 }
 
 // Groups describes those of the named groups that exist.
@@ -80,10 +82,13 @@ func (f *Fleet) Groups(ctx context.Context, names []string) (map[string]Group, e
 }
 
 // GroupsOf describes the groups of those instances that are lifeboat's.
-func (f *Fleet) GroupsOf(ctx context.Context, instances map[string]Instance, c config.Config) (map[string]Group, error) {
+func (f *Fleet) GroupsOf(
+	ctx context.Context, instances map[string]Instance, c config.Config,
+) (map[string]Group, error) {
 	var names []string
 	for _, instance := range instances {
-		if _, stranger := instance.Cluster(c); stranger == nil && instance.Group != "" && !slices.Contains(names, instance.Group) {
+		_, unmanaged := instance.Cluster(c)
+		if unmanaged == nil && instance.Group != "" && !slices.Contains(names, instance.Group) {
 			names = append(names, instance.Group)
 		}
 	}
@@ -103,7 +108,8 @@ func (f *Fleet) AllGroups(ctx context.Context) (map[string]Group, error) {
 	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{})
 }
 
-// GivenGroups describes the configured groups, and those with lifeboat's tag. It returns what it has even if a call fails.
+// GivenGroups describes the configured groups, and those with lifeboat's tag.
+// It returns what it has even if a call fails.
 func (f *Fleet) GivenGroups(ctx context.Context, c config.Config) (map[string]Group, error) {
 	listed, listedErr := f.Groups(ctx, c.GroupNames())
 	tagged, taggedErr := f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
@@ -116,10 +122,14 @@ func (f *Fleet) GivenGroups(ctx context.Context, c config.Config) (map[string]Gr
 }
 
 func (f *Fleet) groupsWithTag(ctx context.Context, key string) (map[string]Group, error) {
-	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{Filters: []scalingtypes.Filter{{Name: new("tag-key"), Values: []string{key}}}})
+	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
+		Filters: []scalingtypes.Filter{{Name: new("tag-key"), Values: []string{key}}},
+	})
 }
 
-func (f *Fleet) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) (map[string]Group, error) {
+func (f *Fleet) describeGroups(
+	ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput,
+) (map[string]Group, error) {
 	found := map[string]Group{}
 	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
@@ -136,10 +146,13 @@ func (f *Fleet) describeGroups(ctx context.Context, input *autoscaling.DescribeA
 func newGroup(described scalingtypes.AutoScalingGroup) Group {
 	group := Group{
 		Name: aws.ToString(described.AutoScalingGroupName), Members: map[string]Member{},
-		Desired: int(aws.ToInt32(described.DesiredCapacity)), Min: int(aws.ToInt32(described.MinSize)), Max: int(aws.ToInt32(described.MaxSize)),
+		Desired: int(aws.ToInt32(described.DesiredCapacity)),
+		Min:     int(aws.ToInt32(described.MinSize)), Max: int(aws.ToInt32(described.MaxSize)),
 		Balanced:   len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0,
 		Rebalances: aws.ToBool(described.CapacityRebalance), blueprints: blueprintsOf(described),
-		launchSuspended: slices.ContainsFunc(described.SuspendedProcesses, func(p scalingtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "Launch" }),
+		launchSuspended: slices.ContainsFunc(described.SuspendedProcesses, func(p scalingtypes.SuspendedProcess) bool {
+			return aws.ToString(p.ProcessName) == "Launch"
+		}),
 	}
 	for _, tag := range described.Tags {
 		key := aws.ToString(tag.Key)
@@ -155,7 +168,8 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 		// An instance without a weight counts as one.
 		weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity))
 		group.Members[aws.ToString(instance.InstanceId)] = Member{
-			State: stateOf(instance.LifecycleState), Weight: max(1, weight), blueprint: newBlueprint(instance.LaunchConfigurationName, instance.LaunchTemplate),
+			State: stateOf(instance.LifecycleState), Weight: max(1, weight),
+			blueprint: newBlueprint(instance.LaunchConfigurationName, instance.LaunchTemplate),
 		}
 	}
 	return group
@@ -163,7 +177,8 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 
 func stateOf(state scalingtypes.LifecycleState) roll.State {
 	switch state {
-	case scalingtypes.LifecycleStatePending, scalingtypes.LifecycleStatePendingWait, scalingtypes.LifecycleStatePendingProceed:
+	case scalingtypes.LifecycleStatePending, scalingtypes.LifecycleStatePendingWait,
+		scalingtypes.LifecycleStatePendingProceed:
 		return roll.Pending
 	case scalingtypes.LifecycleStateInService:
 		return roll.InService
@@ -173,7 +188,8 @@ func stateOf(state scalingtypes.LifecycleState) roll.State {
 		return roll.Outside
 	case scalingtypes.LifecycleStateTerminatingWait:
 		return roll.Hooked
-	case scalingtypes.LifecycleStateTerminating, scalingtypes.LifecycleStateTerminatingProceed, scalingtypes.LifecycleStateTerminated, "Terminating:Retained":
+	case scalingtypes.LifecycleStateTerminating, scalingtypes.LifecycleStateTerminatingProceed,
+		scalingtypes.LifecycleStateTerminated, "Terminating:Retained":
 		return roll.Terminating
 	default:
 		return roll.Aside

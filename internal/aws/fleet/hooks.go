@@ -31,15 +31,18 @@ type Hook struct {
 
 // Hooks describes a group's hooks of the given names, or all of them.
 func (f *Fleet) Hooks(ctx context.Context, group string, names ...string) (map[string]Hook, error) {
-	out, err := f.scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group, LifecycleHookNames: names})
+	out, err := f.scaling.DescribeLifecycleHooks(ctx,
+		&autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group, LifecycleHookNames: names})
 	if err != nil {
 		return nil, fmt.Errorf("describing the hooks of group %q: %w", group, err)
 	}
 	hooks := map[string]Hook{}
 	for _, found := range out.LifecycleHooks {
 		hooks[aws.ToString(found.LifecycleHookName)] = Hook{
-			Name: aws.ToString(found.LifecycleHookName), Timeout: time.Duration(aws.ToInt32(found.HeartbeatTimeout)) * time.Second,
-			Launching: aws.ToString(found.LifecycleTransition) == topology.Launching, Continues: aws.ToString(found.DefaultResult) == "CONTINUE",
+			Name:      aws.ToString(found.LifecycleHookName),
+			Timeout:   time.Duration(aws.ToInt32(found.HeartbeatTimeout)) * time.Second,
+			Launching: aws.ToString(found.LifecycleTransition) == topology.Launching,
+			Continues: aws.ToString(found.DefaultResult) == "CONTINUE",
 		}
 	}
 	return hooks, nil

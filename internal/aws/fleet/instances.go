@@ -83,7 +83,8 @@ func (f *Fleet) Recorded(ctx context.Context) (map[string]Instance, error) {
 
 // Terminated describes the terminated instances that may be lifeboat's. EC2 shows them for about an hour.
 func (f *Fleet) Terminated(ctx context.Context) (map[string]Instance, error) {
-	return f.describe(ctx, filter("tag-key", topology.GroupTag, topology.ManagedTag, topology.DetachedTag), filter("instance-state-name", "terminated"))
+	return f.describe(ctx, filter("tag-key", topology.GroupTag, topology.ManagedTag, topology.DetachedTag),
+		filter("instance-state-name", "terminated"))
 }
 
 func filter(name string, values ...string) ec2types.Filter {
@@ -116,8 +117,10 @@ func newInstance(described ec2types.Instance) Instance {
 		instance.cpus = int(aws.ToInt32(options.CoreCount) * aws.ToInt32(options.ThreadsPerCore))
 	}
 	if state := described.State; state != nil {
-		instance.Stopped = state.Name == ec2types.InstanceStateNameStopped || state.Name == ec2types.InstanceStateNameTerminated
-		instance.Ended = state.Name == ec2types.InstanceStateNameShuttingDown || state.Name == ec2types.InstanceStateNameTerminated
+		instance.Stopped = state.Name == ec2types.InstanceStateNameStopped ||
+			state.Name == ec2types.InstanceStateNameTerminated
+		instance.Ended = state.Name == ec2types.InstanceStateNameShuttingDown ||
+			state.Name == ec2types.InstanceStateNameTerminated
 	}
 	for _, tag := range described.Tags {
 		key := aws.ToString(tag.Key)

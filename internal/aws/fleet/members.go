@@ -19,7 +19,9 @@ func (f *Fleet) Detach(ctx context.Context, group string, ids []string) error {
 		_, err := f.scaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{
 			AutoScalingGroupName: &group, InstanceIds: chunk, ShouldDecrementDesiredCapacity: new(false),
 		})
-		switch left := isValidation(err, "is not part of Auto Scaling group") || isValidation(err, "is not in InService or Standby"); {
+		left := isValidation(err, "is not part of Auto Scaling group") ||
+			isValidation(err, "is not in InService or Standby")
+		switch {
 		case left && len(chunk) > 1:
 			// One that has left meanwhile fails the call for all.
 			for _, id := range chunk {
@@ -35,7 +37,8 @@ func (f *Fleet) Detach(ctx context.Context, group string, ids []string) error {
 // Attach raises the desired capacity.
 func (f *Fleet) Attach(ctx context.Context, group string, ids []string) error {
 	for chunk := range slices.Chunk(ids, maxMembers) {
-		if _, err := f.scaling.AttachInstances(ctx, &autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: chunk}); err != nil {
+		if _, err := f.scaling.AttachInstances(ctx,
+			&autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: chunk}); err != nil {
 			return fmt.Errorf("attaching: %w", err)
 		}
 	}
@@ -60,7 +63,8 @@ func (f *Fleet) Shrink(ctx context.Context, group Group, shrink roll.Shrink) err
 	return nil
 }
 
-// Terminate ends an instance that is being replaced. One that is still in its group goes through that group, which launches another.
+// Terminate ends an instance that is being replaced.
+// One that is still in its group goes through that group, which launches another.
 func (f *Fleet) Terminate(ctx context.Context, instance Instance) error {
 	groups, err := f.Groups(ctx, []string{instance.Group})
 	if err != nil {
@@ -74,7 +78,8 @@ func (f *Fleet) Terminate(ctx context.Context, instance Instance) error {
 	case instance.Record.DetachedFrom == "":
 		return errors.New("it has left its group, but not by lifeboat's doing")
 	}
-	if _, err := f.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{instance.ID}}); err != nil {
+	if _, err := f.ec2.TerminateInstances(ctx,
+		&ec2.TerminateInstancesInput{InstanceIds: []string{instance.ID}}); err != nil {
 		return fmt.Errorf("terminating: %w", err)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// Cluster names the cluster of an instance that was given to lifeboat, or says why it is a stranger.
+// Cluster names the cluster of an instance that was given to lifeboat, or says why it is unmanaged.
 // Without configured clusters the name is empty, and means the only cluster at hand.
 func (i Instance) Cluster(c config.Config) (string, error) {
 	if cluster, ok := c.ClusterOf(i.Group); ok {

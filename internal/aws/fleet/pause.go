@@ -20,7 +20,8 @@ func (f *Fleet) PausedGroups(ctx context.Context) (map[string]Group, error) {
 func (f *Fleet) Pause(ctx context.Context, group string, now time.Time) error {
 	tag := pauseTag(group)
 	tag.Value, tag.PropagateAtLaunch = new(now.UTC().Format(time.RFC3339)), new(false)
-	if _, err := f.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: []scalingtypes.Tag{tag}}); err != nil {
+	_, err := f.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: []scalingtypes.Tag{tag}})
+	if err != nil {
 		return fmt.Errorf("tagging group %q: %w", group, err)
 	}
 	return nil
@@ -28,7 +29,8 @@ func (f *Fleet) Pause(ctx context.Context, group string, now time.Time) error {
 
 // Resume takes the emergency stop away.
 func (f *Fleet) Resume(ctx context.Context, group string) error {
-	if _, err := f.scaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: []scalingtypes.Tag{pauseTag(group)}}); err != nil {
+	_, err := f.scaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: []scalingtypes.Tag{pauseTag(group)}})
+	if err != nil {
 		return fmt.Errorf("untagging group %q: %w", group, err)
 	}
 	return nil

@@ -15,7 +15,9 @@ import (
 )
 
 // Reservation fails only if EC2 does. A machine that is too small gets none, and a warning.
-func (f *Fleet) Reservation(ctx context.Context, instance Instance, policy reserve.Policy, log *slog.Logger) (reserve.Reservation, error) {
+func (f *Fleet) Reservation(
+	ctx context.Context, instance Instance, policy reserve.Policy, log *slog.Logger,
+) (reserve.Reservation, error) {
 	size, err := f.SizeOf(ctx, instance.kind)
 	if err != nil {
 		return reserve.Reservation{}, err
@@ -47,7 +49,8 @@ func (f *Fleet) learnSize(ctx context.Context, instanceType string) error {
 	if f.knownSize(instanceType) != (reserve.Size{}) {
 		return nil
 	}
-	pages := ec2.NewDescribeInstanceTypesPaginator(f.ec2, &ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{ec2types.InstanceType(instanceType)}})
+	pages := ec2.NewDescribeInstanceTypesPaginator(f.ec2,
+		&ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{ec2types.InstanceType(instanceType)}})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -21,7 +21,9 @@ func newBlueprint(configuration *string, template *scalingtypes.LaunchTemplateSp
 	if template == nil {
 		return blueprint{configuration: aws.ToString(configuration)}
 	}
-	return blueprint{template: aws.ToString(template.LaunchTemplateId), version: cmp.Or(aws.ToString(template.Version), "$Default")}
+	return blueprint{
+		template: aws.ToString(template.LaunchTemplateId), version: cmp.Or(aws.ToString(template.Version), "$Default"),
+	}
 }
 
 // blueprintsOf has several where a mixed instances policy gives some types templates of their own.
@@ -46,7 +48,8 @@ func (f *Fleet) Outdated(ctx context.Context, group Group) ([]string, error) {
 		if b.version != "$Latest" && b.version != "$Default" {
 			continue
 		}
-		out, err := f.ec2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{b.template}})
+		out, err := f.ec2.DescribeLaunchTemplates(ctx,
+			&ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{b.template}})
 		if err != nil {
 			return nil, fmt.Errorf("describing launch template %s: %w", b.template, err)
 		}

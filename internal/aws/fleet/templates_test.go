@@ -25,16 +25,24 @@ func TestOutdatedInstancesAreThoseThatWouldBeLaunchedDifferently(t *testing.T) {
 	}
 	mixed := &types.MixedInstancesPolicy{LaunchTemplate: &types.LaunchTemplate{
 		LaunchTemplateSpecification: template(ours, "2"),
-		Overrides:                   []types.LaunchTemplateOverrides{{}, {LaunchTemplateSpecification: template("lt-arm", "7")}},
+		Overrides: []types.LaunchTemplateOverrides{
+			{}, {LaunchTemplateSpecification: template("lt-arm", "7")},
+		},
 	}}
 	for name, tc := range map[string]struct {
 		group types.AutoScalingGroup
 		want  []string
 	}{
-		"$Latest":                {types.AutoScalingGroup{LaunchTemplate: template(ours, "$Latest")}, []string{"arm", "first", "legacy"}},
-		"$Default":               {types.AutoScalingGroup{LaunchTemplate: template(ours, "$Default")}, []string{"arm", "legacy", "second"}},
-		"mixed instances":        {types.AutoScalingGroup{MixedInstancesPolicy: mixed}, []string{"first", "legacy"}},
-		"a launch configuration": {types.AutoScalingGroup{LaunchConfigurationName: new("blue")}, []string{"arm", "first", "second"}},
+		"$Latest": {
+			types.AutoScalingGroup{LaunchTemplate: template(ours, "$Latest")}, []string{"arm", "first", "legacy"},
+		},
+		"$Default": {
+			types.AutoScalingGroup{LaunchTemplate: template(ours, "$Default")}, []string{"arm", "legacy", "second"},
+		},
+		"mixed instances": {types.AutoScalingGroup{MixedInstancesPolicy: mixed}, []string{"first", "legacy"}},
+		"a launch configuration": {
+			types.AutoScalingGroup{LaunchConfigurationName: new("blue")}, []string{"arm", "first", "second"},
+		},
 	} {
 		tc.group.Instances = instances
 		got, err := New(aws.Config()).Outdated(t.Context(), newGroup(tc.group))

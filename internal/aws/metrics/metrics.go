@@ -50,14 +50,16 @@ func (r Recorder) Record(cluster string, values Values) {
 	d := directive{Namespace: topology.MetricNamespace, Dimensions: [][]string{{}}}
 	var fields []slog.Attr
 	if cluster != "" {
-		d.Dimensions, fields = append(d.Dimensions, []string{topology.ClusterDimension}), append(fields, slog.String(topology.ClusterDimension, cluster))
+		d.Dimensions = append(d.Dimensions, []string{topology.ClusterDimension})
+		fields = append(fields, slog.String(topology.ClusterDimension, cluster))
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		unit := "Count"
 		if name == topology.DrainSeconds {
 			unit = "Seconds"
 		}
-		d.Metrics, fields = append(d.Metrics, definition{name, unit}), append(fields, slog.Float64(string(name), values[name]))
+		d.Metrics = append(d.Metrics, definition{name, unit})
+		fields = append(fields, slog.Float64(string(name), values[name]))
 	}
 	fields = append(fields, slog.Any("_aws", envelope{time.Now().UnixMilli(), []directive{d}}))
 	r.lines.LogAttrs(context.Background(), slog.LevelInfo, "metrics", fields...)

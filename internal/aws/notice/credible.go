@@ -16,10 +16,13 @@ const (
 // An Origin is an account and a region. What is unknown is empty.
 type Origin struct{ Account, Region string }
 
-// Doubt is why a notice must not be acted on here and now, or nil. hookLife is the longest that a hook's action can last.
+// Doubt is why a notice must not be acted on here and now, or nil.
+// hookLife is the longest that a hook's action can last.
 func (n Notice) Doubt(here Origin, hookLife time.Duration, now time.Time) error {
 	differs := func(a, b string) bool { return a != "" && b != "" && a != b }
-	life := map[Kind]time.Duration{Terminate: hookLife, Launch: hookLife, Spot: SpotWarning, Rebalance: recommendationLife}[n.Kind]
+	life := map[Kind]time.Duration{
+		Terminate: hookLife, Launch: hookLife, Spot: SpotWarning, Rebalance: recommendationLife,
+	}[n.Kind]
 	switch sent := n.Time.UTC().Format(time.RFC3339); {
 	case differs(n.Origin.Account, here.Account):
 		return fmt.Errorf("the notice is from account %.20q, and this is %s", n.Origin.Account, here.Account)

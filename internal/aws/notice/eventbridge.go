@@ -27,7 +27,8 @@ type ec2Detail struct {
 
 func (e event) notices() ([]Notice, error) {
 	switch e.Source + ": " + e.DetailType {
-	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action", "aws.autoscaling: EC2 Instance-launch Lifecycle Action":
+	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action",
+		"aws.autoscaling: EC2 Instance-launch Lifecycle Action":
 		return withDetail(e, func(e event, h hookFields) ([]Notice, error) { return h.notices(e.Time) })
 	case "aws.ec2: EC2 Spot Instance Interruption Warning":
 		return withDetail(e, spotNotices)
@@ -58,7 +59,10 @@ func from(origin Origin, notices []Notice) []Notice {
 }
 
 func spotNotices(e event, d ec2Detail) ([]Notice, error) {
-	n := Notice{Kind: Spot, Instance: d.Instance, Time: e.Time, Deadline: e.Time.Add(SpotWarning), Reason: "EC2 reclaims it two minutes after the warning"}
+	n := Notice{
+		Kind: Spot, Instance: d.Instance, Time: e.Time, Deadline: e.Time.Add(SpotWarning),
+		Reason: "EC2 reclaims it two minutes after the warning",
+	}
 	if d.Action == "hibernate" {
 		n.Deadline, n.Reason = e.Time, "EC2 hibernates it at once"
 	}
@@ -66,7 +70,9 @@ func spotNotices(e event, d ec2Detail) ([]Notice, error) {
 }
 
 func rebalanceNotices(e event, d ec2Detail) ([]Notice, error) {
-	return []Notice{{Kind: Rebalance, Instance: d.Instance, Time: e.Time, Reason: "its risk of a spot interruption has risen"}}, nil
+	return []Notice{
+		{Kind: Rebalance, Instance: d.Instance, Time: e.Time, Reason: "its risk of a spot interruption has risen"},
+	}, nil
 }
 
 func stateNotices(e event, d ec2Detail) ([]Notice, error) {

@@ -22,7 +22,10 @@ func FuzzParse(f *testing.F) {
 		}
 		f.Add(string(data))
 	}
-	for _, seed := range []string{flatHook, inSNS(flatHook), "[" + flatHook + ",7]", strconv.Quote(flatHook), bridged("aws.health", "AWS Health Event", health), `{"body":null}`, `{"detail-type":"x"}`} {
+	for _, seed := range []string{
+		flatHook, inSNS(flatHook), "[" + flatHook + ",7]", strconv.Quote(flatHook),
+		bridged("aws.health", "AWS Health Event", health), `{"body":null}`, `{"detail-type":"x"}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -49,7 +49,8 @@ func (h hookFields) notices(sent time.Time) ([]Notice, error) {
 		n.Reason = fmt.Sprintf("it is leaving group %q, and waits in hook %q", h.Group, h.Hook)
 	case topology.Launching:
 		n.Kind, ours = Launch, topology.LaunchHook
-		n.Action.Returning, n.Action.IntoPool = h.Origin == "WarmPool" || h.Origin == "AutoScalingGroup", h.Destination == "WarmPool"
+		n.Action.Returning = h.Origin == "WarmPool" || h.Origin == "AutoScalingGroup"
+		n.Action.IntoPool = h.Destination == "WarmPool"
 		n.Reason = fmt.Sprintf("it is launching in group %q, and waits in hook %q", h.Group, h.Hook)
 	default:
 		return nil, fmt.Errorf("LifecycleTransition %.80q is unknown", h.Transition)

@@ -14,7 +14,8 @@ var instanceID = regexp.MustCompile(`^i-[0-9A-Za-z-]{1,64}$`)
 // IsInstanceID guards EC2's filters, where '*' and '?' would match other instances.
 func IsInstanceID(id string) bool { return instanceID.MatchString(id) }
 
-var errUnknownShape = errors.New("not an EventBridge event or a lifecycle notification, nor an SQS or SNS message that holds one")
+var errUnknownShape = errors.New(
+	"not an EventBridge event or a lifecycle notification, nor an SQS or SNS message that holds one")
 
 // message has the fields that tell the shapes apart, and those of the wrappers.
 type message struct {

@@ -22,7 +22,8 @@ const (
 var sent = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
 func bridged(source, detailType, detail string) string {
-	return fmt.Sprintf(`{"source":%q,"detail-type":%q,"region":"eu-west-1","time":"2026-03-01T12:00:00Z","detail":{%s}}`, source, detailType, detail)
+	return fmt.Sprintf(`{"source":%q,"detail-type":%q,"region":"eu-west-1","time":"2026-03-01T12:00:00Z","detail":{%s}}`,
+		source, detailType, detail)
 }
 
 func spot(detail string) string {
@@ -53,7 +54,8 @@ func TestEveryShapeOfAHookIsTheSameNotice(t *testing.T) {
 		for _, wrapped := range []string{
 			body, inSNS(body), inSQS(body), inSQS(inSNS(body)), "[" + body + "]",
 			`{"Records":[{"Sns":` + inSNS(body) + `}]}`, `{"Messages":[{"Body":` + strconv.Quote(body) + `}]}`,
-			strconv.Quote(body), `[{"body":` + body + `}]`, inSQS(bridged("Pipe notices", "Event from aws:sqs", `"body":`+strconv.Quote(inSNS(body)))),
+			strconv.Quote(body), `[{"body":` + body + `}]`,
+			inSQS(bridged("Pipe notices", "Event from aws:sqs", `"body":`+strconv.Quote(inSNS(body)))),
 		} {
 			expect(t, wrapped, want)
 		}
@@ -71,7 +73,8 @@ func TestEachEventHasItsKindAndDeadline(t *testing.T) {
 	expect(t, spot(`"instance-id":"i-1","instance-action":"terminate"`), about(Spot, sent.Add(120*time.Second)))
 	expect(t, spot(`"instance-id":"i-1","instance-action":"stop"`), about(Spot, sent.Add(120*time.Second)))
 	expect(t, spot(`"instance-id":"i-1","instance-action":"hibernate"`), about(Spot, sent))
-	expect(t, bridged("aws.ec2", "EC2 Instance Rebalance Recommendation", `"instance-id":"i-1"`), about(Rebalance, time.Time{}))
+	expect(t, bridged("aws.ec2", "EC2 Instance Rebalance Recommendation", `"instance-id":"i-1"`),
+		about(Rebalance, time.Time{}))
 	expect(t, state("running"), about(Ignore, time.Time{}))
 	for _, s := range []string{"stopping", "stopped", "shutting-down", "terminated"} {
 		expect(t, state(s), about(Gone, time.Time{}))
@@ -79,7 +82,8 @@ func TestEachEventHasItsKindAndDeadline(t *testing.T) {
 	expect(t, strings.Replace(flatHook, "TERMINATING", "LAUNCHING", 1),
 		Notice{Kind: Launch, Instance: "i-1", Time: sent, Action: Action{Group: "g", Hook: "h", Token: "t"}})
 
-	entities := `{"entityValue":"arn:aws:ec2:eu-west-1:1:instance/i-1"},{"entityValue":"i-2","status":"RESOLVED"},{"entityValue":"vol-3"}`
+	entities := `{"entityValue":"arn:aws:ec2:eu-west-1:1:instance/i-1"},{"entityValue":"i-2",` +
+		`"status":"RESOLVED"},{"entityValue":"vol-3"}`
 	expect(t, bridged("aws.health", "AWS Health Event", strings.Replace(health, `{"entityValue":"i-1"}`, entities, 1)),
 		about(Maintenance, time.Date(2026, time.March, 5, 1, 0, 0, 0, time.UTC)))
 }
@@ -93,7 +97,8 @@ func TestMessagesThatTakeNoNodeAwayAreIgnored(t *testing.T) {
 		bridged("someone.else", "Mail", `"body":"Hello"`),
 	}
 	for _, override := range []string{
-		`"service":"RDS"`, `"eventTypeCategory":"issue"`, `"statusCode":"closed"`, `"eventRegion":"us-east-1"`, `"affectedEntities":[]`,
+		`"service":"RDS"`, `"eventTypeCategory":"issue"`, `"statusCode":"closed"`,
+		`"eventRegion":"us-east-1"`, `"affectedEntities":[]`,
 	} {
 		bodies = append(bodies, bridged("aws.health", "AWS Health Event", health+","+override))
 	}
@@ -141,6 +146,7 @@ func TestLaunchSaysWhereItsInstanceComesFromAndGoes(t *testing.T) {
 	} {
 		want.Group, want.Hook, want.Token = "g", "h", "t"
 		detail := strings.Replace(hook, "TERMINATING", "LAUNCHING", 1) + route
-		expect(t, bridged("aws.autoscaling", "EC2 Instance-launch Lifecycle Action", detail), Notice{Kind: Launch, Instance: "i-1", Time: sent, Action: want})
+		expect(t, bridged("aws.autoscaling", "EC2 Instance-launch Lifecycle Action", detail),
+			Notice{Kind: Launch, Instance: "i-1", Time: sent, Action: want})
 	}
 }

@@ -36,7 +36,8 @@ type SQS[J job.Queued[J]] struct {
 	Delay time.Duration
 }
 
-// Send implements Sender. It tries again those entries that fail singly, since a message that fails comes back only after 25 s.
+// Send implements Sender. It tries again those entries that fail singly, since a message that fails comes
+// back only after 25 s.
 func (q SQS[J]) Send(ctx context.Context, jobs []J) map[string]error {
 	failed := map[string]error{}
 	for chunk := range slices.Chunk(jobs, maxEntries) {
@@ -70,7 +71,9 @@ func (q SQS[J]) sendBatch(ctx context.Context, jobs []J) (*sqs.SendMessageBatchO
 		if err != nil {
 			return nil, err
 		}
-		entries[i] = types.SendMessageBatchRequestEntry{Id: aws.String(strconv.Itoa(i)), MessageBody: &body, DelaySeconds: int32(q.Delay.Seconds())}
+		entries[i] = types.SendMessageBatchRequestEntry{
+			Id: aws.String(strconv.Itoa(i)), MessageBody: &body, DelaySeconds: int32(q.Delay.Seconds()),
+		}
 		if q.FIFO {
 			// A successor can equal its predecessor, and SQS would drop a repeated ID in silence.
 			entries[i].MessageGroupId, entries[i].MessageDeduplicationId = aws.String(j.Subject()), aws.String(rand.Text())

@@ -27,7 +27,8 @@ type Cluster struct {
 func ByName(ctx context.Context, f *fleet.Fleet, name string) (Cluster, error) {
 	groups, err := f.GroupsIn(ctx, name)
 	if err == nil && len(groups) == 0 {
-		err = fmt.Errorf("no Auto Scaling group has the tag kubernetes.io/cluster/%s: check the name, the account and the region", name)
+		err = fmt.Errorf("no Auto Scaling group has the tag kubernetes.io/cluster/%s: "+
+			"check the name, the account and the region", name)
 	}
 	return newCluster(name, groups), err
 }
@@ -57,9 +58,11 @@ func ByNodes(ctx context.Context, f *fleet.Fleet, client *kube.Client) (Cluster,
 	}
 	switch groupNames.Delete(""); {
 	case groupNames.Len() == 0:
-		return Cluster{}, errors.New("none of the cluster's nodes is in an Auto Scaling group of this account and region: check AWS_PROFILE and AWS_REGION")
+		return Cluster{}, errors.New("none of the cluster's nodes is in an Auto Scaling group of this account and region: " +
+			"check AWS_PROFILE and AWS_REGION")
 	case names.Len() != 1:
-		return Cluster{}, fmt.Errorf("the instances' kubernetes.io/cluster/ tags do not name one cluster, but [%s]: run `lifeboat init CLUSTER`", strings.Join(sets.List(names), ", "))
+		return Cluster{}, fmt.Errorf("the instances' kubernetes.io/cluster/ tags do not name one cluster, but [%s]: "+
+			"run `lifeboat init CLUSTER`", strings.Join(sets.List(names), ", "))
 	}
 	name := sets.List(names)[0]
 	// A group that is scaled to zero has no node to be found by.
@@ -76,5 +79,7 @@ func ByNodes(ctx context.Context, f *fleet.Fleet, client *kube.Client) (Cluster,
 }
 
 func newCluster(name string, groups map[string]fleet.Group) Cluster {
-	return Cluster{name, slices.SortedFunc(maps.Values(groups), func(a, b fleet.Group) int { return strings.Compare(a.Name, b.Name) })}
+	return Cluster{
+		name, slices.SortedFunc(maps.Values(groups), func(a, b fleet.Group) int { return strings.Compare(a.Name, b.Name) }),
+	}
 }

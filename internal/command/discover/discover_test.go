@@ -21,7 +21,7 @@ func TestGroupsAreFoundByTheirNodesOrTheirTag(t *testing.T) {
 	w.Cloud.AddGroup(cloud.Group{Name: "tagged", Tags: owned})
 	w.Launch("tagged")
 	w.Launch(handlertest.Workers)
-	w.Cloud.Launch(handlertest.Strangers)
+	w.Cloud.Launch(handlertest.Unmanaged)
 
 	cluster, err := ByNodes(t.Context(), w.Fleet, client)
 

@@ -41,9 +41,12 @@ func Draft(clusters []Cluster) (text []byte, notes []string, _ error) {
 	for _, c := range clusters {
 		draft := draftCluster{Name: c.Name, Groups: []draftGroup{}}
 		// EKS has no control-plane groups, and no dots in its names.
-		if strings.Contains(c.Name, ".") || slices.ContainsFunc(c.Groups, func(g fleet.Group) bool { return g.ControlPlane }) {
+		if strings.Contains(c.Name, ".") ||
+			slices.ContainsFunc(c.Groups, func(g fleet.Group) bool { return g.ControlPlane }) {
 			draft.KubeconfigSecret = "lifeboat/" + c.Name
-			notes = append(notes, fmt.Sprintf("Cluster %s is not EKS: store a kubeconfig in the secret %s, as docs/install.md shows.", c.Name, draft.KubeconfigSecret))
+			notes = append(notes,
+				fmt.Sprintf("Cluster %s is not EKS: store a kubeconfig in the secret %s, as docs/install.md shows.",
+					c.Name, draft.KubeconfigSecret))
 		}
 		for _, group := range c.Groups {
 			if group.OfEKS {

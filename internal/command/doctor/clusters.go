@@ -21,7 +21,8 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 		if err := c.Trouble(); err != nil {
 			rights.fail(err.Error(), applyRBAC)
 		} else if c.OutdatedPolicy {
-			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, and some are evicted instead", applyRBAC)
+			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, "+
+				"and some are evicted instead", applyRBAC)
 		} else {
 			rights.ok("lifeboat has all that it needs")
 		}
@@ -33,7 +34,8 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 		case e.settings.Observe:
 			rivals.ok("another drainer does the work while lifeboat observes: " + pods)
 		default:
-			rivals.fail("another drainer runs in it, and would evict pods ahead of their replacements: "+pods, "uninstall it: docs/switching.md has the steps")
+			rivals.fail("another drainer runs in it, and would evict pods ahead of their replacements: "+pods,
+				"uninstall it: docs/switching.md has the steps")
 		}
 	}
 }
@@ -52,11 +54,13 @@ func (e *exam) howToReach(c probe.Cluster) string {
 	case !e.deployed:
 		return "deploy the stack, or give your kubeconfig a context for the cluster that may impersonate the group lifeboat"
 	case has("deadline exceeded", "timeout", "dial tcp"):
-		return "open the API server's port to the functions; a private endpoint needs 'vpc' in lifeboat.yaml, with a route to AWS's own APIs too"
+		return "open the API server's port to the functions; " +
+			"a private endpoint needs 'vpc' in lifeboat.yaml, with a route to AWS's own APIs too"
 	case secret != "":
 		return "store a working kubeconfig in the secret " + secret + ", as docs/install.md shows"
 	case has("Unauthorized", "provide credentials"):
-		return "set the cluster's authentication mode to API or API_AND_CONFIG_MAP, and restore the access entries: " + redeploy
+		return "set the cluster's authentication mode to API or API_AND_CONFIG_MAP, and restore the access entries: " +
+			redeploy
 	}
 	return "check the cluster's name in lifeboat.yaml; one that is not EKS needs 'kubeconfigSecret'"
 }

@@ -74,7 +74,8 @@ func (r Report) Count(result Result) int {
 // A Doctor examines one account and region.
 type Doctor struct {
 	AWS aws.Config
-	// Local is the file at hand, or the defaults. It stands in where no stack answers, and is compared with the stack's if Compare is set.
+	// Local is the file at hand, or the defaults.
+	// It stands in where no stack answers, and is compared with the stack's if Compare is set.
 	Local   config.Config
 	Compare bool
 	// Locate finds Local's clusters from this machine, where no stack answers.
@@ -96,13 +97,17 @@ type exam struct {
 }
 
 const (
-	redeploy = "run `cdk deploy`; if that finds nothing to change, CloudFormation's drift detection shows what was changed by hand"
-	noStack  = "no stack has answered"
+	redeploy = "run `cdk deploy`; if that finds nothing to change, " +
+		"CloudFormation's drift detection shows what was changed by hand"
+	noStack = "no stack has answered"
 )
 
 // Examine goes by the deployed configuration, and looks at the clusters from inside Lambda.
 func (d Doctor) Examine(ctx context.Context) Report {
-	e := &exam{settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS), lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS)}
+	e := &exam{
+		settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS),
+		lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS),
+	}
 	stack := e.findStack(ctx)
 	var groups parallel.Background
 	groups.Go(func() { e.checkGroups(ctx) })
@@ -116,10 +121,13 @@ func (d Doctor) Examine(ctx context.Context) Report {
 		for _, check := range []Check{Rules, Queues, DeadLetters} {
 			e.about(check, "").add(Skipped, noStack, "")
 		}
-		e.checkClusters(probe.Clusters(ctx, kube.NewPool(d.Locate), d.Local, probe.Everything), "your kubeconfig, as the group lifeboat")
+		e.checkClusters(probe.Clusters(ctx, kube.NewPool(d.Locate), d.Local, probe.Everything),
+			"your kubeconfig, as the group lifeboat")
 	}
 	groups.Wait()
-	slices.SortStableFunc(e.findings, func(a, b Finding) int { return slices.Index(order, a.Check) - slices.Index(order, b.Check) })
+	slices.SortStableFunc(e.findings, func(a, b Finding) int {
+		return slices.Index(order, a.Check) - slices.Index(order, b.Check)
+	})
 	return Report{e.findings}
 }
 
@@ -154,5 +162,6 @@ func (t topic) unknown(right string, err error) {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		err = api
 	}
-	t.fail(fmt.Sprintf("could not look: %v", err), "check your AWS credentials and region, and that you have the right "+right)
+	t.fail(fmt.Sprintf("could not look: %v", err),
+		"check your AWS credentials and region, and that you have the right "+right)
 }

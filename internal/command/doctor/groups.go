@@ -23,18 +23,21 @@ func (e *exam) checkGroups(ctx context.Context) {
 	}
 	for _, name := range e.settings.GroupNames() {
 		if groups[name].Name == "" {
-			e.about(Hooks, name).fail("there is no such group in this account and region", "correct its name in lifeboat.yaml, or remove it, and run `cdk deploy`")
+			e.about(Hooks, name).fail("there is no such group in this account and region",
+				"correct its name in lifeboat.yaml, or remove it, and run `cdk deploy`")
 		}
 	}
 	if len(groups)+len(e.settings.GroupNames()) == 0 {
-		e.about(Hooks, "").fail("no group has been given to lifeboat", "list the groups in lifeboat.yaml, which `lifeboat init` writes")
+		e.about(Hooks, "").fail("no group has been given to lifeboat",
+			"list the groups in lifeboat.yaml, which `lifeboat init` writes")
 	}
 	paused := false
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		e.checkHooks(ctx, groups[name])
 		if groups[name].Paused {
 			paused = true
-			e.about(Pauses, name).add(Warning, "it is paused, so pods stay on its leaving nodes until the deadline", "when the emergency is over, run `lifeboat resume`")
+			e.about(Pauses, name).add(Warning, "it is paused, so pods stay on its leaving nodes until the deadline",
+				"when the emergency is over, run `lifeboat resume`")
 		}
 	}
 	if !paused {
@@ -58,11 +61,13 @@ func (e *exam) checkHooks(ctx context.Context, group fleet.Group) {
 	_, launches := hooks[topology.LaunchHook]
 	switch {
 	case group.OfEKS && listed:
-		about.fail("it belongs to an EKS managed node group, which drains its own nodes", "remove it from lifeboat.yaml, and run `cdk deploy`")
+		about.fail("it belongs to an EKS managed node group, which drains its own nodes",
+			"remove it from lifeboat.yaml, and run `cdk deploy`")
 	case group.OfEKS:
 		about.ok("a managed node group needs none")
 	case e.settings.Observe && (terminates || launches):
-		about.fail("it has a hook of lifeboat's, which nothing answers in observe mode", "remove the hook, or set 'mode: active'")
+		about.fail("it has a hook of lifeboat's, which nothing answers in observe mode",
+			"remove the hook, or set 'mode: active'")
 	case e.settings.Observe:
 		about.ok("none is needed in observe mode")
 	case !terminates:
@@ -104,12 +109,15 @@ func (e *exam) checkOtherHooks(group fleet.Group, hooks map[string]fleet.Hook) {
 		switch others++; {
 		case e.settings.Observe:
 		case drainersHook.MatchString(name):
-			about.fail("hook "+name+" seems to be another drainer's, which would evict pods ahead of their replacements", "remove the hook: docs/switching.md has the steps")
+			about.fail("hook "+name+" seems to be another drainer's, which would evict pods ahead of their replacements",
+				"remove the hook: docs/switching.md has the steps")
 		default:
-			about.add(Warning, "hook "+name+" also holds its terminating instances", "remove the hook if what answers it drains nodes")
+			about.add(Warning, "hook "+name+" also holds its terminating instances",
+				"remove the hook if what answers it drains nodes")
 		}
 	}
 	if e.settings.Observe && others == 0 && !group.OfEKS {
-		about.add(Warning, "it has no terminate hook at all, so its scale-ins cannot be observed", "try `lifeboat drain --dry-run` on its nodes instead")
+		about.add(Warning, "it has no terminate hook at all, so its scale-ins cannot be observed",
+			"try `lifeboat drain --dry-run` on its nodes instead")
 	}
 }

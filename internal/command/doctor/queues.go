@@ -51,9 +51,11 @@ func (e *exam) checkQueue(ctx context.Context, name, url string) string {
 	case len(mappings.EventSourceMappings) == 0:
 		about.fail("no function reads it", redeploy)
 	case !slices.ContainsFunc(mappings.EventSourceMappings, isEnabled):
-		about.fail("its function does not read it", "run `aws lambda update-event-source-mapping --enabled --uuid "+aws.ToString(mappings.EventSourceMappings[0].UUID)+"`")
+		about.fail("its function does not read it", "run `aws lambda update-event-source-mapping --enabled --uuid "+
+			aws.ToString(mappings.EventSourceMappings[0].UUID)+"`")
 	case q.waiting > backlog:
-		about.fail(fmt.Sprintf("%d messages wait for its function", q.waiting), "look for throttling and errors on the dashboard: docs/operating.md has the runbook, under Queue age")
+		about.fail(fmt.Sprintf("%d messages wait for its function", q.waiting),
+			"look for throttling and errors on the dashboard: docs/operating.md has the runbook, under Queue age")
 	default:
 		about.ok("its function reads it")
 	}
@@ -80,7 +82,8 @@ func (e *exam) checkDeadLetters(ctx context.Context, of queue, about topic) {
 		about.missing(err)
 	case dead.waiting > 0:
 		about.fail(fmt.Sprintf("messages that were given up on: %d", dead.waiting),
-			"read them with `aws sqs receive-message --queue-url "+aws.ToString(found.QueueUrl)+"`: docs/operating.md has the runbook, under Dead letters")
+			"read them with `aws sqs receive-message --queue-url "+
+				aws.ToString(found.QueueUrl)+"`: docs/operating.md has the runbook, under Dead letters")
 	default:
 		about.ok("there are none")
 	}
@@ -95,7 +98,9 @@ func (t topic) missing(err error) {
 }
 
 func (e *exam) readQueue(ctx context.Context, url string) (queue, error) {
-	out, err := e.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll}})
+	out, err := e.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+		QueueUrl: &url, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
+	})
 	if err != nil {
 		return queue{}, err
 	}

@@ -23,7 +23,8 @@ type stack struct {
 	rules map[string][]eventtypes.Rule
 }
 
-// findStack follows sweep's schedule to the function, so that the stack may have any name. It takes over the deployed settings.
+// findStack follows sweep's schedule to the function, so that the stack may have any name.
+// It takes over the deployed settings.
 func (e *exam) findStack(ctx context.Context) *stack {
 	about := e.about(Stack, "")
 	rules, err := e.listRules(ctx)
@@ -33,10 +34,12 @@ func (e *exam) findStack(ctx context.Context) *stack {
 		about.unknown("events:ListRules", err)
 		return nil
 	case len(schedules) == 0:
-		about.fail("lifeboat is not deployed in this account and region, or was by an earlier release", "check AWS_PROFILE and AWS_REGION, then run `cdk deploy`")
+		about.fail("lifeboat is not deployed in this account and region, or was by an earlier release",
+			"check AWS_PROFILE and AWS_REGION, then run `cdk deploy`")
 		return nil
 	case len(schedules) > 1:
-		about.fail(fmt.Sprintf("lifeboat is deployed %d times, and each would answer the same hooks", len(schedules)), "list all clusters in one lifeboat.yaml, and destroy the other stacks")
+		about.fail(fmt.Sprintf("lifeboat is deployed %d times, and each would answer the same hooks", len(schedules)),
+			"list all clusters in one lifeboat.yaml, and destroy the other stacks")
 		return nil
 	}
 	functions, err := e.targetsOf(ctx, schedules[0])
@@ -68,11 +71,13 @@ func (e *exam) ask(ctx context.Context, function string, about topic) (report pr
 	}
 	settings, err := config.Read(bytes.NewReader(report.Config))
 	if err != nil {
-		about.fail("this lifeboat cannot read the deployed configuration: "+err.Error(), "use the release that was deployed, or a later one")
+		about.fail("this lifeboat cannot read the deployed configuration: "+err.Error(),
+			"use the release that was deployed, or a later one")
 		return report, false
 	}
 	if e.settings, e.deployed = settings, true; settings.Observe {
-		about.add(Warning, "the functions only observe, and drain nothing", "when you are ready, set 'mode: active' and run `cdk deploy`")
+		about.add(Warning, "the functions only observe, and drain nothing",
+			"when you are ready, set 'mode: active' and run `cdk deploy`")
 	} else {
 		about.ok("the functions answer, and are active")
 	}

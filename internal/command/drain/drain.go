@@ -194,9 +194,11 @@ func (r Report) shortfall() error {
 	}
 	switch {
 	case released > 0:
-		return fmt.Errorf("not finished on %d of %d nodes, and %d of their pods could not be settled: mend the cause, then run `lifeboat undo --all`", incomplete, len(r.Nodes), released)
+		return fmt.Errorf("not finished on %d of %d nodes, and %d of their pods could not be settled: mend the cause, "+
+			"then run `lifeboat undo --all`", incomplete, len(r.Nodes), released)
 	case incomplete > 0:
-		return fmt.Errorf("not finished on %d of %d nodes: run this again, or `lifeboat undo NODE...` to reopen them", incomplete, len(r.Nodes))
+		return fmt.Errorf("not finished on %d of %d nodes: run this again, or `lifeboat undo NODE...` to reopen them",
+			incomplete, len(r.Nodes))
 	}
 	return nil
 }

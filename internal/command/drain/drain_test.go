@@ -112,7 +112,8 @@ func TestDryRunSaysWhatWouldHappenAndWritesNothing(t *testing.T) {
 			decisions = append(decisions, pod.Decision)
 		}
 		dip := plan.Dip{Namespace: simulator.Namespace, Kind: "Deployment", Name: "db", Ready: 1, Evicted: 1, AtOnce: 1}
-		if !slices.Equal(decisions, []plan.Action{plan.ToEvict, plan.ToSurge}) || !slices.Equal(report.Dips, []plan.Dip{dip}) {
+		if !slices.Equal(decisions, []plan.Action{plan.ToEvict, plan.ToSurge}) ||
+			!slices.Equal(report.Dips, []plan.Dip{dip}) {
 			s.t.Errorf("got %+v", report)
 		}
 	})

@@ -22,7 +22,9 @@ type entry struct {
 
 func (l ledger) plan(planned plan.Planned) {
 	pod, decision := planned.Pod, planned.Decision
-	l[pod.UID] = entry{Pod: Pod{Namespace: pod.Namespace, Name: pod.Name, Decision: decision.Action, Reason: decision.Reason}}
+	l[pod.UID] = entry{
+		Pod: Pod{Namespace: pod.Namespace, Name: pod.Name, Decision: decision.Action, Reason: decision.Reason},
+	}
 }
 
 func (l ledger) record(statuses []drain.Status) {
@@ -104,6 +106,8 @@ func (l ledger) pods() []Pod {
 	for _, uid := range slices.Sorted(maps.Keys(l)) {
 		pods = append(pods, l[uid].Pod)
 	}
-	slices.SortStableFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(pods, func(a, b Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	return pods
 }

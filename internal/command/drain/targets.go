@@ -73,7 +73,8 @@ func (c Command) checkRights(ctx context.Context) error {
 	}
 	missing, optional := lacking[0], lacking[1]
 	if len(missing) > 0 {
-		return fmt.Errorf("forbidden: you lack the cluster-wide right to %s. `lifeboat rbac` prints a role that has them all", strings.Join(missing, ", "))
+		return fmt.Errorf("forbidden: you lack the cluster-wide right to %s. `lifeboat rbac` prints a role that has them all",
+			strings.Join(missing, ", "))
 	}
 	if len(optional) > 0 {
 		c.Observer.Note("You lack the right to create events, so pods and nodes will get none.")

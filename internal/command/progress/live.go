@@ -91,7 +91,9 @@ func frame(nodes []drain.Node, elapsed time.Duration, width, height int) []strin
 	if len(nodes) == 0 {
 		return nil
 	}
-	order := []drain.State{drain.Draining, drain.Settling, drain.Incomplete, drain.Waiting, drain.Drained, drain.StillCordoned, drain.Reopened}
+	order := []drain.State{
+		drain.Draining, drain.Settling, drain.Incomplete, drain.Waiting, drain.Drained, drain.StillCordoned, drain.Reopened,
+	}
 	slices.SortFunc(nodes, func(a, b drain.Node) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a.State), slices.Index(order, b.State)), cmp.Compare(a.Name, b.Name))
 	})
@@ -106,7 +108,8 @@ func frame(nodes []drain.Node, elapsed time.Duration, width, height int) []strin
 			totals = append(totals, fmt.Sprintf("%d %s", states[state], state))
 		}
 	}
-	lines = append(lines[:min(len(lines), max(0, height-2))], fmt.Sprintf("Nodes after %s: %s", elapsed.Truncate(time.Second), strings.Join(totals, ", ")))
+	lines = append(lines[:min(len(lines), max(0, height-2))],
+		fmt.Sprintf("Nodes after %s: %s", elapsed.Truncate(time.Second), strings.Join(totals, ", ")))
 	for i, line := range lines {
 		runes := []rune(printable.Text(line))
 		lines[i] = string(runes[:min(len(runes), width-1)])

@@ -30,7 +30,10 @@ func (p *plain) Update(node drain.Node) {
 		PrintLine(p.w, fmt.Sprintf("node/%s %s", node.Name, state))
 	}
 	for _, pod := range node.Pods {
-		isNews := !slices.ContainsFunc(before.Pods, func(old drain.Pod) bool { old.Stopping = pod.Stopping; return old == pod })
+		isNews := !slices.ContainsFunc(before.Pods, func(old drain.Pod) bool {
+			old.Stopping = pod.Stopping
+			return old == pod
+		})
 		// Of the pods that a drain leaves when it is called off, the summary speaks.
 		if isNews && pod.Result != "" && (pod.Result != drain.Remaining || state == drain.Draining) {
 			PrintLine(p.w, fmt.Sprintf("node/%s pod %s %s: %s", node.Name, nameOf(pod), pod.Result, pod.Reason))

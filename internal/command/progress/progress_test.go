@@ -12,7 +12,9 @@ import (
 )
 
 // A webhook's message can hold anything.
-var hostile = drain.Pod{Namespace: "shop", Name: "web", Result: drain.Remaining, Reason: "no\x1b[2J\nnode/n1 drained\u202e"}
+var hostile = drain.Pod{
+	Namespace: "shop", Name: "web", Result: drain.Remaining, Reason: "no\x1b[2J\nnode/n1 drained\u202e",
+}
 
 func TestPipeGetsOneLinePerChange(t *testing.T) {
 	var out strings.Builder
@@ -40,11 +42,15 @@ func TestPipeGetsOneLinePerChange(t *testing.T) {
 }
 
 func TestFrameFitsTheScreenWithBusyNodesFirst(t *testing.T) {
-	nodes := []drain.Node{{Name: "zulu", State: drain.Draining, Pods: []drain.Pod{hostile, {Result: drain.Surged}, {Result: drain.Ignored}}}}
+	nodes := []drain.Node{
+		{Name: "zulu", State: drain.Draining, Pods: []drain.Pod{hostile, {Result: drain.Surged}, {Result: drain.Ignored}}},
+	}
 	for i := range 115 {
 		nodes = append(nodes, drain.Node{Name: fmt.Sprint("n", 100+i), State: drain.Waiting})
 	}
-	want := []string{"zulu  draining  1 of 2 pods go", "  shop/web: no [2J node/n1 dra", "n100  waiting", "Nodes after 1m1s: 1 draining, "}
+	want := []string{
+		"zulu  draining  1 of 2 pods go", "  shop/web: no [2J node/n1 dra", "n100  waiting", "Nodes after 1m1s: 1 draining, ",
+	}
 	if diff := cmp.Diff(want, frame(nodes, 61500*time.Millisecond, 31, 5)); diff != "" {
 		t.Error(diff)
 	}

@@ -38,7 +38,8 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 		fmt.Fprintln(table, "\nGROUP\tINSTANCE\tCAUSE\tSTATE\tHELD UP")
 	}
 	for _, r := range report.Account.Replacements {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable.Text(r.Group), r.Instance, cmp.Or(r.Cause, "-"), r.State, printable.Text(cmp.Or(r.HeldUp, "-")))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			printable.Text(r.Group), r.Instance, cmp.Or(r.Cause, "-"), r.State, printable.Text(cmp.Or(r.HeldUp, "-")))
 	}
 	if paused := report.Account.PausedGroups; len(paused) > 0 {
 		PrintLine(table, "Paused: "+strings.Join(paused, ", "))

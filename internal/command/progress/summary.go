@@ -29,7 +29,8 @@ func WritePlan(w io.Writer, report drain.Report) error {
 		fmt.Fprintln(table, "\nThese workloads will dip, as will any whose surge fails:")
 	}
 	for _, dip := range report.Dips {
-		line := fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first", dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)
+		line := fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first",
+			dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)
 		if dip.AtOnce < dip.Evicted {
 			line += fmt.Sprintf(", %d at a time", dip.AtOnce)
 		}
@@ -54,7 +55,8 @@ func roomLines(room *drain.Room) []string {
 	}
 	lines := []string{
 		"Room that the pods need: " + amount(room.Need),
-		fmt.Sprintf("Free on %d of the %d remaining nodes that could run them: %s", room.NodesRead, room.Nodes, amount(room.Free)),
+		fmt.Sprintf("Free on %d of the %d remaining nodes that could run them: %s",
+			room.NodesRead, room.Nodes, amount(room.Free)),
 	}
 	if room.Rivals > 0 {
 		lines = append(lines, fmt.Sprintf("Pods of other leaving nodes that come first: %d", room.Rivals))

@@ -19,13 +19,16 @@ type Switch struct {
 	Note func(string)
 }
 
-// Pause takes the named groups or, with no names, all that have lifeboat's hook or tag. One failure stops no other group.
+// Pause takes the named groups or, with no names, all that have lifeboat's hook or tag.
+// One failure stops no other group.
 func (s Switch) Pause(ctx context.Context, names []string) error {
 	groups, err := s.find(ctx, names, s.hooked)
 	if len(groups) == 0 && err == nil {
-		return fmt.Errorf("no group has the hook %s or the tag %s=true: check the account and the region", topology.TerminateHook, topology.ManagedTag)
+		return fmt.Errorf("no group has the hook %s or the tag %s=true: check the account and the region",
+			topology.TerminateHook, topology.ManagedTag)
 	}
-	return errors.Join(err, s.set(groups, true, "paused", func(name string) error { return s.Fleet.Pause(ctx, name, time.Now()) }))
+	return errors.Join(err,
+		s.set(groups, true, "paused", func(name string) error { return s.Fleet.Pause(ctx, name, time.Now()) }))
 }
 
 // Resume takes the named groups or, with no names, all that are paused.
@@ -51,7 +54,9 @@ func (s Switch) set(groups map[string]fleet.Group, paused bool, done string, wri
 	return errors.Join(problems...)
 }
 
-func (s Switch) find(ctx context.Context, names []string, all func(context.Context) (map[string]fleet.Group, error)) (map[string]fleet.Group, error) {
+func (s Switch) find(
+	ctx context.Context, names []string, all func(context.Context) (map[string]fleet.Group, error),
+) (map[string]fleet.Group, error) {
 	if len(names) == 0 {
 		return all(ctx)
 	}

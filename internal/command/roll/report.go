@@ -95,7 +95,8 @@ func (r Roll) Follow(ctx context.Context, report Report, show func(Entry, Report
 			return report
 		case <-silent:
 			if report.Count(Waiting) == len(report.Instances) {
-				r.Note(fmt.Sprintf("No instance has had its turn in %s. Unless one is held up, check sweep's log, and that the deployed configuration covers this group.", sweepPatience))
+				r.Note(fmt.Sprintf("No instance has had its turn in %s. Unless one is held up, check sweep's log, "+
+					"and that the deployed configuration covers this group.", sweepPatience))
 			}
 		case <-time.After(pollInterval):
 		}

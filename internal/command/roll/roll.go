@@ -35,13 +35,16 @@ type Terms struct {
 	Resume bool
 }
 
-// Start marks the instances as due. If a roll is under way it joins that one, since its replacements must not be marked too.
+// Start marks the instances as due.
+// If a roll is under way it joins that one, since its replacements must not be marked too.
 func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 	chosen, err := r.recorded(ctx, func(instance fleet.Instance) bool { return instance.Record.IsDue() })
 	if err != nil {
 		return Report{}, err
 	}
-	underWay := slices.ContainsFunc(chosen, func(instance fleet.Instance) bool { return instance.Record.Due.Cause.IsRoll() })
+	underWay := slices.ContainsFunc(chosen, func(instance fleet.Instance) bool {
+		return instance.Record.Due.Cause.IsRoll()
+	})
 	if underWay || terms.Resume {
 		if len(chosen) > 0 {
 			r.Note("Picking up the replacements that are under way. No further instance is marked.")
@@ -72,7 +75,8 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 		cause = roll.Outdated
 	}
 	due := before
-	due.Cause, due.Force, due.EvictAfterTimeout = cmp.Or(due.Cause, cause), due.Force || t.Force, due.EvictAfterTimeout || t.EvictAfterTimeout
+	due.Cause, due.Force = cmp.Or(due.Cause, cause), due.Force || t.Force
+	due.EvictAfterTimeout = due.EvictAfterTimeout || t.EvictAfterTimeout
 	if due != before {
 		due.Since = now
 	}
@@ -81,7 +85,9 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 
 // Cancel takes away every request to replace an instance of the group, whatever its cause.
 func (r Roll) Cancel(ctx context.Context) (Report, error) {
-	marked, err := r.recorded(ctx, func(instance fleet.Instance) bool { return instance.Record.Progress.Stage != roll.Reclaimed })
+	marked, err := r.recorded(ctx, func(instance fleet.Instance) bool {
+		return instance.Record.Progress.Stage != roll.Reclaimed
+	})
 	if err != nil {
 		return Report{}, err
 	}
@@ -99,7 +105,8 @@ func (r Roll) Cancel(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
-// recorded picks the group's own, and those detached from it. The name stays out of the filter, where * and ? are wildcards.
+// recorded picks the group's own, and those detached from it.
+// The name stays out of the filter, where * and ? are wildcards.
 func (r Roll) recorded(ctx context.Context, keep func(fleet.Instance) bool) ([]fleet.Instance, error) {
 	all, err := r.Fleet.Recorded(ctx)
 	found := slices.DeleteFunc(inOrder(all), func(instance fleet.Instance) bool { return instance.Group != r.Group })
@@ -160,7 +167,8 @@ func (r Roll) check(ctx context.Context, group fleet.Group) error {
 		return errors.New("its maxSurge and maxUnavailable are both 0")
 	case listed:
 		surge, unavailable := r.Config.Cluster(name).LimitsOf(group.Name).For(group.Desired)
-		r.Note(fmt.Sprintf("Of %d instances, %d may be surged and %d unavailable at a time.", group.Desired, surge, unavailable))
+		r.Note(fmt.Sprintf("Of %d instances, %d may be surged and %d unavailable at a time.",
+			group.Desired, surge, unavailable))
 		return nil
 	case group.Managed:
 		return nil
@@ -169,7 +177,8 @@ func (r Roll) check(ctx context.Context, group fleet.Group) error {
 	}
 	_, err := r.Fleet.HeartbeatTimeout(ctx, group.Name, topology.TerminateHook)
 	if errors.Is(err, fleet.ErrNoHook) {
-		return fmt.Errorf("it was not given to lifeboat: it has neither the hook %s nor the tag %s=true", topology.TerminateHook, topology.ManagedTag)
+		return fmt.Errorf("it was not given to lifeboat: it has neither the hook %s nor the tag %s=true",
+			topology.TerminateHook, topology.ManagedTag)
 	}
 	return err
 }

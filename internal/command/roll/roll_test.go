@@ -42,14 +42,14 @@ func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 func TestDryRunOrRefusedRollTagsNothing(t *testing.T) {
 	w := handlertest.New(t)
 	w.Launch(handlertest.Workers)
-	w.Launch(handlertest.Strangers)
+	w.Launch(handlertest.Unmanaged)
 	dry := rollOf(w, handlertest.Workers)
 	dry.DryRun = true
 	if report, err := dry.Start(t.Context(), Terms{}); err != nil || report.Count(Waiting) != 1 {
 		t.Errorf("got %+v, %v", report, err)
 	}
 	for group, cause := range map[string]string{
-		handlertest.Strangers: "it is not in the configuration", "work*": `there is no Auto Scaling group "work*"`,
+		handlertest.Unmanaged: "it is not in the configuration", "work*": `there is no Auto Scaling group "work*"`,
 	} {
 		if _, err := rollOf(w, group).Start(t.Context(), Terms{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", group, err, cause)
@@ -62,16 +62,17 @@ func TestDryRunOrRefusedRollTagsNothing(t *testing.T) {
 
 func TestPauseTakesEveryHookedGroupAndAMistypedNameStopsNoOther(t *testing.T) {
 	w := handlertest.New(t)
-	w.Cloud.RemoveHooks(handlertest.Strangers)
+	w.Cloud.RemoveHooks(handlertest.Unmanaged)
 	s := Switch{Fleet: w.Fleet, Note: func(string) {}}
 	isPaused := func(group string) bool { return w.Cloud.Group(group).OwnTags[topology.PausedTag] != "" }
 
 	w.Must(s.Pause(t.Context(), nil))
-	if !isPaused(handlertest.Workers) || isPaused(handlertest.Strangers) {
+	if !isPaused(handlertest.Workers) || isPaused(handlertest.Unmanaged) {
 		t.Error("want the group with the hook paused, and no other")
 	}
 
-	if err := s.Resume(t.Context(), []string{"wrokers", handlertest.Workers}); err == nil || isPaused(handlertest.Workers) {
+	err := s.Resume(t.Context(), []string{"wrokers", handlertest.Workers})
+	if err == nil || isPaused(handlertest.Workers) {
 		t.Errorf("got %v, want an error and the group resumed", err)
 	}
 }

@@ -102,8 +102,10 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 	case !declared:
 		drain.Cause = "notice"
 	default:
-		drain.Cause, drain.Began, drain.Deadline, drain.Regardless, drain.Paused = terms.Cause, terms.Began, terms.Deadline, terms.Regardless, terms.Paused
-		order.Began, order.Urgent, order.Paused, order.SurgeTimeout = terms.Began, terms.Urgent, terms.Paused, time.Duration(terms.SurgeSeconds)*time.Second
+		drain.Cause, drain.Began, drain.Deadline = terms.Cause, terms.Began, terms.Deadline
+		drain.Regardless, drain.Paused = terms.Regardless, terms.Paused
+		order.Began, order.Urgent, order.Paused = terms.Began, terms.Urgent, terms.Paused
+		order.SurgeTimeout = time.Duration(terms.SurgeSeconds) * time.Second
 		if order.Notices = terms.Notices; terms.Regardless && len(terms.Notices) == 0 {
 			order.Notices = deadline.Notices{{At: terms.Began, Deadline: terms.Deadline}}
 		}
@@ -133,9 +135,12 @@ func ReadAccount(ctx context.Context, f *fleet.Fleet) (*Account, error) {
 	if err := cmp.Or(instancesErr, pausedErr); err != nil {
 		return nil, err
 	}
-	account := &Account{Replacements: []Replacement{}, PausedGroups: append([]string{}, slices.Sorted(maps.Keys(paused))...)}
+	account := &Account{
+		Replacements: []Replacement{}, PausedGroups: append([]string{}, slices.Sorted(maps.Keys(paused))...),
+	}
 	for _, i := range instances {
-		account.Replacements = append(account.Replacements, Replacement{i.Group, i.ID, i.Record.Due.Cause, cmp.Or(i.Record.Progress.Stage, "waiting"), i.HeldUp()})
+		account.Replacements = append(account.Replacements,
+			Replacement{i.Group, i.ID, i.Record.Due.Cause, cmp.Or(i.Record.Progress.Stage, "waiting"), i.HeldUp()})
 	}
 	slices.SortFunc(account.Replacements, func(a, b Replacement) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Instance, b.Instance))

@@ -43,7 +43,9 @@ func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, aroun
 	return jobs
 }
 
-func (h *Handler) cordonJobs(ctx context.Context, client *kube.Client, jobs []job.Job, instances map[string]fleet.Instance) error {
+func (h *Handler) cordonJobs(
+	ctx context.Context, client *kube.Client, jobs []job.Job, instances map[string]fleet.Instance,
+) error {
 	hostnames := map[string]string{}
 	for _, j := range jobs {
 		hostnames[j.Instance] = instances[j.Instance].Hostname
@@ -82,7 +84,9 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, nam
 }
 
 // closeUntilOvertaken stops at a node that another batch has marked meanwhile, since that one is closing the rest too.
-func (h *Handler) closeUntilOvertaken(ctx context.Context, client *kube.Client, name string, nodes map[string]*corev1.Node) bool {
+func (h *Handler) closeUntilOvertaken(
+	ctx context.Context, client *kube.Client, name string, nodes map[string]*corev1.Node,
+) bool {
 	var overtaken atomic.Bool
 	closeIfFree := func(node *corev1.Node) {
 		if mark.IsFree(node) {
@@ -103,7 +107,9 @@ func held(stage mark.Stage) mark.Mark {
 	return mark.Cordon(stage, time.Now().Add(topology.NoticeHold))
 }
 
-func (h *Handler) closes(ctx context.Context, client *kube.Client, name string, node *corev1.Node, change mark.Mark) bool {
+func (h *Handler) closes(
+	ctx context.Context, client *kube.Client, name string, node *corev1.Node, change mark.Mark,
+) bool {
 	_, err := client.Mark(ctx, node, change)
 	if err != nil {
 		h.Log.Warn("could not cordon", "cluster", name, "instance", kube.InstanceOf(node), "node", node.Name, "error", err)

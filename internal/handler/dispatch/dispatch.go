@@ -84,13 +84,17 @@ func (h *Handler) depart(ctx context.Context, departures []departure, failures *
 	})
 }
 
-func send[J job.Queued[J]](ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures) {
+func send[J job.Queued[J]](
+	ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures,
+) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	queue.Send(ctx, to, jobs, from, failures)
 }
 
-func (h *Handler) read(event events.SQSEvent, failures *queue.Failures) (departures, warnings []departure, launches *job.Batch[job.Launch]) {
+func (h *Handler) read(
+	event events.SQSEvent, failures *queue.Failures,
+) (departures, warnings []departure, launches *job.Batch[job.Launch]) {
 	launches = &job.Batch[job.Launch]{}
 	for _, message := range event.Records {
 		for _, n := range parse(message, failures) {

@@ -96,7 +96,7 @@ func TestSpotNoticeAndHookOfOneInstanceBecomeOneJobWithTheEarlierDeadline(t *tes
 
 func TestInstanceThatWasNotGivenToLifeboatIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
-	instance := w.Launch(handlertest.Strangers)
+	instance := w.Launch(handlertest.Unmanaged)
 	w.Cloud.ScaleIn(instance)
 	w.Cloud.Interrupt(instance, 2*time.Minute)
 

@@ -47,17 +47,21 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 				heeded, record.Due = append(heeded, w), dueAfter(record.Due, w.Notice, now)
 			}
 		}
-		if err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record }); err != nil {
+		err := h.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return record })
+		if err != nil {
 			fail(heeded, err)
 		} else if len(heeded) > 0 {
 			cluster, _ := instance.Cluster(h.Config)
 			h.Metrics.Record(cluster, metrics.Values{topology.Notices: 1})
-			h.Log.Info("due", "kind", heeded[0].Kind, "cluster", cluster, "instance", id, "group", instance.Group, "reason", heeded[0].Reason, "next", "sweep replaces it")
+			h.Log.Info("due", "kind", heeded[0].Kind, "cluster", cluster, "instance", id, "group", instance.Group,
+				"reason", heeded[0].Reason, "next", "sweep replaces it")
 		}
 	}
 }
 
-func (h *Handler) describe(ctx context.Context, ids []string) (map[string]fleet.Instance, map[string]fleet.Group, error) {
+func (h *Handler) describe(
+	ctx context.Context, ids []string,
+) (map[string]fleet.Instance, map[string]fleet.Group, error) {
 	instances, err := h.Fleet.Instances(ctx, ids)
 	if err != nil {
 		return nil, nil, err

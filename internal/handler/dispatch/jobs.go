@@ -51,13 +51,16 @@ func (h *Handler) candidates(ctx context.Context, departures []departure, failur
 
 // confirm takes a hook's notice only once Auto Scaling has borne it out, by a heartbeat or by the instance's state.
 // Any other comes again.
-func (h *Handler) confirm(candidates []*candidate, groups map[string]fleet.Group, failures *queue.Failures) *job.Batch[job.Job] {
+func (h *Handler) confirm(
+	candidates []*candidate, groups map[string]fleet.Group, failures *queue.Failures,
+) *job.Batch[job.Job] {
 	var batch job.Batch[job.Job]
 	for _, c := range candidates {
 		failures.Shield([]string{c.messageID}, func() {
 			j := c.job
 			if j.Hook != nil && j.Hook.LastHeartbeat.IsZero() && !groups[c.group].Members[j.Instance].State.Ends() {
-				failures.Add(c.messageID, "could not confirm the notice", fmt.Errorf("no heartbeat for %s got through, and its group does not show it as terminating", j.Instance))
+				failures.Add(c.messageID, "could not confirm the notice",
+					fmt.Errorf("no heartbeat for %s got through, and its group does not show it as terminating", j.Instance))
 				return
 			}
 			j.Group = c.group
@@ -68,7 +71,9 @@ func (h *Handler) confirm(candidates []*candidate, groups map[string]fleet.Group
 	return &batch
 }
 
-func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (time.Duration, error)) (job.Job, error) {
+func (h *Handler) hookJob(
+	ctx context.Context, d departure, readTimeout func() (time.Duration, error),
+) (job.Job, error) {
 	timeout, err := readTimeout()
 	pace := timeout
 	if err != nil {
@@ -97,7 +102,10 @@ func (h *Handler) hookJob(ctx context.Context, d departure, readTimeout func() (
 
 // launchJob asks AWS nothing, not even whose the instance is: no failure here may hold up a launch.
 func launchJob(n notice.Notice, readyTimeout time.Duration, now time.Time) job.Launch {
-	hook := job.Hook{Group: n.Action.Group, Name: n.Action.Hook, Token: n.Action.Token, TimeoutSeconds: int(topology.LaunchHookTimeout.Seconds())}
+	hook := job.Hook{
+		Group: n.Action.Group, Name: n.Action.Hook, Token: n.Action.Token,
+		TimeoutSeconds: int(topology.LaunchHookTimeout.Seconds()),
+	}
 	launch := job.NewLaunch(n.Instance, hook, n.Time, readyTimeout, now)
 	launch.Returning, launch.IntoPool = n.Action.Returning, n.Action.IntoPool
 	return launch

@@ -21,15 +21,15 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 	describeErr := h.addTags(ctx, instances)
 	var kept []departure
 	for i, d := range departures {
-		cluster, stranger := instances[i].Cluster(h.Config)
+		cluster, unmanaged := instances[i].Cluster(h.Config)
 		switch {
-		case stranger == nil:
+		case unmanaged == nil:
 			d.group, d.cluster, d.described = instances[i].Group, cluster, instances[i]
 			kept = append(kept, d)
 		case describeErr != nil:
 			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)
 		default:
-			h.drop(d, stranger.Error())
+			h.drop(d, unmanaged.Error())
 		}
 	}
 	return kept

@@ -29,12 +29,15 @@ type owned struct {
 func (s surroundings) addTo(jobs []job.Job) []job.Job {
 	for i, j := range jobs {
 		group := s.groups[j.Group]
-		jobs[i].Balanced, jobs[i].Paused, jobs[i].Stopped = s.groups == nil || group.Balanced, group.Paused, s.instances[j.Instance].Stopped
+		jobs[i].Balanced, jobs[i].Paused = s.groups == nil || group.Balanced, group.Paused
+		jobs[i].Stopped = s.instances[j.Instance].Stopped
 	}
 	return jobs
 }
 
-func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystanders []owned, groups map[string]fleet.Group) {
+func (h *Handler) askGroups(
+	ctx context.Context, departures []departure,
+) (bystanders []owned, groups map[string]fleet.Group) {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
 	defer cancel()
 	names, noticed := sets.New[string](), sets.New[string]()
@@ -58,7 +61,7 @@ func (h *Handler) askGroups(ctx context.Context, departures []departure) (bystan
 		h.Log.Warn("could not look for other leaving instances", "error", err)
 	}
 	for _, instance := range others {
-		if cluster, stranger := instance.Cluster(h.Config); stranger == nil {
+		if cluster, unmanaged := instance.Cluster(h.Config); unmanaged == nil {
 			bystanders = append(bystanders, owned{instance.ID, cluster})
 		}
 	}

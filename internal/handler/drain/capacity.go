@@ -15,12 +15,13 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
 
-// capacity is the work beside the drains of a slice: detaches, tags and forecasts. No drain waits for it, or fails with it.
+// capacity is the work beside the drains of an invocation: detaches, tags and forecasts.
+// No drain waits for it, or fails with it.
 type capacity struct {
 	background parallel.Background
 
 	mu sync.Mutex
-	// moves are by cluster. tagged has the instances that have had this slice's one try, and whether it worked.
+	// moves are by cluster. tagged has the instances that have had this invocation's one try, and whether it worked.
 	moves  map[string]*room.Move
 	tagged map[string]bool
 }
@@ -57,12 +58,12 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 	})
 }
 
-func (s *slice) beside(ctx context.Context, work func(context.Context)) {
-	s.background.Go(func() {
-		ctx, cancel := context.WithDeadline(ctx, s.ends.Add(drain.Overrun))
+func (in *invocation) beside(ctx context.Context, work func(context.Context)) {
+	in.background.Go(func() {
+		ctx, cancel := context.WithDeadline(ctx, in.ends.Add(drain.Overrun))
 		defer cancel()
 		if err := parallel.Try(func() { work(ctx) }); err != nil {
-			s.Log.Error("panicked", "error", err)
+			in.Log.Error("panicked", "error", err)
 		}
 	})
 }
@@ -86,31 +87,31 @@ func (t *task) tag(ctx context.Context, id string, policy reserve.Policy, needs 
 }
 
 // forecast waits a moment for the batch's other nodes, so that the cluster is read once for them all.
-func (s *slice) forecast(ctx context.Context, name string, client *kube.Client, move room.Move) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if waiting := s.moves[name]; waiting != nil {
+func (in *invocation) forecast(ctx context.Context, name string, client *kube.Client, move room.Move) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if waiting := in.moves[name]; waiting != nil {
 		waiting.Nodes, waiting.Pods = append(waiting.Nodes, move.Nodes...), append(waiting.Pods, move.Pods...)
 		if move.Began.Before(waiting.Began) {
 			waiting.Began = move.Began
 		}
 		return
 	}
-	s.moves[name] = &move
-	s.beside(ctx, func(ctx context.Context) {
+	in.moves[name] = &move
+	in.beside(ctx, func(ctx context.Context) {
 		time.Sleep(drain.PassInterval)
-		s.mu.Lock()
-		delete(s.moves, name)
-		s.mu.Unlock()
-		s.compare(ctx, name, client, move)
+		in.mu.Lock()
+		delete(in.moves, name)
+		in.mu.Unlock()
+		in.compare(ctx, name, client, move)
 	})
 }
 
-func (s *slice) compare(ctx context.Context, name string, client *kube.Client, move room.Move) {
+func (in *invocation) compare(ctx context.Context, name string, client *kube.Client, move room.Move) {
 	if len(move.Pods) == 0 {
 		return
 	}
-	log := s.Log.With("cluster", name, "nodes", move.Nodes)
+	log := in.Log.With("cluster", name, "nodes", move.Nodes)
 	forecast, err := room.Compare(ctx, client, move)
 	if err != nil {
 		log.Warn("could not tell whether the pods will fit", "error", err)

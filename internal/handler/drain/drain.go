@@ -25,7 +25,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// awsTimeout lets a slice, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
+// awsTimeout lets an invocation, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
 const awsTimeout = 3 * time.Second
 
 // Handler is the drain function.
@@ -38,24 +38,24 @@ type Handler struct {
 	Log      *slog.Logger
 }
 
-// A slice is what the jobs of one invocation share.
-type slice struct {
+// An invocation is what the jobs of one batch share.
+type invocation struct {
 	*Handler
 	ends time.Time
-	// instances are the jobs' own, as the slice began, or nil if EC2 did not answer.
+	// instances are the jobs' own, as the invocation began, or nil if EC2 did not answer.
 	instances map[string]fleet.Instance
 	// yields are by cluster.
 	yields map[string]func() bool
 	capacity
 }
 
-// A task is one job during one slice. It is safe to repeat, also at the same moment.
+// A task is one job during one invocation. It is safe to repeat, also at the same moment.
 type task struct {
-	*slice
+	*invocation
 	*drain.Drain
 	log     *slog.Logger
 	metrics metrics.Values
-	// due is the request behind a planned job. It is nil until this slice has read it.
+	// due is the request behind a planned job. It is nil until this invocation has read it.
 	due             *roll.Due
 	heartbeatFailed time.Time
 	// actionWasOver is whether something else had ended the lifecycle action.
@@ -64,17 +64,17 @@ type task struct {
 	isUnfinished  bool
 }
 
-// Handle works on all of a batch's jobs for one slice, and queues a successor for each unfinished one.
+// Handle works on all of a batch's jobs for a few seconds, and queues a successor for each unfinished one.
 // A blocked pod or an unreachable cluster is no failure: the job just goes round.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
-	s := &slice{Handler: h, ends: time.Now().Add(topology.Slice)}
-	s.moves, s.tagged = map[string]*room.Move{}, map[string]bool{}
-	jobs := s.verify(ctx, messages.Jobs())
-	s.yields = s.yielding(ctx, jobs)
+	in := &invocation{Handler: h, ends: time.Now().Add(topology.DrainInvocation)}
+	in.moves, in.tagged = map[string]*room.Move{}, map[string]bool{}
+	jobs := in.verify(ctx, messages.Jobs())
+	in.yields = in.yielding(ctx, jobs)
 	var detached sets.Set[string]
-	s.beside(ctx, func(ctx context.Context) { detached = s.surgeReclaimed(ctx, jobs) })
+	in.beside(ctx, func(ctx context.Context) { detached = in.surgeReclaimed(ctx, jobs) })
 
 	batches, tasks := map[string]*drain.Batch{}, make([]*task, len(jobs))
 	for i, j := range jobs {
@@ -82,7 +82,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 			connect := func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, j.Cluster) }
 			batches[j.Cluster] = drain.NewBatch(ctx, connect, clock.RealClock{}, parallel.Unlimited)
 		}
-		tasks[i] = s.newTask(j, batches[j.Cluster])
+		tasks[i] = in.newTask(j, batches[j.Cluster])
 	}
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
 		failures.Shield(messages.Messages(t.Job.Instance), func() {
@@ -94,12 +94,12 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	for _, batch := range batches {
 		batch.Close()
 	}
-	s.background.Wait()
+	in.background.Wait()
 
 	var successors []job.Job
 	for _, t := range tasks {
 		if j := *t.Job; t.isUnfinished {
-			j.Tagged, j.Surged = j.Tagged || s.tagged[j.Instance], j.Surged || detached.Has(j.Instance)
+			j.Tagged, j.Surged = j.Tagged || in.tagged[j.Instance], j.Surged || detached.Has(j.Instance)
 			successors = append(successors, j)
 		}
 	}
@@ -109,14 +109,14 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	return failures.Response
 }
 
-func (s *slice) newTask(j job.Job, batch *drain.Batch) *task {
-	t := &task{slice: s, metrics: metrics.Values{}, log: s.Log.With("cluster", j.Cluster, "instance", j.Instance)}
+func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
+	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster, "instance", j.Instance)}
 	shutdown := drain.Shutdown{
-		DeregistrationDelay: s.Config.DeregistrationDelay, VolumeDetachTimeout: s.Config.VolumeDetachTimeout,
+		DeregistrationDelay: in.Config.DeregistrationDelay, VolumeDetachTimeout: in.Config.VolumeDetachTimeout,
 	}
 	t.Drain = batch.Add(drain.Order{
-		Job: &j, Policy: plan.Regardless(s.Config.SurgeTimeout), Marks: t.marks, Shutdown: &shutdown,
-		Until: s.ends, Log: t.log, BeforePass: t.beforePass, AfterPass: t.afterPass,
+		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Marks: t.marks, Shutdown: &shutdown,
+		Until: in.ends, Log: t.log, BeforePass: t.beforePass, AfterPass: t.afterPass,
 	}, nil)
 	return t
 }

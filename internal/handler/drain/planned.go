@@ -16,7 +16,7 @@ import (
 
 var errNotWanted = errors.New("the instance's tags no longer ask for this drain")
 
-// readTerms goes by the instance's tags, so that a cancellation takes effect within a slice, and a stale job
+// readTerms goes by the instance's tags, so that a cancellation takes effect within an invocation, and a stale job
 // does nothing. If a drain ends in that way, sweep gives the pods back and reopens the node.
 func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
@@ -24,12 +24,12 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	j := t.Job
 	instances, err := t.Fleet.Instances(ctx, []string{j.Instance})
 	instance := instances[j.Instance]
-	switch cluster, stranger := instance.Cluster(t.Config); {
+	switch cluster, unmanaged := instance.Cluster(t.Config); {
 	case err != nil:
 		return instance, err
 	case instance.Ended:
 		return instance, drain.ErrOver
-	case stranger != nil, cluster != j.Cluster, !instance.Record.IsDraining():
+	case unmanaged != nil, cluster != j.Cluster, !instance.Record.IsDraining():
 		return instance, errNotWanted
 	}
 	due, timeout := instance.Record.Due, t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())

@@ -15,9 +15,9 @@ import (
 )
 
 // surgeReclaimed detaches the batch's spot instances, so that their groups launch replacements now rather than once
-// they are dead. It runs beside the drains and ends with the slice. It returns those that need no further try.
-func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[string] {
-	ctx, cancel := context.WithDeadline(ctx, s.ends)
+// they are dead. It runs beside the drains and ends with the invocation. It returns those that need no further try.
+func (in *invocation) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[string] {
+	ctx, cancel := context.WithDeadline(ctx, in.ends)
 	defer cancel()
 	done := sets.New[string]()
 	for _, j := range jobs {
@@ -25,19 +25,19 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 			done.Insert(j.Instance)
 		}
 	}
-	instances, instancesErr := s.describe(ctx, sets.List(done)...)
-	groups, groupsErr := s.Fleet.GroupsOf(ctx, instances, s.Config)
+	instances, instancesErr := in.describe(ctx, sets.List(done)...)
+	groups, groupsErr := in.Fleet.GroupsOf(ctx, instances, in.Config)
 	if err := errors.Join(instancesErr, groupsErr); err != nil {
-		s.Log.Warn("could not ask for replacements", "instances", sets.List(done), "error", err)
+		in.Log.Warn("could not ask for replacements", "instances", sets.List(done), "error", err)
 		return nil
 	}
 	logOf := func(id string) *slog.Logger {
 		j := jobs[slices.IndexFunc(jobs, func(j job.Job) bool { return j.Instance == id })]
-		return s.Log.With("cluster", j.Cluster, "instance", id, "node", j.Node, "group", instances[id].Group)
+		return in.Log.With("cluster", j.Cluster, "instance", id, "node", j.Node, "group", instances[id].Group)
 	}
 	detachable := map[string][]fleet.Instance{}
 	for id, instance := range instances {
-		if reason := instance.WhyNotDetach(groups[instance.Group], s.Config); reason != "" {
+		if reason := instance.WhyNotDetach(groups[instance.Group], in.Config); reason != "" {
 			logOf(id).Info("not detached", "reason", reason)
 			if groups[instance.Group].Paused {
 				done.Delete(id)
@@ -47,7 +47,7 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 		}
 	}
 	for group, instances := range detachable {
-		detached, err := s.detach(ctx, group, instances)
+		detached, err := in.detach(ctx, group, instances)
 		for _, instance := range instances {
 			if slices.Contains(detached, instance.ID) {
 				logOf(instance.ID).Info("detached", "reason", "it is being reclaimed")
@@ -61,9 +61,11 @@ func (s *slice) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.Set[str
 }
 
 // detach tags one by one, since an instance that is at its limit of tags would fail the call for all.
-func (s *slice) detach(ctx context.Context, group string, instances []fleet.Instance) (detached []string, err error) {
+func (in *invocation) detach(
+	ctx context.Context, group string, instances []fleet.Instance,
+) (detached []string, err error) {
 	for _, instance := range instances {
-		tagErr := s.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
+		tagErr := in.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
 			if r.DetachedFrom = group; r.Progress.Stage == roll.Reclaimed {
 				return r
 			}
@@ -73,7 +75,7 @@ func (s *slice) detach(ctx context.Context, group string, instances []fleet.Inst
 			detached = append(detached, instance.ID)
 		}
 	}
-	if detachErr := s.Fleet.Detach(ctx, group, detached); detachErr != nil {
+	if detachErr := in.Fleet.Detach(ctx, group, detached); detachErr != nil {
 		return nil, errors.Join(err, detachErr)
 	}
 	return detached, err

@@ -11,28 +11,29 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
-// Every slice begins by reading. Enough of them slow the API server down, and with it the controllers,
+// Every invocation begins by reading. Enough of them slow the API server down, and with it the controllers,
 // whose few workers each wait for their answers. Then no replacement comes, so some batches stand back.
 const (
 	// An API server is swamped if it takes slowAnswer over one Node while more than crowd nodes are draining.
 	slowAnswer = 200 * time.Millisecond
 	crowd      = 200
-	// mostYields slices are shorter than the overtime that a pod gets for having been reached late.
+	// mostYields invocations are shorter than the overtime that a pod gets for having been reached late.
 	mostYields = 8
 	// spareTime must be left until the deadline.
 	spareTime = 5 * time.Minute
 )
 
-var errYielded = errors.New("the slice is left to other nodes")
+var errYielded = errors.New("the invocation is left to other nodes")
 
-// mayYield is whether a job can leave a slice to others.
+// mayYield is whether a job can leave an invocation to others.
 func mayYield(j job.Job, now time.Time) bool {
 	isClosed := j.Node != "" && !j.Cordoned.IsZero()
 	return isClosed && !j.Spot && !j.Planned && !j.Stopped && j.Yields < mostYields && j.Deadline.Sub(now) > spareTime
 }
 
-// yielding says, for each cluster, whether its jobs sit the slice out. They do so together, since they share their reads.
-func (s *slice) yielding(ctx context.Context, all []job.Job) map[string]func() bool {
+// yielding says, for each cluster, whether its jobs sit the invocation out.
+// They do so together, since they share their reads.
+func (in *invocation) yielding(ctx context.Context, all []job.Job) map[string]func() bool {
 	byCluster, yields := map[string][]job.Job{}, map[string]func() bool{}
 	for _, j := range all {
 		byCluster[j.Cluster] = append(byCluster[j.Cluster], j)
@@ -40,17 +41,17 @@ func (s *slice) yielding(ctx context.Context, all []job.Job) map[string]func() b
 	for name, jobs := range byCluster {
 		yields[name] = sync.OnceValue(func() bool {
 			isPressing := func(j job.Job) bool { return !mayYield(j, time.Now()) }
-			return !slices.ContainsFunc(jobs, isPressing) && s.isSwamped(ctx, jobs[0])
+			return !slices.ContainsFunc(jobs, isPressing) && in.isSwamped(ctx, jobs[0])
 		})
 	}
 	return yields
 }
 
 // isSwamped leaves a cluster that does not answer to the pass, which reports that.
-func (s *slice) isSwamped(ctx context.Context, j job.Job) bool {
-	ctx, cancel := context.WithDeadline(ctx, s.ends)
+func (in *invocation) isSwamped(ctx context.Context, j job.Job) bool {
+	ctx, cancel := context.WithDeadline(ctx, in.ends)
 	defer cancel()
-	client, err := s.Clusters.Get(ctx, j.Cluster)
+	client, err := in.Clusters.Get(ctx, j.Cluster)
 	if err != nil {
 		return false
 	}
@@ -68,7 +69,7 @@ func (s *slice) isSwamped(ctx context.Context, j job.Job) bool {
 	return err == nil && len(draining.Items) > crowd
 }
 
-// yield has the pass left out, if the slice is left to others. The heartbeats go on.
+// yield has the pass left out, if the invocation is left to others. The heartbeats go on.
 func (t *task) yield() error {
 	if !t.yields[t.Job.Cluster]() {
 		t.Job.Yields = 0

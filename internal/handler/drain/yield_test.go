@@ -32,7 +32,8 @@ func TestOnlyAClosedNodeWithTimeToSpareYields(t *testing.T) {
 
 func TestYieldingCostsNoPodItsGracePeriod(t *testing.T) {
 	var j job.Job
-	if longest, overtime := mostYields*(topology.Slice+awsTimeout), j.Cutoff().Sub(j.Deadline); longest >= overtime {
+	longest, overtime := mostYields*(topology.DrainInvocation+awsTimeout), j.Cutoff().Sub(j.Deadline)
+	if longest >= overtime {
 		t.Errorf("a pod can be reached %s late, and has only %s of overtime", longest, overtime)
 	}
 }

@@ -23,7 +23,9 @@ func launch(change func(*job.Launch)) job.Launch {
 
 func TestJudge(t *testing.T) {
 	const wait = 10 * time.Minute
-	up := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
+	up := &corev1.Node{
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}
 	unowned := launch(func(j *job.Launch) { j.Ours = false })
 	for name, tc := range map[string]struct {
 		job           job.Launch

@@ -52,8 +52,8 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		if instance, ok := instances[j.Instance]; ok {
 			p.instance = &instance
 		}
-		if stranger := p.identify(); stranger != nil {
-			p.log.Info("ignored", "kind", "launch", "reason", stranger.Error())
+		if unmanaged := p.identify(); unmanaged != nil {
+			p.log.Info("ignored", "kind", "launch", "reason", unmanaged.Error())
 		} else {
 			byCluster[p.job.Cluster] = append(byCluster[p.job.Cluster], p)
 		}
@@ -69,7 +69,9 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	return failures.Response
 }
 
-func (h *Handler) runAll(ctx context.Context, cluster string, passes []*pass, shield func(*pass, func())) (unfinished []job.Launch) {
+func (h *Handler) runAll(
+	ctx context.Context, cluster string, passes []*pass, shield func(*pass, func()),
+) (unfinished []job.Launch) {
 	search := h.searchFor(cluster, passes, time.Now())
 	var mu sync.Mutex
 	parallel.Each(passes, parallel.Unlimited, func(p *pass) {

@@ -22,7 +22,7 @@ type pass struct {
 	log      *slog.Logger
 }
 
-// identify fails only for an instance that is known to be a stranger.
+// identify fails only for an instance that is known to be unmanaged.
 func (p *pass) identify() error {
 	if !p.job.Ours {
 		var instance fleet.Instance
@@ -30,11 +30,11 @@ func (p *pass) identify() error {
 			instance = *p.instance
 		}
 		instance.Group = p.job.Group
-		name, stranger := instance.Cluster(p.Config)
-		if stranger != nil && p.instance != nil {
-			return stranger
+		name, unmanaged := instance.Cluster(p.Config)
+		if unmanaged != nil && p.instance != nil {
+			return unmanaged
 		}
-		p.job.Ours, p.job.Cluster = stranger == nil, name
+		p.job.Ours, p.job.Cluster = unmanaged == nil, name
 	}
 	p.log = p.log.With("cluster", p.job.Cluster)
 	return nil

@@ -30,7 +30,7 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 	for _, m := range received {
 		instance := instances[m.Instance]
 		instance.ID, instance.Group = m.Instance, cmp.Or(m.Action.Group, instance.Group)
-		name, stranger := instance.Cluster(h.Config)
+		name, unmanaged := instance.Cluster(h.Config)
 		log := h.Log.With("kind", m.Kind, "cluster", name, "instance", m.Instance, "group", instance.Group)
 		doubt := m.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
 		if doubt != nil {
@@ -39,8 +39,8 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 		switch err := errors.Join(instancesErr, groupsErr); {
 		case err != nil:
 			failures.Add(m.messageID, "could not tell whose the instance is", err)
-		case stranger != nil:
-			h.drop(m, stranger.Error())
+		case unmanaged != nil:
+			h.drop(m, unmanaged.Error())
 		case m.Kind == notice.Launch:
 			h.tellLaunch(ctx, instance, name, log)
 		case m.Kind == notice.Maintenance, m.Kind == notice.Rebalance:
@@ -61,7 +61,8 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 			}
 			order := leaving[name][m.Instance]
 			order.Policy, order.Notices = plan.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
-			order.Urgent, order.Paused, order.Dead = order.Urgent || m.Kind == notice.Spot, groups[instance.Group].Paused, instance.Stopped
+			order.Urgent = order.Urgent || m.Kind == notice.Spot
+			order.Paused, order.Dead = groups[instance.Group].Paused, instance.Stopped
 			leaving[name][m.Instance] = order
 		}
 	}
@@ -75,10 +76,13 @@ func (h *Handler) noticeOf(m message, cluster, group string) deadline.Notice {
 	if !m.Deadline.IsZero() {
 		return deadline.Notice{At: m.Time, Deadline: m.Deadline}
 	}
-	return job.NewHookClock(m.Time, h.Config.DrainTimeoutOf(cluster, group), job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
+	return job.NewHookClock(m.Time, h.Config.DrainTimeoutOf(cluster, group),
+		job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
 }
 
-func (h *Handler) tellDeparture(m message, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger) {
+func (h *Handler) tellDeparture(
+	m message, deadline time.Time, instance fleet.Instance, group fleet.Group, log *slog.Logger,
+) {
 	log.Info("would drain", "hook", m.Action.Hook, "deadline", deadline, "paused", group.Paused)
 	if m.Kind != notice.Spot {
 		return
@@ -94,6 +98,7 @@ func (h *Handler) tellLaunch(ctx context.Context, instance fleet.Instance, clust
 	if reservation, err := h.Fleet.Reservation(ctx, instance, h.Config.Cluster(cluster).Reservations, log); err != nil {
 		log.Warn("could not work out the reservation", "error", err)
 	} else {
-		log.Info("would record the reservation", "profile", reservation.Profile, "cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
+		log.Info("would record the reservation", "profile", reservation.Profile,
+			"cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
 	}
 }

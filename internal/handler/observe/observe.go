@@ -59,7 +59,10 @@ func (h *Handler) Drain(ctx context.Context, event events.SQSEvent) events.SQSEv
 		if err != nil {
 			return nil, err
 		}
-		n := notice.Notice{Kind: notice.Terminate, Instance: j.Instance, Time: j.Began, Deadline: j.Deadline, Action: notice.Action{Group: j.GroupName(), Hook: topology.TerminateHook}}
+		n := notice.Notice{
+			Kind: notice.Terminate, Instance: j.Instance, Time: j.Began, Deadline: j.Deadline,
+			Action: notice.Action{Group: j.GroupName(), Hook: topology.TerminateHook},
+		}
 		if j.Spot {
 			n.Kind = notice.Spot
 		}
@@ -74,7 +77,12 @@ func (h *Handler) Launch(ctx context.Context, event events.SQSEvent) events.SQSE
 		if err != nil {
 			return nil, err
 		}
-		return []notice.Notice{{Kind: notice.Launch, Instance: j.Instance, Time: j.Sent, Action: notice.Action{Group: j.Group, Hook: topology.LaunchHook}}}, nil
+		return []notice.Notice{
+			{
+				Kind: notice.Launch, Instance: j.Instance, Time: j.Sent,
+				Action: notice.Action{Group: j.Group, Hook: topology.LaunchHook},
+			},
+		}, nil
 	})
 }
 
@@ -92,7 +100,9 @@ func (h *Handler) Sweep(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
-func (h *Handler) handle(ctx context.Context, event events.SQSEvent, read func(string) ([]notice.Notice, error)) events.SQSEventResponse {
+func (h *Handler) handle(
+	ctx context.Context, event events.SQSEvent, read func(string) ([]notice.Notice, error),
+) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
 	var received []message
 	for _, record := range event.Records {

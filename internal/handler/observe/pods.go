@@ -48,7 +48,8 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 			"pod", plan.Name(planned.Pod), "reason", planned.Decision.Reason)
 	}
 	for _, dip := range forecast.Dips {
-		log.Warn("would dip", "workload", dip.Kind+" "+dip.Namespace+"/"+dip.Name, "ready", dip.Ready, "evicted", dip.Evicted, "atOnce", dip.AtOnce)
+		log.Warn("would dip", "workload", dip.Kind+" "+dip.Namespace+"/"+dip.Name, "ready", dip.Ready,
+			"evicted", dip.Evicted, "atOnce", dip.AtOnce)
 	}
 	return err
 }

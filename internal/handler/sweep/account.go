@@ -35,7 +35,8 @@ func (h *Handler) readRecorded(ctx context.Context) (map[string]fleet.Instance, 
 			reason = errors.New("it is in no Auto Scaling group")
 		}
 		if reason != nil {
-			h.Log.Warn("held up", "instance", id, "group", instance.Group, "reason", "it has the tags of a replacement, but "+reason.Error())
+			h.Log.Warn("held up", "instance", id, "group", instance.Group,
+				"reason", "it has the tags of a replacement, but "+reason.Error())
 			delete(recorded, id)
 		}
 	}

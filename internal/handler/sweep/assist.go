@@ -18,7 +18,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// assistFor is how long one sweep follows its moves. The other drainer can finish them too: their budgets then allow it.
+// assistFor is how long one sweep follows its moves.
+// The other drainer can finish them too: their budgets then allow it.
 const assistFor = 20 * time.Second
 
 // assist surges the pods that a budget holds on nodes that another drainer is emptying.
@@ -49,7 +50,8 @@ func (r *round) assist(ctx context.Context) error {
 	for i, node := range labelled {
 		if mark.IsAssisted(node) {
 			j, log := &job.Job{Node: node.Name, Began: time.Now()}, r.log.With("instance", tainted[i].ID)
-			drains = append(drains, batch.Add(drain.Order{Job: j, Policy: policy, Until: j.Began.Add(assistFor), Log: log}, node))
+			drains = append(drains,
+				batch.Add(drain.Order{Job: j, Policy: policy, Until: j.Began.Add(assistFor), Log: log}, node))
 		}
 	}
 	return errors.Join(markErr, each(drains, func(d *drain.Drain) error {

@@ -44,7 +44,8 @@ func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.
 		ids.Insert(instance.ID)
 	}
 	for name, group := range known {
-		if r.cluster.LimitsOf(name).ControlPlane || slices.ContainsFunc(slices.Collect(maps.Keys(group.Members)), p.isControlPlane) {
+		if r.cluster.LimitsOf(name).ControlPlane ||
+			slices.ContainsFunc(slices.Collect(maps.Keys(group.Members)), p.isControlPlane) {
 			names.Insert(name)
 		}
 	}
@@ -76,7 +77,8 @@ func summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary
 		if older, twice := nodes[id]; !twice || older.CreationTimestamp.Before(&node.CreationTimestamp) {
 			nodes[id] = nodeSummary{
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
-				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()), controlPlane: kube.IsControlPlane(node),
+				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()),
+				controlPlane: kube.IsControlPlane(node),
 			}
 		}
 	})

@@ -24,7 +24,8 @@ func (r *round) findLostHooks(ctx context.Context) error {
 	groups, groupsErr := r.groups()
 	var ending []string
 	for _, group := range groups {
-		if owner, listed := r.Config.ClusterOf(group.Name); (!listed || owner == r.cluster.Name) && len(group.Those(isHooked)) > 0 {
+		owner, listed := r.Config.ClusterOf(group.Name)
+		if (!listed || owner == r.cluster.Name) && len(group.Those(isHooked)) > 0 {
 			ending = append(ending, group.Those(roll.State.Ends)...)
 		}
 	}
@@ -84,7 +85,8 @@ func (r *round) cordon(ctx context.Context, instances []string) error {
 		if mark.IsMarkedByFunctions(nodes[id]) {
 			return nil
 		}
-		r.log.Warn("leaving", "instance", id, "node", nodes[id].Name, "reason", "its group is terminating it, and no event has said so")
+		r.log.Warn("leaving", "instance", id, "node", nodes[id].Name,
+			"reason", "its group is terminating it, and no event has said so")
 		_, err := client.Mark(ctx, nodes[id], mark.Cordon(mark.Waiting, time.Now().Add(topology.NoticeHold)))
 		return err
 	}))

@@ -17,7 +17,9 @@ type machine struct {
 }
 
 // machines lists the nodes that the selector and keep pick, and then asks EC2 which of them are lifeboat's.
-func (r *round) machines(ctx context.Context, selector string, keep func(*corev1.Node) bool) (*kube.Client, []machine, error) {
+func (r *round) machines(
+	ctx context.Context, selector string, keep func(*corev1.Node) bool,
+) (*kube.Client, []machine, error) {
 	client, err := r.connect(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -37,7 +37,8 @@ func (r *round) replaceNodes(ctx context.Context) error {
 	return err
 }
 
-// planRolls looks at the pods of each machine that it would admit, so that none is detached whose drain would not start.
+// planRolls looks at the pods of each machine that it would admit, so that none is detached whose
+// drain would not start.
 func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory) ([]roll.Plan, error) {
 	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout}
 	refusals := map[string]string{}
@@ -46,7 +47,8 @@ func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory)
 		for _, next := range plans {
 			for _, step := range next.Steps {
 				node, due := p.nodes[step.ID].Name, step.Record.Due
-				if _, known := refusals[step.ID]; known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(next.Group), clock.Now) {
+				_, known := refusals[step.ID]
+				if known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(next.Group), clock.Now) {
 					continue
 				}
 				pods, err := client.PodsOn(ctx, node)
@@ -74,12 +76,14 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 	var jobs []job.Job
 	for _, step := range next.Steps {
 		instance := p.instances[step.ID]
-		if err := r.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return step.Record }); err != nil {
+		err := r.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return step.Record })
+		if err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", step.ID, err))
 			continue
 		}
 		if stage := step.Record.Progress.Stage; stage != instance.Record.Progress.Stage || step.Act == roll.Terminate {
-			r.log.Info("replacing", "instance", step.ID, "group", group.Name, "node", p.nodes[step.ID].Name, "cause", step.Record.Due.Cause, "stage", stage, "next", step.Act)
+			r.log.Info("replacing", "instance", step.ID, "group", group.Name, "node", p.nodes[step.ID].Name,
+				"cause", step.Record.Due.Cause, "stage", stage, "next", step.Act)
 		}
 		instance.Record = step.Record
 		p.instances[step.ID], ids[step.Act] = instance, append(ids[step.Act], step.ID)
@@ -91,7 +95,8 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 			jobs = append(jobs, j)
 		}
 	}
-	problems = append(problems, r.Fleet.Detach(ctx, group.Name, ids[roll.Detach]), r.Fleet.Attach(ctx, group.Name, ids[roll.Attach]), r.queue(ctx, jobs))
+	problems = append(problems, r.Fleet.Detach(ctx, group.Name, ids[roll.Detach]),
+		r.Fleet.Attach(ctx, group.Name, ids[roll.Attach]), r.queue(ctx, jobs))
 	for _, id := range ids[roll.Terminate] {
 		problems = append(problems, r.Fleet.Terminate(ctx, p.instances[id]))
 	}

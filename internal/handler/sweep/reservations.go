@@ -78,7 +78,8 @@ func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.
 		}
 	}
 	if tagErr == nil {
-		log.Info("recorded the reservation", "node", nodes[0], "profile", reservation.Profile, "cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
+		log.Info("recorded the reservation", "node", nodes[0], "profile", reservation.Profile,
+			"cpu", reservation.CPU.String(), "memory", reservation.Memory.String())
 	}
 	return tagErr
 }

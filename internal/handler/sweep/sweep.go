@@ -97,13 +97,15 @@ func (r *round) drainTimeout(group string) time.Duration {
 }
 
 func (r *round) owns(instance fleet.Instance) bool {
-	owner, stranger := instance.Cluster(r.Config)
-	return stranger == nil && owner == r.cluster.Name
+	owner, unmanaged := instance.Cluster(r.Config)
+	return unmanaged == nil && owner == r.cluster.Name
 }
 
 // ours keeps the instances that were given to lifeboat as this cluster's.
 func (r *round) ours(instances map[string]fleet.Instance) []fleet.Instance {
-	return slices.DeleteFunc(slices.Collect(maps.Values(instances)), func(instance fleet.Instance) bool { return !r.owns(instance) })
+	return slices.DeleteFunc(slices.Collect(maps.Values(instances)), func(instance fleet.Instance) bool {
+		return !r.owns(instance)
+	})
 }
 
 func (r *round) queue(ctx context.Context, jobs []job.Job) error {

@@ -30,7 +30,9 @@ func newWorld(t *testing.T) world {
 
 // sweep begins cold, as a function may at any time.
 func (w world) sweep() error {
-	h := Handler{Config: w.Config, Fleet: w.Fleet, Clusters: w.Clusters, Jobs: w.Jobs, Metrics: metrics.New(nil), Log: w.Log}
+	h := Handler{
+		Config: w.Config, Fleet: w.Fleet, Clusters: w.Clusters, Jobs: w.Jobs, Metrics: metrics.New(nil), Log: w.Log,
+	}
 	return h.Handle(w.t.Context())
 }
 
@@ -52,7 +54,7 @@ func (w world) makeDue(instance string) {
 
 func TestHookWhoseEventWasLostGetsAJob(t *testing.T) {
 	w := newWorld(t)
-	ours, theirs := w.Launch(handlertest.Workers), w.Launch(handlertest.Strangers)
+	ours, theirs := w.Launch(handlertest.Workers), w.Launch(handlertest.Unmanaged)
 	w.Cloud.ScaleIn(ours, theirs)
 
 	w.Must(w.sweep())
@@ -92,7 +94,7 @@ func TestOnlyMarksThatNoDrainNeedsAreTakenOff(t *testing.T) {
 		"an instance that is leaving":    {terminating, true, true},
 		"a command that was killed":      {w.marked(ours, mark.CordonByHand(mark.Draining, nil, past)), false, true},
 		"a command that is running":      {w.marked(ours, mark.CordonByHand(mark.Draining, nil, future)), true, true},
-		"an instance of another's group": {w.marked(handlertest.Strangers, mark.Cordon(mark.Draining, past)), true, true},
+		"an instance of another's group": {w.marked(handlertest.Unmanaged, mark.Cordon(mark.Draining, past)), true, true},
 	}
 
 	w.Must(w.sweep())
@@ -107,7 +109,7 @@ func TestOnlyMarksThatNoDrainNeedsAreTakenOff(t *testing.T) {
 func TestOnlyTheNodeOfATerminatedInstanceIsPutOutOfService(t *testing.T) {
 	w := newWorld(t)
 	terminated, stopped := w.Launch(handlertest.Workers), w.Launch(handlertest.Workers)
-	theirs := w.Launch(handlertest.Strangers)
+	theirs := w.Launch(handlertest.Unmanaged)
 	w.Cloud.Reclaim(terminated)
 	w.Cloud.Reclaim(theirs)
 	w.Cloud.StopInstance(stopped)

@@ -11,8 +11,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 )
 
-// taintTerminated sets the out-of-service taint on the nodes of terminated instances, so that their volumes move at once.
-// It asks EC2 first, since nodes cannot be selected by their condition.
+// taintTerminated sets the out-of-service taint on the nodes of terminated instances, so that their volumes move at
+// once. It asks EC2 first, since nodes cannot be selected by their condition.
 func (r *round) taintTerminated(ctx context.Context) error {
 	instances, err := r.terminated()
 	if err != nil {

@@ -22,16 +22,22 @@ func marked(node *corev1.Node, marks ...Mark) *corev1.Node {
 
 func TestMarksAddUp(t *testing.T) {
 	open, cordoned := &corev1.Node{}, &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}
-	excluded := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}}}
+	excluded := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}},
+	}
 	hooked, byHand := marked(open, Cordon(Draining, time.Time{})), CordonByHand(Draining, nil, noon)
 	for name, tc := range map[string]struct{ got, want *corev1.Node }{
 		"a hook's node is never set back to waiting": {marked(hooked, Cordon(Waiting, time.Time{})), hooked},
 		"an operator's drain leaves a hook's marks":  {marked(hooked, byHand, KeepCordonOnly), hooked},
-		"a hook takes over from an operator":         {marked(open, byHand, Cordon(Draining, time.Time{}), KeepCordonOnly), hooked},
+		"a hook takes over from an operator": {
+			marked(open, byHand, Cordon(Draining, time.Time{}), KeepCordonOnly), hooked,
+		},
 		"an operator's drain leaves only the cordon": {marked(open, byHand, KeepCordonOnly), cordoned},
 		"reopening takes everything back":            {marked(hooked, ExcludeFromBalancers, Reopen), open},
 		"an operator's own cordon stays":             {marked(cordoned, byHand, Reopen), cordoned},
-		"the node's own exclusion stays":             {marked(excluded, Cordon(Draining, time.Time{}), ExcludeFromBalancers, Reopen), excluded},
+		"the node's own exclusion stays": {
+			marked(excluded, Cordon(Draining, time.Time{}), ExcludeFromBalancers, Reopen), excluded,
+		},
 	} {
 		if !equality.Semantic.DeepEqual(tc.got, tc.want) {
 			t.Errorf("%s: got %+v", name, tc.got)
@@ -40,21 +46,25 @@ func TestMarksAddUp(t *testing.T) {
 }
 
 func TestOnlyAnOperatorsDrainLapses(t *testing.T) {
-	byHand, hooked := marked(&corev1.Node{}, CordonByHand(Draining, nil, noon)), marked(&corev1.Node{}, Cordon(Draining, time.Time{}))
+	byHand := marked(&corev1.Node{}, CordonByHand(Draining, nil, noon))
+	hooked := marked(&corev1.Node{}, Cordon(Draining, time.Time{}))
 	late := noon.Add(time.Second)
-	if got := [3]bool{IsAbandoned(byHand, noon), IsAbandoned(byHand, late), IsAbandoned(hooked, late)}; got != [3]bool{false, true, false} {
+	got := [3]bool{IsAbandoned(byHand, noon), IsAbandoned(byHand, late), IsAbandoned(hooked, late)}
+	if got != [3]bool{false, true, false} {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestTermsOfVersion1AreReadAndGoWithTheOtherMarks(t *testing.T) {
-	const stored = `{"version":1,"cause":"spot","began":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z","regardless":true,"urgent":true,"paused":true,"surgeTimeoutSeconds":600}`
+	const stored = `{"version":1,"cause":"spot","began":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z",` +
+		`"regardless":true,"urgent":true,"paused":true,"surgeTimeoutSeconds":600}`
 	want := Terms{1, "spot", noon, noon.Add(2 * time.Minute), true, true, true, 600, nil}
 	var node corev1.Node
 
 	want.Declare(&node)
 
-	if got, found := TermsOf(&node); node.Annotations["lifeboat/drain"] != stored || !found || !reflect.DeepEqual(got, want) {
+	got, found := TermsOf(&node)
+	if node.Annotations["lifeboat/drain"] != stored || !found || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v from %v", got, node.Annotations)
 	}
 	if Reopen(&node); len(node.Annotations) > 0 {

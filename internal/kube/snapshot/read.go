@@ -45,7 +45,8 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 		}
 	}
 	// A fall-back must not rest on nodes that were read before the obstacle arose.
-	nodesSince := slices.MaxFunc(append(slices.Collect(maps.Values(order.Obstructed)), c.ago(plan.SelectorsMaxAge)), time.Time.Compare)
+	nodesSince := slices.MaxFunc(append(slices.Collect(maps.Values(order.Obstructed)), c.ago(plan.SelectorsMaxAge)),
+		time.Time.Compare)
 	var mu sync.Mutex
 	parallel.Each(names.UnsortedList(), parallel.Unlimited, func(name string) {
 		var nodes map[string]*corev1.Node
@@ -81,7 +82,9 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 		if objects.Selectors = selectors; cmp.Or(errs[:]...) != nil {
 			return nil, cmp.Or(errs[:]...)
 		}
-		c.withState(name, func(n *namespaceState) { c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods) })
+		c.withState(name, func(n *namespaceState) {
+			c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods)
+		})
 		if found := plan.NewNamespace(objects); within.isWholeIn(found) {
 			return found, nil
 		}

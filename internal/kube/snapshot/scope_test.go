@@ -44,8 +44,10 @@ func TestScopeWidensToEveryPodThatIsToMove(t *testing.T) {
 		nodes [][]*corev1.Pod
 		want  string
 	}{
-		"two nodes":                {[][]*corev1.Pod{web, of("StatefulSet", "app", "db")}, "app in (db,web)"},
-		"the recommended label":    {[][]*corev1.Pod{of("ReplicaSet", "app", "a", "app.kubernetes.io/name", "b")}, "app.kubernetes.io/name in (b)"},
+		"two nodes": {[][]*corev1.Pod{web, of("StatefulSet", "app", "db")}, "app in (db,web)"},
+		"the recommended label": {
+			[][]*corev1.Pod{of("ReplicaSet", "app", "a", "app.kubernetes.io/name", "b")}, "app.kubernetes.io/name in (b)",
+		},
 		"a pod that stays":         {[][]*corev1.Pod{web, of("DaemonSet")}, "app in (web)"},
 		"a kind that is not read":  {[][]*corev1.Pod{web, of("Job", "app", "batch"), web}, ""},
 		"no label":                 {[][]*corev1.Pod{of("ReplicaSet"), web}, ""},
@@ -73,13 +75,17 @@ func TestScopeIsNotTrustedWhereAPodOutsideCouldMatter(t *testing.T) {
 		change func(*plan.Objects)
 		want   bool
 	}{
-		"its own budget":                {budget(selecting("app", "web")), true},
-		"another application's budget":  {budget(selecting("app", "db")), true},
-		"a budget over all":             {budget(&metav1.LabelSelector{}), false},
-		"a budget over a tier":          {budget(selecting("tier", "front")), false},
-		"a Deployment without a label":  {func(o *plan.Objects) { o.Deployments = nil }, false},
-		"a Deployment selecting a tier": {func(o *plan.Objects) { o.Deployments[0].Spec.Selector = selecting("tier", "front") }, false},
-		"a Job's pod with the label":    {func(o *plan.Objects) { o.Pods = append(o.Pods, podOf("Job", "app", "web")) }, false},
+		"its own budget":               {budget(selecting("app", "web")), true},
+		"another application's budget": {budget(selecting("app", "db")), true},
+		"a budget over all":            {budget(&metav1.LabelSelector{}), false},
+		"a budget over a tier":         {budget(selecting("tier", "front")), false},
+		"a Deployment without a label": {func(o *plan.Objects) { o.Deployments = nil }, false},
+		"a Deployment selecting a tier": {func(o *plan.Objects) {
+			o.Deployments[0].Spec.Selector = selecting("tier", "front")
+		}, false},
+		"a Job's pod with the label": {func(o *plan.Objects) {
+			o.Pods = append(o.Pods, podOf("Job", "app", "web"))
+		}, false},
 	} {
 		o := plan.Objects{
 			Pods:        []*corev1.Pod{podOf("ReplicaSet", "app", "web", "tier", "front")},

@@ -74,7 +74,10 @@ func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from
 	listed, err := from.List(ctx, q.options)
 	if err == nil {
 		// Each item gets memory of its own, so that one that stays does not keep the whole list alive.
-		err = meta.EachListItemWithAlloc(listed, func(item runtime.Object) error { l.apply(watch.Added, item.(T)); return nil })
+		err = meta.EachListItemWithAlloc(listed, func(item runtime.Object) error {
+			l.apply(watch.Added, item.(T))
+			return nil
+		})
 	}
 	if err != nil {
 		return nil, err

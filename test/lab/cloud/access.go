@@ -63,7 +63,8 @@ func (c *Cloud) noteQuery(caller, service, action string, f form) {
 		if instance := c.instance(f.get("InstanceId")); name == "" && instance != nil {
 			name = instance.Group
 		}
-		if access.Resource = ARN("autoscaling", "autoScalingGroup:8d0f4a52:autoScalingGroupName/"+name); c.groups[name] != nil {
+		access.Resource = ARN("autoscaling", "autoScalingGroup:8d0f4a52:autoScalingGroupName/"+name)
+		if c.groups[name] != nil {
 			access.Tags = c.groups[name].Tags
 		}
 		c.note(access)

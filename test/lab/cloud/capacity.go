@@ -23,7 +23,8 @@ func (c *Cloud) Replenish(group string, launched func(instance string)) {
 	c.UpdateGroup(group, func(g *Group) { g.launched = launched })
 }
 
-// Running lists the instances that a group has launched and that have not been terminated, detached or not, oldest first.
+// Running lists the instances that a group has launched and that have not been terminated, detached
+// or not, oldest first.
 func (c *Cloud) Running(group string) []string {
 	c.mu.Lock()
 	defer c.unlock()
@@ -136,7 +137,8 @@ func (c *Cloud) setDesired(f form) *refusal {
 
 func (g *Group) resize(desired int) *refusal {
 	if desired < g.Min || desired > g.Max {
-		return refuse("ValidationError", "The desired capacity %d must be between the minimum %d and the maximum %d", desired, g.Min, g.Max)
+		return refuse("ValidationError", "The desired capacity %d must be between the minimum %d and the maximum %d",
+			desired, g.Min, g.Max)
 	}
 	g.Desired = desired
 	return nil
@@ -145,7 +147,8 @@ func (g *Group) resize(desired int) *refusal {
 func (c *Cloud) terminateMember(f form) *refusal {
 	instance := c.instance(f.get("InstanceId"))
 	if instance == nil || !instance.holdsPlace() {
-		return refuse("ValidationError", "Instance Id not found - No managed instance found for instance ID: %s", f.get("InstanceId"))
+		return refuse("ValidationError", "Instance Id not found - No managed instance found for instance ID: %s",
+			f.get("InstanceId"))
 	}
 	if group := c.groups[instance.Group]; f.get("ShouldDecrementDesiredCapacity") == "true" {
 		if refused := group.resize(group.Desired - 1); refused != nil {

@@ -1,5 +1,5 @@
-// Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge and Lambda,
-// which the real SDK reaches over HTTP on loopback.
+// Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge and
+// Lambda, which the real SDK reaches over HTTP on loopback.
 package cloud
 
 import (
@@ -55,7 +55,8 @@ type Cloud struct {
 func Start(onTerminate func(instance string)) *Cloud {
 	c := &Cloud{
 		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
-		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{}, failing: map[string]bool{}, calls: map[string]int{},
+		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{},
+		failing: map[string]bool{}, calls: map[string]int{},
 		secrets: map[string]string{}, accesses: map[string]Access{},
 	}
 	c.server = httptest.NewServer(c.Handler())
@@ -94,7 +95,10 @@ func (c *Cloud) ConfigAs(caller string) aws.Config {
 
 // ConfigFor points the SDK at an endpoint, with dummy credentials. It reads nothing from the machine.
 func ConfigFor(endpoint string) aws.Config {
-	return aws.Config{Region: Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, "")}
+	return aws.Config{
+		Region: Region, BaseEndpoint: &endpoint,
+		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
+	}
 }
 
 // Environment points another process's SDK at the stand-in.

@@ -73,7 +73,8 @@ func VerifyToken(ctx context.Context, token, cluster string, now time.Time) erro
 	request.Header.Set("X-K8s-Aws-Id", cluster)
 	caller, _, _ := strings.Cut(query.Get("X-Amz-Credential"), "/")
 	keys := aws.Credentials{AccessKeyID: caller, SecretAccessKey: secretKey}
-	expected, _, err := v4.NewSigner().PresignHTTP(ctx, keys, request, fmt.Sprintf("%x", sha256.Sum256(nil)), "sts", Region, signedAt)
+	expected, _, err := v4.NewSigner().PresignHTTP(ctx, keys, request,
+		fmt.Sprintf("%x", sha256.Sum256(nil)), "sts", Region, signedAt)
 	if err != nil {
 		return err
 	}

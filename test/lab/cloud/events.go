@@ -78,7 +78,10 @@ func (c *Cloud) Reclaim(id string) {
 func (c *Cloud) Recommend(id string) {
 	c.mu.Lock()
 	defer c.unlock()
-	c.publish(event{Source: "aws.ec2", DetailType: "EC2 Instance Rebalance Recommendation", Time: c.now(), Detail: spotDetail{Instance: id}})
+	c.publish(event{
+		Source: "aws.ec2", DetailType: "EC2 Instance Rebalance Recommendation",
+		Time: c.now(), Detail: spotDetail{Instance: id},
+	})
 }
 
 // ScheduleMaintenance announces an instance's retirement. Nothing comes of it.
@@ -92,7 +95,8 @@ func (c *Cloud) ScheduleMaintenance(id string, at time.Time) {
 }
 
 func (c *Cloud) publish(e event) {
-	e.Version, e.ID, e.Account, e.Region, e.Time = "0", uuid.NewString(), Account, Region, e.Time.UTC().Truncate(time.Second)
+	e.Version, e.ID, e.Account, e.Region = "0", uuid.NewString(), Account, Region
+	e.Time = e.Time.UTC().Truncate(time.Second)
 	body, err := json.Marshal(e)
 	if err != nil {
 		panic(err)

@@ -23,7 +23,8 @@ func (f form) filters(prefix, values string) ([]filter, *refusal) {
 		if len(next.patterns) > 200 {
 			return nil, refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
 		}
-		if !slices.Contains([]string{"instance-id", "instance-state-name", "tag-key"}, next.name) && !strings.HasPrefix(next.name, "tag:") {
+		if !slices.Contains([]string{"instance-id", "instance-state-name", "tag-key"}, next.name) &&
+			!strings.HasPrefix(next.name, "tag:") {
 			return nil, refuse("InvalidParameterValue", "the lab has no filter %s", next.name)
 		}
 		found = append(found, next)
@@ -33,7 +34,9 @@ func (f form) filters(prefix, values string) ([]filter, *refusal) {
 
 func passes(filters []filter, id, state string, tags map[string]string) bool {
 	return !slices.ContainsFunc(filters, func(f filter) bool {
-		values := map[string][]string{"instance-id": {id}, "instance-state-name": {state}, "tag-key": slices.Collect(maps.Keys(tags))}[f.name]
+		values := map[string][]string{
+			"instance-id": {id}, "instance-state-name": {state}, "tag-key": slices.Collect(maps.Keys(tags)),
+		}[f.name]
 		if value, tagged := tags[strings.TrimPrefix(f.name, "tag:")]; tagged {
 			values = []string{value}
 		}

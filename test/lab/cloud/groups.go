@@ -13,7 +13,8 @@ type Group struct {
 	Name string
 	// Tags are passed on to its instances, and OwnTags are not.
 	Tags, OwnTags map[string]string
-	// InstanceType defaults to the size of the lab's nodes. Cores is zero unless CPU options leave fewer, of one thread each.
+	// InstanceType defaults to the size of the lab's nodes.
+	// Cores is zero unless CPU options leave fewer, of one thread each.
 	InstanceType string
 	Cores        int
 	// Desired follows Launch and ScaleIn. Max defaults to a thousand.
@@ -133,14 +134,16 @@ func (g *Group) allTags() map[string]string {
 
 func (c *Cloud) describeGroup(g *Group) groupXML {
 	described := groupXML{
-		AutoScalingGroupName: g.Name, DesiredCapacity: g.Desired, MinSize: g.Min, MaxSize: g.Max, CapacityRebalance: g.CapacityRebalance,
+		AutoScalingGroupName: g.Name, DesiredCapacity: g.Desired, MinSize: g.Min,
+		MaxSize: g.Max, CapacityRebalance: g.CapacityRebalance,
 		LaunchTemplate: versionXML{templateID, "$Latest"}, TargetGroups: g.targetGroups,
 	}
 	for key, value := range g.allTags() {
 		described.Tags = append(described.Tags, groupTagXML{key, value})
 	}
 	for _, instance := range c.of(g.Name, (*Instance).isListed) {
-		described.Instances = append(described.Instances, memberXML{instance.ID, instance.LifecycleState, versionXML{templateID, strconv.Itoa(instance.version)}})
+		described.Instances = append(described.Instances,
+			memberXML{instance.ID, instance.LifecycleState, versionXML{templateID, strconv.Itoa(instance.version)}})
 	}
 	return described
 }
@@ -154,7 +157,8 @@ func (c *Cloud) describeHooks(f form) (hooksXML, *refusal) {
 	for _, hook := range group.hooks {
 		if names == nil || slices.Contains(names, hook.Name) {
 			found.Hooks = append(found.Hooks, hookXML{
-				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: hook.transition(), DefaultResult: map[bool]string{true: "ABANDON", false: "CONTINUE"}[hook.Abandons],
+				LifecycleHookName: hook.Name, AutoScalingGroupName: group.Name, LifecycleTransition: hook.transition(),
+				DefaultResult:    map[bool]string{true: "ABANDON", false: "CONTINUE"}[hook.Abandons],
 				HeartbeatTimeout: int(hook.HeartbeatTimeout.Seconds()), GlobalTimeout: int(hook.globalTimeout().Seconds()),
 			})
 		}

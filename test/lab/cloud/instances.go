@@ -53,7 +53,8 @@ func (c *Cloud) Warm(group string) (id string) {
 func (c *Cloud) launch(group *Group, p passage) string {
 	tags := map[string]string{groupTag: group.Name}
 	maps.Copy(tags, group.Tags)
-	instance := &Instance{ID: fmt.Sprintf("i-0%016x", rand.Uint64()), Group: group.Name, Tags: tags, launched: c.now(), version: c.latestVersion}
+	instance := &Instance{ID: fmt.Sprintf("i-0%016x",
+		rand.Uint64()), Group: group.Name, Tags: tags, launched: c.now(), version: c.latestVersion}
 	c.instances = append(c.instances, instance)
 	group.Peak = max(group.Peak, len(c.of(group.Name, (*Instance).runs)))
 	c.begin(instance, p)
@@ -140,7 +141,8 @@ func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 	var found []reservationXML
 	for _, instance := range c.instances {
 		described := instance.describe(c.groups[instance.Group])
-		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) && passes(filters, instance.ID, described.State, instance.Tags) {
+		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) &&
+			passes(filters, instance.ID, described.State, instance.Tags) {
 			found = append(found, reservationXML{described})
 		}
 	}

@@ -36,7 +36,8 @@ func TestSilentHookTimesOut(t *testing.T) {
 	if instance := c.Instance(id); instance.Terminated.IsZero() || instance.Actions[0].Result != cloud.TimedOut {
 		t.Errorf("instance = %+v", instance)
 	}
-	if err := heartbeat(); err == nil || !strings.Contains(err.Error(), "ValidationError: No active Lifecycle Action found") {
+	err := heartbeat()
+	if err == nil || !strings.Contains(err.Error(), "ValidationError: No active Lifecycle Action found") {
 		t.Errorf("a late heartbeat got %v", err)
 	}
 }

@@ -49,7 +49,9 @@ func TestStandInAgreesWithMoto(t *testing.T) {
 	moto := startMoto(t)
 	standIn := cloud.Start(func(string) {})
 	t.Cleanup(standIn.Close)
-	standIn.AddGroup(cloud.Group{Name: "workers", InstanceType: "m5.large", Max: 3, Tags: map[string]string{"lifeboat:managed": "true"}})
+	standIn.AddGroup(cloud.Group{
+		Name: "workers", InstanceType: "m5.large", Max: 3, Tags: map[string]string{"lifeboat:managed": "true"},
+	})
 	standIn.AddHook("workers", cloud.Hook{Name: "hook", HeartbeatTimeout: 5 * time.Minute})
 	standIn.Launch("workers")
 	standIn.Launch("workers")
@@ -85,8 +87,9 @@ func startMoto(t *testing.T) aws.Config {
 		LaunchConfigurationName: new("launch"), ImageId: new("ami-12c6146b"), InstanceType: new("m5.large"),
 	}))
 	must(scaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
-		AutoScalingGroupName: new("workers"), LaunchConfigurationName: new("launch"), AvailabilityZones: []string{cloud.Region + "a"},
-		MinSize: new(int32(0)), MaxSize: new(int32(3)), DesiredCapacity: new(int32(2)),
+		AutoScalingGroupName: new("workers"), LaunchConfigurationName: new("launch"),
+		AvailabilityZones: []string{cloud.Region + "a"},
+		MinSize:           new(int32(0)), MaxSize: new(int32(3)), DesiredCapacity: new(int32(2)),
 		Tags: []scalingtypes.Tag{{Key: new("lifeboat:managed"), Value: new("true"), PropagateAtLaunch: new(true)}},
 	}))
 	must(scaling.PutLifecycleHook(ctx, &autoscaling.PutLifecycleHookInput{
@@ -99,29 +102,41 @@ func startMoto(t *testing.T) aws.Config {
 func useGroups(t *testing.T, config aws.Config) (tr transcript) {
 	t.Helper()
 	ctx, scaling, machines := t.Context(), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
-	groups := must(scaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{"workers", "absent"}})).AutoScalingGroups
+	groups := must(scaling.DescribeAutoScalingGroups(ctx,
+		&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{"workers", "absent"}})).AutoScalingGroups
 	for _, group := range groups {
 		for _, instance := range group.Instances {
 			tr.note("%s has one that is %s", *group.AutoScalingGroupName, instance.LifecycleState)
 		}
 	}
 	for _, name := range []string{"hook", "absent"} {
-		for _, hook := range must(scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: new("workers"), LifecycleHookNames: []string{name}})).LifecycleHooks {
-			tr.note("%s: %s %s %d %s", name, *hook.LifecycleHookName, *hook.LifecycleTransition, *hook.HeartbeatTimeout, *hook.DefaultResult)
+		for _, hook := range must(scaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{
+			AutoScalingGroupName: new("workers"), LifecycleHookNames: []string{name},
+		})).LifecycleHooks {
+			tr.note("%s: %s %s %d %s",
+				name, *hook.LifecycleHookName, *hook.LifecycleTransition, *hook.HeartbeatTimeout, *hook.DefaultResult)
 		}
 	}
 	ids := []string{*groups[0].Instances[0].InstanceId, "i-00000000000000000"}
 	for _, value := range []string{"old", "new"} {
-		must(machines.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids[:1], Tags: []ec2types.Tag{{Key: new("lifeboat:" + value), Value: &value}, {Key: new("lifeboat:both"), Value: &value}}}))
+		must(machines.CreateTags(ctx,
+			&ec2.CreateTagsInput{
+				Resources: ids[:1],
+				Tags: []ec2types.Tag{
+					{Key: new("lifeboat:" + value), Value: &value}, {Key: new("lifeboat:both"), Value: &value},
+				},
+			}))
 	}
-	for _, reservation := range must(machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{{Name: new("instance-id"), Values: ids}}})).Reservations {
+	for _, reservation := range must(machines.DescribeInstances(ctx,
+		&ec2.DescribeInstancesInput{Filters: []ec2types.Filter{{Name: new("instance-id"), Values: ids}}})).Reservations {
 		for _, instance := range reservation.Instances {
 			var tags []string
 			for _, tag := range instance.Tags {
 				tags = append(tags, *tag.Key+"="+*tag.Value)
 			}
 			slices.Sort(tags)
-			tr.note("the one asked for: %t, %s, %s, %v", *instance.InstanceId == ids[0], instance.InstanceType, instance.State.Name, tags)
+			tr.note("the one asked for: %t, %s, %s, %v",
+				*instance.InstanceId == ids[0], instance.InstanceType, instance.State.Name, tags)
 		}
 	}
 	_, err := machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
@@ -135,24 +150,30 @@ func useCapacity(t *testing.T, config aws.Config) (tr transcript) {
 	look := func(after string, err error) (members []string) {
 		// The stand-in takes a moment over a detach.
 		time.Sleep(time.Second)
-		group := must(scaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{"workers"}})).AutoScalingGroups[0]
+		group := must(scaling.DescribeAutoScalingGroups(ctx,
+			&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{"workers"}})).AutoScalingGroups[0]
 		for _, instance := range group.Instances {
 			members = append(members, *instance.InstanceId)
 		}
 		marked := must(machines.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
-			{Name: new("tag-key"), Values: []string{"lifeboat:due", "lifeboat:absent"}}, {Name: new("instance-state-name"), Values: []string{"running", "stopped"}},
+			{Name: new("tag-key"), Values: []string{"lifeboat:due", "lifeboat:absent"}},
+			{Name: new("instance-state-name"), Values: []string{"running", "stopped"}},
 		}}))
-		tr.note("%s (%s): %d members, %d desired, %d marked", after, code(err), len(members), *group.DesiredCapacity, len(marked.Reservations))
+		tr.note("%s (%s): %d members, %d desired, %d marked",
+			after, code(err), len(members), *group.DesiredCapacity, len(marked.Reservations))
 		return members
 	}
 	one, due := look("at first", nil)[:1], []ec2types.Tag{{Key: new("lifeboat:due"), Value: new("x")}}
 	detach := func() error {
-		_, err := scaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{AutoScalingGroupName: new("workers"), InstanceIds: one, ShouldDecrementDesiredCapacity: new(false)})
+		_, err := scaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{
+			AutoScalingGroupName: new("workers"), InstanceIds: one, ShouldDecrementDesiredCapacity: new(false),
+		})
 		return err
 	}
 	must(machines.CreateTags(ctx, &ec2.CreateTagsInput{Resources: one, Tags: due}))
 	look("detached", detach())
-	_, err := scaling.AttachInstances(ctx, &autoscaling.AttachInstancesInput{AutoScalingGroupName: new("workers"), InstanceIds: one})
+	_, err := scaling.AttachInstances(ctx,
+		&autoscaling.AttachInstancesInput{AutoScalingGroupName: new("workers"), InstanceIds: one})
 	look("attached", err)
 	_, err = machines.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: one, Tags: []ec2types.Tag{{Key: due[0].Key}}})
 	look("untagged", err)
@@ -165,16 +186,21 @@ func useCapacity(t *testing.T, config aws.Config) (tr transcript) {
 
 func useTypes(t *testing.T, config aws.Config) (tr transcript) {
 	t.Helper()
-	for _, name := range []ec2types.InstanceType{"t3.nano", "m5.large", "m5.2xlarge", "r5.24xlarge", "p4d.24xlarge", "m5.huge"} {
-		out, err := ec2.NewFromConfig(config).DescribeInstanceTypes(t.Context(), &ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{name}})
+	for _, name := range []ec2types.InstanceType{
+		"t3.nano", "m5.large", "m5.2xlarge", "r5.24xlarge", "p4d.24xlarge", "m5.huge",
+	} {
+		out, err := ec2.NewFromConfig(config).DescribeInstanceTypes(t.Context(),
+			&ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{name}})
 		if err != nil {
 			// moto appends .NotFound to this code.
 			tr.note("%s: %s", name, strings.TrimSuffix(code(err), ".NotFound"))
 			continue
 		}
 		info, network := out.InstanceTypes[0], out.InstanceTypes[0].NetworkInfo
-		tr.note("%s: %d vCPUs, %d MiB, %d interfaces of %d addresses, %d of them on the first of %d cards", name, *info.VCpuInfo.DefaultVCpus, *info.MemoryInfo.SizeInMiB,
-			*network.MaximumNetworkInterfaces, *network.Ipv4AddressesPerInterface, *network.NetworkCards[0].MaximumNetworkInterfaces, len(network.NetworkCards))
+		tr.note("%s: %d vCPUs, %d MiB, %d interfaces of %d addresses, %d of them on the first of %d cards",
+			name, *info.VCpuInfo.DefaultVCpus, *info.MemoryInfo.SizeInMiB,
+			*network.MaximumNetworkInterfaces, *network.Ipv4AddressesPerInterface,
+			*network.NetworkCards[0].MaximumNetworkInterfaces, len(network.NetworkCards))
 	}
 	return tr
 }
@@ -184,11 +210,13 @@ func useQueues(t *testing.T, config aws.Config) (tr transcript) {
 	const visibility = 2 * time.Second
 	ctx, client := t.Context(), sqs.NewFromConfig(config)
 	create := func(name string, fifo bool) lab.Queue {
-		return must(lab.CreateQueue(ctx, client, topology.Stage{Function: name, FIFO: fifo, Visibility: visibility, MaxReceives: 2}))
+		return must(lab.CreateQueue(ctx, client,
+			topology.Stage{Function: name, FIFO: fifo, Visibility: visibility, MaxReceives: 2}))
 	}
 	receive := func(what, url string, limit int32) []sqstypes.Message {
 		messages := must(client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-			QueueUrl: &url, MaxNumberOfMessages: limit, MessageSystemAttributeNames: []sqstypes.MessageSystemAttributeName{"All"},
+			QueueUrl: &url, MaxNumberOfMessages: limit,
+			MessageSystemAttributeNames: []sqstypes.MessageSystemAttributeName{"All"},
 		})).Messages
 		var bodies []string
 		for _, m := range messages {
@@ -219,13 +247,17 @@ func useQueues(t *testing.T, config aws.Config) (tr transcript) {
 	}
 	_, err := client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &fifo.URL, Entries: entries})
 	tr.note("eleven entries: %s", code(err))
-	_, err = client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &fifo.URL, MessageBody: new("x"), MessageGroupId: new("x")})
+	_, err = client.SendMessage(ctx,
+		&sqs.SendMessageInput{QueueUrl: &fifo.URL, MessageBody: new("x"), MessageGroupId: new("x")})
 	tr.note("no deduplication ID: %s", code(err))
-	tr.note("accepted, repeats too: %d", len(must(client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &fifo.URL, Entries: entries[:5]})).Successful))
+	tr.note("accepted, repeats too: %d",
+		len(must(client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &fifo.URL, Entries: entries[:5]})).
+			Successful))
 	first := receive("the first", fifo.URL, 1)
 	receive("while its group is in flight", fifo.URL, 10)
 	must(client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{
-		QueueUrl: &fifo.URL, Entries: []sqstypes.DeleteMessageBatchRequestEntry{{Id: new("1"), ReceiptHandle: first[0].ReceiptHandle}},
+		QueueUrl: &fifo.URL,
+		Entries:  []sqstypes.DeleteMessageBatchRequestEntry{{Id: new("1"), ReceiptHandle: first[0].ReceiptHandle}},
 	}))
 	receive("once it is deleted", fifo.URL, 10)
 	return tr

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// Observed shows see each request once it has been served, and before it is answered. It shows a watch before it is served.
+// Observed shows see each request once it has been served, and before it is answered.
+// It shows a watch before it is served.
 func Observed(handler http.Handler, see func(r *http.Request, body []byte)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)

@@ -45,13 +45,17 @@ func (q *queue) send(entry sendEntry, now time.Time) (id string, _ *refusal) {
 	case entry.MessageGroupID == "":
 		return "", refuse("MissingParameter", "The request must contain the parameter MessageGroupId")
 	case entry.MessageDeduplicationID == "":
-		return "", refuse("InvalidParameterValue", "The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly")
+		return "", refuse("InvalidParameterValue",
+			"The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly")
 	case now.Sub(q.sent[entry.MessageDeduplicationID]) < deduplicationWindow:
 		return id, nil
 	default:
 		q.sent[entry.MessageDeduplicationID] = now
 	}
-	q.add(&message{id: id, body: entry.MessageBody, group: entry.MessageGroupID, hiddenUntil: now.Add(time.Duration(entry.DelaySeconds) * time.Second)})
+	q.add(&message{
+		id: id, body: entry.MessageBody, group: entry.MessageGroupID,
+		hiddenUntil: now.Add(time.Duration(entry.DelaySeconds) * time.Second),
+	})
 	return id, nil
 }
 

@@ -17,7 +17,10 @@ func (c *Cloud) serveSecret(w http.ResponseWriter, r *http.Request) {
 	err := json.NewDecoder(r.Body).Decode(&request)
 	c.mu.Lock()
 	defer c.unlock()
-	c.note(Access{Caller: callerOf(r), Action: "secretsmanager:GetSecretValue", Resource: ARN("secretsmanager", "secret:"+request.SecretID+"-a1B2c3")})
+	c.note(Access{
+		Caller: callerOf(r), Action: "secretsmanager:GetSecretValue",
+		Resource: ARN("secretsmanager", "secret:"+request.SecretID+"-a1B2c3"),
+	})
 	if text, found := c.secrets[request.SecretID]; err != nil || !found || c.failing["GetSecretValue"] {
 		writeJSON(w, nil, refuse("ResourceNotFoundException", "Secrets Manager can't find the specified secret."))
 	} else {

@@ -94,7 +94,9 @@ func (c *Cloud) sqs(caller, action string, request sqsRequest) (response sqsResp
 	defer c.unlock()
 	q := c.queue(cmp.Or(request.QueueURL, request.QueueName))
 	// A batch needs the right of the single action.
-	c.note(Access{Caller: caller, Action: "sqs:" + strings.TrimSuffix(action, "Batch"), Resource: QueueARN(path.Base(request.QueueURL))})
+	c.note(Access{
+		Caller: caller, Action: "sqs:" + strings.TrimSuffix(action, "Batch"), Resource: QueueARN(path.Base(request.QueueURL)),
+	})
 	switch {
 	case action == "CreateQueue":
 		return c.createQueue(request)
@@ -144,9 +146,11 @@ func (c *Cloud) createQueue(request sqsRequest) (sqsResponse, *refusal) {
 		return sqsResponse{}, refuse("InvalidAttributeValue", "%v", err)
 	}
 	c.queues[request.QueueName] = &queue{
-		name: request.QueueName, fifo: request.Attributes.FifoQueue == "true", visibility: time.Duration(seconds) * time.Second,
-		deadLetters: c.queues[strings.TrimPrefix(redrive.DeadLetterTargetArn, QueueARN(""))], maxReceives: redrive.MaxReceiveCount,
-		sent: map[string]time.Time{},
+		name: request.QueueName, fifo: request.Attributes.FifoQueue == "true",
+		visibility:  time.Duration(seconds) * time.Second,
+		deadLetters: c.queues[strings.TrimPrefix(redrive.DeadLetterTargetArn, QueueARN(""))],
+		maxReceives: redrive.MaxReceiveCount,
+		sent:        map[string]time.Time{},
 	}
 	return sqsResponse{QueueURL: c.queueURL(request.QueueName)}, nil
 }
@@ -154,9 +158,12 @@ func (c *Cloud) createQueue(request sqsRequest) (sqsResponse, *refusal) {
 func (c *Cloud) queueURL(name string) string { return c.server.URL + "/" + Account + "/" + name }
 
 func (q *queue) attributes(now time.Time) map[string]string {
-	attributes := map[string]string{"QueueArn": QueueARN(q.name), "ApproximateNumberOfMessages": strconv.Itoa(len(q.deliverable(now)))}
+	attributes := map[string]string{
+		"QueueArn": QueueARN(q.name), "ApproximateNumberOfMessages": strconv.Itoa(len(q.deliverable(now))),
+	}
 	if q.deadLetters != nil {
-		attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, QueueARN(q.deadLetters.name), q.maxReceives)
+		attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`,
+			QueueARN(q.deadLetters.name), q.maxReceives)
 	}
 	return attributes
 }

@@ -65,8 +65,11 @@ func (c *Cloud) serveRules(w http.ResponseWriter, r *http.Request, action string
 func (c *Cloud) serveLambda(w http.ResponseWriter, r *http.Request, path string) {
 	name, invoked := strings.CutSuffix(strings.TrimPrefix(path, "functions/"), "/invocations")
 	c.mu.Lock()
-	function, failing := c.stack.Functions[name], c.failing["Invoke"] && invoked || c.failing["ListEventSourceMappings"] && !invoked
-	mappings := slices.DeleteFunc(slices.Clone(c.stack.Mappings), func(m Mapping) bool { return m.EventSourceArn != r.URL.Query().Get("EventSourceArn") })
+	function := c.stack.Functions[name]
+	failing := c.failing["Invoke"] && invoked || c.failing["ListEventSourceMappings"] && !invoked
+	mappings := slices.DeleteFunc(slices.Clone(c.stack.Mappings), func(m Mapping) bool {
+		return m.EventSourceArn != r.URL.Query().Get("EventSourceArn")
+	})
 	c.unlock()
 	switch payload, err := io.ReadAll(r.Body); {
 	case failing || err != nil:

@@ -49,7 +49,8 @@ func (c *Cloud) changeGroupTags(f form, set bool) *refusal {
 		field := func(name string) string { return f.get(fmt.Sprintf("Tags.member.%d.%s", i, name)) }
 		group := c.groups[field("ResourceId")]
 		if group == nil || field("ResourceType") != "auto-scaling-group" || set && field("PropagateAtLaunch") != "false" {
-			return refuse("ValidationError", "The tag for group %s is incomplete, or the group does not exist", field("ResourceId"))
+			return refuse("ValidationError", "The tag for group %s is incomplete, or the group does not exist",
+				field("ResourceId"))
 		}
 		own := map[string]string{}
 		maps.Copy(own, group.OwnTags)
@@ -68,7 +69,9 @@ func (c *Cloud) deleteTags(f form) *refusal {
 	}
 	keys := f.tagKeys()
 	for _, id := range f.list("ResourceId") {
-		maps.DeleteFunc(c.instance(id).Tags, func(key, _ string) bool { return key != groupTag && (keys == nil || slices.Contains(keys, key)) })
+		maps.DeleteFunc(c.instance(id).Tags, func(key, _ string) bool {
+			return key != groupTag && (keys == nil || slices.Contains(keys, key))
+		})
 	}
 	return nil
 }

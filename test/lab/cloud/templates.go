@@ -26,7 +26,8 @@ func (c *Cloud) ReviseTemplate() {
 
 func (c *Cloud) describeTemplates(f form) (templatesXML, *refusal) {
 	if id := f.get("LaunchTemplateId.1"); id != templateID {
-		return templatesXML{}, refuse("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist", id)
+		return templatesXML{}, refuse("InvalidLaunchTemplateId.NotFound",
+			"The specified launch template, with template ID %s, does not exist", id)
 	}
 	return templatesXML{[]templateXML{{templateID, 1, c.latestVersion}}}, nil
 }

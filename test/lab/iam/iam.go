@@ -27,7 +27,8 @@ type Condition struct {
 // Policies are the statements of each function's role, by the function's name.
 type Policies map[string][]Statement
 
-// A Right is the unit of which none may go unused. Detail is a resource that is no group or instance, or a pattern of tag keys.
+// A Right is the unit of which none may go unused.
+// Detail is a resource that is no group or instance, or a pattern of tag keys.
 type Right struct{ Function, Action, Detail string }
 
 // Rights lists all that the policies give.
@@ -66,7 +67,10 @@ func (p Policies) Judge(call cloud.Access) ([]Right, error) {
 			return nil, err
 		}
 		for _, detail := range s.details(call.Action) {
-			if allows && (detail == "" || slices.ContainsFunc(append(slices.Clone(call.TagKeys), call.Resource), func(text string) bool { return like(detail, text) })) {
+			if allows &&
+				(detail == "" || slices.ContainsFunc(append(slices.Clone(call.TagKeys), call.Resource), func(text string) bool {
+					return like(detail, text)
+				})) {
 				used[Right{call.Caller, call.Action, detail}] = true
 			}
 		}

@@ -13,7 +13,8 @@ import (
 // references are what the template's come to in the lab. Any other stands for itself.
 var references = map[string]string{
 	"AWS::Partition": "aws", "AWS::Region": cloud.Region, "AWS::AccountId": cloud.Account,
-	"LifeboatEventsC77345E2": cloud.QueueARN("dispatch"), "LifeboatJobs0E7FEAC9": cloud.QueueARN("drain.fifo"), "LifeboatLaunches8A984004": cloud.QueueARN("launch"),
+	"LifeboatEventsC77345E2": cloud.QueueARN("dispatch"), "LifeboatJobs0E7FEAC9": cloud.QueueARN("drain.fifo"),
+	"LifeboatLaunches8A984004": cloud.QueueARN("launch"),
 }
 
 var roleID = regexp.MustCompile(`^Lifeboat(\w+)ServiceRole[0-9A-F]{8}$`)
@@ -37,7 +38,8 @@ func (t *Texts) UnmarshalJSON(data []byte) error {
 		for _, item := range list {
 			*t = append(*t, item...)
 		}
-	case json.Unmarshal(data, &expression) != nil || expression.Ref == "" && expression.GetAtt == nil && expression.Join == nil:
+	case json.Unmarshal(data, &expression) != nil ||
+		expression.Ref == "" && expression.GetAtt == nil && expression.Join == nil:
 		return fmt.Errorf("the lab cannot evaluate %s", data)
 	case expression.Join != nil:
 		*t = Texts{strings.Join(expression.Join[1], expression.Join[0][0])}

@@ -32,7 +32,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	actions := map[string]func(folder, context.Context) error{"start": folder.start, "serve": folder.serve, "stop": folder.stop}
+	actions := map[string]func(folder, context.Context) error{
+		"start": folder.start, "serve": folder.serve, "stop": folder.stop,
+	}
 	if len(args) != 2 || actions[args[0]] == nil {
 		return errors.New("run `make lab` or `make lab-stop`")
 	}
@@ -86,7 +88,8 @@ func (f folder) start(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, f.stop(context.WithoutCancel(ctx)))
 	}
-	fmt.Printf("%s# The lab runs until `make lab-stop`. To use it: . %s\n# The functions log to %s\n", variables, quote(f.file("env")), f.file("log"))
+	fmt.Printf("%s# The lab runs until `make lab-stop`. To use it: . %s\n# The functions log to %s\n",
+		variables, quote(f.file("env")), f.file("log"))
 	return nil
 }
 
@@ -100,7 +103,8 @@ func (f folder) spawn(ctx context.Context, lock *os.File, exited chan<- struct{}
 	}
 	defer log.Close()
 	server := exec.CommandContext(context.WithoutCancel(ctx), self, "serve", string(f))
-	server.Stdout, server.Stderr, server.ExtraFiles, server.SysProcAttr = log, log, []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
+	server.Stdout, server.Stderr, server.ExtraFiles = log, log, []*os.File{lock}
+	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := server.Start(); err != nil {
 		return err
 	}

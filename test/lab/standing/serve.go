@@ -83,8 +83,10 @@ func (f folder) publish(site *lab.Site) error {
 	if err != nil {
 		return err
 	}
-	script := fmt.Appendf(nil, "unset AWS_PROFILE AWS_SESSION_TOKEN\nexport PATH=%s:\"$PATH\"\n", quote(filepath.Dir(kubectl)))
-	for _, variable := range append(site.Cloud.Environment(), "KUBECONFIG="+site.Kubeconfig, "SAM_ENV="+f.file("sam.json")) {
+	script := fmt.Appendf(nil, "unset AWS_PROFILE AWS_SESSION_TOKEN\nexport PATH=%s:\"$PATH\"\n",
+		quote(filepath.Dir(kubectl)))
+	for _, variable := range append(site.Cloud.Environment(),
+		"KUBECONFIG="+site.Kubeconfig, "SAM_ENV="+f.file("sam.json")) {
 		name, value, _ := strings.Cut(variable, "=")
 		script = fmt.Appendf(script, "export %s=%s\n", name, quote(value))
 	}

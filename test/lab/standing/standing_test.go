@@ -14,7 +14,10 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	shell := func(script string) (string, error) {
 		// The lab must be stopped even after the test's context has ended.
 		command := exec.Command("sh", "-ec", script) //nolint:noctx
-		command.Dir, command.Env = "../../..", []string{"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "TMPDIR=" + scratch, "LAB=" + folder + "/it's a lab"}
+		command.Dir = "../../.."
+		command.Env = []string{
+			"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "TMPDIR=" + scratch, "LAB=" + folder + "/it's a lab",
+		}
 		output, err := command.CombinedOutput()
 		return string(output), err
 	}
@@ -27,12 +30,17 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 			}
 		}
 	}
-	const start, stop, use = `.tools/bin/standing start "$LAB"`, `.tools/bin/standing stop "$LAB"; echo stopped`, `. "$LAB/env"; `
+	const (
+		start = `.tools/bin/standing start "$LAB"`
+		stop  = `.tools/bin/standing stop "$LAB"; echo stopped`
+		use   = `. "$LAB/env"; `
+	)
 	t.Cleanup(func() { expect(stop, "stopped") })
 
 	expect(start, "Starting", "export KUBECONFIG=", "export AWS_ENDPOINT_URL='http://127.0.0.1:", "export SAM_ENV=")
 
-	if again, err := shell(start); err != nil || strings.Contains(again, "Starting") || !strings.Contains(again, "KUBECONFIG") {
+	again, err := shell(start)
+	if err != nil || strings.Contains(again, "Starting") || !strings.Contains(again, "KUBECONFIG") {
 		t.Errorf("a second start: %v\n%s", err, again)
 	}
 	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "1/1", "LIFEBOAT_DRAIN_QUEUE_URL")

@@ -136,7 +136,8 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 		if before != nil && InReplicaSet(before) && !InReplicaSet(pod) {
 			l.orphaned = append(l.orphaned, workload)
 		}
-		if before != nil && before.DeletionTimestamp == nil && (deleted || pod.DeletionTimestamp != nil) && pod.Spec.NodeName != "" {
+		if before != nil && before.DeletionTimestamp == nil &&
+			(deleted || pod.DeletionTimestamp != nil) && pod.Spec.NodeName != "" {
 			l.stops = append(l.stops, Stop{pod, now, l.beside(pod), Serves(before), maps.Clone(l.ready)})
 		}
 		l.lowest[workload] = min(l.lowest[workload], l.ready[workload])
@@ -173,7 +174,8 @@ func (l *ledger) report(now time.Time) Report {
 	return Report{
 		Began: l.began, Dips: l.dips.until(now), Outages: l.outages.until(now),
 		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
-		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned), Stops: slices.Clone(l.stops), Births: slices.Clone(l.births),
+		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned),
+		Stops: slices.Clone(l.stops), Births: slices.Clone(l.births),
 	}
 }
 

@@ -37,7 +37,8 @@ func Start(ctx context.Context, client typedcorev1.PodInterface) (*Witness, erro
 	if err != nil {
 		return nil, err
 	}
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: client.Watch})
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion,
+		&cache.ListWatch{WatchFuncWithContext: client.Watch})
 	if err != nil {
 		return nil, err
 	}
