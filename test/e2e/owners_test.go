@@ -131,13 +131,13 @@ func TestReleasedPodThatThenAsksToWaitIsNotStopped(t *testing.T) {
 // releaseAsVersion1 makes the patch of the first release, with lifeboat's own rights.
 func (s *scene) releaseAsVersion1(pod corev1.Pod) {
 	s.t.Helper()
-	web, err := s.Client.AppsV1().Deployments(s.Name).Get(s.t.Context(), "web", metav1.GetOptions{})
+	owner, err := s.Client.AppsV1().Deployments(s.Name).Get(s.t.Context(), pod.Labels["app"], metav1.GetOptions{})
 	s.must(err)
 	record := fmt.Sprintf(`{"version":1,"hash":%q,"floor":1,"at":%q}`,
 		pod.Labels[hashLabel], time.Now().UTC().Format(time.RFC3339Nano))
 	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: null}, "annotations": {"lifeboat/released": %q},
-  "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": %q}]}}`,
-		hashLabel, record, web.UID)
+  "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": %q, "uid": %q}]}}`,
+		hashLabel, record, owner.Name, owner.UID)
 	_, err = s.clientOf(identities[0]).CoreV1().Pods(s.Name).Patch(s.t.Context(), pod.Name,
 		types.MergePatchType, patch, metav1.PatchOptions{})
 	s.must(err)
