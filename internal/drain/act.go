@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -69,14 +68,15 @@ func (d *Drain) advance(ctx context.Context, a *attempt) {
 	if last.Failure == "" || last.Verb != step.Verb || now.Sub(a.at) >= RetryInterval {
 		// A forced stop waits for no read, so it goes by what the last one found.
 		step.Replaced = step.Replaced || step.Forced && last.Replaced
-		if a.taken, a.at, a.outdated = d.take(ctx, a, step), now, (plan.Step{}); step.Writes() && a.taken.Failure == "" {
+		a.taken, a.at, a.outdated = d.take(ctx, a, step), now, plan.Step{}
+		if step.Writes() && a.taken.Failure == "" {
 			a.outdated = step
 		}
 	}
 	a.status = a.taken
-	this := a.taken
-	if ctx.Err() == nil && (this.Verb != last.Verb || this.Reason != last.Reason || this.Failure != last.Failure) {
-		d.tell(ctx, this)
+	isNews := a.taken.Verb != last.Verb || a.taken.Reason != last.Reason || a.taken.Failure != last.Failure
+	if isNews && ctx.Err() == nil {
+		d.tell(ctx, a.taken)
 	}
 }
 
@@ -113,7 +113,8 @@ func (d *Drain) patch(ctx context.Context, step plan.Step) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, patchTimeout)
 		var stored *corev1.Pod
 		stored, err = d.Client().PatchPod(ctx, step.Pod, wanted)
-		if cancel(); err == nil && plan.IsOutOfReplicaSet(stored) != plan.IsOutOfReplicaSet(wanted) {
+		cancel()
+		if err == nil && plan.IsOutOfReplicaSet(stored) != plan.IsOutOfReplicaSet(wanted) {
 			return errPatchUndone
 		} else if !isRefusal(err) {
 			break
@@ -154,6 +155,6 @@ func isOwnFailure(err error) bool {
 func (d *Drain) answers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, promptly)
 	defer cancel()
-	_, err := d.Client().Core.Nodes().Get(ctx, d.Job.Node, metav1.GetOptions{})
+	_, err := d.Client().Node(ctx, d.Job.Node)
 	return err == nil
 }

@@ -115,7 +115,8 @@ func (d *Drain) Run(ctx context.Context) (last Pass, finished bool) {
 		}
 		if err == nil {
 			pass := d.pass(ctx)
-			if finished = pass.Outcome != "" || pass.Err != nil; d.AfterPass != nil {
+			finished = pass.Outcome != "" || pass.Err != nil
+			if d.AfterPass != nil {
 				finished = d.AfterPass(ctx, pass)
 			}
 			if ctx.Err() != nil {

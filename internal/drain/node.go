@@ -73,27 +73,25 @@ func (d *Drain) isMarked(stage mark.Stage) bool {
 func (d *Drain) Stage() mark.Stage { return d.stage }
 
 func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
-	if d.cordonedAt = (time.Time{}); d.Node == nil || !d.markedAt.IsZero() {
+	d.cordonedAt = time.Time{}
+	if d.Node == nil || !d.markedAt.IsZero() {
 		if err := d.readNode(ctx); err != nil {
 			return err
 		}
 	}
 	j, found, now := d.Job, d.Node, d.now()
+	j.NodeMissing = since(j.NodeMissing, found == nil && j.Node != "", now)
 	if found == nil {
-		if j.Node != "" {
-			j.NodeMissing = cmp.Or(j.NodeMissing, now)
-		}
 		return nil
 	}
-	j.Node, j.NodeMissing, j.Unreachable = found.Name, time.Time{}, cmp.Or(j.Unreachable, now)
-	if !kube.IsUnreachable(found) {
-		j.Unreachable = time.Time{}
-	}
+	j.Node = found.Name
+	j.Unreachable = since(j.Unreachable, kube.IsUnreachable(found), now)
 	d.kubeletIsDead = !j.Unreachable.IsZero() && now.Sub(j.Unreachable) >= returnWait
 	if err := d.mark(ctx, d.Marks(stage)); err != nil {
 		return err
 	}
-	if d.stage, d.cordonedAt = stage, d.markedAt; j.Cordoned.IsZero() || !found.Spec.Unschedulable {
+	d.stage, d.cordonedAt = stage, d.markedAt
+	if j.Cordoned.IsZero() || !found.Spec.Unschedulable {
 		j.Cordoned = d.markedAt
 	}
 	if !metav1.HasLabel(found.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
@@ -118,7 +116,7 @@ func (d *Drain) readNode(ctx context.Context) (err error) {
 		d.Node = nodes[instance]
 		return err
 	}
-	fresh, err := d.Client().Core.Nodes().Get(ctx, d.Job.Node, metav1.GetOptions{})
+	fresh, err := d.Client().Node(ctx, d.Job.Node)
 	switch {
 	case apierrors.IsNotFound(err):
 	case err != nil:

@@ -47,10 +47,17 @@ func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
 		return false
 	}
 	d.tellKeptPods(ctx, pass.Pods)
-	if d.Job.GraceEnds, d.Job.Emptied = graceEnds(d.Job, *pass), cmp.Or(d.Job.Emptied, pass.Began); !pass.isEmpty() {
-		d.Job.Emptied = time.Time{}
-	}
+	d.Job.GraceEnds = graceEnds(d.Job, *pass)
+	d.Job.Emptied = since(d.Job.Emptied, pass.isEmpty(), pass.Began)
 	return !slices.ContainsFunc(pass.Pods, Status.Serves)
+}
+
+// since is when a condition began to hold, or zero if it does not hold now.
+func since(began time.Time, holds bool, now time.Time) time.Time {
+	if !holds {
+		return time.Time{}
+	}
+	return cmp.Or(began, now)
 }
 
 func (d *Drain) awaitTermination(_ context.Context, pass *Pass) bool { return pass.isEmpty() }
@@ -61,7 +68,8 @@ func (d *Drain) awaitBindings(_ context.Context, pass *Pass) bool {
 
 func (d *Drain) moveListedPods(ctx context.Context, pass *Pass) {
 	pods, err := d.Client().PodsOn(ctx, d.Job.Node)
-	if pass.Pods, pass.Daemons, pass.Err = nil, nil, err; err == nil {
+	pass.Pods, pass.Daemons, pass.Err = nil, nil, err
+	if err == nil {
 		d.movePods(ctx, pods, pass)
 	}
 }

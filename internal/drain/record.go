@@ -45,7 +45,8 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 
 // remember keeps what later plans depend on. A pass counts one return, and one failed patch, for each controller.
 func (d *Drain) remember(attempts []*attempt) {
-	j, now, returned, failed := d.Job, d.now(), map[string]int{}, map[string]int{}
+	j, now := d.Job, d.now()
+	returned, failed := map[string]int{}, map[string]int{}
 	clear(d.obstructed)
 	for _, a := range attempts {
 		step, key := a.status, a.planned.Controller
@@ -74,5 +75,6 @@ func (d *Drain) remember(attempts []*attempt) {
 			})
 		}
 	}
-	j.Returns, j.FailedPatches = job.GreaterOf(j.Returns, returned), job.GreaterOf(j.FailedPatches, failed)
+	j.Returns = job.GreaterOf(j.Returns, returned)
+	j.FailedPatches = job.GreaterOf(j.FailedPatches, failed)
 }

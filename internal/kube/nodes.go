@@ -100,13 +100,18 @@ func (c *Client) NodesOfHosts(ctx context.Context, hostnames map[string]string) 
 	return found, err
 }
 
+// Node reads one by its name.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	return c.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+}
+
 // NodeNamed returns nil unless that Node is the instance's. A name alone is not trusted:
 // it comes from an IP address, which the next instance may get.
 func (c *Client) NodeNamed(ctx context.Context, name, instance string) (*corev1.Node, error) {
 	if name == "" {
 		return nil, nil
 	}
-	node, err := c.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := c.Node(ctx, name)
 	switch {
 	case apierrors.IsNotFound(err), err == nil && InstanceOf(node) != instance:
 		return nil, nil

@@ -26,7 +26,7 @@ func (c *Client) Mark(ctx context.Context, node *corev1.Node, change mark.Mark) 
 	stale := false
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if stale {
-			fresh, err := c.Core.Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+			fresh, err := c.Node(ctx, node.Name)
 			if err != nil || fresh.UID != node.UID {
 				return err
 			}
@@ -34,7 +34,8 @@ func (c *Client) Mark(ctx context.Context, node *corev1.Node, change mark.Mark) 
 		}
 		stale = true
 		wanted := node.DeepCopy()
-		if change(wanted); equality.Semantic.DeepEqual(node, wanted) {
+		change(wanted)
+		if equality.Semantic.DeepEqual(node, wanted) {
 			return nil
 		}
 		patch, err := guardedPatch(node, wanted)
@@ -57,7 +58,8 @@ func (c *Client) Mark(ctx context.Context, node *corev1.Node, change mark.Mark) 
 func (c *Client) EndDrain(ctx context.Context, node *corev1.Node, change mark.Mark) (*corev1.Node, error) {
 	pods, err := c.PodsOn(ctx, node.Name)
 	return c.Mark(ctx, node, func(node *corev1.Node) {
-		if change(node); err != nil || slices.ContainsFunc(pods, plan.IsSurging) {
+		change(node)
+		if err != nil || slices.ContainsFunc(pods, plan.IsSurging) {
 			mark.KeepFindable(node, time.Now())
 		}
 	})

@@ -104,12 +104,15 @@ func (p planner) foresee(first Step, obstacle obstacle) Decision {
 func dipsOf(pods []Planned) []Dip {
 	dips := map[types.UID]Dip{}
 	for _, planned := range pods {
-		pod, action, w := planned.Pod, planned.Decision.Action, planned.planner.workloadOf(planned.Pod)
+		pod := planned.Pod
+		action := planned.Decision.Action
+		w := planned.planner.workloadOf(planned.Pod)
 		if action != ToEvict && action != ToForce || !isReady(pod) || IsDaemon(pod) {
 			continue
 		}
 		dip := cmp.Or(dips[planned.Workload], Dip{pod.Namespace, w.kind(), w.Owner().Name, count(w.pods, isReady), 0, 0})
-		if dip.Evicted++; action == ToForce || dip.AtOnce < planned.planner.evictableAtOnce(pod) {
+		dip.Evicted++
+		if action == ToForce || dip.AtOnce < planned.planner.evictableAtOnce(pod) {
 			dip.AtOnce++
 		}
 		dips[planned.Workload] = dip
@@ -155,7 +158,8 @@ func (l layout) afterSurge(pod *corev1.Pod, keepsHash bool) (layout, obstacle) {
 	after := l.without(func(other *corev1.Pod) bool { return other.UID == pod.UID })
 	during := after
 	during.pods = append(slices.Clone(after.pods), released)
-	obstacle, places := during.obstacle(replacement, []*corev1.Pod{released}), during.places(replacement)
+	obstacle := during.obstacle(replacement, []*corev1.Pod{released})
+	places := during.places(replacement)
 	switch {
 	case obstacle.remedy == eviction:
 		places = after.places(replacement)

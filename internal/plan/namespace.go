@@ -118,7 +118,8 @@ func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[st
 				Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, replicaSets: map[string]*appsv1.ReplicaSet{},
 			}
 		}
-		byUID[set.UID].replicaSets[hash], byHash[hash] = set, append(byHash[hash], set)
+		byUID[set.UID].replicaSets[hash] = set
+		byHash[hash] = append(byHash[hash], set)
 	}
 	for _, set := range o.StatefulSets {
 		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, Template: &set.Spec.Template}

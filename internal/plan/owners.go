@@ -113,7 +113,8 @@ func (p planner) restore(pod *corev1.Pod, reason string) Step {
 // restorations are the ways to give a pod back. With the last, the ReplicaSet has to adopt it.
 func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.Pod] {
 	w, adoptable := p.workloadOf(pod), pod.DeepCopy()
-	if adoptable.Labels = labelsBeforeRelease(adoptable); given == toBeEvicted {
+	adoptable.Labels = labelsBeforeRelease(adoptable)
+	if given == toBeEvicted {
 		adoptable.Annotations[SurgeFailedAnnotation] = p.now.UTC().Format(time.RFC3339)
 	}
 	if controller := metav1.GetControllerOfNoCopy(adoptable); controller != nil {
@@ -127,7 +128,8 @@ func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.P
 	if i < 0 {
 		return slices.Values([]*corev1.Pod{adoptable})
 	}
-	if owned.OwnerReferences[i].Controller = new(true); given == toStay {
+	owned.OwnerReferences[i].Controller = new(true)
+	if given == toStay {
 		owned = tidied(owned, w)
 	}
 	return slices.Values([]*corev1.Pod{owned, adoptable})

@@ -33,7 +33,8 @@ func (n *Namespace) healthOf(b *pdb) health {
 	}
 	healthy, expected := 0, 0
 	for w, pods := range covered {
-		if healthy += w.withoutSurge(count(pods, isReady)); w.kind() != "Pod" {
+		healthy += w.withoutSurge(count(pods, isReady))
+		if w.kind() != "Pod" {
 			expected += w.replicas()
 		}
 	}

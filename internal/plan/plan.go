@@ -76,7 +76,8 @@ func (p Policy) whyIgnore(pod *corev1.Pod) string {
 }
 
 func (p Policy) whyRefuse(pod *corev1.Pod) string {
-	bare, local := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil, !p.DeleteEmptyDirData && hasEmptyDir(pod)
+	bare := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil
+	local := !p.DeleteEmptyDirData && hasEmptyDir(pod)
 	switch {
 	case bare && local:
 		return "no controller would replace it, and its emptyDir data would be lost: pass --force and --delete-emptydir-data"

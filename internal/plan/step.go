@@ -76,7 +76,9 @@ func do(verb Verb, reason string) Step { return Step{Verb: verb, Reason: reason}
 // Next has a step for each of the snapshot's pods, in their order. The steps may be taken all at once: each was
 // worked out from all the pods of its workload, as were those of the drains on other nodes.
 func Next(s Snapshot, order Order, now time.Time) []Step {
-	planners, steps, othersHold := make([]planner, len(s.Pods)), make([]Step, len(s.Pods)), false
+	planners := make([]planner, len(s.Pods))
+	steps := make([]Step, len(s.Pods))
+	othersHold := false
 	for i, listed := range s.Pods {
 		p, pod := s.plannerFor(listed, order, now)
 		planners[i], steps[i] = p, p.next(pod)
@@ -96,7 +98,8 @@ func Next(s Snapshot, order Order, now time.Time) []Step {
 // complete adds what a drain needs in order to take the step, and to remember it.
 func (p planner) complete(step Step) Step {
 	pod := step.Pod
-	step.Reason, step.Workload = printable.Text(step.Reason), p.workloadOf(pod).Owner().UID
+	step.Reason = printable.Text(step.Reason)
+	step.Workload = p.workloadOf(pod).Owner().UID
 	step.Controller = p.controllerOf(pod)
 	if step.Verb == Evict || step.Verb == Delete {
 		step.Stop = p.howToStop(step)

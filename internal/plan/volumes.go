@@ -11,7 +11,8 @@ func hasEmptyDir(pod *corev1.Pod) bool {
 }
 
 func isExclusive(claim *corev1.PersistentVolumeClaim) bool {
-	modes, forReading := claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
+	modes := claim.Spec.AccessModes
+	forReading := []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
 	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Equal(modes, forReading)
 }
 

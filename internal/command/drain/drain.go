@@ -50,10 +50,8 @@ func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
 	}
 	report := reportOf(tasks)
 	report.DryRun, report.Dips = true, append([]plan.Dip{}, forecast.Dips...)
-	move := c.moveOf(tasks, forecast)
 	// No replacement is being started, so even the youngest pod counts.
-	move.Began = time.Now().Add(time.Hour)
-	fit, err := room.Compare(ctx, c.Client, move)
+	fit, err := room.Compare(ctx, c.Client, c.moveOf(tasks, forecast, time.Now().Add(time.Hour)))
 	if err == nil {
 		report.Room = roomOf(fit)
 	}
@@ -80,9 +78,10 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	}
 
 	if err = c.cordon(ctx, tasks); err == nil {
-		stop := c.warnOfRoom(ctx, c.moveOf(tasks, forecast))
-		c.empty(ctx, tasks, cache)
-		stop()
+		move := c.moveOf(tasks, forecast, time.Now())
+		parallel.While(ctx, func() { c.empty(ctx, tasks, cache) },
+			func(ctx context.Context) { c.warnOfRoom(ctx, move) },
+			func(ctx context.Context) { renewIdle(ctx, tasks) })
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -91,11 +90,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) { t.finish(ctx) })
-	report := reportOf(tasks)
-	if shortfall := report.shortfall(); shortfall != nil {
-		return report, errors.Join(err, shortfall)
-	}
-	return report, nil
+	return conclude(tasks, err)
 }
 
 // newBatch keeps its watches after ctx has ended, since undoing needs them. It cannot fail to connect.
@@ -116,7 +111,8 @@ func (c Command) foresee(
 	}
 	byName, orders := map[string]*task{}, make([]plan.Order, len(tasks))
 	for i, t := range tasks {
-		byName[t.Job.Node], orders[i] = t, plan.Order{Policy: c.Policy, Node: t.Job.Node}
+		byName[t.Job.Node] = t
+		orders[i] = plan.Order{Policy: c.Policy, Node: t.Job.Node}
 	}
 	forecast, err := drain.Forecast(ctx, cache, orders, time.Now())
 	for _, planned := range forecast.Pods {
@@ -165,7 +161,6 @@ func (c Command) cordon(ctx context.Context, tasks []*task) error {
 
 // empty goes round again for nodes that got a pod after their own drain had ended.
 func (c Command) empty(ctx context.Context, tasks []*task, cache *snapshot.Cache) {
-	defer renewIdle(ctx, tasks)()
 	for round := tasks; len(round) > 0 && ctx.Err() == nil; {
 		parallel.Each(round, c.Workers, func(t *task) { t.drain(ctx) })
 		if len(tasks) == 1 {
@@ -184,21 +179,23 @@ func reportOf(tasks []*task) Report {
 	return report
 }
 
-func (r Report) shortfall() error {
+// conclude fails only if a node is incomplete, and then names what interrupted the command, if anything did.
+func conclude(tasks []*task, interruption error) (Report, error) {
+	report := reportOf(tasks)
 	incomplete, released := 0, 0
-	for _, node := range r.Nodes {
+	for _, node := range report.Nodes {
 		if node.State == Incomplete {
 			incomplete++
 		}
 		released += node.Count(Has(Released))
 	}
-	switch {
-	case released > 0:
-		return fmt.Errorf("not finished on %d of %d nodes, and %d of their pods could not be settled: mend the cause, "+
-			"then run `lifeboat undo --all`", incomplete, len(r.Nodes), released)
-	case incomplete > 0:
-		return fmt.Errorf("not finished on %d of %d nodes: run this again, or `lifeboat undo NODE...` to reopen them",
-			incomplete, len(r.Nodes))
+	advice := ": run this again, or `lifeboat undo NODE...` to reopen them"
+	if released > 0 {
+		advice = fmt.Sprintf(", and %d of their pods could not be settled: ", released) +
+			"mend the cause, then run `lifeboat undo --all`"
+	} else if incomplete == 0 {
+		return report, nil
 	}
-	return nil
+	shortfall := fmt.Errorf("not finished on %d of %d nodes%s", incomplete, len(tasks), advice)
+	return report, errors.Join(interruption, shortfall)
 }

@@ -27,23 +27,18 @@ func (t *task) marks(stage mark.Stage) mark.Mark {
 	return mark.CordonByHand(stage, t.Policy.PodSelector, time.Now().Add(lease+t.Renewal-shortestRenewal))
 }
 
-// renewIdle keeps sweep from the nodes that wait for a worker, or for the others to finish, until stop is called.
-func renewIdle(ctx context.Context, tasks []*task) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var renewing parallel.Background
-	renewing.Go(func() {
-		for drain.Pause(ctx, clock.RealClock{}, time.Second) {
-			parallel.Each(tasks, requestsAtOnce, func(t *task) {
-				if !t.busy.TryLock() {
-					return
-				}
-				defer t.busy.Unlock()
-				if t.Stage() == mark.Waiting {
-					// The next second brings another try.
-					_ = t.Cordon(ctx, mark.Waiting)
-				}
-			})
-		}
-	})
-	return func() { cancel(); renewing.Wait() }
+// renewIdle keeps sweep from the nodes that wait for a worker, or for the others to finish, until ctx ends.
+func renewIdle(ctx context.Context, tasks []*task) {
+	for drain.Pause(ctx, clock.RealClock{}, time.Second) {
+		parallel.Each(tasks, requestsAtOnce, func(t *task) {
+			if !t.busy.TryLock() {
+				return
+			}
+			defer t.busy.Unlock()
+			if t.Stage() == mark.Waiting {
+				// The next second brings another try.
+				_ = t.Cordon(ctx, mark.Waiting)
+			}
+		})
+	}
 }

@@ -78,14 +78,16 @@ func (e entry) after(status drain.Status) entry {
 	if status.Verb == plan.FallBack {
 		e.surgeFailure = reason
 	}
-	if e.Reason = reason; status.Failure != "" {
+	e.Reason = reason
+	if status.Failure != "" {
 		e.Reason = "could not " + string(status.Verb) + " it: " + status.Failure
 	}
 	return e
 }
 
 func (e entry) gone() entry {
-	if e.Stopping = false; !e.wasStopped() && e.Result != Ignored && e.Result != Ended {
+	e.Stopping = false
+	if !e.wasStopped() && e.Result != Ignored && e.Result != Ended {
 		e.Result, e.Reason = Ended, "it is gone"
 	}
 	return e

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/room"
@@ -37,8 +36,8 @@ func roomOf(f room.Forecast) *Room {
 	}
 }
 
-func (c Command) moveOf(tasks []*task, forecast plan.Forecast) room.Move {
-	var move room.Move
+func (c Command) moveOf(tasks []*task, forecast plan.Forecast, began time.Time) room.Move {
+	move := room.Move{Began: began}
 	for _, t := range tasks {
 		move.Nodes = append(move.Nodes, t.Job.Node)
 	}
@@ -50,16 +49,9 @@ func (c Command) moveOf(tasks []*task, forecast plan.Forecast) room.Move {
 	return move
 }
 
-// warnOfRoom works beside a drain, until stop is called.
-func (c Command) warnOfRoom(ctx context.Context, move room.Move) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var comparing parallel.Background
-	move.Began = time.Now()
-	comparing.Go(func() {
-		// The drain itself reports a cluster that cannot be read.
-		if forecast, _ := room.Compare(ctx, c.Client, move); forecast.Warning() != "" {
-			c.Observer.Note("Warning: " + forecast.Warning() + ".")
-		}
-	})
-	return func() { cancel(); comparing.Wait() }
+// warnOfRoom leaves it to the drain to report a cluster that cannot be read.
+func (c Command) warnOfRoom(ctx context.Context, move room.Move) {
+	if forecast, _ := room.Compare(ctx, c.Client, move); forecast.Warning() != "" {
+		c.Observer.Note("Warning: " + forecast.Warning() + ".")
+	}
 }

@@ -26,7 +26,7 @@ type Targets struct {
 
 func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, error) {
 	nodes, err := parallel.Map(targets.Names, requestsAtOnce, func(name string) (*corev1.Node, error) {
-		node, err := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+		node, err := c.Client.Node(ctx, name)
 		if apierrors.IsNotFound(err) {
 			return nil, nil
 		}

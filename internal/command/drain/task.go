@@ -85,7 +85,8 @@ func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
 		t.ledger.recordStops(pods)
 		return false
 	}
-	if t.err, t.isSuperseded = pass.Err, t.isSuperseded || pass.NoNode; t.err == nil {
+	t.err, t.isSuperseded = pass.Err, t.isSuperseded || pass.NoNode
+	if t.err == nil {
 		t.ledger.record(pods)
 	}
 	t.show(t.state)

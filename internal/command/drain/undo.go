@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
@@ -43,11 +42,7 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 			node.Spec.Unschedulable = node.Spec.Unschedulable && len(names) == 0
 		})
 	})
-	report := reportOf(tasks)
-	if shortfall := report.shortfall(); shortfall != nil {
-		return report, errors.Join(context.Cause(ctx), shortfall)
-	}
-	return report, nil
+	return conclude(tasks, context.Cause(ctx))
 }
 
 // markNodesOfReleasedPods finds those whose node has lost its marks, which nothing else would.
@@ -59,7 +54,7 @@ func (c Command) markNodesOfReleasedPods(ctx context.Context) error {
 		}
 	})
 	for name := range names.Delete("") {
-		node, nodeErr := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+		node, nodeErr := c.Client.Node(ctx, name)
 		if nodeErr == nil {
 			_, nodeErr = c.Client.Mark(ctx, node, func(node *corev1.Node) { mark.KeepFindable(node, time.Now()) })
 		}
@@ -71,7 +66,8 @@ func (c Command) markNodesOfReleasedPods(ctx context.Context) error {
 }
 
 func (t *task) reopen(ctx context.Context, change mark.Mark) {
-	switch t.undo(ctx); {
+	t.undo(ctx)
+	switch {
 	case !t.end(ctx, change):
 		t.show(Incomplete)
 		return
@@ -96,7 +92,8 @@ func (t *task) undo(ctx context.Context) {
 func (t *task) end(ctx context.Context, change mark.Mark) (clean bool) {
 	clean = t.err == nil && t.report().Count(Has(Released)) == 0
 	err := t.End(ctx, func(node *corev1.Node) {
-		if change(node); !clean {
+		change(node)
+		if !clean {
 			mark.KeepFindable(node, time.Now())
 		}
 	})

@@ -94,7 +94,8 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 	order := plan.Order{Policy: plan.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
 	switch terms, declared := mark.TermsOf(node); {
 	case mark.IsAssisted(node):
-		drain.Cause, order.Policy = "other-drainer", plan.Assisting(order.SurgeTimeout, node.Name)
+		drain.Cause = "other-drainer"
+		order.Policy = plan.Assisting(order.SurgeTimeout, node.Name)
 	case mark.IsAbandoned(node, now):
 		drain.Cause = abandoned
 	case !mark.IsMarkedByFunctions(node):
@@ -106,7 +107,8 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 		drain.Regardless, drain.Paused = terms.Regardless, terms.Paused
 		order.Began, order.Urgent, order.Paused = terms.Began, terms.Urgent, terms.Paused
 		order.SurgeTimeout = time.Duration(terms.SurgeSeconds) * time.Second
-		if order.Notices = terms.Notices; terms.Regardless && len(terms.Notices) == 0 {
+		order.Notices = terms.Notices
+		if terms.Regardless && len(terms.Notices) == 0 {
 			order.Notices = deadline.Notices{{At: terms.Began, Deadline: terms.Deadline}}
 		}
 	}

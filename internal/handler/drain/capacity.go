@@ -21,9 +21,8 @@ type capacity struct {
 	background parallel.Background
 
 	mu sync.Mutex
-	// moves are by cluster. tagged has the instances that have had this invocation's one try, and whether it worked.
-	moves  map[string]*room.Move
-	tagged map[string]bool
+	// moves are by cluster.
+	moves map[string]*room.Move
 }
 
 // recordNeeds follows a pass that succeeded.
@@ -40,21 +39,17 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 		j.Needs = new(room.Need(move.Pods))
 		t.forecast(ctx, j.Cluster, t.Client(), move)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	id, policy, needs := j.Instance, t.Config.Cluster(j.Cluster).Reservations, *j.Needs
-	if _, tried := t.tagged[id]; tried || j.Tagged {
+	if t.hasTriedTags || j.Tagged {
 		return
 	}
-	t.tagged[id] = false
+	t.hasTriedTags = true
+	id, policy, needs := j.Instance, t.Config.Cluster(j.Cluster).Reservations, *j.Needs
 	t.beside(ctx, func(ctx context.Context) {
-		err := t.tag(ctx, id, policy, needs)
-		if err != nil {
+		if err := t.tag(ctx, id, policy, needs); err != nil {
 			t.log.Warn("could not tag the instance", "error", err)
+		} else {
+			t.hasTagged = true
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.tagged[id] = err == nil
 	})
 }
 
@@ -91,7 +86,8 @@ func (in *invocation) forecast(ctx context.Context, name string, client *kube.Cl
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if waiting := in.moves[name]; waiting != nil {
-		waiting.Nodes, waiting.Pods = append(waiting.Nodes, move.Nodes...), append(waiting.Pods, move.Pods...)
+		waiting.Nodes = append(waiting.Nodes, move.Nodes...)
+		waiting.Pods = append(waiting.Pods, move.Pods...)
 		if move.Began.Before(waiting.Began) {
 			waiting.Began = move.Began
 		}

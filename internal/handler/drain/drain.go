@@ -61,6 +61,8 @@ type task struct {
 	// actionWasOver is whether something else had ended the lifecycle action.
 	actionWasOver bool
 	hasYielded    bool
+	hasTriedTags  bool
+	hasTagged     bool
 	isUnfinished  bool
 }
 
@@ -70,7 +72,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
 	in := &invocation{Handler: h, ends: time.Now().Add(topology.DrainInvocation)}
-	in.moves, in.tagged = map[string]*room.Move{}, map[string]bool{}
+	in.moves = map[string]*room.Move{}
 	jobs := in.verify(ctx, messages.Jobs())
 	in.yields = in.yielding(ctx, jobs)
 	var detached sets.Set[string]
@@ -99,7 +101,8 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	var successors []job.Job
 	for _, t := range tasks {
 		if j := *t.Job; t.isUnfinished {
-			j.Tagged, j.Surged = j.Tagged || in.tagged[j.Instance], j.Surged || detached.Has(j.Instance)
+			j.Tagged = j.Tagged || t.hasTagged
+			j.Surged = j.Surged || detached.Has(j.Instance)
 			successors = append(successors, j)
 		}
 	}
@@ -122,10 +125,12 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 }
 
 func (t *task) beforePass(ctx context.Context) error {
-	switch t.Job.Tick(time.Now()); {
+	t.Job.Tick(time.Now())
+	switch {
 	case time.Now().After(t.Job.Expires):
 		t.log.Error("the job has expired", "expires", t.Job.Expires)
-		if t.complete(ctx); !t.Job.Planned {
+		t.complete(ctx)
+		if !t.Job.Planned {
 			t.countMiss()
 		}
 		return drain.ErrOver
@@ -143,7 +148,8 @@ func (t *task) beforePass(ctx context.Context) error {
 }
 
 func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
-	if t.countStops(pass.Pods); pass.Err != nil {
+	t.countStops(pass.Pods)
+	if pass.Err != nil {
 		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)
 	} else if !pass.NoNode {
 		t.recordNeeds(ctx, pass)

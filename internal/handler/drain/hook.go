@@ -28,7 +28,8 @@ func (t *task) heartbeat(ctx context.Context) error {
 	default:
 		t.log.Info("the lifecycle action is already over")
 		// Spot's machine may still be running its pods.
-		if j.Hook = nil; !j.Spot {
+		j.Hook = nil
+		if !j.Spot {
 			return drain.ErrOver
 		}
 	}
@@ -43,7 +44,8 @@ func (t *task) complete(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	err := t.Fleet.Complete(ctx, t.Job.Instance, *t.Job.Hook)
-	if t.actionWasOver = errors.Is(err, fleet.ErrActionOver); err != nil && !t.actionWasOver {
+	t.actionWasOver = errors.Is(err, fleet.ErrActionOver)
+	if err != nil && !t.actionWasOver {
 		t.log.Warn("could not complete the lifecycle action", "error", err)
 		return false
 	}

@@ -35,7 +35,8 @@ func (t *task) countMiss() {
 }
 
 func (t *task) countEnd(outcome drain.Outcome) {
-	t.metrics[topology.DrainsFinished], t.metrics[topology.DrainSeconds] = 1, time.Since(t.Job.Began).Seconds()
+	t.metrics[topology.DrainsFinished] = 1
+	t.metrics[topology.DrainSeconds] = time.Since(t.Job.Began).Seconds()
 	if outcome == drain.OutOfTime {
 		t.countMiss()
 	}

@@ -32,10 +32,13 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	case unmanaged != nil, cluster != j.Cluster, !instance.Record.IsDraining():
 		return instance, errNotWanted
 	}
-	due, timeout := instance.Record.Due, t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
-	if t.due, j.Stopped = &due, instance.Stopped; due.GoesRegardless(timeout, time.Now()) {
+	due := instance.Record.Due
+	timeout := t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
+	t.due, j.Stopped = &due, instance.Stopped
+	if due.GoesRegardless(timeout, time.Now()) {
 		// Maintenance is announced weeks ahead, so its notice counts from the start of the drain.
-		j.Deadline, t.Notices = due.By, deadline.Notices{{At: j.Began, Deadline: due.By}}
+		j.Deadline = due.By
+		t.Notices = deadline.Notices{{At: j.Began, Deadline: due.By}}
 		t.Policy = plan.Regardless(t.Config.SurgeTimeout)
 	} else {
 		j.Deadline, t.Notices = instance.Record.Progress.Since.Add(timeout), nil

@@ -66,12 +66,14 @@ func (in *invocation) detach(
 ) (detached []string, err error) {
 	for _, instance := range instances {
 		tagErr := in.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
-			if r.DetachedFrom = group; r.Progress.Stage == roll.Reclaimed {
+			r.DetachedFrom = group
+			if r.Progress.Stage == roll.Reclaimed {
 				return r
 			}
 			return r.At(roll.Reclaimed, time.Now())
 		})
-		if err = errors.Join(err, tagErr); tagErr == nil {
+		err = errors.Join(err, tagErr)
+		if tagErr == nil {
 			detached = append(detached, instance.ID)
 		}
 	}

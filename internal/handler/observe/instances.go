@@ -29,7 +29,8 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 	leaving := map[string]departures{}
 	for _, m := range received {
 		instance := instances[m.Instance]
-		instance.ID, instance.Group = m.Instance, cmp.Or(m.Action.Group, instance.Group)
+		instance.ID = m.Instance
+		instance.Group = cmp.Or(m.Action.Group, instance.Group)
 		name, unmanaged := instance.Cluster(h.Config)
 		log := h.Log.With("kind", m.Kind, "cluster", name, "instance", m.Instance, "group", instance.Group)
 		doubt := m.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
@@ -60,7 +61,8 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 				leaving[name] = departures{}
 			}
 			order := leaving[name][m.Instance]
-			order.Policy, order.Notices = plan.Regardless(h.Config.SurgeTimeout), append(order.Notices, given)
+			order.Policy = plan.Regardless(h.Config.SurgeTimeout)
+			order.Notices = append(order.Notices, given)
 			order.Urgent = order.Urgent || m.Kind == notice.Spot
 			order.Paused, order.Dead = groups[instance.Group].Paused, instance.Stopped
 			leaving[name][m.Instance] = order

@@ -77,12 +77,8 @@ func (h *Handler) Launch(ctx context.Context, event events.SQSEvent) events.SQSE
 		if err != nil {
 			return nil, err
 		}
-		return []notice.Notice{
-			{
-				Kind: notice.Launch, Instance: j.Instance, Time: j.Sent,
-				Action: notice.Action{Group: j.Group, Hook: topology.LaunchHook},
-			},
-		}, nil
+		action := notice.Action{Group: j.Group, Hook: topology.LaunchHook}
+		return []notice.Notice{{Kind: notice.Launch, Instance: j.Instance, Time: j.Sent, Action: action}}, nil
 	})
 }
 

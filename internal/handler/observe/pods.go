@@ -33,7 +33,8 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 		} else {
 			order := leaving[id]
 			// Whether the kubelet returns cannot be foreseen.
-			order.Node, order.Unreachable = nodes[id].Name, kube.IsUnreachable(nodes[id])
+			order.Node = nodes[id].Name
+			order.Unreachable = kube.IsUnreachable(nodes[id])
 			instanceOf[order.Node], orders = id, append(orders, order)
 			log.Info("would cordon", "instance", id, "node", nodes[id].Name)
 		}

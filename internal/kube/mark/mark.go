@@ -68,7 +68,8 @@ func CordonByHand(stage Stage, pods labels.Selector, leaseEnds time.Time) Mark {
 		}
 		closeNode(node, stage)
 		setTime(node, leaseAnnotation, leaseEnds)
-		if delete(node.Annotations, podSelectorAnnotation); pods != nil && !pods.Empty() {
+		delete(node.Annotations, podSelectorAnnotation)
+		if pods != nil && !pods.Empty() {
 			node.Annotations[podSelectorAnnotation] = pods.String()
 		}
 	}

@@ -43,11 +43,13 @@ func (t Terms) Declare(node *corev1.Node) {
 	if before, found := TermsOf(node); found {
 		t.Began = before.Began
 	}
-	if delete(node.Annotations, pausedAnnotation); t.Paused {
+	delete(node.Annotations, pausedAnnotation)
+	if t.Paused {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, pausedAnnotation, "true")
 	}
 	t.Version = termsVersion
-	t.Began, t.Deadline = t.Began.UTC().Truncate(time.Second), t.Deadline.UTC().Truncate(time.Second)
+	t.Began = t.Began.UTC().Truncate(time.Second)
+	t.Deadline = t.Deadline.UTC().Truncate(time.Second)
 	if text, err := json.Marshal(t); err == nil {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, termsAnnotation, string(text))
 	}
@@ -73,7 +75,8 @@ type Drain struct {
 
 // DrainOf reads a node's annotations.
 func DrainOf(node metav1.Object) Drain {
-	annotations, drain := node.GetAnnotations(), Drain{LeaseEnds: timeOf(node, leaseAnnotation)}
+	annotations := node.GetAnnotations()
+	drain := Drain{LeaseEnds: timeOf(node, leaseAnnotation)}
 	for uid := range strings.FieldsSeq(annotations[keepsReadyAnnotation]) {
 		drain.KeepsReady = append(drain.KeepsReady, types.UID(uid))
 	}
@@ -91,7 +94,8 @@ func (d Drain) HasLapsed(now time.Time) bool { return !d.LeaseEnds.IsZero() && n
 // KeepReady sets Drain.KeepsReady to these UIDs.
 func KeepReady(pods []string) Mark {
 	return func(node *corev1.Node) {
-		if delete(node.Annotations, keepsReadyAnnotation); len(pods) > 0 && StageOf(node) == Draining {
+		delete(node.Annotations, keepsReadyAnnotation)
+		if len(pods) > 0 && StageOf(node) == Draining {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, keepsReadyAnnotation, strings.Join(pods, " "))
 		}
 	}

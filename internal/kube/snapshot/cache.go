@@ -133,7 +133,8 @@ func (c *Cache) track(pods []*corev1.Pod) {
 			continue
 		}
 		c.withState(pod.Namespace, func(n *namespaceState) {
-			if n.scope = n.scope.with(pod); n.waiting[familyOf(pod)] == nil {
+			n.scope = n.scope.with(pod)
+			if n.waiting[familyOf(pod)] == nil {
 				n.waiting[familyOf(pod)] = sets.New[string]()
 			}
 			n.waiting[familyOf(pod)].Insert(pod.Spec.NodeName)

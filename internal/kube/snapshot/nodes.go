@@ -79,7 +79,7 @@ func (c *Cache) HasLoadBalancers(ctx context.Context) (bool, error) {
 func (c *Cache) HasVolumes(ctx context.Context, name string) (bool, error) {
 	// No volume attaches to an empty node, so a list that is a little old errs only towards waiting.
 	recently := c.ago(time.Second)
-	node, err := c.Client.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := c.Client.Node(ctx, name)
 	if err != nil || len(node.Status.VolumesAttached) > 0 {
 		return err == nil, err
 	}

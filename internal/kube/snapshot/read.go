@@ -38,7 +38,8 @@ func (c *Cache) Pods(ctx context.Context, node string) ([]*corev1.Pod, error) {
 // Read completes a snapshot of a node's pods. A namespace that cannot be read before ctx ends has an error in it.
 func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) plan.Snapshot {
 	c.track(pods)
-	s, names := plan.Snapshot{Pods: pods, Namespaces: map[string]*plan.Namespace{}}, sets.New[string]()
+	s := plan.Snapshot{Pods: pods, Namespaces: map[string]*plan.Namespace{}}
+	names := sets.New[string]()
 	for _, pod := range pods {
 		if order.Moves(pod) {
 			names.Insert(pod.Namespace)
@@ -57,12 +58,14 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 		draining, drainingErr := c.draining(ctx)
 		mu.Lock()
 		defer mu.Unlock()
-		if err = cmp.Or(err, drainingErr); err != nil {
-			namespace = &plan.Namespace{Err: fmt.Errorf("reading its namespace: %w", err)}
-		} else if s.Draining = draining; nodes != nil {
+		if err := cmp.Or(err, drainingErr); err != nil {
+			s.Namespaces[name] = &plan.Namespace{Err: fmt.Errorf("reading its namespace: %w", err)}
+			return
+		}
+		s.Namespaces[name], s.Draining = namespace, draining
+		if nodes != nil {
 			s.Nodes = nodes
 		}
-		s.Namespaces[name] = namespace
 	})
 	return s
 }
@@ -79,9 +82,10 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 		parallel.Do(
 			func() { objects, errs[0] = c.readWorkloads(name, options) },
 			func() { selectors, errs[1] = c.selectors(name) })
-		if objects.Selectors = selectors; cmp.Or(errs[:]...) != nil {
-			return nil, cmp.Or(errs[:]...)
+		if err := cmp.Or(errs[:]...); err != nil {
+			return nil, err
 		}
+		objects.Selectors = selectors
 		c.withState(name, func(n *namespaceState) {
 			c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods)
 		})

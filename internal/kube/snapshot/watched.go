@@ -61,7 +61,8 @@ type query[T metav1.Object] struct {
 
 // list returns objects that are shared, and must not be changed. They are as they all were at one moment.
 func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from source[L], q query[T]) ([]T, error) {
-	w, asked := entryOf(&c.lists, q.key, &watchedList[T]{reading: make(chan struct{}, 1)}), c.ago(0)
+	w := entryOf(&c.lists, q.key, &watchedList[T]{reading: make(chan struct{}, 1)})
+	asked := c.ago(0)
 	w.reading <- struct{}{}
 	defer func() { <-w.reading }()
 	if l := w.current; l != nil {
@@ -83,7 +84,8 @@ func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from
 		return nil, err
 	}
 	w.current = l
-	if l.watching, l.stop = context.WithCancel(c.ctx); !c.frozenAt.IsZero() || w.forbidden.Load() {
+	l.watching, l.stop = context.WithCancel(c.ctx)
+	if !c.frozenAt.IsZero() || w.forbidden.Load() {
 		l.stop()
 		return l.all(), nil
 	}
@@ -96,7 +98,8 @@ func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from
 			return
 		}
 		events, err := from.Watch(l.watching, options)
-		if w.forbidden.Store(apierrors.IsForbidden(err)); err == nil {
+		w.forbidden.Store(apierrors.IsForbidden(err))
+		if err == nil {
 			l.follow(events, q.changed)
 		}
 	})
@@ -110,7 +113,8 @@ func (l *listing[T]) follow(events watch.Interface, changed func(T)) {
 		if !ok {
 			return
 		}
-		if l.apply(event.Type, item); changed != nil {
+		l.apply(event.Type, item)
+		if changed != nil {
 			changed(item)
 		}
 	}
@@ -120,7 +124,8 @@ func (l *listing[T]) apply(event watch.EventType, item T) {
 	item.SetManagedFields(nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.sorted, l.items[item.GetUID()] = nil, item; event == watch.Deleted {
+	l.sorted, l.items[item.GetUID()] = nil, item
+	if event == watch.Deleted {
 		delete(l.items, item.GetUID())
 	}
 }
