@@ -77,7 +77,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 		return reportOf(tasks), err
 	}
 
-	if err = c.cordon(ctx, tasks); err == nil {
+	if err = c.cordon(ctx, tasks, cache); err == nil {
 		move := c.moveOf(tasks, forecast, time.Now())
 		parallel.While(ctx, func() { c.empty(ctx, tasks, cache) },
 			func(ctx context.Context) { c.warnOfRoom(ctx, move) },
@@ -144,7 +144,7 @@ func refusal(forecast plan.Forecast) error {
 }
 
 // cordon closes every node before any pod moves, so that no replacement lands on one that goes next.
-func (c Command) cordon(ctx context.Context, tasks []*task) error {
+func (c Command) cordon(ctx context.Context, tasks []*task, cache *snapshot.Cache) error {
 	_, err := parallel.Map(tasks, requestsAtOnce, func(t *task) (*task, error) {
 		stage := mark.Draining
 		if c.Workers > 0 && slices.Index(tasks, t) >= c.Workers {
@@ -156,6 +156,8 @@ func (c Command) cordon(ctx context.Context, tasks []*task) error {
 		}
 		return t, err
 	})
+	// A watch may show only some of the cordons, and pods would then go out of turn. If this fails, a pass lists them.
+	_, _ = cache.DrainingSince(ctx, time.Now())
 	return err
 }
 

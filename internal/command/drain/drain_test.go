@@ -186,3 +186,17 @@ func TestUndoOfAllSettlesWhatALostDrainLeftAndKeepsAnOperatorsCordon(t *testing.
 		}
 	})
 }
+
+func TestDrainKeepsToMaxSurgeHoweverLateItsOwnCordonsShow(t *testing.T) {
+	for seed := range uint64(20) {
+		options := simulator.Options{Seed: seed, Latency: 20 * time.Millisecond, WatchLag: 30 * time.Millisecond}
+		inScene(t, options, func(s scene) {
+			_, err := s.Drain(s.t.Context(), both)
+
+			s.expectError(err, "")
+			if record := s.RecordOf("web"); record.MostReleased != 1 {
+				s.t.Errorf("seed %d: got %+v, want one pod released at a time", seed, record)
+			}
+		})
+	}
+}

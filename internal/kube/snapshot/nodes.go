@@ -44,11 +44,13 @@ func (c *Cache) HasLostMarks(ctx context.Context, node *corev1.Node, marked time
 		shown, found := draining[node.Name]
 		return err == nil && (!found || !slices.Equal(shown.KeepsReady, mark.DrainOf(node).KeepsReady))
 	}
-	if !differs(c.draining(ctx)) {
-		return false
-	}
+	return differs(c.draining(ctx)) && differs(c.DrainingSince(ctx, marked))
+}
+
+// DrainingSince lists the draining nodes again, unless that was done after the given time. Later snapshots show them.
+func (c *Cache) DrainingSince(ctx context.Context, since time.Time) (map[string]mark.Drain, error) {
 	defer c.reads.Delete(drainingKey)
-	return differs(c.listDraining(ctx, marked))
+	return c.listDraining(ctx, since)
 }
 
 // Nodes keeps only what placement depends on, from a list that began no earlier than since.

@@ -53,7 +53,7 @@ type listing[T metav1.Object] struct {
 type query[T metav1.Object] struct {
 	key     string
 	options metav1.ListOptions
-	// listedSince is the earliest that the list may have begun, even if a watch follows it.
+	// listedSince is a time after which the list must have begun, even if a watch follows it.
 	listedSince time.Time
 	// changed hears of each object that the watch brings.
 	changed func(T)
@@ -66,7 +66,7 @@ func list[T metav1.Object, L runtime.Object](ctx context.Context, c *Cache, from
 	w.reading <- struct{}{}
 	defer func() { <-w.reading }()
 	if l := w.current; l != nil {
-		if l.options == q.options && !l.began.Before(q.listedSince) && (l.watching.Err() == nil || !l.began.Before(asked)) {
+		if l.options == q.options && l.began.After(q.listedSince) && (l.watching.Err() == nil || !l.began.Before(asked)) {
 			return l.all(), nil
 		}
 		l.stop()
