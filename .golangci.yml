@@ -51,6 +51,7 @@ linters:
             - k8s.io/apimachinery/
             - k8s.io/component-helpers/
             - k8s.io/klog/v2
+            - k8s.io/utils/lru
             - k8s.io/utils/ptr
             - github.com/lifeboat-k8s/lifeboat/internal/aws/notice
             - github.com/lifeboat-k8s/lifeboat/internal/config

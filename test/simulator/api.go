@@ -68,7 +68,7 @@ func (c *Cluster) RoundTrip(sent *http.Request) (*http.Response, error) {
 	answered := make(chan *http.Response, 1)
 	c.running.Go(func() {
 		time.Sleep(c.upTo(c.options.Latency))
-		answer := c.answer(r)
+		answer := c.answer(r) //nolint:bodyclose // The client does.
 		time.Sleep(c.upTo(c.options.Latency))
 		answered <- answer
 	})
