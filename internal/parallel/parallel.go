@@ -3,7 +3,6 @@ package parallel
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/sourcegraph/conc"
 	"github.com/sourcegraph/conc/iter"
@@ -29,18 +28,6 @@ func Each[T any](items []T, limit int, work func(T)) {
 
 // Do runs different kinds of work at once.
 func Do(work ...func()) { Each(work, Unlimited, func(run func()) { run() }) }
-
-// While runs the others beside the work, and ends their context once that is done.
-func While(ctx context.Context, work func(), others ...func(context.Context)) {
-	ctx, cancel := context.WithCancel(ctx)
-	var beside Background
-	defer beside.Wait()
-	defer cancel()
-	for _, other := range others {
-		beside.Go(func() { other(ctx) })
-	}
-	work()
-}
 
 // Background is work that goes on beside its caller, until that calls Wait.
 type Background = conc.WaitGroup

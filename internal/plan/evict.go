@@ -19,7 +19,7 @@ type Stop struct {
 func (p planner) howToStop(step Step) *Stop {
 	// The UID spares a namesake, such as a StatefulSet's next pod.
 	pod := step.Pod
-	stop := &Stop{Options: *metav1.NewPreconditionDeleteOptions(string(step.Pod.UID))}
+	stop := &Stop{Options: *metav1.NewPreconditionDeleteOptions(string(pod.UID))}
 	stop.Options.GracePeriodSeconds = p.GracePeriod
 	if (!isReady(pod) || IsReleased(pod)) && !step.Forced {
 		// If it has since turned Ready or been given back, another drain or its ReplicaSet may already count on it.

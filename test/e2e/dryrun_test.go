@@ -62,7 +62,7 @@ func (s *scene) firstSteps(nodes []string, policy plan.Policy) (steps []drain.St
 	defer batch.Close()
 	var drains []*drain.Drain
 	for _, name := range nodes {
-		node, err := client.Core.Nodes().Get(s.t.Context(), name, metav1.GetOptions{})
+		node, err := client.Node(s.t.Context(), name)
 		s.must(err)
 		d := batch.Add(drain.Order{
 			Job: &job.Job{Node: name, Began: time.Now()}, Policy: policy, Log: slog.New(slog.NewTextHandler(s.log, nil)),

@@ -78,10 +78,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	}
 
 	if err = c.cordon(ctx, tasks, cache); err == nil {
-		move := c.moveOf(tasks, forecast, time.Now())
-		parallel.While(ctx, func() { c.empty(ctx, tasks, cache) },
-			func(ctx context.Context) { c.warnOfRoom(ctx, move) },
-			func(ctx context.Context) { renewIdle(ctx, tasks) })
+		c.empty(ctx, tasks, cache, c.moveOf(tasks, forecast, time.Now()))
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -162,7 +159,14 @@ func (c Command) cordon(ctx context.Context, tasks []*task, cache *snapshot.Cach
 }
 
 // empty goes round again for nodes that got a pod after their own drain had ended.
-func (c Command) empty(ctx context.Context, tasks []*task, cache *snapshot.Cache) {
+func (c Command) empty(ctx context.Context, tasks []*task, cache *snapshot.Cache, move room.Move) {
+	var beside parallel.Background
+	defer beside.Wait()
+	meanwhile, stop := context.WithCancel(ctx)
+	defer stop()
+	beside.Go(func() { c.warnOfRoom(meanwhile, move) })
+	beside.Go(func() { renewIdle(meanwhile, tasks) })
+
 	for round := tasks; len(round) > 0 && ctx.Err() == nil; {
 		parallel.Each(round, c.Workers, func(t *task) { t.drain(ctx) })
 		if len(tasks) == 1 {
@@ -191,13 +195,16 @@ func conclude(tasks []*task, interruption error) (Report, error) {
 		}
 		released += node.Count(Has(Released))
 	}
-	advice := ": run this again, or `lifeboat undo NODE...` to reopen them"
-	if released > 0 {
-		advice = fmt.Sprintf(", and %d of their pods could not be settled: ", released) +
-			"mend the cause, then run `lifeboat undo --all`"
-	} else if incomplete == 0 {
+	var shortfall error
+	switch {
+	case released > 0:
+		shortfall = fmt.Errorf("not finished on %d of %d nodes, and %d of their pods could not be settled: "+
+			"mend the cause, then run `lifeboat undo --all`", incomplete, len(tasks), released)
+	case incomplete > 0:
+		shortfall = fmt.Errorf("not finished on %d of %d nodes: run this again, or `lifeboat undo NODE...` to reopen them",
+			incomplete, len(tasks))
+	default:
 		return report, nil
 	}
-	shortfall := fmt.Errorf("not finished on %d of %d nodes%s", incomplete, len(tasks), advice)
 	return report, errors.Join(interruption, shortfall)
 }
