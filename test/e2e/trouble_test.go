@@ -115,9 +115,11 @@ func TestMachineThatStopsInMidDrainIsNotWaitedFor(t *testing.T) {
 	s.awaitRetired(leaving)
 }
 
-// At client-go's own rate, dispatch would run out of time before the last.
+// At client-go's own rate, dispatch would run out of time before the last. It runs alone, since dispatch gets no
+// second try here, and other tests could take the processor for the seconds in which it must read ten pages from EC2.
 func TestFiftySpotNoticesAreCordonedByOneInvocation(t *testing.T) {
-	s := newScene(t, lab.Settings{})
+	s := newSoleScene(t, lab.Settings{})
+	s.AddHook(s.Name)
 	instances := s.launch(s.Name, 50)
 	var batch events.SQSEvent
 	for _, instance := range instances {
