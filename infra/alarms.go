@@ -11,9 +11,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// oldestMessage is more than an invocation and one crash take.
-const oldestMessage = time.Minute
-
 type alarm struct {
 	id string
 	// runbook is its heading in docs/operating.md.
@@ -39,7 +36,7 @@ func alarmsOf(p *parts) []alarm {
 			metric: own(topology.SweepErrors, "Sum"), minutes: 10,
 		},
 	}
-	for _, q := range []queue{p.events, p.jobs, p.launches} {
+	for _, q := range p.queues() {
 		all = append(all,
 			alarm{
 				id: q.id + "DeadLetters", runbook: "Dead letters",
@@ -47,7 +44,7 @@ func alarmsOf(p *parts) []alarm {
 			},
 			alarm{
 				id: q.id + "QueueAge", runbook: "Queue age", meaning: "Messages wait for their function.", metric: q.age(),
-				limit: oldestMessage.Seconds(), minutes: 2,
+				limit: q.longestWait().Seconds(), minutes: 2,
 			})
 	}
 	return all
@@ -93,6 +90,9 @@ func everyMinute() *awscloudwatch.MetricOptions {
 func (q queue) deadLetters() awscloudwatch.Metric {
 	return q.dead.MetricApproximateNumberOfMessagesVisible(everyMinute())
 }
+
+// longestWait is more than an invocation and one crash take, and the invocation that a job may have to wait for.
+func (q queue) longestWait() time.Duration { return max(time.Minute, 4*q.stage.Work) }
 
 func (q queue) age() awscloudwatch.Metric {
 	return q.MetricApproximateAgeOfOldestMessage(everyMinute())

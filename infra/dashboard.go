@@ -19,14 +19,16 @@ const warningsQuery = `filter level in ["WARN", "ERROR"] | ` +
 func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscloudwatch.IAlarmRef) {
 	var waits, failures []awscloudwatch.IMetric
 	var logs []*string
-	for _, q := range []queue{p.events, p.jobs, p.launches} {
+	for _, q := range p.queues() {
 		waits = append(waits, labelled(q.age(), q.id))
 		failures = append(failures, labelled(q.deadLetters(), q.id+" dead letters"))
 	}
-	for _, function := range p.functions() {
+	for _, function := range append(p.functions(), p.normalDrain) {
 		id := *function.Node().Id()
 		failures = append(failures, labelled(function.MetricErrors(everyMinute()), id+" errors"),
 			labelled(function.MetricThrottles(everyMinute()), id+" throttles"))
+	}
+	for _, function := range p.functions() {
 		logs = append(logs, function.LogGroup().LogGroupName())
 	}
 	stack := awscdk.Stack_Of(scope)

@@ -24,7 +24,7 @@ type functionProps struct {
 	stage topology.Stage
 	// source is nil for a function that runs on a schedule.
 	source  awssqs.Queue
-	sendsTo []awssqs.Queue
+	sendsTo []queue
 	shared
 }
 
@@ -36,6 +36,37 @@ type shared struct {
 }
 
 func newFunction(scope constructs.Construct, id string, props functionProps) (awslambda.Function, error) {
+	settings, err := props.forLambda(scope)
+	if err != nil {
+		return nil, err
+	}
+	settings.LogGroup = awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
+		Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
+	})
+	function := awslambda.NewFunction(scope, &id, settings)
+	// AWS's managed policy would let it write to any log group.
+	underlying[awsiam.CfnRole](function.Role()).SetManagedPolicyArns(nil)
+	allow(function, []string{"logs:CreateLogStream", "logs:PutLogEvents"}, *function.LogGroup().LogGroupArn(), nil)
+	connect(function, props)
+	return function, nil
+}
+
+// newLane runs a function's code on another queue. With the same role and log group, it needs no new access to a
+// cluster, and a drain's log stays in one place.
+func newLane(
+	scope constructs.Construct, id string, of awslambda.Function, props functionProps,
+) (awslambda.Function, error) {
+	settings, err := props.forLambda(scope)
+	if err != nil {
+		return nil, err
+	}
+	settings.Role, settings.LogGroup = of.Role(), of.LogGroup()
+	function := awslambda.NewFunction(scope, &id, settings)
+	connect(function, props)
+	return function, nil
+}
+
+func (props functionProps) forLambda(scope constructs.Construct) (*awslambda.FunctionProps, error) {
 	if props.architecture == nil {
 		props.architecture = awslambda.Architecture_ARM_64()
 	}
@@ -45,9 +76,6 @@ func newFunction(scope constructs.Construct, id string, props functionProps) (aw
 	if err := bundle(folder, props, *awscdk.Stack_Of(scope).BundlingRequired()); err != nil {
 		return nil, fmt.Errorf("building the %s function: %w", props.stage.Function, err)
 	}
-	logs := awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
-		Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
-	})
 	settings := &awslambda.FunctionProps{
 		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
 		Architecture: props.architecture,
@@ -56,32 +84,27 @@ func newFunction(scope constructs.Construct, id string, props functionProps) (aw
 		MemorySize:   jsii.Number(memoryMB),
 		Timeout:      duration(props.stage.Timeout),
 		Environment:  &props.environment,
-		LogGroup:     logs,
 	}
 	// Lambda would stop a function that refills its own queue after about 16 hops.
-	if slices.Contains(props.sendsTo, props.source) {
+	if slices.ContainsFunc(props.sendsTo, func(q queue) bool { return q.Queue == props.source }) {
 		settings.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 	}
 	// The next run is the retry, and two must not overlap.
 	if props.source == nil {
 		settings.RetryAttempts, settings.MaxEventAge = jsii.Number(0), duration(topology.SweepInterval)
 	}
-	function := awslambda.NewFunction(scope, &id, settings)
-	// AWS's managed policy would let it write to any log group.
-	underlying[awsiam.CfnRole](function.Role()).SetManagedPolicyArns(nil)
-	allow(function, []string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn(), nil)
-	connectQueues(function, props)
+	return settings, nil
+}
+
+func connect(function awslambda.Function, props functionProps) {
 	if len(props.settings.Subnets) > 0 {
 		placeInVPC(function, props.settings.Deployment)
 	}
-	return function, nil
-}
-
-func connectQueues(function awslambda.Function, props functionProps) {
 	if props.source != nil {
 		function.AddEventSourceMapping(jsii.String("Source"), &awslambda.EventSourceMappingOptions{
 			EventSourceArn:          props.source.QueueArn(),
 			BatchSize:               jsii.Number(props.stage.BatchSize),
+			MaxConcurrency:          jsii.Number(props.stage.MaxConcurrency),
 			ReportBatchItemFailures: jsii.Bool(true),
 		})
 		allow(function, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"},

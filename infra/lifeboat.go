@@ -45,10 +45,15 @@ type Lifeboat struct {
 }
 
 type parts struct {
-	events, jobs, launches         queue
-	dispatch, drain, launch, sweep awslambda.Function
+	events, jobs, normalJobs, launches queue
+	dispatch, drain, launch, sweep     awslambda.Function
+	// normalDrain has drain's role and log group.
+	normalDrain awslambda.Function
 }
 
+func (p *parts) queues() []queue { return []queue{p.events, p.jobs, p.normalJobs, p.launches} }
+
+// functions are those with a role and a log group of their own.
 func (p *parts) functions() []awslambda.Function {
 	return []awslambda.Function{p.dispatch, p.drain, p.launch, p.sweep}
 }
@@ -66,39 +71,48 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 	service := constructs.NewConstruct(root, jsii.String("Default"))
 
 	p := &parts{
-		events:   newQueue(service, "Events", topology.Dispatch()),
-		jobs:     newQueue(service, "Jobs", topology.Drain()),
-		launches: newQueue(service, "Launches", topology.Launch()),
+		events:     newQueue(service, "Events", topology.Dispatch()),
+		jobs:       newQueue(service, "Jobs", topology.UrgentDrain()),
+		normalJobs: newQueue(service, "NormalJobs", topology.NormalDrain()),
+		launches:   newQueue(service, "Launches", topology.Launch()),
 	}
 	common := shared{settings, props.Architecture, map[string]*string{
 		topology.EventsQueueVariable: p.events.QueueUrl(), topology.DrainQueueVariable: p.jobs.QueueUrl(),
-		topology.LaunchQueueVariable: p.launches.QueueUrl(),
-		topology.DryRunVariable:      jsii.String(""), topology.EndpointVariable: jsii.String(""),
+		topology.NormalQueueVariable: p.normalJobs.QueueUrl(), topology.LaunchQueueVariable: p.launches.QueueUrl(),
+		topology.DryRunVariable: jsii.String(""), topology.EndpointVariable: jsii.String(""),
 	}}
+	lanes := []queue{p.jobs, p.normalJobs}
 	for _, f := range []struct {
 		function *awslambda.Function
 		id       string
 		props    functionProps
 	}{
-		{
-			&p.dispatch, "Dispatch",
-			functionProps{topology.Dispatch(), p.events.Queue, []awssqs.Queue{p.jobs.Queue, p.launches.Queue}, common},
-		},
-		{&p.drain, "Drain", functionProps{topology.Drain(), p.jobs.Queue, []awssqs.Queue{p.jobs.Queue}, common}},
-		{&p.launch, "Launch", functionProps{topology.Launch(), p.launches.Queue, []awssqs.Queue{p.launches.Queue}, common}},
-		{&p.sweep, "Sweep", functionProps{topology.Sweep(), nil, []awssqs.Queue{p.jobs.Queue}, common}},
+		{&p.dispatch, "Dispatch", functionProps{topology.Dispatch(), p.events.Queue, append(lanes, p.launches), common}},
+		{&p.drain, "Drain", functionProps{topology.UrgentDrain(), p.jobs.Queue, lanes, common}},
+		{&p.launch, "Launch", functionProps{topology.Launch(), p.launches.Queue, []queue{p.launches}, common}},
+		{&p.sweep, "Sweep", functionProps{topology.Sweep(), nil, lanes, common}},
 	} {
 		if *f.function, err = newFunction(service, f.id, f.props); err != nil {
 			return nil, err
 		}
 		allowIntoClusters(*f.function, settings)
 	}
+	normal := functionProps{topology.NormalDrain(), p.normalJobs.Queue, lanes, common}
+	if p.normalDrain, err = newLane(service, "NormalDrain", p.drain, normal); err != nil {
+		return nil, err
+	}
+	// In an upgrade, no job goes to the new queue before something reads it.
+	for _, sender := range []awslambda.Function{p.dispatch, p.drain, p.sweep} {
+		underlying[awslambda.CfnFunction](sender).Node().AddDependency(p.normalDrain)
+	}
 	grantReads(p)
 	if !settings.Observe {
 		grantWrites(p, settings)
 	}
 	p.events.admitNotices(addRules(service, p, settings), settings.HookSenders)
-	p.jobs.admitOnly(nil, roleARNs(p.dispatch, p.drain, p.sweep))
+	for _, lane := range lanes {
+		lane.admitOnly(nil, roleARNs(p.dispatch, p.drain, p.sweep))
+	}
 	p.launches.admitOnly(nil, roleARNs(p.dispatch, p.launch))
 	explainWildcards(p.functions())
 
@@ -112,7 +126,8 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 // EventsQueue takes the notices. A hook that has it as its target must be listed in hookSenders.
 func (l *Lifeboat) EventsQueue() awssqs.IQueue { return l.parts.events.Queue }
 
-// Roles are the four functions', for what only your app knows of, such as the key of a kubeconfig's secret.
+// Roles are those of dispatch, drain, launch and sweep,
+// for what only your app knows of, such as the key of a kubeconfig's secret.
 func (l *Lifeboat) Roles() []awsiam.IRole {
 	var roles []awsiam.IRole
 	for _, function := range l.parts.functions() {

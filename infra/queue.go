@@ -22,8 +22,9 @@ const sendMessage = "sqs:SendMessage"
 
 type queue struct {
 	awssqs.Queue
-	id   string
-	dead awssqs.Queue
+	id    string
+	dead  awssqs.Queue
+	stage topology.Stage
 }
 
 func newQueue(scope constructs.Construct, id string, stage topology.Stage) queue {
@@ -34,7 +35,7 @@ func newQueue(scope constructs.Construct, id string, stage topology.Stage) queue
 	}
 	dead, live := common, common
 	dead.RetentionPeriod = duration(deadLetterRetention)
-	q := queue{id: id, dead: awssqs.NewQueue(scope, jsii.String(id+"DeadLetters"), &dead)}
+	q := queue{id: id, stage: stage, dead: awssqs.NewQueue(scope, jsii.String(id+"DeadLetters"), &dead)}
 	live.VisibilityTimeout = duration(stage.Visibility)
 	live.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: q.dead, MaxReceiveCount: jsii.Number(stage.MaxReceives)}
 	q.Queue = awssqs.NewQueue(scope, &id, &live)

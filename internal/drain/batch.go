@@ -114,7 +114,6 @@ func (b *Batch) listFirst(ctx context.Context, cache *snapshot.Cache) {
 }
 
 // admit lets a pass take up its ordinary pods, once the critical ones of the first nodes have had their chance.
-// The controller manager starts replacements in the order in which it hears of them, and only some 20 a second.
 func (b *Batch) admit(ctx context.Context, pods int) (done func()) {
 	for _, s := range b.critical {
 		select {

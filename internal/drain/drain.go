@@ -19,6 +19,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 const (
@@ -30,8 +31,11 @@ const (
 	Overrun = 3 * time.Second
 )
 
-// ErrOver is how BeforePass ends a drain.
-var ErrOver = errors.New("the drain is over")
+// With these BeforePass ends a drain: for good, or for now.
+var (
+	ErrOver  = errors.New("the drain is over")
+	ErrLater = errors.New("the drain goes on in another invocation")
+)
 
 // An Order says which node to empty, and on what terms.
 type Order struct {
@@ -43,13 +47,18 @@ type Order struct {
 	// Marks closes the node. They are made again after Renewal, if that is set, and whenever they have gone.
 	Marks   func(mark.Stage) mark.Mark
 	Renewal time.Duration
+	// Terms are nil for an operator's drain. They go on the node once its critical pods have had their first chance,
+	// for which the drains of other batches wait.
+	Terms mark.Mark
+	// Overruled, if set, tells from the node that another job has taken it over. This one then leaves it alone.
+	Overruled func(*corev1.Node) bool
 	// Shutdown is nil if the machine keeps running.
 	Shutdown *Shutdown
 	// Until is when to stop for now, or zero.
 	Until time.Time
 	Log   *slog.Logger
 
-	// BeforePass may change the order. After any error but ErrOver, the pass is left out.
+	// BeforePass may change the order. After an error, the pass is left out.
 	BeforePass func(context.Context) error
 	// AfterPass reports whether the drain is finished. Without it, any outcome or error ends the drain.
 	AfterPass func(context.Context, Pass) bool
@@ -78,6 +87,7 @@ type Pass struct {
 	// Pods leaves out the Daemons, which do not keep a node from being empty.
 	Pods, Daemons []Status
 	NoNode        bool
+	Overruled     bool
 	Err           error
 	// Outcome is empty while the drain has to go on. Stall says why it is Stalled.
 	Outcome Outcome
@@ -110,8 +120,8 @@ func (d *Drain) Run(ctx context.Context) (last Pass, finished bool) {
 		if d.BeforePass != nil {
 			err = d.BeforePass(ctx)
 		}
-		if errors.Is(err, ErrOver) {
-			return last, true
+		if errors.Is(err, ErrOver) || errors.Is(err, ErrLater) {
+			return last, errors.Is(err, ErrOver)
 		}
 		if err == nil {
 			pass := d.pass(ctx)
@@ -139,7 +149,9 @@ func (d *Drain) pass(ctx context.Context) Pass {
 	for _, await := range d.phases() {
 		done = done && await(ctx, &pass)
 	}
-	pass.Outcome, pass.Stall = judge(d.Order, pass, done, d.now())
+	if !pass.Overruled {
+		pass.Outcome, pass.Stall = judge(d.Order, pass, done, d.now())
+	}
 	return pass
 }
 
@@ -160,12 +172,12 @@ func (d *Drain) rest(ctx context.Context, slowly bool) bool {
 	return ctx.Err() == nil
 }
 
-// within ends so long after Until.
+// within ends so long after Until. A pass that hangs holds up BeforePass no longer in one lane than in the other.
 func (d *Drain) within(ctx context.Context, overrun time.Duration) (context.Context, context.CancelFunc) {
 	if d.Until.IsZero() {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(ctx, d.Until.Sub(d.now())+overrun)
+	return context.WithTimeout(ctx, min(d.Until.Sub(d.now()), topology.ReviewInterval)+overrun)
 }
 
 func (d *Drain) now() time.Time { return d.batch.clock.Now() }

@@ -43,18 +43,25 @@ func (d *Drain) connect(ctx context.Context, pass *Pass) bool {
 	return pass.Err == nil
 }
 
-// awaitCordon reads the node anew in each invocation, in case someone has reopened it.
+// awaitCordon reads the node anew whenever it has changed, in case someone has reopened it or taken it over.
 func (d *Drain) awaitCordon(ctx context.Context, pass *Pass) bool {
 	ctx, cancel := d.reaching(ctx)
 	defer cancel()
-	if !d.isMarked(mark.Draining) || d.cache.HasLostMarks(ctx, d.Node, d.markedAt) {
+	if !d.isMarked(mark.Draining) || d.cache.HasLostMarks(ctx, d.Node, d.markedAt) ||
+		d.Renewal == 0 && d.cache.HasNewer(ctx, d.Node) {
 		if pass.Err = d.cordon(ctx, mark.Draining); pass.Err == nil && d.isMarked(mark.Draining) {
 			d.cache.HasLostMarks(ctx, d.Node, d.markedAt)
 		}
 	}
 	pass.NoNode = pass.Err == nil && (d.Node == nil || d.superseded)
-	return pass.Err == nil && !pass.NoNode
+	pass.Overruled = d.Node != nil && d.isOverruled(d.Node)
+	return pass.Err == nil && !pass.NoNode && !pass.Overruled
 }
+
+func (d *Drain) isOverruled(node *corev1.Node) bool { return d.Overruled != nil && d.Overruled(node) }
+
+// Refresh has the next pass read the node, and make its marks again.
+func (d *Drain) Refresh() { d.cordonedAt = time.Time{} }
 
 // Cordon closes the node ahead of its drain, or keeps it closed afterwards. It makes no call unless one is due.
 func (d *Drain) Cordon(ctx context.Context, stage mark.Stage) error {
@@ -87,7 +94,13 @@ func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
 	j.Node = found.Name
 	j.Unreachable = since(j.Unreachable, kube.IsUnreachable(found), now)
 	d.kubeletIsDead = !j.Unreachable.IsZero() && now.Sub(j.Unreachable) >= returnWait
-	if err := d.mark(ctx, d.Marks(stage)); err != nil {
+	err := d.mark(ctx, func(node *corev1.Node) {
+		d.Marks(stage)(node)
+		if d.Terms != nil && mark.HasTerms(node) {
+			d.Terms(node)
+		}
+	})
+	if err != nil {
 		return err
 	}
 	d.stage, d.cordonedAt = stage, d.markedAt
@@ -101,7 +114,11 @@ func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
 }
 
 func (d *Drain) mark(ctx context.Context, change mark.Mark) (err error) {
-	d.Node, err = d.Client().Mark(ctx, d.Node, change)
+	d.Node, err = d.Client().Mark(ctx, d.Node, func(node *corev1.Node) {
+		if !d.isOverruled(node) {
+			change(node)
+		}
+	})
 	d.markedAt = d.now()
 	return err
 }

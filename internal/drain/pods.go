@@ -38,6 +38,8 @@ func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
 	pods, err := d.cache.Pods(ctx, d.Job.Node)
 	if pass.Err = err; err == nil {
 		d.movePods(ctx, pods, pass)
+	} else {
+		d.declare(ctx)
 	}
 	// A machine may go because its node is empty, so a watch's word is not taken for that.
 	if pass.isEmpty() && !slices.ContainsFunc(pass.Daemons, Status.Holds) {
@@ -47,9 +49,19 @@ func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
 		return false
 	}
 	d.tellKeptPods(ctx, pass.Pods)
-	d.Job.GraceEnds = graceEnds(d.Job, *pass)
+	d.Job.GraceEnds, d.Job.Forced = graceEnds(d.Job, *pass), d.firstForced(pass.Pods)
 	d.Job.Emptied = since(d.Job.Emptied, pass.isEmpty(), pass.Began)
 	return !slices.ContainsFunc(pass.Pods, Status.Serves)
+}
+
+func (d *Drain) firstForced(pods []Status) time.Time {
+	order, first := plan.Order{Notices: d.Notices}, d.Notices.Deadline()
+	for _, pod := range pods {
+		if at := order.ForcedAt(pod.Pod); pod.Serves() && at.Before(first) {
+			first = at
+		}
+	}
+	return first
 }
 
 // since is when a condition began to hold, or zero if it does not hold now.
@@ -100,6 +112,8 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 		take(read(), func(step plan.Step) bool { return step.Verb == plan.Release && goesFirst(step.Pod) })
 	}
 	d.letOthersGo()
+	d.declare(ctx)
+	d.awaitOtherBatches(ctx)
 	defer d.batch.admit(ctx, len(pods))()
 	take(read(), func(plan.Step) bool { return true })
 
@@ -111,10 +125,6 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 			pass.Pods = append(pass.Pods, a.status)
 		}
 	}
-}
-
-func goesFirst(pod *corev1.Pod) bool {
-	return plan.IsCritical(pod) && plan.IsControlledBy(pod, "ReplicaSet") && (plan.Policy{}).Moves(pod)
 }
 
 func (d *Drain) forPlanner() plan.Order {

@@ -4,6 +4,8 @@ package job
 type Queued[J any] interface {
 	// Subject is the instance that it is about.
 	Subject() string
+	// MessageGroup is the same for jobs that a FIFO queue must not hand to two invocations at once.
+	MessageGroup() string
 	// Merge joins two jobs of one instance.
 	Merge(J) J
 	// Encode writes a message body.

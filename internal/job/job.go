@@ -71,8 +71,9 @@ type Job struct {
 	// the instance says so.
 	Needs  *reserve.Room `json:"needs,omitempty"`
 	Tagged bool          `json:"tagged,omitempty"`
-	// Yields counts the invocations in a row that it has left to others, because the API server was swamped.
-	Yields int `json:"yields,omitempty"`
+	// Forced is when the first pod that still serves is stopped regardless, or the deadline if none does.
+	// It is zero until the pods have been seen, and if the machine may stay.
+	Forced time.Time `json:"forced,omitzero"`
 	// Missed is whether it has been counted as having missed its deadline.
 	Missed bool `json:"missed,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
@@ -124,10 +125,10 @@ func (j Job) GroupName() string {
 }
 
 // HeldUntil is how long the job alone keeps its node closed.
-// A planned one can be called off, but not during an invocation.
+// A planned one can be called off, but not between two reviews.
 func (j Job) HeldUntil(now time.Time) time.Time {
 	if j.Planned {
-		return now.Add(topology.Drain().Timeout)
+		return now.Add(2 * topology.ReviewInterval)
 	}
 	return j.Began.Add(topology.NoticeHold)
 }
@@ -172,7 +173,7 @@ func (j Job) Merge(other Job) Job {
 	a.Reclaim, a.HookClock = deadline.Earlier(a.Reclaim, b.Reclaim), a.HookClock.merge(b.HookClock)
 	a.Unreachable, a.NodeMissing = later(a.Unreachable, b.Unreachable), later(a.NodeMissing, b.NodeMissing)
 	a.DaemonsStopped = earlier(a.DaemonsStopped, b.DaemonsStopped)
-	a.Surged, a.Yields = a.Surged || b.Surged, max(a.Yields, b.Yields)
+	a.Surged, a.Forced = a.Surged || b.Surged, earlier(a.Forced, b.Forced)
 	if b.Deadline.Before(a.Deadline) && a.Planned == b.Planned {
 		a.Deadline = b.Deadline
 	}

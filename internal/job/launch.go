@@ -51,6 +51,9 @@ func NewLaunch(instance string, hook Hook, sent time.Time, readyTimeout time.Dur
 // Subject implements Queued.
 func (l Launch) Subject() string { return l.Instance }
 
+// MessageGroup implements Queued.
+func (l Launch) MessageGroup() string { return l.Instance }
+
 // Merge implements Queued. Of two launches, into a warm pool and out again, only the later can still wait.
 func (l Launch) Merge(other Launch) Launch {
 	if other.Sent.After(l.Sent) || other.Sent.Equal(l.Sent) && l.IntoPool {

@@ -12,15 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // AllNodes is the selector that leaves none out.
 const AllNodes = ""
-
-// DrainingNodes selects those whose drain has begun.
-var DrainingNodes = metav1.ListOptions{LabelSelector: mark.Leaving + "=" + string(mark.Draining)}
 
 // NodeMetadata reads nodes without their bulk.
 func (c *Client) NodeMetadata() metadata.ResourceInterface {

@@ -90,7 +90,7 @@ func (p planner) siblingsOf(pod *corev1.Pod) []*corev1.Pod {
 
 // goesLast keeps a critical pod for half of its time at most, so that its siblings can still go one by one.
 func (p planner) goesLast(pod *corev1.Pod) bool {
-	return IsCritical(pod) && (!p.machineGoes() || p.now.Sub(p.Began) < p.forcedAt(pod).Sub(p.now))
+	return IsCritical(pod) && (!p.machineGoes() || p.now.Sub(p.Began) < p.ForcedAt(pod).Sub(p.now))
 }
 
 // StopsWithMachine is whether a DaemonSet's pod gets a shutdown. One that tolerates the taint would come straight back.

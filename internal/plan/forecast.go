@@ -74,7 +74,7 @@ func (p planner) foresee(first Step, obstacle obstacle) Decision {
 	pod, decision := first.Pod, p.decide(first.Pod)
 	var whenForced string
 	if p.machineGoes() {
-		whenForced = "; it is stopped by " + p.forcedAt(pod).UTC().Format(time.RFC3339) + " regardless"
+		whenForced = "; it is stopped by " + p.ForcedAt(pod).UTC().Format(time.RFC3339) + " regardless"
 	}
 	switch {
 	case p.machineGoes() && !p.Dead && isActive(pod) && StopsWithMachine(pod, p.now):

@@ -81,19 +81,20 @@ func NewNamespace(objects Objects) *Namespace {
 
 func (n *Namespace) workloadOf(pod *corev1.Pod) *workloadPods { return n.workloads[pod.UID] }
 
-// IsConfined is whether every selector fits that picks the pods on which another's step depends.
-// That of a workload which was not read is nil.
-func (n *Namespace) IsConfined(fits func(*metav1.LabelSelector) bool) bool {
+// EachSelector visits those that pick the pods on which a pod's step depends. That of a workload which was not read
+// is nil. The pods of a Job or a DaemonSet need none, since whatever picks one of them picks its siblings.
+func (n *Namespace) EachSelector(visit func(*corev1.Pod, *metav1.LabelSelector)) {
 	for _, pod := range n.pods {
-		selectors := append(placementSelectors(pod), n.workloadOf(pod).Spec().Selector)
-		for _, b := range n.covering(pod) {
-			selectors = append(selectors, b.Spec.Selector)
+		if w := n.workloadOf(pod); IsReleased(pod) || !slices.Contains([]string{"Pod", "Job", "DaemonSet"}, w.kind()) {
+			visit(pod, w.Spec().Selector)
 		}
-		if slices.ContainsFunc(selectors, func(selector *metav1.LabelSelector) bool { return !fits(selector) }) {
-			return false
+		for _, selector := range placementSelectors(pod) {
+			visit(pod, selector)
+		}
+		for _, b := range n.covering(pod) {
+			visit(pod, b.Spec.Selector)
 		}
 	}
-	return true
 }
 
 // controllers has the workloads by the UIDs of their controllers, and the ReplicaSets that a pod can be released from.

@@ -112,8 +112,8 @@ func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
 
 func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
 
-// forcedAt is when a pod is stopped whatever holds it. It is zero if the machine stays.
-func (o Order) forcedAt(pod *corev1.Pod) time.Time {
+// ForcedAt is when a pod is stopped whatever holds it. It is zero if the machine stays.
+func (o Order) ForcedAt(pod *corev1.Pod) time.Time {
 	return o.Notices.ForcedAt(gracePeriodOf(pod) + stopSlack + passSlack)
 }
 
@@ -128,5 +128,5 @@ func (p planner) stopsBy(pod *corev1.Pod) time.Time {
 }
 
 func (p planner) timeIsUp(pod *corev1.Pod) bool {
-	return p.machineGoes() && (p.Dead || !p.now.Before(p.forcedAt(pod)))
+	return p.machineGoes() && (p.Dead || !p.now.Before(p.ForcedAt(pod)))
 }

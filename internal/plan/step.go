@@ -174,7 +174,7 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 // nextForBlocked keeps a pod that asks to wait, or that can never be evicted. It is replaced before it is forced.
 func (p planner) nextForBlocked(pod *corev1.Pod, decision Decision) Step {
 	switch {
-	case p.machineGoes() && p.canSurge(pod) && p.forcedAt(pod).Sub(p.now) <= p.SurgeTimeout:
+	case p.machineGoes() && p.canSurge(pod) && p.ForcedAt(pod).Sub(p.now) <= p.SurgeTimeout:
 		return p.release(pod, decision.Reason+", but the machine goes regardless")
 	case decision.Action == ToBlock && !p.machineGoes() && !p.pdbMayRecover(pod):
 		return do(Unmovable, decision.Reason)

@@ -59,7 +59,7 @@ func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
 func (p planner) turnsCannotFit(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
 	turns := 1 + (count(w.owned, p.isMoving)+w.Strategy().MaxSurge-1)/w.Strategy().MaxSurge
-	return p.machineGoes() && p.turnLength(w) >= p.forcedAt(pod).Sub(p.now)/time.Duration(turns)
+	return p.machineGoes() && p.turnLength(w) >= p.ForcedAt(pod).Sub(p.now)/time.Duration(turns)
 }
 
 // turnLength goes by the quickest start among the workload's pods, or by a turn under way that has taken longer.

@@ -32,9 +32,10 @@ type Report struct {
 	Request
 	// Config is the text of the deployed lifeboat.yaml.
 	Config []byte `json:"config"`
-	// These are URLs.
+	// These are URLs. A stack from before the normal lane has no NormalQueue.
 	EventsQueue string    `json:"eventsQueue"`
 	DrainQueue  string    `json:"drainQueue"`
+	NormalQueue string    `json:"normalQueue,omitempty"`
 	LaunchQueue string    `json:"launchQueue"`
 	Clusters    []Cluster `json:"clusters"`
 }

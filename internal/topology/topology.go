@@ -32,6 +32,7 @@ const (
 	// These hold the queues' URLs.
 	EventsQueueVariable = "LIFEBOAT_EVENTS_QUEUE_URL"
 	DrainQueueVariable  = "LIFEBOAT_DRAIN_QUEUE_URL"
+	NormalQueueVariable = "LIFEBOAT_NORMAL_QUEUE_URL"
 	LaunchQueueVariable = "LIFEBOAT_LAUNCH_QUEUE_URL"
 	// The stack declares these two, empty, since SAM passes on only the variables that a template has.
 	DryRunVariable   = "LIFEBOAT_DRY_RUN"
@@ -39,8 +40,8 @@ const (
 )
 
 const (
-	// DrainInvocation is how long one invocation works on a drain job before it queues a successor.
-	DrainInvocation = 10 * time.Second
+	// ReviewInterval is how often a drain asks AWS whether it has been paused or called off.
+	ReviewInterval = 10 * time.Second
 	// LaunchHookTimeout is short, since it is what a launch loses if lifeboat is down. It outlasts one crash.
 	LaunchHookTimeout = time.Minute
 	// NoticeHold is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
@@ -48,40 +49,3 @@ const (
 	// SweepInterval is longer than a sweep can run, so that two do not overlap.
 	SweepInterval = time.Minute
 )
-
-// A Stage is a function, and the queue that it consumes, if any.
-type Stage struct {
-	// Function is the main's folder under functions/.
-	Function string
-	// Timeout is short, because a crash hides its messages for Visibility, and spot gives only 120 s.
-	Timeout    time.Duration
-	Visibility time.Duration
-	FIFO       bool
-	BatchSize  int
-	// MaxReceives is how often a message is tried before it is dead-lettered.
-	MaxReceives int
-}
-
-// Dispatch turns notices into jobs. Its retries span minutes, to outlast AWS's throttling.
-func Dispatch() Stage {
-	return Stage{
-		Function: "dispatch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 10,
-	}
-}
-
-// Drain works on jobs. It gives up sooner, since a failing job blocks its instance's later ones.
-func Drain() Stage {
-	return Stage{
-		Function: "drain", Timeout: 20 * time.Second, Visibility: 25 * time.Second, FIFO: true, BatchSize: 10, MaxReceives: 5,
-	}
-}
-
-// Launch works on launching instances.
-func Launch() Stage {
-	return Stage{
-		Function: "launch", Timeout: 20 * time.Second, Visibility: 25 * time.Second, BatchSize: 10, MaxReceives: 5,
-	}
-}
-
-// Sweep runs on a schedule.
-func Sweep() Stage { return Stage{Function: "sweep", Timeout: 50 * time.Second} }

@@ -30,7 +30,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
-	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // launchLinger covers the time that most instances take to register.
@@ -44,8 +43,11 @@ type Options struct {
 	// ConfigFile is the path of lifeboat.yaml. Replay works without one.
 	ConfigFile string
 	AWS        aws.Config
-	// DrainQueueURL is not used by Replay.
+	// DrainQueueURL takes the urgent drains, and all others too unless NormalQueueURL is set. Replay uses neither.
 	DrainQueueURL string
+	// NormalQueueURL is a second FIFO queue of the same account. Drain works on a batch from it for a minute, so
+	// its function needs a timeout of 70 s.
+	NormalQueueURL string
 	// LaunchQueueURL is needed only where groups have the launch hook. Replay does not use it.
 	LaunchQueueURL string
 	// Log defaults to slog's default logger.
@@ -74,6 +76,8 @@ type wiring struct {
 	account string
 	locate  kube.Locator
 	jobs    queue.Sender[job.Job]
+	// normalQueue is the name of the normal lane's queue, if there is one.
+	normalQueue string
 	// launches takes a launch's first pass, and relaunches its successors.
 	launches, relaunches queue.Sender[job.Launch]
 	linger               time.Duration
@@ -90,14 +94,21 @@ func New(options Options) (*App, error) {
 	}
 	options.AWS = forFunctions(options.AWS)
 	client := sqs.NewFromConfig(options.AWS)
-	return &App{wire(options, settings, wiring{
+	w := wiring{
 		account:    accountInURL.FindString(path.Dir(options.DrainQueueURL)),
 		locate:     kube.Deployed(options.AWS, settings),
-		jobs:       queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: topology.Drain().FIFO},
+		jobs:       queue.SQS[job.Job]{Client: client, URL: options.DrainQueueURL, FIFO: true},
 		launches:   queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL},
 		relaunches: queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL, Delay: launch.Rest},
 		linger:     launchLinger,
-	})}, nil
+	}
+	// SAM makes up a URL for a queue that it is not told of.
+	normal := options.NormalQueueURL
+	if normal != "" && normal != options.DrainQueueURL && path.Dir(normal) == path.Dir(options.DrainQueueURL) {
+		w.jobs = queue.Lanes{Urgent: w.jobs, Normal: queue.SQS[job.Job]{Client: client, URL: normal, FIFO: true}}
+		w.normalQueue = path.Base(normal)
+	}
+	return &App{wire(options, settings, w)}, nil
 }
 
 func wire(options Options, settings config.Config, w wiring) *handlers {
@@ -108,6 +119,7 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		return probe.Report{
 			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
 			EventsQueue: options.EventsQueueURL, DrainQueue: options.DrainQueueURL, LaunchQueue: options.LaunchQueueURL,
+			NormalQueue: options.NormalQueueURL,
 			// A pool of its own finds a cluster that can no longer be located.
 			Clusters: probe.Clusters(ctx, kube.NewPool(w.locate), settings, probe.Everything),
 		}
@@ -122,7 +134,8 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		Launches: w.launches, Metrics: meter, Log: log,
 	}).Handle
 	h.drain = (&drain.Handler{
-		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log,
+		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, NormalQueue: w.normalQueue,
+		Metrics: meter, Log: log,
 	}).Handle
 	h.launch = (&launch.Handler{
 		Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log,
@@ -138,7 +151,7 @@ func (a *App) Dispatch(ctx context.Context, event events.SQSEvent) (events.SQSEv
 	return a.dispatch(ctx, event), nil
 }
 
-// Drain handles a batch from the drain queue. The response lists the messages that failed.
+// Drain handles a batch from either queue of drains. The response lists the messages that failed.
 func (a *App) Drain(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	return a.drain(ctx, event), nil
 }

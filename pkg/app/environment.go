@@ -26,6 +26,7 @@ func FromEnvironment(ctx context.Context) (*App, error) {
 		ConfigFile: topology.ConfigFile, DryRun: dryRun, Log: log, Metrics: os.Stdout,
 		EventsQueueURL: os.Getenv(topology.EventsQueueVariable),
 		DrainQueueURL:  os.Getenv(topology.DrainQueueVariable),
+		NormalQueueURL: os.Getenv(topology.NormalQueueVariable),
 		LaunchQueueURL: os.Getenv(topology.LaunchQueueVariable),
 	}
 	if options.DrainQueueURL == "" && !dryRun {

@@ -34,10 +34,13 @@ var (
 		drain: func(ctx context.Context, t *trial) error { return t.forEach(ctx, t.nodes(), -1, "cordon") },
 	}
 
+	script = contender{name: "a bare script", user: lab.Kubectl, drain: runScript}
+
 	command     = lifeboatDrain()
 	oneWorker   = lifeboatDrain("--workers=1")
 	fiveWorkers = lifeboatDrain("--workers=5")
 	onHooks     = functions("lifeboat's functions", func(t *trial) { t.Cloud.ScaleIn(t.leaving...) })
+	onOneSpot   = functions("lifeboat's functions, on one spot notice", func(*trial) {})
 	onSpot      = functions("lifeboat's functions, on spot notices", func(t *trial) {
 		for _, instance := range t.leaving {
 			t.Cloud.Interrupt(instance, 2*time.Minute)

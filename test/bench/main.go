@@ -96,6 +96,7 @@ func (r results) play(ctx context.Context, row row, runs int) error {
 			fmt.Fprintf(os.Stderr,
 				"%s, %s: cordoned in %.1f s, moved in %.1f s, %.0f outages, %.1f requests a pod, %.1f MB read, %.0f MB held\n",
 				k.work, k.contender, o.cordonSeconds, o.seconds, o.outages, o.requests, o.read, o.memory)
+			fmt.Fprintf(os.Stderr, "  processor seconds: %+v\n  requests: %v\n", o.processor, o.kinds)
 		}
 	}
 	return nil

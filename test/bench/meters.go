@@ -86,12 +86,8 @@ func largest(pid string, programs []string) (most float64) {
 	if pid != "self" && name != "aws-lambda-rie" {
 		return 0
 	}
-	threads, _ := filepath.Glob(filepath.Join("/proc", pid, "task", "*", "children"))
-	for _, thread := range threads {
-		children, _ := os.ReadFile(thread)
-		for child := range strings.FieldsSeq(string(children)) {
-			most = max(most, largest(child, programs))
-		}
+	for _, child := range childrenOf(pid) {
+		most = max(most, largest(child, programs))
 	}
 	return most
 }

@@ -44,8 +44,8 @@ func (r results) report(out io.Writer, chosen []row) (missed int, _ error) {
 			fmt.Fprintf(&text, "| `%s` | %s | %.3g | %s | %s |\n", row.name, v.what, v.value, target, result)
 		}
 	}
-	text.WriteString("\n| Work | Contender | Runs | Seconds (spread) | Outages | Requests per pod | MB read | Peak " +
-		"MB |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	text.WriteString("\n| Work | Contender | Runs | Seconds (spread) | Outages | Requests (writes) per pod | " +
+		"MB read | Peak MB | Processor seconds: contender, control plane, lab |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n")
 	shown := map[key]bool{}
 	for _, row := range chosen {
 		for _, h := range row.heats {
@@ -69,9 +69,12 @@ func (r results) line(h heat) string {
 	if len(times) > 1 {
 		spread = fmt.Sprintf(" (%.1f–%.1f)", times[0], times[len(times)-1])
 	}
-	return fmt.Sprintf("| %s | %s | %d | %.1f%s | %.0f | %.1f | %.1f | %.0f |\n",
+	return fmt.Sprintf("| %s | %s | %d | %.1f%s | %.0f | %.1f (%.1f) | %.1f | %.0f | %.1f, %.1f, %.1f |\n",
 		h.work.name, h.name, len(times), median(clock), spread, median(outages),
-		median(requests), median(read), median(memory))
+		median(requests), median(func(o outcome) float64 { return o.writes }), median(read), median(memory),
+		median(func(o outcome) float64 { return o.processor.contender }),
+		median(func(o outcome) float64 { return o.processor.controlPlane }),
+		median(func(o outcome) float64 { return o.processor.lab }))
 }
 
 // chart draws the fleet's medians as bars.

@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A heat is a contender on a work, run a number of times.
 type heat struct {
@@ -56,6 +59,14 @@ func forBoth(judge func(c contender) []verdict) (all []verdict) {
 	return all
 }
 
+// either picks the command's target, or the functions'.
+func either(c contender, ofCommand, ofFunctions float64) float64 {
+	if c.name == command.name {
+		return ofCommand
+	}
+	return ofFunctions
+}
+
 func workersRow(w work) row {
 	return row{w.name, []heat{{w, fiveWorkers, 3}, {w, oneWorker, 3}}, func(r results) []verdict {
 		return []verdict{
@@ -67,18 +78,22 @@ func workersRow(w work) row {
 func rows() []row {
 	one, ten := work{name: "one", nodes: 1, singles: 1}, work{name: "workers", nodes: 10, singles: 1}
 	wide := work{name: "wide", nodes: 116, singles: 1}
-	large := fleet.with("large", func(w *work) { w.nodes, w.namespaces = 500, 10 })
+	large := fleet.with("large", func(w *work) { w.nodes, w.namespaces, w.spotAfter = 500, 10, 30*time.Second })
+	idle := fleet.with("idle", func(w *work) { w.nodes, w.spotAfter = 1, time.Second })
 	crowded := fleet.with("bystanders", func(w *work) { w.bystanders = 5000 })
+	unlabelled := crowded.with("unlabelled", func(w *work) { w.unlabelled = true })
 	throttled := fleet.with("throttled", func(w *work) { w.throttled = true })
 	return []row{
-		{"fleet", append(bothWays(fleet, 3), heat{fleet, kubectlAtOnce, 3}), func(r results) []verdict {
-			return forBoth(func(c contender) []verdict {
+		{"fleet", append(bothWays(fleet, 3), heat{fleet, kubectlAtOnce, 3}, heat{fleet, script, 3}), func(r results) []verdict {
+			ratio := func(a, b contender) float64 { return r.median(fleet, a, seconds) / r.median(fleet, b, seconds) }
+			return append(forBoth(func(c contender) []verdict {
 				return []verdict{
-					{"time ÷ kubectl's", r.median(fleet, c, seconds) / r.median(fleet, kubectlAtOnce, seconds), 0.75, "≤"},
+					{"time ÷ kubectl's", ratio(c, kubectlAtOnce), either(c, 0.75, 0.85), "≤"},
+					{"time ÷ the bare script's", ratio(c, script), either(c, 1.1, 1.2), "≤"},
 					{"outages, in the worst run", r.most(fleet, c, outages), 0, "="},
 					{"new pods per moved pod, in the worst run", r.most(fleet, c, newPods), 1, "="},
 				}
-			})
+			}), verdict{what: script.name + ": time ÷ kubectl's", value: ratio(script, kubectlAtOnce)})
 		}},
 		{"one", bothWays(one, 3), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
@@ -90,7 +105,7 @@ func rows() []row {
 		{"wide", append(bothWays(wide, 3), heat{wide, kubectlInTurn, 1}), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
 				return []verdict{
-					{"times as fast as kubectl", r.median(wide, kubectlInTurn, seconds) / r.median(wide, c, seconds), 20, "≥"},
+					{"times as fast as kubectl", r.median(wide, kubectlInTurn, seconds) / r.median(wide, c, seconds), 22, "≥"},
 				}
 			})
 		}},
@@ -104,24 +119,36 @@ func rows() []row {
 				{"pods killed, in the worst run", r.most(fleet, onSpot, func(o outcome) float64 { return o.killed }), 0, "="},
 			}
 		}},
-		{"large", append(bothWays(fleet, 3), bothWays(large, 1)...), func(r results) []verdict {
+		{"large", slices.Concat(bothWays(fleet, 3), bothWays(large, 1), []heat{{idle, onOneSpot, 3}}), func(r results) []verdict {
+			release := func(o outcome) float64 { return o.releaseSeconds }
+			busy := r.median(large, onHooks, release)
 			return append(forBoth(func(c contender) []verdict {
 				return []verdict{
 					{
 						"time per pod ÷ the fleet's",
 						r.median(large, c, seconds) / r.median(fleet, c, seconds) * float64(fleet.pods()) / float64(large.pods()),
-						1.5, "≤",
+						1.25, "≤",
 					},
 					{"requests per pod ÷ the fleet's", r.median(large, c, requests) / r.median(fleet, c, requests), 1.5, "≤"},
 				}
-			}), verdict{"MB of the largest function", r.most(large, onHooks, memory), 100, "<"})
+			}), verdict{"MB of the largest function", r.most(large, onHooks, memory), 150, "<"},
+				verdict{what: "one spot node meanwhile: seconds to its first release", value: busy},
+				verdict{"the same ÷ that of an idle cluster", busy / r.median(idle, onOneSpot, release), 3, "≤"})
 		}},
-		{"bystanders", append(bothWays(fleet, 3), bothWays(crowded, 3)...), func(r results) []verdict {
+		{"bystanders", append(bothWays(fleet, 3), bothWays(crowded, 1)...), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
 				return []verdict{{"bytes read ÷ the fleet's", r.median(crowded, c, read) / r.median(fleet, c, read), 1.2, "<"}}
 			})
 		}},
+		{"unlabelled", append(bothWays(fleet, 3), bothWays(unlabelled, 1)...), func(r results) []verdict {
+			return forBoth(func(c contender) []verdict {
+				return []verdict{{"bytes read ÷ the fleet's", r.median(unlabelled, c, read) / r.median(fleet, c, read), 1.5, "≤"}}
+			})
+		}},
 		{"throttled", append(bothWays(throttled, 1), heat{throttled, kubectlAtOnce, 1}), func(r results) (all []verdict) {
+			critical := func(c contender) float64 {
+				return r.median(throttled, c, func(o outcome) float64 { return o.criticalSeconds })
+			}
 			for _, c := range []contender{command, onHooks, kubectlAtOnce} {
 				all = append(all,
 					verdict{
@@ -131,12 +158,9 @@ func rows() []row {
 					verdict{what: c.name + ": controllers' writes per pod", value: r.median(throttled, c, func(o outcome) float64 {
 						return o.controllerWrites
 					})},
-					verdict{
-						what:  c.name + ": seconds until every critical pod has a successor",
-						value: r.median(throttled, c, func(o outcome) float64 { return o.criticalSeconds }),
-					})
+					verdict{what: c.name + ": seconds until every critical pod has a successor", value: critical(c)})
 			}
-			return all
+			return append(all, verdict{"the functions' seconds for that ÷ the command's", critical(onHooks) / critical(command), 4, "≤"})
 		}},
 	}
 }

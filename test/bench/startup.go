@@ -27,7 +27,9 @@ func reportStartup(ctx context.Context) (err error) {
 	}
 	defer site.Close()
 	fmt.Print("\n| Function | MB | Start-up, ms (spread) |\n|---|--:|--:|\n")
-	for _, stage := range []topology.Stage{topology.Dispatch(), topology.Drain(), topology.Launch(), topology.Sweep()} {
+	for _, stage := range []topology.Stage{
+		topology.Dispatch(), topology.UrgentDrain(), topology.Launch(), topology.Sweep(),
+	} {
 		path, err := lab.Built(filepath.Join(".tools", "bin", stage.Function))
 		if err != nil {
 			return err

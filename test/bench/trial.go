@@ -23,6 +23,7 @@ const trialTimeout = 30 * time.Minute
 type trial struct {
 	*lab.Site
 	leaving    []string
+	spot       string
 	kubeconfig string
 }
 
@@ -31,11 +32,15 @@ type outcome struct {
 	seconds, cordonSeconds float64
 	outages, killed        float64
 	// These are for each pod that was to move.
-	newPods, requests, controllerWrites float64
+	newPods, requests, writes, controllerWrites float64
+	kinds                                       map[lab.Request]int
+	processor                                   processorTime
 	// These are in megabytes. memory is the peak of the largest process.
 	read, memory float64
 	// criticalSeconds is when the last critical pod's replacement was created.
 	criticalSeconds float64
+	// releaseSeconds is from the spot notice to the first release on its node.
+	releaseSeconds float64
 }
 
 func try(ctx context.Context, w work, c contender) (o outcome, err error) {
@@ -56,8 +61,14 @@ func try(ctx context.Context, w work, c contender) (o outcome, err error) {
 		return o, err
 	}
 	defer t.Close()
+	if t.spot, err = w.addSpotNode(ctx, t.Site); err != nil {
+		return o, err
+	}
 	if t.leaving, err = w.furnish(ctx, t.Site); err != nil {
 		return o, err
+	}
+	if c.name == onOneSpot.name {
+		t.leaving = []string{t.spot}
 	}
 	wire, err := t.connect(ctx, w.latency, c.user)
 	if err != nil {
@@ -67,9 +78,20 @@ func try(ctx context.Context, w work, c contender) (o outcome, err error) {
 	if o, err = t.measure(ctx, w, c); err != nil {
 		return o, err
 	}
-	requests, err := t.Requests(c.user)
-	o.requests, o.read = float64(requests)/float64(w.pods()), float64(wire.read.Load())/1e6
+	o.kinds, err = t.Requests(c.user)
+	o.requests, o.writes = perPod(o.kinds, w)
+	o.read = float64(wire.read.Load()) / 1e6
 	return o, err
+}
+
+func perPod(kinds map[lab.Request]int, w work) (requests, writes float64) {
+	for kind, count := range kinds {
+		share := float64(count) / float64(w.pods())
+		if requests += share; kind.IsWrite() {
+			writes += share
+		}
+	}
+	return requests, writes
 }
 
 // connect leads the contender to the API server through a relay that counts its bytes.
@@ -106,8 +128,15 @@ func (t *trial) measure(ctx context.Context, w work, c contender) (o outcome, er
 		return o, err
 	}
 	peak := watchMemory(c.programs)
-	began := time.Now()
+	began, usedBefore := time.Now(), processorUsed(c.programs)
 	racing, raceCtx := errgroup.WithContext(ctx)
+	if t.spot != "" && c.user == lab.Function {
+		racing.Go(func() (err error) {
+			lab.Sleep(raceCtx, w.spotAfter)
+			o.releaseSeconds, err = t.timeSpotRelease(raceCtx)
+			return err
+		})
+	}
 	racing.Go(func() error {
 		err := t.awaitCordons(raceCtx)
 		o.cordonSeconds = time.Since(began).Seconds()
@@ -122,13 +151,16 @@ func (t *trial) measure(ctx context.Context, w work, c contender) (o outcome, er
 	})
 	racing.Go(func() error { return c.drain(ctx, t) })
 	err = racing.Wait()
+	o.processor = processorUsed(c.programs).since(usedBefore)
 	if o.memory = peak(); err != nil {
 		return o, err
 	}
 	report, reportErr := watcher.Report(ctx)
 	writes, writesErr := t.Requests(lab.Controllers)
 	o.tally(report, w, began)
-	o.controllerWrites = float64(writes-writesBefore) / float64(w.pods())
+	_, before := perPod(writesBefore, w)
+	_, after := perPod(writes, w)
+	o.controllerWrites = after - before
 	return o, errors.Join(reportErr, writesErr)
 }
 
@@ -141,6 +173,22 @@ func (o *outcome) tally(report witness.Report, w work, began time.Time) {
 			break
 		}
 	}
+}
+
+func (t *trial) timeSpotRelease(ctx context.Context) (seconds float64, _ error) {
+	pods, err := t.Client.CoreV1().Pods(spotNamespace).Watch(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, err
+	}
+	defer pods.Stop()
+	noticed := time.Now()
+	t.Cloud.Interrupt(t.spot, 2*time.Minute)
+	for event := range pods.ResultChan() {
+		if pod, ok := event.Object.(metav1.Object); ok && pod.GetAnnotations()["lifeboat/released"] != "" {
+			return time.Since(noticed).Seconds(), nil
+		}
+	}
+	return 0, errors.New("no pod of the spot node was seen to be released")
 }
 
 // awaitCordons watches again if a busy API server ends the watch.

@@ -20,6 +20,8 @@ import (
 // floor is the time for one pod to start, and one to stop.
 const floor = 4 * time.Second
 
+const spotNamespace = "spot"
+
 // Work is a cluster to drain. It has as many spare nodes as leaving ones.
 type work struct {
 	name  string
@@ -30,7 +32,12 @@ type work struct {
 	singles, triples int
 	// bystanders are pods of other namespaces, on the spare nodes.
 	bystanders int
-	latency    time.Duration
+	// unlabelled puts them in the workloads' namespace instead. No pod then has an "app" label, and every other
+	// Deployment has no label of its own.
+	unlabelled bool
+	// spotAfter, if set, adds one more node, which the functions hear is reclaimed so long after the start.
+	spotAfter time.Duration
+	latency   time.Duration
 	// throttled holds the controller manager to its default rate, and makes one pod in fifty critical.
 	throttled bool
 }
@@ -61,7 +68,26 @@ func (w work) workloads(namespace string, nodes int) (all []lab.Workload) {
 		budgets := []*policyv1.PodDisruptionBudgetSpec{nil, {MaxUnavailable: new(intstr.FromInt32(1))}}
 		all = append(all, lab.Workload{Name: fmt.Sprint(namespace, "-triple-", i), Replicas: 3, Budget: budgets[i%2]})
 	}
+	for i := 0; w.unlabelled && i < len(all); i++ {
+		all[i].Labels, all[i].Unlabelled = ownLabels(all[i].Name), i%2 == 0
+	}
 	return all
+}
+
+func ownLabels(service string) map[string]string {
+	return map[string]string{"env": "production", "service": service, "team": "shop"}
+}
+
+// addSpotNode comes first, so that its pods have no other node to start on.
+func (w work) addSpotNode(ctx context.Context, site *lab.Site) (instance string, _ error) {
+	if w.spotAfter == 0 {
+		return "", nil
+	}
+	added, err := site.Launch(ctx, site.Name, 1)
+	if err = errors.Join(err, addNamespace(ctx, site, spotNamespace)); err != nil {
+		return "", err
+	}
+	return added[0], site.DeployIn(ctx, spotNamespace, fleet.workloads(spotNamespace, 1)...)
 }
 
 // furnish returns the leaving instances.
@@ -88,7 +114,7 @@ func (w work) furnish(ctx context.Context, site *lab.Site) (leaving []string, _ 
 	return leaving, err
 }
 
-// watched leaves out the bystanders, which belong to no workload.
+// watched leaves out the namespaces of bystanders, which belong to no workload.
 func (w work) watched() string {
 	if w.namespaces > 1 {
 		return metav1.NamespaceAll
@@ -109,9 +135,13 @@ func (w work) addBystanders(ctx context.Context, site *lab.Site, spares []string
 		creating.Go(func() error {
 			name := fmt.Sprint("bystanders-", n)
 			err := addNamespace(ctx, site, name)
+			namespace, labels := name, map[string]string(nil)
+			if w.unlabelled {
+				namespace, labels = w.watched(), ownLabels(name)
+			}
 			for i := 0; err == nil && i < w.bystanders/namespaces; i++ {
-				_, err = site.Client.CoreV1().Pods(name).Create(ctx, &corev1.Pod{
-					ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", i)},
+				_, err = site.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
+					ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name, "-", i), Labels: labels},
 					Spec: corev1.PodSpec{
 						NodeName: lab.NodeName(spares[i%len(spares)]), Containers: []corev1.Container{{Name: "app", Image: "app"}},
 					},

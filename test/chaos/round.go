@@ -93,7 +93,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	result := Result{
 		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took,
 	}
-	for _, queue := range []lab.Queue{r.Events, r.Jobs} {
+	for _, queue := range r.Queues() {
 		result.DeadLetters += len(r.Cloud.Queue(queue.DeadLetters).Bodies)
 	}
 	return result, err
@@ -166,7 +166,7 @@ func (r *round) reclaimEmpty(ctx context.Context) error {
 func (r *round) settle(ctx context.Context) error {
 	for limit := time.Now().Add(time.Minute); time.Now().Before(limit) && lab.Sleep(ctx, time.Second); {
 		waiting := 0
-		for _, queue := range []lab.Queue{r.Events, r.Jobs} {
+		for _, queue := range r.Queues() {
 			waiting += len(r.Cloud.Queue(queue.URL).Bodies)
 			r.Cloud.Forgive(queue.URL)
 		}

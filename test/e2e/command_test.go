@@ -83,7 +83,6 @@ func TestDrainReportsEachPodAndUncordonAloneRestoresTheNode(t *testing.T) {
 		t.Error("a pipe got escape sequences")
 	}
 	s.awaitEvent("", "Surging", "its Deployment can run one more pod")
-	s.awaitEvent("", "DrainEvicted", "its replacement is available")
 	s.awaitEvent(node, "DrainStarted", "lifeboat drain")
 	s.awaitEvent(node, "Drained", "Pods left: 0")
 

@@ -22,13 +22,13 @@ func TestDrainOutlastsItsInvocationsAndTheHeartbeatTimeout(t *testing.T) {
 
 	s.Cloud.ScaleIn(leaving...)
 	s.startFunctions()
-	time.Sleep(timeout + topology.DrainInvocation/2)
+	time.Sleep(timeout + topology.UrgentDrain().Work/2)
 	s.launch(s.Name, 1)
 
 	s.awaitRetired(leaving...)
 	s.expectNoDip()
 	s.awaitIdle()
-	if invocations := s.Cloud.Queue(s.Jobs.URL).Accepted; invocations < 4 {
+	if invocations := s.jobsQueued(); invocations < 4 {
 		t.Errorf("the drain took %d invocations, want 4 or more", invocations)
 	}
 	instance := s.Cloud.Instance(leaving[0])
@@ -42,7 +42,7 @@ func TestDrainOutlastsItsInvocationsAndTheHeartbeatTimeout(t *testing.T) {
 
 func TestActionWaitsForAPodThatIsStillStopping(t *testing.T) {
 	s := newScene(t, lab.Settings{})
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Shutdown: topology.DrainInvocation + 5*time.Second})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web", Shutdown: topology.UrgentDrain().Work + 5*time.Second})
 
 	s.scaleIn(leaving...)
 

@@ -21,7 +21,7 @@ func TestHooksNoticeThatAWSCannotConfirmDrainsNothing(t *testing.T) {
 	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(),
 		s.restamped("terminate-hook.json", healthy, time.Now()))
 
-	if queued := s.Cloud.Queue(s.Jobs.URL).Accepted; err != nil || len(response.BatchItemFailures) != 1 || queued > 0 {
+	if queued := s.jobsQueued(); err != nil || len(response.BatchItemFailures) != 1 || queued > 0 {
 		t.Errorf("got %+v, %v and %d jobs; want the message to come again", response, err, queued)
 	}
 	s.expectUntouched(healthy)
@@ -83,7 +83,7 @@ func TestEditedOrNewerJobTouchesNothing(t *testing.T) {
 		{stranger, hook(topology.TerminateHook, justHeard), "it is in no configured group"},
 	} {
 		before := strings.Count(s.log.String(), c.logged)
-		_, err := s.handlers(topology.Drain()).Drain(t.Context(), storedJob(c.instance, c.more))
+		_, err := s.handlers(topology.UrgentDrain()).Drain(t.Context(), storedJob(c.instance, c.more))
 		if err != nil || strings.Count(s.log.String(), c.logged) == before {
 			t.Errorf("%s: %v, and the log does not say %q", c.more, err, c.logged)
 		}

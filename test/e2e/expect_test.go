@@ -58,8 +58,10 @@ func (s *scene) expectGraceful() witness.Report {
 	if len(report.Killed) > 0 {
 		s.t.Errorf("pods were still running when their machine went: %v", report.Killed)
 	}
-	if dead := s.Cloud.Queue(s.Jobs.DeadLetters).Bodies; len(dead) > 0 {
-		s.t.Errorf("jobs were dead-lettered: %v", dead)
+	for _, lane := range []lab.Queue{s.Jobs, s.NormalJobs} {
+		if dead := s.Cloud.Queue(lane.DeadLetters).Bodies; len(dead) > 0 {
+			s.t.Errorf("jobs were dead-lettered: %v", dead)
+		}
 	}
 	return report
 }

@@ -216,9 +216,13 @@ func (s *scene) awaitLog(pattern string) {
 func (s *scene) awaitIdle() {
 	s.t.Helper()
 	s.await("the queues to be empty", func() bool {
-		return len(s.Cloud.Queue(s.Events.URL).Bodies)+
-			len(s.Cloud.Queue(s.Jobs.URL).Bodies)+len(s.Cloud.Queue(s.Launches.URL).Bodies) == 0
+		return !slices.ContainsFunc(s.Queues(), func(q lab.Queue) bool { return len(s.Cloud.Queue(q.URL).Bodies) > 0 })
 	})
+}
+
+// jobsQueued counts the drains that either lane has ever taken.
+func (s *scene) jobsQueued() int {
+	return s.Cloud.Queue(s.Jobs.URL).Accepted + s.Cloud.Queue(s.NormalJobs.URL).Accepted
 }
 
 func (s *scene) send(queue, body string) {

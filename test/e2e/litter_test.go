@@ -65,7 +65,7 @@ func TestSweepReopensANodeWhoseMachineDidNotGo(t *testing.T) {
 	_, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(),
 		s.restamped("spot-interruption.json", instance, time.Now()))
 	s.must(err)
-	_, err = s.handlers(topology.Drain()).Drain(t.Context(),
+	_, err = s.handlers(topology.UrgentDrain()).Drain(t.Context(),
 		events.SQSEvent{Records: []events.SQSMessage{{Body: s.Cloud.Queue(s.Jobs.URL).Bodies[0]}}})
 	s.must(err)
 

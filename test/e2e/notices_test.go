@@ -49,7 +49,7 @@ func TestNoticesThatAreNotOursWriteNothing(t *testing.T) {
 			s.awaitIdle()
 
 			s.expectUntouched(instance)
-			if jobs, dead := s.Cloud.Queue(s.Jobs.URL).Accepted, s.Cloud.Queue(s.Events.DeadLetters).Accepted; jobs+dead > 0 {
+			if jobs, dead := s.jobsQueued(), s.Cloud.Queue(s.Events.DeadLetters).Accepted; jobs+dead > 0 {
 				t.Errorf("%d jobs and %d dead letters, want none", jobs, dead)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
@@ -15,8 +16,8 @@ func (s *scene) isPaused(group string) bool {
 // awaitInvocations lets a drain go round, so that whatever it could wrongly do has had its chance.
 func (s *scene) awaitInvocations(count int) {
 	s.t.Helper()
-	before := s.Cloud.Queue(s.Jobs.URL).Accepted
-	s.await("more invocations", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted >= before+count })
+	before := s.jobsQueued()
+	s.await("more invocations", func() bool { return s.jobsQueued() >= before+count })
 }
 
 func TestPauseStopsADrainInMidMoveWhileHeartbeatsGoOn(t *testing.T) {
@@ -127,17 +128,17 @@ func TestPauseHoldsARollAtEachStep(t *testing.T) {
 		return len(running) == 2 && s.isOpen(running[1])
 	})
 	pauseAndSweep()
-	if s.Cloud.Queue(s.Jobs.URL).Accepted > 0 {
+	if s.jobsQueued() > 0 {
 		t.Error("a drain was started")
 	}
 
 	resumeAndSweep()
-	s.await("the drain's job", func() bool { return s.sweep() == nil && s.Cloud.Queue(s.Jobs.URL).Accepted > 0 })
+	s.await("the drain's job", func() bool { return s.sweep() == nil && s.jobsQueued() > 0 })
 	// With nothing left on the node, only the pause keeps the machine.
 	s.kubectl("delete", "deployment", "web0")
 	s.onAWS("pause", s.Name).expectExit(0)
 	s.startFunctions()
-	s.awaitInvocations(2)
+	time.Sleep(2 * topology.ReviewInterval)
 	if !s.Cloud.Instance(old).Terminated.IsZero() {
 		t.Fatal("it was terminated")
 	}

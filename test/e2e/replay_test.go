@@ -37,7 +37,7 @@ func TestReplayNeedsNoQueueOrConfiguration(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 
-	if s.Cloud.Instance(instance).Terminated.IsZero() || s.Cloud.Queue(s.Jobs.URL).Accepted > 0 {
+	if s.Cloud.Instance(instance).Terminated.IsZero() || s.jobsQueued() > 0 {
 		t.Error("replay ended before the drain had, or used the queue")
 	}
 	s.awaitRetired(instance)

@@ -130,7 +130,7 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 			}
 			s := newScene(t, lab.Settings{Cluster: "replaceOnRebalance: true"})
 			instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
-			dispatch, drain := s.emulate(topology.Dispatch()), s.emulate(topology.Drain())
+			dispatch, drain := s.emulate(topology.Dispatch()), s.emulate(topology.UrgentDrain())
 			hooked := strings.HasPrefix(file, "terminate-hook") || file == "drain-job.json"
 			if hooked {
 				s.Cloud.ScaleIn(instance)
@@ -141,6 +141,7 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 			} else {
 				dispatch(sample)
 			}
+			s.feed(drain, s.NormalJobs)
 			s.feed(drain, s.Jobs)
 
 			switch {

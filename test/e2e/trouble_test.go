@@ -68,7 +68,8 @@ func TestNodeThatRegistersAfterItsNoticeIsDrained(t *testing.T) {
 	s.Cloud.SetFailing("CompleteLifecycleAction", true)
 	s.Cloud.ScaleIn(instance)
 	s.startFunctions()
-	s.await("an invocation with no node", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted > 1 })
+	s.await("the job", func() bool { return s.jobsQueued() > 0 })
+	time.Sleep(topology.ReviewInterval)
 
 	s.must(s.Join(t.Context(), instance))
 
@@ -96,7 +97,7 @@ func TestPanicInOneJobLeavesTheRestOfItsBatchUnharmed(t *testing.T) {
 			}
 			s.log.trap.Store(nil)
 			s.Cloud.Reveal(s.Events.URL)
-			s.Cloud.Reveal(s.Jobs.URL)
+			s.Cloud.Reveal(s.NormalJobs.URL)
 			s.awaitRetired(both[0])
 			s.expectNoDip()
 		})
@@ -129,7 +130,7 @@ func TestFiftySpotNoticesAreCordonedByOneInvocation(t *testing.T) {
 	response, err := s.handlers(topology.Dispatch()).Dispatch(t.Context(), batch)
 
 	open := slices.DeleteFunc(instances, func(id string) bool { return s.node(id).Spec.Unschedulable })
-	queued := s.Cloud.Queue(s.Jobs.URL).Accepted
+	queued := s.jobsQueued()
 	if err != nil || len(response.BatchItemFailures)+len(open) > 0 || queued != 50 {
 		t.Errorf("%+v, %v: %d nodes are open, and %d jobs queued", response, err, len(open), queued)
 	}

@@ -134,7 +134,7 @@ func TestSpotDrainDoesNotWaitForTheDetach(t *testing.T) {
 	var released atomic.Bool
 	s.Observe(func(call lab.Call) {
 		// The answer is held back for half an invocation.
-		for limit := time.Now().Add(topology.DrainInvocation / 2); strings.Contains(call.What, "DetachInstances") &&
+		for limit := time.Now().Add(topology.UrgentDrain().Work / 2); strings.Contains(call.What, "DetachInstances") &&
 			time.Now().Before(limit); time.Sleep(100 * time.Millisecond) {
 			released.CompareAndSwap(false, strings.Contains(s.log.String(), "msg=release"))
 		}

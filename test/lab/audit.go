@@ -2,9 +2,12 @@ package lab
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -32,10 +35,28 @@ func auditPolicy(users []User) []byte {
 	return policy
 }
 
-// Requests counts those of an audited user so far.
-func (c *ControlPlane) Requests(user User) (int, error) {
+// A Request is a kind of request.
+type Request struct{ Verb, Resource string }
+
+// IsWrite is false for a get, a list and a watch.
+func (r Request) IsWrite() bool { return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) }
+
+// Requests counts those of an audited user so far, by kind.
+func (c *ControlPlane) Requests(user User) (map[Request]int, error) {
 	log, err := os.ReadFile(filepath.Join(c.dir, "audit.log"))
-	return bytes.Count(log, fmt.Appendf(nil, `"user":{"username":%q`, user)), err
+	counts := map[Request]int{}
+	for line := range bytes.Lines(log) {
+		var entry struct {
+			Verb      string
+			User      struct{ Username User }
+			ObjectRef struct{ Resource, Subresource string }
+		}
+		// The last line may be half written.
+		if json.Unmarshal(line, &entry) == nil && entry.User.Username == user {
+			counts[Request{entry.Verb, path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource)}]++
+		}
+	}
+	return counts, err
 }
 
 // Address is the API server's host and port.

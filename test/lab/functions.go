@@ -20,7 +20,8 @@ func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
 	}
 	return app.New(app.Options{
 		ConfigFile: s.ConfigFile(), AWS: account, Log: s.log, Metrics: s.Metrics,
-		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, LaunchQueueURL: s.Launches.URL,
+		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, NormalQueueURL: s.NormalJobs.URL,
+		LaunchQueueURL: s.Launches.URL,
 	})
 }
 
@@ -34,7 +35,8 @@ func (s *Site) StartFunctions(ctx context.Context) error {
 	s.stop = append(s.stop, cancel)
 	for _, p := range []*poller{
 		{queue: s.Events.URL, stage: topology.Dispatch(), handler: (*app.App).Dispatch},
-		{queue: s.Jobs.URL, stage: topology.Drain(), handler: (*app.App).Drain},
+		{queue: s.Jobs.URL, stage: topology.UrgentDrain(), handler: (*app.App).Drain},
+		{queue: s.NormalJobs.URL, stage: topology.NormalDrain(), handler: (*app.App).Drain},
 		{queue: s.Launches.URL, stage: topology.Launch(), handler: (*app.App).Launch},
 	} {
 		// Lambda polls with the function's role.
@@ -72,7 +74,7 @@ func (s *Site) Crash() { s.invocations.kill() }
 // No time has passed, so they get no nearer to being dead letters.
 func (s *Site) Kill() {
 	s.Crash()
-	for _, queue := range []Queue{s.Events, s.Jobs, s.Launches} {
+	for _, queue := range s.Queues() {
 		s.Cloud.Forgive(queue.URL)
 	}
 }

@@ -20,11 +20,16 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
-// Lambda starts with five batches at once, and adds up to 300 a minute.
-const (
-	initialConcurrency = 5
-	scaleUpInterval    = time.Minute / 300
-)
+// scaleUpInterval is how fast Lambda adds to the batches that it starts with.
+const scaleUpInterval = time.Minute / 300
+
+// concurrencyOf is how many batches Lambda starts on a queue that has been idle, and how many it runs at most.
+func concurrencyOf(stage topology.Stage) (initial, most int32) {
+	if stage.MaxConcurrency == 0 {
+		return 2, 1000
+	}
+	return min(5, int32(stage.MaxConcurrency)), int32(stage.MaxConcurrency)
+}
 
 // A Queue is a stage's queue and its dead-letter queue, by URL.
 type Queue struct {
@@ -40,7 +45,7 @@ func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) 
 	if stage.FIFO {
 		suffix, attributes["FifoQueue"] = ".fifo", "true"
 	}
-	deadName := stage.Function + "-dead" + suffix
+	deadName := stage.Name + "-dead" + suffix
 	dead, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &deadName, Attributes: attributes})
 	if err != nil {
 		return Queue{}, err
@@ -49,7 +54,7 @@ func CreateQueue(ctx context.Context, client *sqs.Client, stage topology.Stage) 
 	attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`,
 		cloud.QueueARN(deadName), stage.MaxReceives)
 	live, err := client.CreateQueue(ctx,
-		&sqs.CreateQueueInput{QueueName: aws.String(stage.Function + suffix), Attributes: attributes})
+		&sqs.CreateQueueInput{QueueName: aws.String(stage.Name + suffix), Attributes: attributes})
 	if err != nil {
 		return Queue{}, err
 	}
@@ -119,9 +124,13 @@ func (p *poller) run(ctx context.Context) {
 	_, err := p.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &p.queue})
 	p.warn(ctx, err)
 	var running atomic.Int32
+	initial, most := concurrencyOf(p.stage)
 	for ctx.Err() == nil {
-		if running.Load() >= initialConcurrency {
+		if running.Load() >= initial {
 			time.Sleep(scaleUpInterval)
+		}
+		if running.Load() >= most {
+			continue
 		}
 		out, err := p.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 			QueueUrl: &p.queue, MaxNumberOfMessages: int32(p.stage.BatchSize), WaitTimeSeconds: 20,
@@ -149,7 +158,7 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 	for _, m := range messages {
 		event.Records = append(event.Records, events.SQSMessage{
 			MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body,
-			Attributes: m.Attributes, EventSource: "aws:sqs",
+			Attributes: m.Attributes, EventSource: "aws:sqs", EventSourceARN: Queue{URL: p.queue}.ARN(),
 		})
 	}
 	container, err := p.container(ctx)
@@ -183,6 +192,6 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 
 func (p *poller) warn(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		p.site.log.Error("lab: polling failed", "function", p.stage.Function, "error", err)
+		p.site.log.Error("lab: polling failed", "function", p.stage.Name, "error", err)
 	}
 }

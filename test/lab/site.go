@@ -44,8 +44,8 @@ type Site struct {
 	Name  string
 	Cloud *cloud.Cloud
 	SQS   *sqs.Client
-	// Events, Jobs and Launches are the queues of dispatch, drain and launch.
-	Events, Jobs, Launches Queue
+	// These are the queues of dispatch, of drain's urgent and normal lanes, and of launch.
+	Events, Jobs, NormalJobs, Launches Queue
 	// Dir holds the site's lifeboat.yaml.
 	Dir string
 	// Metrics, if it is set before the functions start, gets their lines.
@@ -89,22 +89,27 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	s.announce(c.endpoint, c.authority)
 
 	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
-	var eventsErr, jobsErr, launchesErr error
+	var eventsErr, jobsErr, normalErr, launchesErr error
 	s.Events, eventsErr = CreateQueue(ctx, s.SQS, topology.Dispatch())
-	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.Drain())
+	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.UrgentDrain())
+	s.NormalJobs, normalErr = CreateQueue(ctx, s.SQS, topology.NormalDrain())
 	s.Launches, launchesErr = CreateQueue(ctx, s.SQS, topology.Launch())
 	s.Cloud.RouteEvents(s.Events.URL)
 
-	if err := errors.Join(eventsErr, jobsErr, launchesErr, s.addNamespace(ctx), s.Configure(settings)); err != nil {
+	err := errors.Join(eventsErr, jobsErr, normalErr, launchesErr, s.addNamespace(ctx), s.Configure(settings))
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
+// Queues lists all four.
+func (s *Site) Queues() []Queue { return []Queue{s.Events, s.Jobs, s.NormalJobs, s.Launches} }
+
 // Annex adds a group to the site's account, with its nodes in another control plane. It ends with the site.
 func (s *Site) Annex(ctx context.Context, other *ControlPlane, name string) (*Site, error) {
-	annex := &Site{ControlPlane: other, Name: name, Cloud: s.Cloud, Jobs: s.Jobs, log: s.log}
+	annex := &Site{ControlPlane: other, Name: name, Cloud: s.Cloud, Jobs: s.Jobs, NormalJobs: s.NormalJobs, log: s.log}
 	s.Cloud.AddGroup(cloud.Group{Name: name})
 	s.mu.Lock()
 	s.annexes = append(s.annexes, annex)

@@ -73,7 +73,7 @@ func (s *Site) Install() error {
 	}
 	stack.Rules = append(stack.Rules,
 		cloud.Rule{Name: schedule.ID, Description: schedule.Description, State: "ENABLED", Target: sweep})
-	for _, queue := range []Queue{s.Events, s.Jobs, s.Launches} {
+	for _, queue := range s.Queues() {
 		stack.Mappings = append(stack.Mappings,
 			cloud.Mapping{UUID: path.Base(queue.URL), EventSourceArn: queue.ARN(), State: "Enabled"})
 	}

@@ -23,6 +23,9 @@ type Workload struct {
 	Startup, Shutdown, Grace time.Duration
 	// Budget gets the workload's selector.
 	Budget *policyv1.PodDisruptionBudgetSpec
+	// Labels take the place of the pods' "app" label. With Unlabelled, the Deployment itself has none.
+	Labels     map[string]string
+	Unlabelled bool
 	// Adjust changes whatever else a test needs.
 	Adjust func(*appsv1.DeploymentSpec)
 }
@@ -42,6 +45,9 @@ func (s *Site) Spec(w Workload) appsv1.DeploymentSpec {
 			}}},
 		},
 	}
+	if w.Labels != nil {
+		labels, template.Labels, template.Annotations[witness.WorkloadAnnotation] = w.Labels, w.Labels, w.Name
+	}
 	spec := appsv1.DeploymentSpec{
 		Replicas: new(cmp.Or(w.Replicas, 1)), Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: template,
 	}
@@ -60,6 +66,12 @@ func (s *Site) Deploy(ctx context.Context, workloads ...Workload) error {
 func (s *Site) DeployIn(ctx context.Context, namespace string, workloads ...Workload) error {
 	for _, w := range workloads {
 		meta := metav1.ObjectMeta{Name: w.Name, Labels: map[string]string{"app": w.Name}}
+		if w.Labels != nil {
+			meta.Labels = w.Labels
+		}
+		if w.Unlabelled {
+			meta.Labels = nil
+		}
 		deployment := &appsv1.Deployment{ObjectMeta: meta, Spec: s.Spec(w)}
 		if _, err := s.Client.AppsV1().Deployments(namespace).Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
 			return err
@@ -90,7 +102,7 @@ func (s *Site) awaitWholeIn(ctx context.Context, namespace string) error {
 			if !witness.Serves(&pods.Items[i]) {
 				return false, nil
 			}
-			serving[pod.Labels["app"]]++
+			serving[witness.WorkloadOf(&pod)]++
 		}
 		deployments, err := s.Client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {

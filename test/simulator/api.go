@@ -179,6 +179,7 @@ func (r request) selects(o object) bool {
 	if pod, ok := o.(*corev1.Pod); ok {
 		has = fields.Set{"spec.nodeName": pod.Spec.NodeName, "status.phase": string(pod.Status.Phase)}
 	}
+	has[metav1.ObjectNameField] = o.GetName()
 	byLabel, err := labels.Parse(r.URL.Query().Get("labelSelector"))
 	return err == nil && byLabel.Matches(labels.Set(o.GetLabels())) &&
 		fields.ParseSelectorOrDie(r.URL.Query().Get("fieldSelector")).Matches(has)

@@ -23,7 +23,7 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 		t.Fatal(err)
 	}
 	var watched []string
-	for id, a := range all[alarm](t, "AWS::CloudWatch::Alarm", 9) {
+	for id, a := range all[alarm](t, "AWS::CloudWatch::Alarm", 11) {
 		subject := []string{a.Namespace, a.MetricName}
 		for _, dimension := range a.Dimensions {
 			subject = append(subject, regexp.MustCompile(`^Lifeboat|[0-9A-F]{8}$|.*:`).ReplaceAllString(dimension.Value[0], ""))
@@ -41,8 +41,8 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 	}
 	const age, count = "AWS/SQS ApproximateAgeOfOldestMessage ", "AWS/SQS ApproximateNumberOfMessagesVisible "
 	if slices.Sort(watched); !slices.Equal(watched, []string{
-		age + "dispatch", age + "drain.fifo", age + "launch", count + "EventsDeadLetters",
-		count + "JobsDeadLetters", count + "LaunchesDeadLetters",
+		age + "dispatch", age + "drain.fifo", age + "launch", age + "normal.fifo", count + "EventsDeadLetters",
+		count + "JobsDeadLetters", count + "LaunchesDeadLetters", count + "NormalJobsDeadLetters",
 		"Lifeboat DeadlinesMissed", "Lifeboat SweepErrors", "Lifeboat Sweeps",
 	}) {
 		t.Errorf("watched: %q", watched)

@@ -120,7 +120,7 @@ func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 	const rules = "LaunchRule MaintenanceRule RebalanceRule SpotRule TerminateRule"
 	for queue, want := range map[string][2]string{
 		eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"},
-		launchQueue: {"", "DispatchRole LaunchRole"},
+		normalQueue: {"", "DispatchRole DrainRole SweepRole"}, launchQueue: {"", "DispatchRole LaunchRole"},
 	} {
 		if allowed, spared := sendersOf(t, template, queue); short(allowed) != want[0] || short(spared) != want[1] {
 			t.Errorf("%s allows %v, and denies all but %v", queue, allowed, spared)
@@ -131,7 +131,7 @@ func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 func TestFunctionsRunInTheVPCAndTheirCodeCannotTouchItsInterfaces(t *testing.T) {
 	for id, f := range all[struct {
 		VpcConfig struct{ SubnetIDs, SecurityGroupIDs []string }
-	}](t, "AWS::Lambda::Function", 4) {
+	}](t, "AWS::Lambda::Function", 5) {
 		if !slices.Equal(f.VpcConfig.SubnetIDs, []string{"subnet-0123456789abcdef0"}) ||
 			!slices.Equal(f.VpcConfig.SecurityGroupIDs, []string{"sg-0123456789abcdef0"}) {
 			t.Errorf("%s runs in %+v", id, f.VpcConfig)

@@ -21,6 +21,7 @@ import (
 const (
 	eventsQueue = "LifeboatEventsC77345E2"
 	jobsQueue   = "LifeboatJobs0E7FEAC9"
+	normalQueue = "LifeboatNormalJobs632AE4EA"
 	launchQueue = "LifeboatLaunches8A984004"
 )
 
@@ -44,6 +45,7 @@ type (
 		EventSourceArn, FunctionName reference
 		BatchSize                    int
 		FunctionResponseTypes        []string
+		ScalingConfig                struct{ MaximumConcurrency int }
 	}
 )
 
@@ -52,7 +54,7 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 		eventsQueue, "LifeboatEventsDeadLetters357D32DF", jobsQueue, "LifeboatJobsDeadLetters3A41A066",
 		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
 		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A",
-		"LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
+		normalQueue, "LifeboatNormalJobsDeadLettersFE5855F6", "LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
 		// EKS binds an access entry to the role itself, and not to its ARN.
 		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
 		"LifeboatLaunchServiceRole05B99338", "LifeboatSweepServiceRole83FF1EEE",
@@ -64,19 +66,22 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 }
 
 func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
-	queues, functions := all[queue](t, "AWS::SQS::Queue", 6), all[function](t, "AWS::Lambda::Function", 4)
+	queues, functions := all[queue](t, "AWS::SQS::Queue", 8), all[function](t, "AWS::Lambda::Function", 5)
 	stages := map[string]topology.Stage{
-		eventsQueue: topology.Dispatch(), jobsQueue: topology.Drain(), launchQueue: topology.Launch(),
+		eventsQueue: topology.Dispatch(), jobsQueue: topology.UrgentDrain(), launchQueue: topology.Launch(),
+		normalQueue: topology.NormalDrain(),
 	}
-	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 3) {
+	for _, m := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 4) {
 		stage, q, f := stages[m.EventSourceArn.id()], queues[m.EventSourceArn.id()], functions[m.FunctionName.id()]
 		dead, hasDead := queues[q.RedrivePolicy.DeadLetterTargetArn.id()]
 		for promise, holds := range map[string]bool{
 			"it runs the stage's function":       strings.Contains(strings.ToLower(m.FunctionName.id()), stage.Function),
 			"partial batch responses":            slices.Equal(m.FunctionResponseTypes, []string{"ReportBatchItemFailures"}),
 			"visibility outlasts the timeout":    q.VisibilityTimeout > f.Timeout,
-			"the timeout outlasts an invocation": f.Timeout > topology.DrainInvocation.Seconds(),
-			"a crash is resumed within 30 s":     q.VisibilityTimeout <= 30,
+			"the timeout outlasts an invocation": f.Timeout >= stage.Work.Seconds()+10,
+			"a crash is resumed within 30 s":     q.VisibilityTimeout <= 30 || stage == topology.NormalDrain(),
+			"idle pollers are kept":              m.ScalingConfig.MaximumConcurrency >= 5,
+			"the lab's concurrency":              m.ScalingConfig.MaximumConcurrency == stage.MaxConcurrency,
 			"a dead-letter queue of its kind":    hasDead && dead.FifoQueue == q.FifoQueue,
 			"both queues are encrypted":          q.SqsManagedSseEnabled && dead.SqsManagedSseEnabled,
 			"only jobs may refill their queue":   (f.RecursiveLoop == "Allow") == (stage.Function != "dispatch"),
@@ -85,6 +90,8 @@ func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
 			"only drains are ordered": q.FifoQueue == (stage.Function == "drain"),
 			"jobs are sent to the drain queue": f.Environment.Variables[topology.DrainQueueVariable][0] == cloud.QueueARN(
 				"drain.fifo"),
+			"the others go to the normal lane": f.Environment.Variables[topology.NormalQueueVariable][0] == cloud.QueueARN(
+				"normal.fifo"),
 			"doctor is told the events queue": f.Environment.Variables[topology.EventsQueueVariable][0] == cloud.QueueARN(
 				"dispatch"),
 			"the lab's times": q.VisibilityTimeout == stage.Visibility.Seconds() &&
@@ -104,7 +111,7 @@ func TestFunctionsAreArmBinariesWithTheirConfiguration(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for id, f := range all[function](t, "AWS::Lambda::Function", 4) {
+	for id, f := range all[function](t, "AWS::Lambda::Function", 5) {
 		// SAM finds the code the same way.
 		asset := filepath.Join(assembly, template.Resources[id].Metadata.Asset)
 		binary, err := elf.Open(filepath.Join(asset, "bootstrap"))
@@ -136,7 +143,7 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 			h != (hook{h.AutoScalingGroupName, "lifeboat-launch", "autoscaling:EC2_INSTANCE_LAUNCHING", "CONTINUE", 60}) {
 			t.Errorf("%s = %+v", id, h)
 		}
-		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 3) {
+		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 4) {
 			if !slices.Contains(template.Resources[id].DependsOn, consumer) {
 				t.Errorf("%s could exist without %s", id, consumer)
 			}
@@ -201,7 +208,7 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 		Targets            []struct{ Arn reference }
 	}](t, "AWS::Events::Rule", 6)[rule]
 	if schedule.ScheduleExpression != "rate(1 minute)" ||
-		schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 4)[sweep].Timeout >= 60 {
+		schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 5)[sweep].Timeout >= 60 {
 		t.Errorf("schedule = %+v, or the function can outlast it", schedule)
 	}
 	for id, p := range all[struct{ FunctionName, SourceArn reference }](t, "AWS::Lambda::Permission", 1) {
@@ -223,7 +230,7 @@ func TestEachFunctionCanEnterEachCluster(t *testing.T) {
 		KubernetesGroups []string
 	}
 	entries := slices.Collect(maps.Values(all[entry](t, "AWS::EKS::AccessEntry", 8)))
-	for id, f := range all[function](t, "AWS::Lambda::Function", 4) {
+	for id, f := range all[function](t, "AWS::Lambda::Function", 5) {
 		for _, cluster := range []string{"blue", "green"} {
 			if !slices.ContainsFunc(entries, func(e entry) bool {
 				return e.ClusterName == cluster && e.PrincipalArn.id() == f.Role.id() &&

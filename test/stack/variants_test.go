@@ -145,13 +145,13 @@ func TestExampleSynthesizesAsAModuleOfItsOwn(t *testing.T) {
 	example := parse(t, text)
 	for id, f := range allIn[struct {
 		VpcConfig struct{ SubnetIDs, SecurityGroupIDs iam.Texts }
-	}](t, example, "AWS::Lambda::Function", 4) {
+	}](t, example, "AWS::Lambda::Function", 5) {
 		if len(f.VpcConfig.SubnetIDs) != 2 || !strings.HasPrefix(f.VpcConfig.SubnetIDs[0], "VpcPrivate") ||
 			!strings.HasPrefix(f.VpcConfig.SecurityGroupIDs[0], "Drainer") {
 			t.Errorf("%s runs in %+v", id, f.VpcConfig)
 		}
 	}
-	for id, a := range allIn[alarm](t, example, "AWS::CloudWatch::Alarm", 9) {
+	for id, a := range allIn[alarm](t, example, "AWS::CloudWatch::Alarm", 11) {
 		if len(a.AlarmActions) != 1 || !strings.HasPrefix(a.AlarmActions[0], "Pager") {
 			t.Errorf("%s tells %v", id, a.AlarmActions)
 		}

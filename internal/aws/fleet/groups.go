@@ -121,18 +121,20 @@ func (f *Fleet) GivenGroups(ctx context.Context, c config.Config) (map[string]Gr
 	return groups, errors.Join(listedErr, taggedErr)
 }
 
-func (f *Fleet) groupsWithTag(ctx context.Context, key string) (map[string]Group, error) {
+func (f *Fleet) groupsWithTag(
+	ctx context.Context, key string, options ...func(*autoscaling.Options),
+) (map[string]Group, error) {
 	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
 		Filters: []scalingtypes.Filter{{Name: new("tag-key"), Values: []string{key}}},
-	})
+	}, options...)
 }
 
 func (f *Fleet) describeGroups(
-	ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput,
+	ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput, options ...func(*autoscaling.Options),
 ) (map[string]Group, error) {
 	found := map[string]Group{}
 	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(f.scaling, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+		page, err := pages.NextPage(ctx, options...)
 		if err != nil {
 			return nil, fmt.Errorf("describing groups: %w", err)
 		}

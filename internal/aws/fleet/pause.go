@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
@@ -14,6 +16,16 @@ import (
 // PausedGroups describes the groups that have the emergency stop, whoever's they are.
 func (f *Fleet) PausedGroups(ctx context.Context) (map[string]Group, error) {
 	return f.groupsWithTag(ctx, topology.PausedTag)
+}
+
+// PausedGroupsOnce is PausedGroups with no second attempt, which would add to the throttling of heartbeats.
+func (f *Fleet) PausedGroupsOnce(ctx context.Context) (map[string]Group, error) {
+	return f.groupsWithTag(ctx, topology.PausedTag, func(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} })
+}
+
+// IsThrottled is whether AWS refused a call for coming too often.
+func IsThrottled(err error) bool {
+	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 
 // Pause sets the emergency stop. Instances do not inherit the tag.

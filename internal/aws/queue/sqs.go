@@ -37,7 +37,7 @@ type SQS[J job.Queued[J]] struct {
 }
 
 // Send implements Sender. It tries again those entries that fail singly, since a message that fails comes
-// back only after 25 s.
+// back only after its visibility timeout.
 func (q SQS[J]) Send(ctx context.Context, jobs []J) map[string]error {
 	failed := map[string]error{}
 	for chunk := range slices.Chunk(jobs, maxEntries) {
@@ -76,7 +76,7 @@ func (q SQS[J]) sendBatch(ctx context.Context, jobs []J) (*sqs.SendMessageBatchO
 		}
 		if q.FIFO {
 			// A successor can equal its predecessor, and SQS would drop a repeated ID in silence.
-			entries[i].MessageGroupId, entries[i].MessageDeduplicationId = aws.String(j.Subject()), aws.String(rand.Text())
+			entries[i].MessageGroupId, entries[i].MessageDeduplicationId = new(j.MessageGroup()), new(rand.Text())
 		}
 	}
 	return q.Client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &q.URL, Entries: entries})

@@ -32,6 +32,9 @@ type queue struct {
 func (e *exam) checkQueues(ctx context.Context, stack probe.Report) string {
 	events := e.checkQueue(ctx, "events", stack.EventsQueue)
 	e.checkQueue(ctx, "jobs", stack.DrainQueue)
+	if stack.NormalQueue != "" {
+		e.checkQueue(ctx, "normal jobs", stack.NormalQueue)
+	}
 	e.checkQueue(ctx, "launches", stack.LaunchQueue)
 	return events
 }

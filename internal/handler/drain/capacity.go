@@ -13,6 +13,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/room"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // capacity is the work beside the drains of an invocation: detaches, tags and forecasts.
@@ -55,7 +56,7 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 
 func (in *invocation) beside(ctx context.Context, work func(context.Context)) {
 	in.background.Go(func() {
-		ctx, cancel := context.WithDeadline(ctx, in.ends.Add(drain.Overrun))
+		ctx, cancel := context.WithTimeout(ctx, min(time.Until(in.ends), topology.ReviewInterval)+drain.Overrun)
 		defer cancel()
 		if err := parallel.Try(func() { work(ctx) }); err != nil {
 			in.Log.Error("panicked", "error", err)

@@ -1,10 +1,12 @@
-// Package drain handles the drain queue: it empties each job's node, keeps its
+// Package drain handles both queues of drains: it empties each job's node, keeps its
 // lifecycle action alive meanwhile, and then lets the machine go, or terminates it.
 package drain
 
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -34,18 +36,23 @@ type Handler struct {
 	Fleet    *fleet.Fleet
 	Clusters *kube.Pool
 	Jobs     queue.Sender[job.Job]
-	Metrics  metrics.Recorder
-	Log      *slog.Logger
+	// NormalQueue is the name of the normal lane's queue. A batch from any other is urgent.
+	NormalQueue string
+	Metrics     metrics.Recorder
+	Log         *slog.Logger
+
+	// sparesScaling is until when, in Unix seconds, this container leaves Auto Scaling's rate limit to heartbeats.
+	sparesScaling atomic.Int64
 }
 
 // An invocation is what the jobs of one batch share.
 type invocation struct {
 	*Handler
+	lane topology.Stage
 	ends time.Time
-	// instances are the jobs' own, as the invocation began, or nil if EC2 did not answer.
-	instances map[string]fleet.Instance
-	// yields are by cluster.
-	yields map[string]func() bool
+	// endsEarly is set once a job has to change lanes. The whole batch then ends, since SQS holds it as one.
+	endsEarly atomic.Bool
+	review    atomic.Pointer[review]
 	capacity
 }
 
@@ -55,26 +62,28 @@ type task struct {
 	*drain.Drain
 	log     *slog.Logger
 	metrics metrics.Values
-	// due is the request behind a planned job. It is nil until this invocation has read it.
+	// heeded is the last review that the job has been held against.
+	heeded *review
+	// due is the request behind a planned job. It is nil until it has been read since the last review.
 	due             *roll.Due
 	heartbeatFailed time.Time
 	// actionWasOver is whether something else had ended the lifecycle action.
 	actionWasOver bool
-	hasYielded    bool
 	hasTriedTags  bool
 	hasTagged     bool
 	isUnfinished  bool
 }
 
-// Handle works on all of a batch's jobs for a few seconds, and queues a successor for each unfinished one.
+// Handle works on all of a batch's jobs for as long as its lane allows, and queues a successor for each unfinished one.
 // A blocked pod or an unreachable cluster is no failure: the job just goes round.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
-	in := &invocation{Handler: h, ends: time.Now().Add(topology.DrainInvocation)}
-	in.moves = map[string]*room.Move{}
-	jobs := in.verify(ctx, messages.Jobs())
-	in.yields = in.yielding(ctx, jobs)
+	in := &invocation{Handler: h, lane: h.laneOf(event)}
+	in.ends, in.moves = time.Now().Add(in.lane.Work), map[string]*room.Move{}
+	first := in.ask(ctx, messages.Jobs())
+	jobs := slices.DeleteFunc(messages.Jobs(), func(j job.Job) bool { return !in.isOurs(j, first) })
+	stopReviews := in.keepReviewing(ctx, jobs)
 	var detached sets.Set[string]
 	in.beside(ctx, func(ctx context.Context) { detached = in.surgeReclaimed(ctx, jobs) })
 
@@ -93,6 +102,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 			t.isUnfinished = !finished
 		})
 	})
+	stopReviews()
 	for _, batch := range batches {
 		batch.Close()
 	}
@@ -118,15 +128,21 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 		DeregistrationDelay: in.Config.DeregistrationDelay, VolumeDetachTimeout: in.Config.VolumeDetachTimeout,
 	}
 	t.Drain = batch.Add(drain.Order{
-		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Marks: t.marks, Shutdown: &shutdown,
+		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Shutdown: &shutdown,
+		Marks: t.marks, Terms: t.declare, Overruled: t.isOverruled,
 		Until: in.ends, Log: t.log, BeforePass: t.beforePass, AfterPass: t.afterPass,
 	}, nil)
 	return t
 }
 
 func (t *task) beforePass(ctx context.Context) error {
+	if !t.heed(t.review.Load()) {
+		return drain.ErrOver
+	}
 	t.Job.Tick(time.Now())
 	switch {
+	case t.mustChangeLanes():
+		return drain.ErrLater
 	case time.Now().After(t.Job.Expires):
 		t.log.Error("the job has expired", "expires", t.Job.Expires)
 		t.complete(ctx)
@@ -141,13 +157,13 @@ func (t *task) beforePass(ctx context.Context) error {
 		return nil
 	}
 	t.Notices = t.Job.Notices(time.Now())
-	if err := t.heartbeat(ctx); err != nil {
-		return err
-	}
-	return t.yield()
+	return t.heartbeat(ctx)
 }
 
 func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
+	if pass.Overruled {
+		return t.giveWay()
+	}
 	t.countStops(pass.Pods)
 	if pass.Err != nil {
 		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)

@@ -24,6 +24,7 @@ func (t *task) heartbeat(ctx context.Context) error {
 		j.Hook.LastHeartbeat = now
 	case !errors.Is(err, fleet.ErrActionOver):
 		t.heartbeatFailed = time.Now()
+		t.spareScaling()
 		t.log.Warn("could not send a heartbeat", "error", err)
 	default:
 		t.log.Info("the lifecycle action is already over")

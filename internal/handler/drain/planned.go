@@ -16,7 +16,7 @@ import (
 
 var errNotWanted = errors.New("the instance's tags no longer ask for this drain")
 
-// readTerms goes by the instance's tags, so that a cancellation takes effect within an invocation, and a stale job
+// readTerms goes by the instance's tags, so that a cancellation takes effect within a review, and a stale job
 // does nothing. If a drain ends in that way, sweep gives the pods back and reopens the node.
 func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)

@@ -14,22 +14,28 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// marks close the node, and say on it what `lifeboat status` shows. The causes are part of that one's JSON.
+// The causes are stored on nodes, and part of the JSON of `lifeboat status`.
+const (
+	hookCause = "terminate"
+	spotCause = "spot"
+)
+
 func (t *task) marks(stage mark.Stage) mark.Mark {
-	j, cause := t.Job, "terminate"
+	return mark.Cordon(stage, t.Job.HeldUntil(time.Now()))
+}
+
+// declare says on the node what `lifeboat status` shows.
+func (t *task) declare(node *corev1.Node) {
+	j, cause := t.Job, hookCause
 	if j.Spot {
-		cause = "spot"
+		cause = spotCause
 	} else if j.Planned {
 		cause = string(t.due.Cause)
 	}
-	terms := mark.Terms{
+	mark.Terms{
 		Cause: cause, Began: j.Began, Deadline: j.Deadline, Regardless: !t.MayStay(), Notices: t.Notices,
 		Urgent: j.Spot, Paused: j.Paused, SurgeSeconds: int(t.Config.SurgeTimeout.Seconds()),
-	}
-	return func(node *corev1.Node) {
-		mark.Cordon(stage, j.HeldUntil(time.Now()))(node)
-		terms.Declare(node)
-	}
+	}.Declare(node)
 }
 
 func (t *task) reportStart(ctx context.Context) {

@@ -40,13 +40,13 @@ const (
 )
 
 // StageOf is empty for a node that no drain has marked.
-func StageOf(node *corev1.Node) Stage { return Stage(node.Labels[Leaving]) }
+func StageOf(node metav1.Object) Stage { return Stage(node.GetLabels()[Leaving]) }
 
 // Cordon closes the node of a machine that goes, and keeps sweep from reopening it until the given time.
 // It takes over from an operator's drain.
 func Cordon(stage Stage, until time.Time) Mark {
 	return func(node *corev1.Node) {
-		if until.Truncate(time.Second).After(timeOf(node, heldAnnotation)) {
+		if until.Truncate(time.Second).After(HeldUntil(node)) {
 			setTime(node, heldAnnotation, until)
 		}
 		delete(node.Annotations, leaseAnnotation)
@@ -153,8 +153,11 @@ func IsMarkedByFunctions(node *corev1.Node) bool {
 	return !IsFree(node) && node.Annotations[leaseAnnotation] == ""
 }
 
+// HeldUntil is zero unless a notice has closed the node.
+func HeldUntil(node metav1.Object) time.Time { return timeOf(node, heldAnnotation) }
+
 // IsHeld is whether a recent notice says that the node's machine goes.
-func IsHeld(node *corev1.Node, now time.Time) bool { return now.Before(timeOf(node, heldAnnotation)) }
+func IsHeld(node *corev1.Node, now time.Time) bool { return now.Before(HeldUntil(node)) }
 
 // IsAbandoned is whether an operator's drain of the node has ended without tidying up.
 func IsAbandoned(node *corev1.Node, now time.Time) bool {

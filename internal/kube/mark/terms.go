@@ -23,7 +23,7 @@ const (
 	keepsReadyAnnotation  = "lifeboat/keeps-ready"
 )
 
-// Terms tell onlookers what a queued job knows. They are a stored format, and no step depends on them.
+// Terms tell onlookers, and the job of another lane, what a queued job knows. They are a stored format.
 type Terms struct {
 	Version int       `json:"version"`
 	Cause   string    `json:"cause"`
@@ -62,6 +62,9 @@ func TermsOf(node *corev1.Node) (t Terms, found bool) {
 	}
 	return t, true
 }
+
+// HasTerms is whether a job has taken up the node.
+func HasTerms(node metav1.Object) bool { return node.GetAnnotations()[termsAnnotation] != "" }
 
 // A Drain is what one node's drain tells those of other nodes.
 type Drain struct {

@@ -35,8 +35,8 @@ type Cache struct {
 	// ctx bounds the watches, and the reads that outlast their callers.
 	ctx        context.Context
 	background parallel.Background
-	// lists has a *watchedList, and reads a *sharedRead, for each key.
-	lists, reads sync.Map
+	// informers has a *slot, and reads a *sharedRead, for each key.
+	informers, reads sync.Map
 
 	mu         sync.Mutex
 	namespaces map[string]*namespaceState
@@ -47,7 +47,6 @@ type Cache struct {
 
 // A namespaceState says what is worth reading of a namespace. It only grows.
 type namespaceState struct {
-	// scope is nil until it has a pod to move.
 	scope  scope
 	hashes sets.Set[string]
 	// size counts the pods of its last read.
@@ -88,7 +87,10 @@ func (c *Cache) withState(namespace string, use func(*namespaceState)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.namespaces[namespace] == nil {
-		c.namespaces[namespace] = &namespaceState{hashes: sets.New[string](), waiting: map[string]sets.Set[string]{}}
+		c.namespaces[namespace] = &namespaceState{
+			scope:  scope{values: map[string]sets.Set[string]{}, unread: map[string]sets.Set[string]{}},
+			hashes: sets.New[string](), waiting: map[string]sets.Set[string]{},
+		}
 	}
 	use(c.namespaces[namespace])
 }
@@ -133,11 +135,8 @@ func (c *Cache) track(pods []*corev1.Pod) {
 			continue
 		}
 		c.withState(pod.Namespace, func(n *namespaceState) {
-			n.scope = n.scope.with(pod)
-			if n.waiting[familyOf(pod)] == nil {
-				n.waiting[familyOf(pod)] = sets.New[string]()
-			}
-			n.waiting[familyOf(pod)].Insert(pod.Spec.NodeName)
+			n.scope.cover(pod, &metav1.LabelSelector{MatchLabels: pod.Labels})
+			n.waiting[familyOf(pod)] = withValues(n.waiting[familyOf(pod)], []string{pod.Spec.NodeName})
 		})
 	}
 }

@@ -9,31 +9,47 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const drainingKey = "draining nodes"
+const leavingKey = "leaving nodes"
 
-func (c *Cache) draining(ctx context.Context) (map[string]mark.Drain, error) {
-	return share(ctx, c, drainingKey, c.tickBegan(), func() (map[string]mark.Drain, error) {
-		return c.listDraining(c.ctx, time.Time{})
+// leavingNodes is what the metadata of the marked nodes says.
+type leavingNodes struct {
+	draining map[string]mark.Drain
+	versions map[string]string
+	// heldWithoutTerms is the latest hold on a node whose job has yet to take it up.
+	heldWithoutTerms time.Time
+}
+
+func (c *Cache) leaving(ctx context.Context) (leavingNodes, error) {
+	return share(ctx, c, leavingKey, c.tickBegan(), func() (leavingNodes, error) {
+		return c.listLeaving(c.ctx, time.Time{})
 	})
 }
 
-func (c *Cache) listDraining(ctx context.Context, since time.Time) (map[string]mark.Drain, error) {
-	nodes, err := list(ctx, c, c.Client.NodeMetadata(),
-		query[*metav1.PartialObjectMetadata]{key: drainingKey, options: kube.DrainingNodes, listedSince: since})
+func (c *Cache) listLeaving(ctx context.Context, since time.Time) (leavingNodes, error) {
+	nodes, err := list(ctx, c, c.Client.NodeMetadata(), query[*metav1.PartialObjectMetadata]{
+		key: leavingKey, options: metav1.ListOptions{LabelSelector: mark.Leaving}, listedSince: since,
+	})
 	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
+		return leavingNodes{}, fmt.Errorf("listing nodes: %w", err)
 	}
-	draining := make(map[string]mark.Drain, len(nodes))
+	l := leavingNodes{draining: map[string]mark.Drain{}, versions: map[string]string{}}
 	for _, node := range nodes {
-		draining[node.Name] = mark.DrainOf(node)
+		if l.versions[node.Name] = node.ResourceVersion; mark.StageOf(node) == mark.Draining {
+			l.draining[node.Name] = mark.DrainOf(node)
+		}
+		if held := mark.HeldUntil(node); !mark.HasTerms(node) && held.After(l.heldWithoutTerms) {
+			l.heldWithoutTerms = held
+		}
 	}
-	return draining, nil
+	return l, nil
 }
 
 // HasLostMarks is whether a node that the caller marked as draining at that time no longer shows as that.
@@ -44,13 +60,28 @@ func (c *Cache) HasLostMarks(ctx context.Context, node *corev1.Node, marked time
 		shown, found := draining[node.Name]
 		return err == nil && (!found || !slices.Equal(shown.KeepsReady, mark.DrainOf(node).KeepsReady))
 	}
-	return differs(c.draining(ctx)) && differs(c.DrainingSince(ctx, marked))
+	l, err := c.leaving(ctx)
+	return differs(l.draining, err) && differs(c.DrainingSince(ctx, marked))
 }
 
 // DrainingSince lists the draining nodes again, unless that was done after the given time. Later snapshots show them.
 func (c *Cache) DrainingSince(ctx context.Context, since time.Time) (map[string]mark.Drain, error) {
-	defer c.reads.Delete(drainingKey)
-	return c.listDraining(ctx, since)
+	defer c.reads.Delete(leavingKey)
+	l, err := c.listLeaving(ctx, since)
+	return l.draining, err
+}
+
+// HasNewer is whether a marked node is known to have changed since the caller read it.
+func (c *Cache) HasNewer(ctx context.Context, node *corev1.Node) bool {
+	l, _ := c.leaving(ctx)
+	order, err := resourceversion.CompareResourceVersion(l.versions[node.Name], node.ResourceVersion)
+	return err == nil && order > 0
+}
+
+// AwaitsTerms is whether a node that dispatch has closed since the given time has yet to be taken up by its job.
+func (c *Cache) AwaitsTerms(ctx context.Context, since time.Time) bool {
+	l, _ := c.leaving(ctx)
+	return l.heldWithoutTerms.After(since.Add(topology.NoticeHold))
 }
 
 // Nodes keeps only what placement depends on, from a list that began no earlier than since.

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -55,14 +54,14 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 		if err == nil && namespace.NeedsNodes {
 			nodes, err = c.Nodes(ctx, nodesSince)
 		}
-		draining, drainingErr := c.draining(ctx)
+		leaving, leavingErr := c.leaving(ctx)
 		mu.Lock()
 		defer mu.Unlock()
-		if err := cmp.Or(err, drainingErr); err != nil {
+		if err := cmp.Or(err, leavingErr); err != nil {
 			s.Namespaces[name] = &plan.Namespace{Err: fmt.Errorf("reading its namespace: %w", err)}
 			return
 		}
-		s.Namespaces[name], s.Draining = namespace, draining
+		s.Namespaces[name], s.Draining = namespace, leaving.draining
 		if nodes != nil {
 			s.Nodes = nodes
 		}
@@ -70,84 +69,39 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 	return s
 }
 
-// namespace reads all of it if its scope turns out to leave something out.
+// namespace reads more of it for as long as its scope turns out to leave something out.
 func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, error) {
-	var within scope
-	c.withState(name, func(n *namespaceState) { within = n.scope })
-	options := oneOf(within.key(), within[within.key()])
-	return share(ctx, c, name+"/"+options.LabelSelector, c.tickBegan(), func() (*plan.Namespace, error) {
+	var parts []part
+	c.withState(name, func(n *namespaceState) { parts = n.scope.toRead() })
+	key := fmt.Sprint(name, "/", len(parts), "/", parts[0].key)
+	return share(ctx, c, key, c.tickBegan(), func() (*plan.Namespace, error) {
 		var objects plan.Objects
 		var selectors plan.Selectors
 		var errs [2]error
 		parallel.Do(
-			func() { objects, errs[0] = c.readWorkloads(name, options) },
+			func() { objects, errs[0] = c.readWorkloads(name, parts) },
 			func() { selectors, errs[1] = c.selectors(name) })
 		if err := cmp.Or(errs[:]...); err != nil {
 			return nil, err
 		}
 		objects.Selectors = selectors
+		found, isEnough := plan.NewNamespace(objects), true
 		c.withState(name, func(n *namespaceState) {
 			c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods)
+			if parts[0].key != "" {
+				found.EachSelector(n.scope.cover)
+				isEnough = !n.scope.isWhole && len(n.scope.toRead()) == len(parts)
+			}
 		})
-		if found := plan.NewNamespace(objects); within.isWholeIn(found) {
+		if isEnough {
 			return found, nil
 		}
-		c.withState(name, func(n *namespaceState) { n.scope = scope{} })
 		return c.namespace(c.ctx, name)
 	})
 }
 
 // tickBegan is the earliest that a read may have begun for a pass that begins now to share it.
 func (c *Cache) tickBegan() time.Time { return c.ago(0).Truncate(c.Tick()) }
-
-// readWorkloads lists owners after what they own, so that none is missing for being new.
-// It reads no kind that no pod calls for.
-func (c *Cache) readWorkloads(namespace string, within metav1.ListOptions) (o plan.Objects, err error) {
-	core, apps := c.Client.Core, c.Client.Apps
-	o.Pods, err = list(c.ctx, c, core.Pods(namespace),
-		query[*corev1.Pod]{key: "pods in " + namespace, options: within, changed: c.wakeSiblings})
-
-	// Most of a namespace's ReplicaSets are old revisions with no pod. A new hash has its owners listed again.
-	byHash, since := c.hashesOf(namespace, o.Pods)
-	if err == nil && byHash != everything {
-		o.ReplicaSets, err = list(c.ctx, c, apps.ReplicaSets(namespace),
-			query[*appsv1.ReplicaSet]{key: "replicasets in " + namespace, options: byHash, listedSince: since})
-	}
-	if err == nil && byHash != everything {
-		o.Deployments, err = list(c.ctx, c, apps.Deployments(namespace),
-			query[*appsv1.Deployment]{key: "deployments in " + namespace, options: within, listedSince: since})
-	}
-	isStateful := func(pod *corev1.Pod) bool { return plan.IsControlledBy(pod, "StatefulSet") }
-	if err == nil && slices.ContainsFunc(o.Pods, isStateful) {
-		o.StatefulSets, err = list(c.ctx, c, apps.StatefulSets(namespace),
-			query[*appsv1.StatefulSet]{key: "statefulsets in " + namespace, options: within})
-	}
-	if err == nil && slices.ContainsFunc(o.Pods, hasClaim) {
-		o.Claims, err = list(c.ctx, c, core.PersistentVolumeClaims(namespace),
-			query[*corev1.PersistentVolumeClaim]{key: "claims in " + namespace})
-	}
-	return o, err
-}
-
-func hasClaim(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-}
-
-// hashesOf has no selector if no pod of the namespace has been a Deployment's. It keeps the hashes of pods that
-// have gone, so that the ReplicaSets are not listed again for that. The time is zero unless a hash is new.
-func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (options metav1.ListOptions, grown time.Time) {
-	c.withState(namespace, func(n *namespaceState) {
-		for _, pod := range pods {
-			if hash := plan.HashOf(pod); (hash != "" || plan.IsReleased(pod)) && !n.hashes.Has(hash) {
-				n.hashes, grown = n.hashes.Insert(hash), c.clock.Now()
-			}
-		}
-		if n.hashes.Len() > 0 {
-			options = oneOf(plan.HashLabel, n.hashes)
-		}
-	})
-	return options, grown
-}
 
 func (c *Cache) selectors(namespace string) (plan.Selectors, error) {
 	return share(c.ctx, c, "selectors in "+namespace, c.ago(plan.SelectorsMaxAge), func() (plan.Selectors, error) {

@@ -1,9 +1,13 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,55 +15,103 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// mostValues keeps a selector within what proxies take for a URL. Past it, narrowing would save little.
-const mostValues = 256
+const (
+	// mostValues keeps a selector within what proxies take for a URL.
+	mostValues = 256
+	// mostParts is where one watch of the whole namespace becomes cheaper.
+	mostParts = 16
+)
 
-// A scope is the part of a namespace that is read: the applications that have a pod to move. It has their names by
-// each of plan.AppLabels that all those pods have. With no label left it is all of the namespace.
-// Without one, each of many invocations would list and watch the whole of a large namespace.
-type scope map[string]sets.Set[string]
-
-// with widens a scope, which is nil at first. A workload of a kind that is not read cannot be narrowed down to.
-func (s scope) with(pod *corev1.Pod) scope {
-	wider := scope{}
-	isRead := plan.HashOf(pod) != "" || plan.IsControlledBy(pod, "StatefulSet")
-	for _, key := range plan.AppLabels {
-		values, value := s[key], pod.Labels[key]
-		if !isRead || value == "" || s != nil && values == nil {
-			continue
-		}
-		if !values.Has(value) {
-			values = values.Clone().Insert(value)
-		}
-		if values.Len() <= mostValues {
-			wider[key] = values
-		}
-	}
-	return wider
+// A scope is the pods of a namespace that are read: those that are to move, and all on which their steps depend.
+// It only grows. Without one, each of many invocations would list and watch the whole of a large namespace.
+type scope struct {
+	isWhole bool
+	// values are the labels that it covers, by key. Those in unread are in no part yet.
+	values, unread map[string]sets.Set[string]
+	parts          []part
 }
 
-// key is empty for all of the namespace.
-func (s scope) key() string {
-	for _, key := range plan.AppLabels {
-		if s[key] != nil {
-			return key
-		}
-	}
-	return ""
+// A part is what one informer reads: the objects that have one of the values, or all if there is no key.
+type part struct {
+	key    string
+	values sets.Set[string]
 }
 
-// isWholeIn is whether a read of the scope says of its pods all that one of the namespace would:
-// every workload was found, and no workload, PodDisruptionBudget or placement rule can have a pod outside.
-func (s scope) isWholeIn(found *plan.Namespace) bool {
-	key := s.key()
-	return key == "" || found.IsConfined(func(selector *metav1.LabelSelector) bool {
-		return selector != nil && s[key].Has(selector.MatchLabels[key])
+func (p part) options() metav1.ListOptions {
+	if p.key == "" || p.values.Len() > mostValues {
+		return metav1.ListOptions{LabelSelector: p.key}
+	}
+	return metav1.ListOptions{LabelSelector: fmt.Sprintf("%s in (%s)", p.key, strings.Join(sets.List(p.values), ","))}
+}
+
+func (p part) picks(o metav1.Object) bool {
+	value, found := o.GetLabels()[p.key]
+	return p.key == "" || found && p.values.Has(value)
+}
+
+// cover widens the scope to all that one of a pod's selectors picks. A nil selector is an unknown one.
+func (s *scope) cover(pod *corev1.Pod, selector *metav1.LabelSelector) {
+	required := requirementsOf(selector)
+	isCovered := func(r metav1.LabelSelectorRequirement) bool { return s.values[r.Key].HasAll(r.Values...) }
+	if s.isWhole || slices.ContainsFunc(required, isCovered) {
+		return
+	}
+	if s.isWhole = len(required) == 0; s.isWhole {
+		return
+	}
+	r := slices.MaxFunc(required, func(a, b metav1.LabelSelectorRequirement) int {
+		return cmp.Or(cmp.Compare(narrowness(pod, a), narrowness(pod, b)), cmp.Compare(a.Key, b.Key))
+	})
+	s.values[r.Key], s.unread[r.Key] = withValues(s.values[r.Key], r.Values), withValues(s.unread[r.Key], r.Values)
+}
+
+func withValues(set sets.Set[string], values []string) sets.Set[string] {
+	if set == nil {
+		return sets.New(values...)
+	}
+	return set.Insert(values...)
+}
+
+// requirementsOf has those that name their values, of the labels that a pod keeps and shares with its siblings.
+func requirementsOf(selector *metav1.LabelSelector) []metav1.LabelSelectorRequirement {
+	if selector == nil {
+		return nil
+	}
+	required := slices.Clone(selector.MatchExpressions)
+	for key, value := range selector.MatchLabels {
+		required = append(required,
+			metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+	}
+	return slices.DeleteFunc(required, func(r metav1.LabelSelectorRequirement) bool {
+		return r.Operator != metav1.LabelSelectorOpIn || slices.Contains([]string{
+			plan.HashLabel, appsv1.StatefulSetRevisionLabel, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+		}, r.Key)
 	})
 }
 
-func oneOf(key string, values sets.Set[string]) metav1.ListOptions {
-	if key == "" || values.Len() > mostValues {
-		return metav1.ListOptions{LabelSelector: key}
+// narrowness guesses which label picks the fewest pods: that of the application, or else the one that is most of
+// the workload's name. A wrong guess only reads more.
+func narrowness(pod *corev1.Pod, r metav1.LabelSelectorRequirement) int {
+	const aboveAnyName = 1000
+	if i := slices.Index(plan.AppLabels, r.Key); i >= 0 {
+		return aboveAnyName - i
 	}
-	return metav1.ListOptions{LabelSelector: fmt.Sprintf("%s in (%s)", key, strings.Join(sets.List(values), ","))}
+	if len(r.Values) == 1 && strings.Contains(cmp.Or(pod.GenerateName, pod.Name), r.Values[0]) {
+		return len(r.Values[0])
+	}
+	return 0
+}
+
+// toRead puts what is new into parts of its own, so that nothing is listed twice.
+func (s *scope) toRead() []part {
+	for _, key := range slices.Sorted(maps.Keys(s.unread)) {
+		for values := range slices.Chunk(sets.List(s.unread[key]), mostValues) {
+			s.parts = append(s.parts, part{key, sets.New(values...)})
+		}
+	}
+	clear(s.unread)
+	if s.isWhole = s.isWhole || len(s.parts) == 0 || len(s.parts) > mostParts; s.isWhole {
+		return []part{{}}
+	}
+	return s.parts
 }

@@ -78,7 +78,8 @@ func (f folder) publish(site *lab.Site) error {
 	}
 	forSAM, err := json.MarshalIndent(map[string]map[string]string{"Parameters": {
 		topology.EndpointVariable: *site.Cloud.Config().BaseEndpoint, topology.EventsQueueVariable: site.Events.URL,
-		topology.DrainQueueVariable: site.Jobs.URL, topology.LaunchQueueVariable: site.Launches.URL,
+		topology.DrainQueueVariable: site.Jobs.URL, topology.NormalQueueVariable: site.NormalJobs.URL,
+		topology.LaunchQueueVariable: site.Launches.URL,
 	}}, "", "  ")
 	if err != nil {
 		return err

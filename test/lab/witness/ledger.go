@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -33,6 +34,14 @@ type Report struct {
 	Stops []Stop
 	// Births are the pods that were created, in order.
 	Births []Birth
+}
+
+// WorkloadAnnotation names the workload of a pod that has no "app" label.
+const WorkloadAnnotation = "lab/workload"
+
+// WorkloadOf is empty for a pod that belongs to none.
+func WorkloadOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Labels["app"], pod.Annotations[WorkloadAnnotation])
 }
 
 // A Birth is a new pod.
@@ -115,7 +124,7 @@ func newLedger(pods []corev1.Pod) *ledger {
 }
 
 func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
-	workload := pod.Labels["app"]
+	workload := WorkloadOf(pod)
 	// A pod that a DaemonSet adopts is still its workload's.
 	if l.seen[pod.UID] == nil && IsDaemon(pod) {
 		l.daemons.Insert(pod.UID)
@@ -155,7 +164,7 @@ func (l *ledger) beside(pod *corev1.Pod) []string {
 	var workloads []string
 	for uid, other := range l.present {
 		if uid != pod.UID && other.Spec.NodeName == pod.Spec.NodeName {
-			workloads = append(workloads, other.Labels["app"])
+			workloads = append(workloads, WorkloadOf(other))
 		}
 	}
 	return workloads
@@ -163,10 +172,10 @@ func (l *ledger) beside(pod *corev1.Pod) []string {
 
 func (l *ledger) count(pod *corev1.Pod, change int) {
 	if pod.DeletionTimestamp == nil {
-		l.total[pod.Labels["app"]] += change
+		l.total[WorkloadOf(pod)] += change
 	}
 	if Serves(pod) {
-		l.ready[pod.Labels["app"]] += change
+		l.ready[WorkloadOf(pod)] += change
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package witness watches a namespace's pods and reports what their users would have noticed.
-// It shares no code with the drainer, and knows a workload only by its pods' "app" label.
+// It shares no code with the drainer, and knows a workload only by its pods' "app" label, or an annotation.
 package witness
 
 import (

@@ -19,7 +19,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
 
-// A collection is pods whose list and watch can be made to disagree, which shows which of them a watchedList went by.
+// A collection is pods whose list and watch can be made to disagree, which shows which of them an informer went by.
 type collection struct {
 	listed   []corev1.Pod
 	events   chan watch.Event
@@ -40,13 +40,13 @@ func podCalled(name string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
 }
 
-// listOf returns a check of what a watchedList shows, a moment from now.
+// listOf returns a check of what an informer shows, a moment from now.
 func listOf(t *testing.T, c *collection) (expect func(names ...string)) {
 	t.Helper()
 	cache := Watch(t.Context(), &kube.Client{Limiter: flowcontrol.NewFakeAlwaysRateLimiter()}, clock.RealClock{})
 	return func(names ...string) {
 		t.Helper()
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		pods, err := list(t.Context(), cache, c, query[*corev1.Pod]{})
 		synctest.Wait()
 		if !slices.EqualFunc(pods, names, func(pod *corev1.Pod, name string) bool { return pod.Name == name }) || err != nil {

@@ -1,0 +1,49 @@
+package drain
+
+import (
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+func (h *Handler) laneOf(event events.SQSEvent) topology.Stage {
+	if h.NormalQueue != "" && len(event.Records) > 0 &&
+		strings.HasSuffix(event.Records[0].EventSourceARN, ":"+h.NormalQueue) {
+		return topology.NormalDrain()
+	}
+	return topology.UrgentDrain()
+}
+
+func (t *task) mustChangeLanes() bool {
+	if t.lane == topology.NormalDrain() && t.Job.IsUrgent(time.Now()) {
+		t.log.Info("moving to the urgent lane", "node", t.Job.Node)
+		t.endsEarly.Store(true)
+	}
+	return t.endsEarly.Load()
+}
+
+// isOverruled is whether a job that this one has not merged with has the node on stricter terms.
+// Any notice overrules a plan, and spot's overrules a hook. In the urgent lane those two merge.
+func (t *task) isOverruled(node *corev1.Node) bool {
+	terms, _ := mark.TermsOf(node)
+	if !time.Now().Before(terms.Deadline) {
+		return false
+	}
+	if t.Job.Planned {
+		return terms.Cause == spotCause || terms.Cause == hookCause
+	}
+	return terms.Cause == spotCause && t.lane == topology.NormalDrain()
+}
+
+// giveWay ends a plan, which sweep queues again if the machine stays. A hook still has to be answered, so it joins
+// spot's job.
+func (t *task) giveWay() (finished bool) {
+	t.log.Info("overruled", "node", t.Job.Node, "reason", "a more pressing notice has come for its instance")
+	t.Job.Forced = time.Now()
+	return t.Job.Planned
+}

@@ -1,0 +1,32 @@
+package job
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// handOver covers the end of one invocation and the start of the next.
+const handOver = 15 * time.Second
+
+// IsUrgent is whether a crash in the normal lane could cost a pod its time to stop, or the hook its action.
+func (j Job) IsUrgent(now time.Time) bool {
+	crash := topology.NormalDrain().Visibility + handOver
+	// A crash may come just before a heartbeat, with a third of the timeout gone.
+	if j.Spot || j.Hook != nil && time.Duration(j.Hook.TimeoutSeconds)*time.Second*2/3 < crash {
+		return true
+	}
+	forced := cmp.Or(j.Forced, j.Notices(now).ForcedAt(config.MaxHookWait))
+	return !forced.IsZero() && forced.Sub(now) < crash
+}
+
+// MessageGroup implements Queued. A plan has its own, so that the hook of its instance does not wait for the
+// end of its invocation.
+func (j Job) MessageGroup() string {
+	if j.Planned {
+		return j.Instance + "/planned"
+	}
+	return j.Instance
+}
