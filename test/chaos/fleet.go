@@ -114,7 +114,8 @@ func (r *round) announce(ctx context.Context, d *departure) {
 	const apart, warning = 2 * time.Second, 2 * time.Minute
 	switch d.cause {
 	case Hook:
-		d.deadline = time.Now().Add(drainTimeout).Truncate(time.Second)
+		timeout, _ := r.plan.timeouts()
+		d.deadline = time.Now().Add(timeout).Truncate(time.Second)
 		r.Cloud.ScaleIn(d.instance)
 	case Spot:
 		d.deadline = r.Cloud.Interrupt(d.instance, warning)

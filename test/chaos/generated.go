@@ -65,8 +65,12 @@ func (r *round) judgeGenerated(report witness.Report) {
 				until = r.began.Add(r.generatedHold())
 			}
 			for _, d := range r.leaving {
-				// A hook's notice is the longer, so its second half is taken for spot's too.
-				half := d.deadline.Add(-drainTimeout / 2)
+				// Spot's notice is a little shorter than a hurried hook's, whose second half is taken for it.
+				notice, _ := r.plan.timeouts()
+				if d.cause != Hook {
+					notice = drainTimeout
+				}
+				half := d.deadline.Add(-notice / 2)
 				if lab.NodeName(d.instance) == node && !d.deadline.IsZero() && half.Before(until) {
 					until = half
 				}

@@ -96,6 +96,15 @@ type Plan struct {
 	Generated int
 	// Hold is how long a budget keeps one pod, and a request to wait another.
 	Hold time.Duration
+	// Unhurried gives hooks the time to be drained in the normal lane.
+	Unhurried bool
+}
+
+func (p Plan) timeouts() (drain, heartbeat time.Duration) {
+	if p.Unhurried {
+		return 5 * time.Minute, 5 * time.Minute
+	}
+	return drainTimeout, 2 * time.Minute
 }
 
 func (p Plan) String() string { return fmt.Sprintf("%s: %q, held for %s", p.Name, p.Faults, p.Hold) }
@@ -110,6 +119,7 @@ func Random(seed uint64, round, nodes int) Plan {
 	if dice.IntN(4) == 0 {
 		p.Hold = toTheDeadline
 	}
+	p.Unhurried = p.Hold != toTheDeadline && round%3 != 0
 	for range nodes {
 		p.Causes = append(p.Causes, causes[dice.IntN(len(causes))])
 	}
@@ -122,7 +132,10 @@ func Random(seed uint64, round, nodes int) Plan {
 // Quick has every fault once, each with every cause.
 func Quick() []Plan {
 	plan := func(name string, faults ...Fault) Plan {
-		return Plan{Name: name, Seed: 1, Generated: 2, Causes: causes, Faults: faults, Hold: 15 * time.Second}
+		return Plan{
+			Name: name, Seed: 1, Generated: 2, Causes: causes, Faults: faults, Hold: 15 * time.Second,
+			Unhurried: name == "crashes" || name == "outage",
+		}
 	}
 	return []Plan{
 		plan("outage", Outage, cloud.Lost),

@@ -23,8 +23,8 @@ import (
 const (
 	// sweepRest stands for the minute between sweeps. With much less, they would hide what drains lose.
 	sweepRest = 10 * time.Second
-	// patience is how long a round may take before its nodes count as stuck.
-	patience = drainTimeout + stormLength + 30*time.Second
+	// patience is how long past the drain timeout a round may take before its nodes count as stuck.
+	patience = stormLength + 30*time.Second
 )
 
 // A Result is how a round went.
@@ -32,6 +32,8 @@ type Result struct {
 	// Broken is empty if every promise was kept.
 	Broken []string
 	Struck map[Fault]int
+	// Killed counts the invocations that a kill has ended, by the name of their stage.
+	Killed map[string]int
 	// Moved counts the pods that were stopped, and DeadLetters the messages that were given up on.
 	Moved, DeadLetters int
 	// Accesses are the functions' calls to AWS.
@@ -57,9 +59,8 @@ type round struct {
 // Run plays a plan on a new site. Its error is the lab's own, and no finding.
 func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer) (_ Result, err error) {
 	r := &round{plan: plan, storm: newStorm(plan)}
-	settings := lab.Settings{
-		DrainTimeout: drainTimeout, HeartbeatTimeout: 2 * time.Minute, Cluster: "maxSurge: 100%", SweepRest: sweepRest,
-	}
+	settings := lab.Settings{Cluster: "maxSurge: 100%", SweepRest: sweepRest}
+	settings.DrainTimeout, settings.HeartbeatTimeout = plan.timeouts()
 	r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r}))
 	if err != nil {
 		return Result{}, err
@@ -92,6 +93,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	}
 	result := Result{
 		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took,
+		Killed: r.Killed(),
 	}
 	for _, queue := range r.Queues() {
 		result.DeadLetters += len(r.Cloud.Queue(queue.DeadLetters).Bodies)
@@ -126,8 +128,9 @@ func (r *round) play(ctx context.Context, n *network) error {
 		})
 	}
 	var err error
+	timeout, _ := r.plan.timeouts()
 	for err == nil && slices.ContainsFunc(r.leaving, r.runs) &&
-		time.Since(r.began) < patience && lab.Sleep(ctx, time.Second) {
+		time.Since(r.began) < timeout+patience && lab.Sleep(ctx, time.Second) {
 		if err = r.reclaimEmpty(ctx); err == nil && time.Since(r.began) >= r.plan.Hold {
 			err = r.relent(ctx)
 		}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +33,9 @@ func playRound(t *testing.T, plan chaos.Plan) {
 		if result.Struck[fault] == 0 {
 			t.Errorf("there were no %s", fault)
 		}
+	}
+	if slices.Contains(plan.Faults, chaos.KillAfterEachWrite) && min(result.Killed["drain"], result.Killed["normal"]) == 0 {
+		t.Errorf("want kills in both lanes, got %v", result.Killed)
 	}
 	if result.Moved == 0 || strings.Contains(log.String(), `msg="lab: `) {
 		t.Error("no pod was moved, a function timed out, or the lab itself failed")

@@ -34,6 +34,13 @@ func (s *scene) stuckOnHook(workload lab.Workload) (instance string) {
 	return instance
 }
 
+func (s *scene) finishWithRoom(leaving string) {
+	s.t.Helper()
+	s.launch(s.Name, 1)
+	s.awaitRetired(leaving)
+	s.expectNoDip()
+}
+
 func TestPauseAndItsEndArriveWithinOneLongInvocation(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.stuckOnHook(lab.Workload{Name: "web"})
@@ -45,9 +52,7 @@ func TestPauseAndItsEndArriveWithinOneLongInvocation(t *testing.T) {
 	s.awaitLog(`msg="the pause has changed".* paused=false`)
 
 	s.expectQueued(0, 1)
-	s.launch(s.Name, 1)
-	s.awaitRetired(leaving)
-	s.expectNoDip()
+	s.finishWithRoom(leaving)
 }
 
 func TestNodeThatIsReopenedInMidInvocationIsClosedAgain(t *testing.T) {
@@ -58,6 +63,7 @@ func TestNodeThatIsReopenedInMidInvocationIsClosedAgain(t *testing.T) {
 
 	s.await("the cordon", func() bool { return s.node(leaving).Spec.Unschedulable })
 	s.expectQueued(0, 1)
+	s.finishWithRoom(leaving)
 }
 
 func TestJobMovesToTheUrgentLaneBeforeItsFirstPodIsForced(t *testing.T) {
@@ -70,9 +76,7 @@ func TestJobMovesToTheUrgentLaneBeforeItsFirstPodIsForced(t *testing.T) {
 	if queued := s.Cloud.Queue(s.NormalJobs.URL).Accepted; queued != 1 || !strings.Contains(s.log.String(), "urgent lane") {
 		t.Errorf("the normal lane has taken %d jobs, want one that has left it in mid-invocation", queued)
 	}
-	s.launch(s.Name, 1)
-	s.awaitRetired(leaving)
-	s.expectNoDip()
+	s.finishWithRoom(leaving)
 }
 
 func TestSpotNoticeOverrulesAHookInTheOtherLane(t *testing.T) {
@@ -85,9 +89,7 @@ func TestSpotNoticeOverrulesAHookInTheOtherLane(t *testing.T) {
 	if terms, _ := mark.TermsOf(s.node(leaving)); terms.Cause != "spot" || terms.Deadline.After(deadline) {
 		t.Errorf("the node has the terms %+v, want spot's until %v", terms, deadline)
 	}
-	s.launch(s.Name, 1)
-	s.awaitRetired(leaving)
-	s.expectNoDip()
+	s.finishWithRoom(leaving)
 }
 
 func TestCancelledRollLeavesThePodsOfASpotDrainReleased(t *testing.T) {
@@ -135,6 +137,7 @@ func TestLooksForAPauseMakeWayForHeartbeats(t *testing.T) {
 			if beats = len(s.Cloud.Instance(leaving).Actions[0].Heartbeats) - beats; looks > 0 || beats == 0 {
 				t.Errorf("%d looks and %d heartbeats followed, want only heartbeats", looks, beats)
 			}
+			s.finishWithRoom(leaving)
 		})
 	}
 }

@@ -83,6 +83,24 @@ func (s *Site) Kill() {
 type invocations struct {
 	mu      sync.Mutex
 	running map[context.Context]context.CancelFunc
+	killed  []string
+}
+
+// Killed counts the invocations that crashes have ended, by the name of their stage.
+func (s *Site) Killed() map[string]int {
+	s.invocations.mu.Lock()
+	defer s.invocations.mu.Unlock()
+	counts := map[string]int{}
+	for _, stage := range s.invocations.killed {
+		counts[stage]++
+	}
+	return counts
+}
+
+func (i *invocations) countKill(stage string) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.killed = append(i.killed, stage)
 }
 
 func (i *invocations) begin(parent context.Context) (_ context.Context, done func() (killed bool)) {

@@ -173,6 +173,9 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 	case limited.Err() != nil:
 		return fmt.Errorf("the function timed out: %w", limited.Err())
 	case killed:
+		if ctx.Err() == nil {
+			p.site.invocations.countKill(p.stage.Name)
+		}
 		return nil
 	case err != nil:
 		return err

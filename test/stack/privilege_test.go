@@ -95,7 +95,7 @@ func sendersOf(t *testing.T, s stack, queue string) (allowed, spared []string) {
 	for _, policy := range allIn[struct {
 		Queues         []reference
 		PolicyDocument iam.Document
-	}](t, s, "AWS::SQS::QueuePolicy", 6) {
+	}](t, s, "AWS::SQS::QueuePolicy", 8) {
 		for _, statement := range policy.PolicyDocument.Statement {
 			switch others := statement.Condition["ArnNotEquals"]; {
 			case policy.Queues[0].id() != queue:

@@ -49,7 +49,7 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 		if err := t.tag(ctx, id, policy, needs); err != nil {
 			t.log.Warn("could not tag the instance", "error", err)
 		} else {
-			t.hasTagged = true
+			t.hasTagged.Store(true)
 		}
 	})
 }

@@ -70,7 +70,7 @@ type task struct {
 	// actionWasOver is whether something else had ended the lifecycle action.
 	actionWasOver bool
 	hasTriedTags  bool
-	hasTagged     bool
+	hasTagged     atomic.Bool
 	isUnfinished  bool
 }
 
@@ -111,7 +111,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	var successors []job.Job
 	for _, t := range tasks {
 		if j := *t.Job; t.isUnfinished {
-			j.Tagged = j.Tagged || t.hasTagged
+			j.Tagged = j.Tagged || t.hasTagged.Load()
 			j.Surged = j.Surged || detached.Has(j.Instance)
 			successors = append(successors, j)
 		}

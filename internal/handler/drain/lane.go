@@ -34,10 +34,11 @@ func (t *task) isOverruled(node *corev1.Node) bool {
 	if !time.Now().Before(terms.Deadline) {
 		return false
 	}
+	// A plan's cause is spot too, where the machine has outlived its notice. Only the notice itself is urgent.
 	if t.Job.Planned {
-		return terms.Cause == spotCause || terms.Cause == hookCause
+		return terms.Urgent || terms.Cause == hookCause
 	}
-	return terms.Cause == spotCause && t.lane == topology.NormalDrain()
+	return terms.Urgent && t.lane == topology.NormalDrain()
 }
 
 // giveWay ends a plan, which sweep queues again if the machine stays. A hook still has to be answered, so it joins

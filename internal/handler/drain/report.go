@@ -14,21 +14,17 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// The causes are stored on nodes, and part of the JSON of `lifeboat status`.
-const (
-	hookCause = "terminate"
-	spotCause = "spot"
-)
+const hookCause = "terminate"
 
 func (t *task) marks(stage mark.Stage) mark.Mark {
 	return mark.Cordon(stage, t.Job.HeldUntil(time.Now()))
 }
 
-// declare says on the node what `lifeboat status` shows.
+// declare says on the node what `lifeboat status` shows. The causes are part of that one's JSON.
 func (t *task) declare(node *corev1.Node) {
 	j, cause := t.Job, hookCause
 	if j.Spot {
-		cause = spotCause
+		cause = "spot"
 	} else if j.Planned {
 		cause = string(t.due.Cause)
 	}

@@ -71,7 +71,7 @@ func (t *task) heed(r *review) bool {
 		t.log.Warn("the pause has changed", "group", j.GroupName(), "paused", j.Paused)
 		t.Refresh()
 	}
-	t.heeded, t.due = r, nil
+	t.heeded, t.due, t.hasTriedTags = r, nil, t.hasTagged.Load()
 	return t.isOurs(*j, r)
 }
 

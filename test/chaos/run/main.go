@@ -102,6 +102,9 @@ func (c *campaign) play(ctx context.Context, plane *lab.ControlPlane, round int)
 	for fault, count := range result.Struck {
 		c.struck[fault] += count
 	}
+	for stage, count := range result.Killed {
+		c.struck[chaos.Fault("invocations killed on the queue "+stage)] += count
+	}
 	fmt.Printf("%4.0f s  %s\n", result.Took.Seconds(), plan)
 	for _, finding := range result.Broken {
 		fmt.Println("        BROKEN", finding)
