@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -22,10 +23,10 @@ import (
 const (
 	podsAtOnce = 32
 	// podsInHand bounds the pods of the passes that are under way. An API server queues some 300 requests of one user and
-	// refuses the rest, and a step that has waited in a queue acts on an old view. A function's ten nodes always fit.
+	// refuses the rest, and a step that has waited in a queue acts on an old view. An urgent batch always fits.
 	podsInHand = 10 * podsAtOnce
 
-	// Most passes that no change has woken find nothing to do, so a drain of many nodes makes fewer.
+	// Most passes that no change has woken find nothing to do, so a crowd of nodes makes fewer.
 	nodesPerInterval = 40
 	longestInterval  = 4 * time.Second
 )
@@ -42,6 +43,8 @@ type Batch struct {
 	// first are the drains that begin together, and critical those of them that have a critical pod to release.
 	first, critical []starter
 	listed          sync.Once
+	isUrgent        bool
+	hasBegun        atomic.Bool
 
 	mu     sync.Mutex
 	caches map[*kube.Client]*snapshot.Cache
@@ -67,6 +70,7 @@ func NewBatch(
 
 // Add takes the node as well, if the caller has read it.
 func (b *Batch) Add(order Order, node *corev1.Node) *Drain {
+	b.isUrgent = b.isUrgent || order.Job.IsUrgent(b.clock.Now())
 	s := starter{order.Job.Node, make(chan struct{})}
 	if s.node != "" && (b.workers == 0 || len(b.first) < b.workers) {
 		b.first = append(b.first, s)
@@ -95,6 +99,7 @@ func (b *Batch) Cache(ctx context.Context) (*snapshot.Cache, error) {
 	defer b.mu.Unlock()
 	if b.caches[client] == nil {
 		b.caches[client] = snapshot.Watch(b.ctx, client, b.clock)
+		b.caches[client].IsUrgent = b.isUrgent
 	}
 	return b.caches[client], nil
 }
@@ -114,22 +119,23 @@ func (b *Batch) listFirst(ctx context.Context, cache *snapshot.Cache) {
 }
 
 // admit lets a pass take up its ordinary pods, once the critical ones of the first nodes have had their chance.
-func (b *Batch) admit(ctx context.Context, pods int) (done func()) {
+// A batch that is a small part of the crowd gets as small a part of podsInHand, but always one node.
+func (b *Batch) admit(ctx context.Context, pods, crowd int) (done func()) {
 	for _, s := range b.critical {
 		select {
 		case <-ctx.Done():
 		case <-s.ahead:
 		}
 	}
-	weight := int64(min(pods, podsAtOnce))
+	weight := int64(min(podsInHand, min(pods, podsAtOnce)*max(1, crowd/max(1, len(b.first)))))
 	if b.inHand.Acquire(ctx, weight) != nil {
 		return func() {}
 	}
 	return func() { b.inHand.Release(weight) }
 }
 
-func (b *Batch) interval() time.Duration {
-	return min(longestInterval, PassInterval*time.Duration(1+len(b.first)/nodesPerInterval))
+func intervalIn(crowd int) time.Duration {
+	return min(longestInterval, PassInterval*time.Duration(1+crowd/nodesPerInterval))
 }
 
 func (b *Batch) failedSurgesOf(j *job.Job) map[types.UID]plan.FailedSurge {

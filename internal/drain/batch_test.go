@@ -18,7 +18,7 @@ func TestPassesWaitOnceTooManyPodsAreInHand(t *testing.T) {
 		// However full a node is, its pass takes up only podsAtOnce.
 		for range 25 {
 			go func() {
-				defer batch.admit(t.Context(), 1000)()
+				defer batch.admit(t.Context(), 1000, 0)()
 				admitted.Add(1)
 				time.Sleep(time.Second)
 			}()

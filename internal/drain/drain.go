@@ -87,8 +87,9 @@ type Pass struct {
 	// Pods leaves out the Daemons, which do not keep a node from being empty.
 	Pods, Daemons []Status
 	NoNode        bool
-	Overruled     bool
-	Err           error
+	// With either of these the pass has taken no step, and says nothing of the pods.
+	Overruled, InLine bool
+	Err               error
 	// Outcome is empty while the drain has to go on. Stall says why it is Stalled.
 	Outcome Outcome
 	Stall   string
@@ -135,7 +136,8 @@ func (d *Drain) Run(ctx context.Context) (last Pass, finished bool) {
 			last = pass
 		}
 		d.letOthersGo()
-		if finished || !d.rest(ctx, err != nil || last.Err != nil || last.NoNode || last.Outcome != "") {
+		slowly := err != nil || last.Err != nil || last.NoNode || last.InLine || last.Outcome != ""
+		if finished || !d.rest(ctx, slowly) {
 			return last, finished
 		}
 	}
@@ -149,7 +151,7 @@ func (d *Drain) pass(ctx context.Context) Pass {
 	for _, await := range d.phases() {
 		done = done && await(ctx, &pass)
 	}
-	if !pass.Overruled {
+	if !pass.Overruled && !pass.InLine {
 		pass.Outcome, pass.Stall = judge(d.Order, pass, done, d.now())
 	}
 	return pass
@@ -163,11 +165,12 @@ func (d *Drain) rest(ctx context.Context, slowly bool) bool {
 	if slowly {
 		return Pause(ctx, d.batch.clock, RetryInterval)
 	}
+	interval := intervalIn(d.cache.Crowd())
 	select {
 	case <-ctx.Done():
-	case <-onNext(d.batch.clock, d.batch.interval()):
+	case <-onNext(d.batch.clock, interval):
 	case <-d.cache.Changed(d.Job.Node):
-		Pause(ctx, d.batch.clock, min(d.cache.Tick(), d.batch.interval()))
+		Pause(ctx, d.batch.clock, min(d.cache.Tick(), interval))
 	}
 	return ctx.Err() == nil
 }

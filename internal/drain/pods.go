@@ -36,6 +36,9 @@ func (p Pass) isEmpty() bool {
 func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
 	d.batch.listFirst(ctx, d.cache)
 	pods, err := d.cache.Pods(ctx, d.Job.Node)
+	if pass.InLine = err == nil && d.standsInLine(ctx, pods); pass.InLine {
+		return false
+	}
 	if pass.Err = err; err == nil {
 		d.movePods(ctx, pods, pass)
 	} else {
@@ -114,7 +117,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 	d.letOthersGo()
 	d.declare(ctx)
 	d.awaitOtherBatches(ctx)
-	defer d.batch.admit(ctx, len(pods))()
+	defer d.batch.admit(ctx, len(pods), d.cache.Crowd())()
 	take(read(), func(plan.Step) bool { return true })
 
 	d.remember(taken)

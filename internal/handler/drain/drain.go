@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -71,6 +72,7 @@ type task struct {
 	actionWasOver bool
 	hasTriedTags  bool
 	hasTagged     atomic.Bool
+	toldOfLine    sync.Once
 	isUnfinished  bool
 }
 
@@ -163,6 +165,10 @@ func (t *task) beforePass(ctx context.Context) error {
 func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
 	if pass.Overruled {
 		return t.giveWay()
+	}
+	if pass.InLine {
+		t.toldOfLine.Do(func() { t.log.Info("waiting in line", "node", t.Job.Node, "reason", "so many others are draining") })
+		return false
 	}
 	t.countStops(pass.Pods)
 	if pass.Err != nil {

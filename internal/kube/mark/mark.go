@@ -99,6 +99,11 @@ func ExcludeFromBalancers(node *corev1.Node) {
 	}
 }
 
+// IsExcluded is whether a drain has taken the node out of load balancers, and so has no pod left to move there.
+func IsExcluded(node metav1.Object) bool {
+	return node.GetLabels()[corev1.LabelNodeExcludeBalancers] == excludedByLifeboat
+}
+
 // OutOfService lets Kubernetes move a node's volumes at once. It corrupts data unless the machine is surely off.
 // https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
 func OutOfService(node *corev1.Node) {
@@ -111,7 +116,7 @@ func Reopen(node *corev1.Node) {
 	if node.Annotations[cordonedAnnotation] != "" {
 		node.Spec.Unschedulable = false
 	}
-	if node.Labels[corev1.LabelNodeExcludeBalancers] == excludedByLifeboat {
+	if IsExcluded(node) {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	unmark(node)

@@ -4,7 +4,9 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,16 +21,20 @@ import (
 )
 
 // A tick gathers the changes that come close together, so that the passes that they wake share their reads.
-// It grows with the namespaces, whose sorting would otherwise take over.
+// It grows with the pods that are read, whose sorting would otherwise take over: to 0.25 s at 200, and 1.7 s at 10,000.
+// It grows again where hundreds of nodes are draining.
 const (
 	shortestTick = 50 * time.Millisecond
-	podsPerTick  = 200
+	longestTick  = 2 * time.Second
+	nodesPerTick = 128
 )
 
 // A Cache is of one cluster. It may be dropped at any time.
 type Cache struct {
 	Client *kube.Client
-	clock  clock.PassiveClock
+	// IsUrgent, if it is set before the first read, has the cache take no notice of a Crowd.
+	IsUrgent bool
+	clock    clock.PassiveClock
 	// frozenAt is set if each collection is listed once, and none is watched.
 	frozenAt time.Time
 
@@ -43,6 +49,7 @@ type Cache struct {
 	alarms     map[string]chan struct{}
 	// podsRead is the sum of the namespaces' sizes.
 	podsRead int
+	atWork   atomic.Int64
 }
 
 // A namespaceState says what is worth reading of a namespace. It only grows.
@@ -77,7 +84,16 @@ func (c *Cache) Wait() { c.background.Wait() }
 func (c *Cache) Tick() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return shortestTick * time.Duration(1+c.podsRead/podsPerTick)
+	ticks := int(1+math.Sqrt(float64(c.podsRead))/3) * (1 + c.Crowd()/nodesPerTick)
+	return min(longestTick, shortestTick*time.Duration(ticks))
+}
+
+// Crowd is how many of the cluster's nodes were last seen at work, in any process. All share one API server.
+func (c *Cache) Crowd() int {
+	if c.IsUrgent {
+		return 0
+	}
+	return int(c.atWork.Load())
 }
 
 // ago is the earliest that a read of that age may have begun.

@@ -51,6 +51,12 @@ func (p part) picks(o metav1.Object) bool {
 
 // cover widens the scope to all that one of a pod's selectors picks. A nil selector is an unknown one.
 func (s *scope) cover(pod *corev1.Pod, selector *metav1.LabelSelector) {
+	// Nearly all selectors end here, in every pass.
+	for key, values := range s.values {
+		if selector != nil && selector.MatchLabels[key] != "" && values.Has(selector.MatchLabels[key]) {
+			return
+		}
+	}
 	required := requirementsOf(selector)
 	isCovered := func(r metav1.LabelSelectorRequirement) bool { return s.values[r.Key].HasAll(r.Values...) }
 	if s.isWhole || slices.ContainsFunc(required, isCovered) {

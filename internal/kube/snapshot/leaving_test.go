@@ -1,0 +1,44 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+)
+
+func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
+	var nodes []*metav1.PartialObjectMetadata
+	add := func(name string, heldFor time.Duration, marks ...mark.Mark) {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		for _, change := range append(marks, mark.Cordon(mark.Draining, time.Now().Add(heldFor))) {
+			change(node)
+		}
+		nodes = append(nodes, meta.AsPartialObjectMetadata(node))
+	}
+	add("later", 2*time.Minute)
+	add("sooner", time.Minute)
+	add("empty", time.Minute, mark.Terms{}.Declare, mark.ExcludeFromBalancers)
+	for i := range NodesAtOnce - 2 {
+		add(fmt.Sprint(i), time.Minute, mark.Terms{}.Declare)
+	}
+	if l := newLeavingNodes(nodes); len(l.line) > 0 || l.draining["later"].Moves != nil {
+		t.Errorf("%v are in line, although all nodes may begin", l.line)
+	}
+
+	add("one more", time.Minute, mark.Terms{}.Declare)
+
+	l := newLeavingNodes(nodes)
+	if !slices.Equal(l.line, []string{"sooner", "later"}) || l.atWork != NodesAtOnce-1 {
+		t.Errorf("%v are in line behind %d nodes", l.line, l.atWork)
+	}
+	if l.draining["later"].Moves == nil || l.draining["one more"].Moves != nil {
+		t.Error("want the pods of the nodes in line, and of no other, to count as staying")
+	}
+}
