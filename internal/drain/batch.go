@@ -43,8 +43,9 @@ type Batch struct {
 	// first are the drains that begin together, and critical those of them that have a critical pod to release.
 	first, critical []starter
 	listed          sync.Once
-	isUrgent        bool
-	hasBegun        atomic.Bool
+	// isUrgent is whether any of the drains is, and hasTime whether all may let others go first.
+	isUrgent, hasTime bool
+	hasBegun          atomic.Bool
 
 	mu     sync.Mutex
 	caches map[*kube.Client]*snapshot.Cache
@@ -65,12 +66,13 @@ func NewBatch(
 	return &Batch{
 		connect: connect, clock: clock, workers: workers, inHand: semaphore.NewWeighted(podsInHand), ctx: ctx, cancel: cancel,
 		caches: map[*kube.Client]*snapshot.Cache{}, failedSurges: map[string]map[types.UID]plan.FailedSurge{},
+		hasTime: true,
 	}
 }
 
 // Add takes the node as well, if the caller has read it.
 func (b *Batch) Add(order Order, node *corev1.Node) *Drain {
-	b.isUrgent = b.isUrgent || order.Job.IsUrgent(b.clock.Now())
+	b.isUrgent, b.hasTime = b.isUrgent || order.Job.IsUrgent(b.clock.Now()), b.hasTime && order.hasTime(b.clock.Now())
 	s := starter{order.Job.Node, make(chan struct{})}
 	if s.node != "" && (b.workers == 0 || len(b.first) < b.workers) {
 		b.first = append(b.first, s)
@@ -99,7 +101,7 @@ func (b *Batch) Cache(ctx context.Context) (*snapshot.Cache, error) {
 	defer b.mu.Unlock()
 	if b.caches[client] == nil {
 		b.caches[client] = snapshot.Watch(b.ctx, client, b.clock)
-		b.caches[client].IsUrgent = b.isUrgent
+		b.caches[client].IsUrgent, b.caches[client].HasTime = b.isUrgent, b.hasTime
 	}
 	return b.caches[client], nil
 }

@@ -20,13 +20,15 @@ const (
 )
 
 // hasTime is whether the drain may let others go first. Only a hook that is not urgent does.
-func (d *Drain) hasTime() bool { return d.Terms != nil && !d.Job.Planned && !d.Job.IsUrgent(d.now()) }
+func (o Order) hasTime(now time.Time) bool {
+	return o.Terms != nil && !o.Job.Planned && !o.Job.IsUrgent(now)
+}
 
 // standsInLine is whether the node has yet to begin, since so many others are at work. More would only slow the API
 // server down, and with it the controllers that start replacements. A batch begins as one, since it shares its reads.
 func (d *Drain) standsInLine(ctx context.Context, pods []*corev1.Pod) bool {
 	b := d.batch
-	if !d.hasTime() || mark.HasTerms(d.Node) || b.hasBegun.Load() ||
+	if !d.hasTime(d.now()) || mark.HasTerms(d.Node) || b.hasBegun.Load() ||
 		slices.ContainsFunc(pods, goesFirst) || !slices.ContainsFunc(pods, d.Policy.Moves) {
 		return false
 	}
@@ -61,9 +63,12 @@ func (d *Drain) declare(ctx context.Context) {
 // awaitOtherBatches waits until the nodes that leave with this one have Terms.
 func (d *Drain) awaitOtherBatches(ctx context.Context) {
 	cordoned := d.Job.Cordoned
-	for d.hasTime() && d.now().Sub(cordoned) < headStart && d.cache.AwaitsTerms(ctx, cordoned.Add(-headStart)) {
+	for d.hasTime(d.now()) && d.now().Sub(cordoned) < headStart && d.cache.AwaitsTerms(ctx, cordoned.Add(-headStart)) {
 		if !Pause(ctx, d.batch.clock, d.cache.Tick()) {
 			return
 		}
 	}
 }
+
+// IsInLargeCrowd is whether so many nodes are at work that a read which can be left out should be.
+func (d *Drain) IsInLargeCrowd() bool { return d.cache.Crowd() >= snapshot.LargeCrowd }

@@ -38,7 +38,10 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 			}
 		}
 		j.Needs = new(room.Need(move.Pods))
-		t.forecast(ctx, j.Cluster, t.Client(), move)
+		// A forecast lists every node, and counts the rival pods of only a few.
+		if !t.IsInLargeCrowd() {
+			t.forecast(ctx, j.Cluster, t.Client(), move)
+		}
 	}
 	if t.hasTriedTags || j.Tagged {
 		return

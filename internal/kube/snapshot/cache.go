@@ -32,9 +32,10 @@ const (
 // A Cache is of one cluster. It may be dropped at any time.
 type Cache struct {
 	Client *kube.Client
-	// IsUrgent, if it is set before the first read, has the cache take no notice of a Crowd.
-	IsUrgent bool
-	clock    clock.PassiveClock
+	// These are set before the first read. With IsUrgent the cache takes no notice of a Crowd.
+	// With HasTime it keeps a namespace's Selectors for longer in one.
+	IsUrgent, HasTime bool
+	clock             clock.PassiveClock
 	// frozenAt is set if each collection is listed once, and none is watched.
 	frozenAt time.Time
 

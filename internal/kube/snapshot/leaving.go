@@ -17,8 +17,12 @@ import (
 
 const leavingKey = "leaving nodes"
 
-// NodesAtOnce is how many nodes may be draining before those that have yet to begin form a line.
-const NodesAtOnce = 150
+const (
+	// LargeCrowd is how many nodes are at work before their drains leave out the reads that they can do without.
+	LargeCrowd = 100
+	// NodesAtOnce is how many may be draining before those that have yet to begin form a line.
+	NodesAtOnce = 150
+)
 
 // leavingNodes is what the metadata of the marked nodes says.
 type leavingNodes struct {

@@ -20,6 +20,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
+// selectorsAgeInCrowd is longer, since dozens of batches would make more of these lists than writes.
+const selectorsAgeInCrowd = 30 * time.Second
+
 var everything = metav1.ListOptions{}
 
 // Pods lists a node's. Listing those of all nodes before the first Read spares reading a namespace once for each.
@@ -104,7 +107,11 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 func (c *Cache) tickBegan() time.Time { return c.ago(0).Truncate(c.Tick()) }
 
 func (c *Cache) selectors(namespace string) (plan.Selectors, error) {
-	return share(c.ctx, c, "selectors in "+namespace, c.ago(plan.SelectorsMaxAge), func() (plan.Selectors, error) {
+	age := plan.SelectorsMaxAge
+	if c.HasTime && c.Crowd() >= LargeCrowd {
+		age = selectorsAgeInCrowd
+	}
+	return share(c.ctx, c, "selectors in "+namespace, c.ago(age), func() (plan.Selectors, error) {
 		var pdbs *policyv1.PodDisruptionBudgetList
 		var services *corev1.ServiceList
 		var policies *networkingv1.NetworkPolicyList
