@@ -59,7 +59,8 @@ func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
 			`"emptied":"2026-03-01T12:00:03Z","graceEnds":"2026-03-01T12:00:04Z","returns":{"uid":2},`+
 			`"failedPatches":{"uid":1},"unreachable":"2026-03-01T12:00:05Z","nodeMissing":"2026-03-01T12:00:06Z",`+
 			`"daemonsStopped":"2026-03-01T12:00:07Z",`+
-			`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,"forced":"2026-03-01T12:00:08Z","missed":true,"hook"`, 1)
+			`"needs":{"milliCPU":250,"memoryBytes":1024,"pods":1},"tagged":true,`+
+			`"forced":"2026-03-01T12:00:08Z","missed":true,"hook"`, 1)
 	body = strings.Replace(body, `"node"`, `"group":"g","paused":true,"node"`, 1)
 	advanced, advancedErr := Decode(body)
 	fresh, freshErr := Decode(version1)

@@ -83,8 +83,9 @@ func rows() []row {
 	crowded := fleet.with("bystanders", func(w *work) { w.bystanders = 5000 })
 	unlabelled := crowded.with("unlabelled", func(w *work) { w.unlabelled = true })
 	throttled := fleet.with("throttled", func(w *work) { w.throttled = true })
+	rivals, alone := []heat{{fleet, kubectlAtOnce, 3}, {fleet, script, 3}}, []heat{{idle, onOneSpot, 3}}
 	return []row{
-		{"fleet", append(bothWays(fleet, 3), heat{fleet, kubectlAtOnce, 3}, heat{fleet, script, 3}), func(r results) []verdict {
+		{"fleet", append(bothWays(fleet, 3), rivals...), func(r results) []verdict {
 			ratio := func(a, b contender) float64 { return r.median(fleet, a, seconds) / r.median(fleet, b, seconds) }
 			return append(forBoth(func(c contender) []verdict {
 				return []verdict{
@@ -119,7 +120,7 @@ func rows() []row {
 				{"pods killed, in the worst run", r.most(fleet, onSpot, func(o outcome) float64 { return o.killed }), 0, "="},
 			}
 		}},
-		{"large", slices.Concat(bothWays(fleet, 3), bothWays(large, 1), []heat{{idle, onOneSpot, 3}}), func(r results) []verdict {
+		{"large", slices.Concat(bothWays(fleet, 3), bothWays(large, 1), alone), func(r results) []verdict {
 			release := func(o outcome) float64 { return o.releaseSeconds }
 			busy := r.median(large, onHooks, release)
 			return append(forBoth(func(c contender) []verdict {
@@ -160,7 +161,8 @@ func rows() []row {
 					})},
 					verdict{what: c.name + ": seconds until every critical pod has a successor", value: critical(c)})
 			}
-			return append(all, verdict{"the functions' seconds for that ÷ the command's", critical(onHooks) / critical(command), 4, "≤"})
+			return append(all,
+				verdict{"the functions' seconds for that ÷ the command's", critical(onHooks) / critical(command), 4, "≤"})
 		}},
 	}
 }

@@ -34,7 +34,8 @@ func playRound(t *testing.T, plan chaos.Plan) {
 			t.Errorf("there were no %s", fault)
 		}
 	}
-	if slices.Contains(plan.Faults, chaos.KillAfterEachWrite) && min(result.Killed["drain"], result.Killed["normal"]) == 0 {
+	if slices.Contains(plan.Faults, chaos.KillAfterEachWrite) &&
+		min(result.Killed["drain"], result.Killed["normal"]) == 0 {
 		t.Errorf("want kills in both lanes, got %v", result.Killed)
 	}
 	if result.Moved == 0 || strings.Contains(log.String(), `msg="lab: `) {

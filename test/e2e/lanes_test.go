@@ -73,7 +73,8 @@ func TestJobMovesToTheUrgentLaneBeforeItsFirstPodIsForced(t *testing.T) {
 
 	s.await("the urgent lane", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted > 0 })
 
-	if queued := s.Cloud.Queue(s.NormalJobs.URL).Accepted; queued != 1 || !strings.Contains(s.log.String(), "urgent lane") {
+	queued := s.Cloud.Queue(s.NormalJobs.URL).Accepted
+	if queued != 1 || !strings.Contains(s.log.String(), "urgent lane") {
 		t.Errorf("the normal lane has taken %d jobs, want one that has left it in mid-invocation", queued)
 	}
 	s.finishWithRoom(leaving)

@@ -54,7 +54,8 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 		eventsQueue, "LifeboatEventsDeadLetters357D32DF", jobsQueue, "LifeboatJobsDeadLetters3A41A066",
 		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
 		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A",
-		normalQueue, "LifeboatNormalJobsDeadLettersFE5855F6", "LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
+		normalQueue, "LifeboatNormalJobsDeadLettersFE5855F6",
+		"LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
 		// EKS binds an access entry to the role itself, and not to its ARN.
 		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
 		"LifeboatLaunchServiceRole05B99338", "LifeboatSweepServiceRole83FF1EEE",
