@@ -211,7 +211,7 @@ func useQueues(t *testing.T, config aws.Config) (tr transcript) {
 	ctx, client := t.Context(), sqs.NewFromConfig(config)
 	create := func(name string, fifo bool) lab.Queue {
 		return must(lab.CreateQueue(ctx, client,
-			topology.Stage{Function: name, FIFO: fifo, Visibility: visibility, MaxReceives: 2}))
+			topology.Stage{Name: name, FIFO: fifo, Visibility: visibility, MaxReceives: 2}))
 	}
 	receive := func(what, url string, limit int32) []sqstypes.Message {
 		messages := must(client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
