@@ -16,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
@@ -59,10 +61,12 @@ func runScript(ctx context.Context, t *trial) error {
 	}
 	for _, pod := range pods.Items {
 		old[witness.WorkloadOf(&pod)] = append(old[witness.WorkloadOf(&pod)], &pod)
+	}
+	calls.Go(func() error { return evictAsReplaced(ctx, client, pods, old) })
+	for _, pod := range pods.Items {
 		calls.Go(func() error { return release(ctx, client, &pod, deployments[pod.OwnerReferences[0].Name]) })
 	}
-	err = evictAsReplaced(ctx, client, pods, old)
-	return errors.Join(calls.Wait(), err)
+	return calls.Wait()
 }
 
 func release(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, owners []metav1.OwnerReference) error {
@@ -79,7 +83,9 @@ func release(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, 
 func evictAsReplaced(
 	ctx context.Context, client kubernetes.Interface, listed *corev1.PodList, old map[string][]*corev1.Pod,
 ) error {
-	changes, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{ResourceVersion: listed.ResourceVersion})
+	// A busy API server ends watches.
+	changes, err := watchtools.NewRetryWatcherWithContext(ctx, listed.ResourceVersion,
+		&cache.ListWatch{WatchFuncWithContext: client.CoreV1().Pods("").Watch})
 	if err != nil {
 		return err
 	}
