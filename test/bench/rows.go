@@ -134,7 +134,10 @@ func rows() []row {
 				}
 			}), verdict{"MB of the largest function", r.most(large, onHooks, memory), 150, "<"},
 				verdict{what: "one spot node meanwhile: seconds to its first release", value: busy},
-				verdict{"the same ÷ that of an idle cluster", busy / r.median(idle, onOneSpot, release), 3, "≤"})
+				verdict{
+					"a spot node's time to its first release ÷ that on an idle cluster",
+					busy / r.median(idle, onOneSpot, release), 3, "≤",
+				})
 		}},
 		{"bystanders", append(bothWays(fleet, 3), bothWays(crowded, 1)...), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
@@ -162,7 +165,10 @@ func rows() []row {
 					verdict{what: c.name + ": seconds until every critical pod has a successor", value: critical(c)})
 			}
 			return append(all,
-				verdict{"the functions' seconds for that ÷ the command's", critical(onHooks) / critical(command), 4, "≤"})
+				verdict{
+					"critical pods' wait for successors, the functions' ÷ the command's",
+					critical(onHooks) / critical(command), 4, "≤",
+				})
 		}},
 	}
 }
