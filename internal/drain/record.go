@@ -35,10 +35,8 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 		log.Warn("could not "+string(s.Verb), "error", s.Failure)
 		record(corev1.EventTypeWarning, "DrainBlocked", "Could not "+string(s.Verb)+" the pod", s.Failure)
 	// The Event of a release has announced the eviction, and each write costs the API server.
-	case !hasEvent, s.Verb == plan.Evict && s.Replaced:
-		log.Info(string(s.Verb))
 	// A drain that is called off has not failed the pods that it never got to.
-	case s.Verb == plan.Unmovable && !d.calledOff.IsZero():
+	case !hasEvent, s.Verb == plan.Evict && s.Replaced, s.Verb == plan.Unmovable && !d.calledOff.IsZero():
 		log.Info(string(s.Verb))
 	default:
 		log.Info(string(s.Verb))
