@@ -82,11 +82,11 @@ test: need-cc need-host-tools tools
 	@$(call run-tests,$(filter-out $(WITH_CONTROL_PLANE),$(TESTED)))
 	@$(foreach package,$(filter $(WITH_CONTROL_PLANE),$(TESTED)),$(call run-tests,$(package)) &&) true
 
-chaos: lab-tools $(BIN)/toxiproxy
+chaos: lab-tools rollouts $(BIN)/toxiproxy
 	@go build -o $(BIN)/chaos ./test/chaos/run
 	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") $(if $(ROUND),-round "$(ROUND)")
 
-compare: lab-tools
+compare: lab-tools rollouts
 	@go build -o $(BIN)/compare ./test/compare/run
 	@$(OFFLINE) $(BIN)/compare -logs "$(LAB)/compare" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
 

@@ -11,14 +11,21 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// ownersRule admits any Deployment as a plain owner. As the controller it needs the annotation, and the ReplicaSet too.
+// ownersRule admits any Deployment or Rollout as a plain owner.
+// As the controller it needs the annotation, and the ReplicaSet too.
 const ownersRule = "variables.new_ownerReferences.all(o, o in variables.old_ownerReferences" +
-	" || o.apiVersion == 'apps/v1' && (o.kind == 'ReplicaSet'" +
+	" || " + isReplicaSet +
 	" && variables.old_ownerReferences.exists(old, old.uid == o.uid && old.kind == o.kind && old.name == o.name)" +
-	" || o.kind == 'Deployment' && (!o.?controller.orValue(false) || '" + plan.ReleasedAnnotation +
-	"' in variables.new_annotations && variables.new_ownerReferences.exists(set, set.kind == 'ReplicaSet'))))" +
+	" || " + isWorkload + " && (!o.?controller.orValue(false) || '" + plan.ReleasedAnnotation +
+	"' in variables.new_annotations && variables.new_ownerReferences.exists(set, set.kind == 'ReplicaSet')))" +
 	" && variables.old_ownerReferences.all(o, o in variables.new_ownerReferences" +
-	" || o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'Deployment'])"
+	" || " + isReplicaSet + " || " + isWorkload + ")"
+
+const (
+	isReplicaSet = "o.apiVersion == 'apps/v1' && o.kind == 'ReplicaSet'"
+	isWorkload   = "(o.apiVersion == 'apps/v1' && o.kind == 'Deployment'" +
+		" || o.apiVersion == 'argoproj.io/v1alpha1' && o.kind == 'Rollout')"
+)
 
 // refusalPrefix begins the message of each rule, in every version of the policy.
 const refusalPrefix = "of a pod, lifeboat may not change "
@@ -43,9 +50,9 @@ func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 	for _, rule := range [][2]string{
 		{"object.spec == oldObject.spec", "its spec"},
 		{"variables.new_finalizers == variables.old_finalizers", "its finalizers"},
-		{unchangedBut("labels", plan.HashLabel), "any label but " + plan.HashLabel},
+		{unchangedBut("labels", plan.HashLabels...), "any label but " + strings.Join(plan.HashLabels, " and ")},
 		{unchangedBut("annotations", plan.ReleasedAnnotation, plan.SurgeFailedAnnotation), "annotations other than its own"},
-		{ownersRule, "its owners, except to release it from its ReplicaSet to a Deployment, and to give it back"},
+		{ownersRule, "its owners, except to release it from its ReplicaSet to a Deployment or Rollout, and to give it back"},
 	} {
 		spec.Validations = append(spec.Validations, admissionv1.Validation{
 			Expression: rule[0], Message: refusalPrefix + rule[1], Reason: new(metav1.StatusReasonForbidden),
@@ -61,9 +68,10 @@ func unchangedBut(field string, keys ...string) string {
 	return fmt.Sprintf(kept, "old", "new", field, free) + " && " + fmt.Sprintf(kept, "new", "old", field, free)
 }
 
-// HasOutdatedPolicy is whether lifeboat's own admission policy refuses a dry run of today's release.
-func (c *Client) HasOutdatedPolicy(ctx context.Context) bool {
-	pods, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: plan.HashLabel, Limit: 10})
+// HasOutdatedPolicy is whether lifeboat's own admission policy refuses a dry run of today's release,
+// for a pod that has the given one of plan.HashLabels.
+func (c *Client) HasOutdatedPolicy(ctx context.Context, hashLabel string) bool {
+	pods, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: hashLabel, Limit: 10})
 	if err != nil {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -29,6 +30,8 @@ type Client struct {
 	Authorization authorizationv1.AuthorizationV1Interface
 	// Metadata lists objects without their bulk.
 	Metadata metadata.Interface
+	// Dynamic reaches custom resources.
+	Dynamic dynamic.Interface
 	// Limiter is for watches to wait on, which client-go lets pass.
 	Limiter flowcontrol.RateLimiter
 }
@@ -44,7 +47,7 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 		return nil, err
 	}
 	c := Client{Limiter: config.RateLimiter}
-	var errs [7]error
+	var errs [8]error
 	c.Core, errs[0] = corev1.NewForConfigAndClient(config, httpClient)
 	c.Apps, errs[1] = appsv1.NewForConfigAndClient(config, httpClient)
 	c.Policy, errs[2] = policyv1.NewForConfigAndClient(config, httpClient)
@@ -52,5 +55,6 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 	c.Storage, errs[4] = storagev1.NewForConfigAndClient(config, httpClient)
 	c.Authorization, errs[5] = authorizationv1.NewForConfigAndClient(config, httpClient)
 	c.Metadata, errs[6] = metadata.NewForConfigAndClient(config, httpClient)
+	c.Dynamic, errs[7] = dynamic.NewForConfigAndClient(config, httpClient)
 	return &c, errors.Join(errs[:]...)
 }

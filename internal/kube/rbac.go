@@ -7,7 +7,15 @@ import (
 )
 
 // Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
-func Rules() []rbacv1.PolicyRule {
+func Rules() []rbacv1.PolicyRule { return append(BuiltInRules(), RolloutsRule()) }
+
+// RolloutsRule is a right without which a Rollout's pods are evicted.
+func RolloutsRule() rbacv1.PolicyRule {
+	return rule(rollouts.Group, []string{rollouts.Resource}, "list", "watch")
+}
+
+// BuiltInRules are those on Kubernetes' own kinds.
+func BuiltInRules() []rbacv1.PolicyRule {
 	return append(RulesFor(plan.Policy{}), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"),
 		// What a drain may not watch, it lists twice a second.
 		TimelineRule(), rule("", []string{"nodes", "persistentvolumeclaims"}, "watch"),

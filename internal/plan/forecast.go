@@ -106,7 +106,7 @@ func dipsOf(pods []Planned) []Dip {
 	for _, planned := range pods {
 		pod := planned.Pod
 		action := planned.Decision.Action
-		w := planned.planner.workloadOf(pod)
+		w := planned.planner.workloadOf(pod).whole()
 		if action != ToEvict && action != ToForce || !isReady(pod) || IsDaemon(pod) {
 			continue
 		}

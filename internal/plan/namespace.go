@@ -23,6 +23,7 @@ type Objects struct {
 	Pods         []*corev1.Pod
 	ReplicaSets  []*appsv1.ReplicaSet
 	Deployments  []*appsv1.Deployment
+	Rollouts     []*Rollout
 	StatefulSets []*appsv1.StatefulSet
 	Claims       []*corev1.PersistentVolumeClaim
 	Selectors
@@ -66,8 +67,9 @@ func NewNamespace(objects Objects) *Namespace {
 		if controllers[owner.UID] == nil {
 			controllers[owner.UID] = &workloadPods{Workload: plainWorkload{owner: owner}}
 		}
-		controllers[owner.UID].add(pod)
-		n.pods[pod.UID], n.workloads[pod.UID] = pod, controllers[owner.UID]
+		w := controllers[owner.UID].revisionOf(HashOf(pod))
+		w.add(pod)
+		n.pods[pod.UID], n.workloads[pod.UID] = pod, w
 		n.NeedsNodes = n.NeedsNodes || isUnschedulable(pod) && HasPlacementRules(pod)
 	}
 	for _, claim := range objects.Claims {
@@ -105,22 +107,31 @@ func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[st
 			byUID[d.UID] = &workloadPods{Workload: deployment{d}, replicaSets: map[string]*appsv1.ReplicaSet{}}
 		}
 	}
-	for _, set := range o.ReplicaSets {
-		hash := set.Spec.Selector.MatchLabels[HashLabel]
-		if hash == "" || set.DeletionTimestamp != nil {
-			continue
-		}
-		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && byUID[owner.UID] != nil {
-			byUID[set.UID] = byUID[owner.UID]
-		} else {
-			// After `kubectl delete --cascade=orphan`, the ReplicaSet carries on with the surges that have begun.
-			spec := Spec{Replicas: set.Spec.Replicas, MinReady: seconds(set.Spec.MinReadySeconds)}
-			byUID[set.UID] = &workloadPods{
-				Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, replicaSets: map[string]*appsv1.ReplicaSet{},
+	for _, r := range o.Rollouts {
+		if r.DeletionTimestamp == nil {
+			byUID[r.UID] = &workloadPods{
+				Workload: rollout{r}, replicaSets: map[string]*appsv1.ReplicaSet{}, revisions: map[string]*workloadPods{},
 			}
 		}
-		byUID[set.UID].replicaSets[hash] = set
-		byHash[hash] = append(byHash[hash], set)
+	}
+	for _, set := range o.ReplicaSets {
+		if set.DeletionTimestamp != nil {
+			continue
+		}
+		selected, parent := set.Spec.Selector.MatchLabels, metav1.GetControllerOfNoCopy(set)
+		hash := cmp.Or(selected[RolloutHashLabel], selected[HashLabel])
+		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, MinReady: seconds(set.Spec.MinReadySeconds)}
+		w := &workloadPods{Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, parent: parent}
+		switch {
+		case hash == "":
+		case parent != nil && byUID[parent.UID] != nil && byUID[parent.UID].replicaSets != nil:
+			w = byUID[parent.UID]
+			w.replicaSets[hash], byHash[hash] = set, append(byHash[hash], set)
+		default:
+			// After `kubectl delete --cascade=orphan`, the ReplicaSet carries on with the surges that have begun.
+			w.replicaSets, byHash[hash] = map[string]*appsv1.ReplicaSet{hash: set}, append(byHash[hash], set)
+		}
+		byUID[set.UID] = w
 	}
 	for _, set := range o.StatefulSets {
 		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, Template: &set.Spec.Template}
@@ -129,7 +140,7 @@ func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[st
 	return byUID, byHash
 }
 
-// releasedFrom is the pod's Deployment or, if that is gone, a ReplicaSet that would have the pod back, or else empty.
+// releasedFrom is the pod's workload or, if that is gone, a ReplicaSet that would have the pod back, or else empty.
 func releasedFrom(pod *corev1.Pod, controllers map[types.UID]*workloadPods, sameHash []*appsv1.ReplicaSet) types.UID {
 	for _, owner := range pod.OwnerReferences {
 		if w := controllers[owner.UID]; w != nil && w.replicaSets != nil {

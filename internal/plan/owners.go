@@ -22,6 +22,9 @@ var AppLabels = []string{"app.kubernetes.io/name", "app", "k8s-app"}
 func (p planner) release(pod *corev1.Pod, reason string) Step {
 	w := p.workloadOf(pod)
 	record := release{controllingRelease, HashOf(pod), w.floor(), w.replicas(), p.now.UTC()}
+	if w.rollout != nil {
+		record.Version = rolloutRelease
+	}
 	if !isReady(pod) {
 		record.Floor = max(record.Floor, count(w.owned, isReady)+1)
 	}
@@ -40,11 +43,15 @@ func (p planner) release(pod *corev1.Pod, reason string) Step {
 
 // TrialRelease is a ReplicaSet's pod as if it were released, for a dry run against admission control.
 func TrialRelease(pod *corev1.Pod) *corev1.Pod {
-	return controlledBy(appsOwner("Deployment", &metav1.ObjectMeta{Name: "dry-run", UID: "dry-run"}), pod, release{})
+	workload := &metav1.ObjectMeta{Name: "dry-run", UID: "dry-run"}
+	if HashLabelOf(pod) == RolloutHashLabel {
+		return controlledBy(rolloutOwner(workload), pod, release{})
+	}
+	return controlledBy(appsOwner("Deployment", workload), pod, release{})
 }
 
-// controlledBy is a pod that no other controller can adopt, and that its PodDisruptionBudget counts rightly. The
-// ReplicaSet stays a plain owner, since naming it again with blockOwnerDeletion would need a right on ReplicaSets.
+// controlledBy is a pod that no other controller can adopt. The ReplicaSet stays a plain owner,
+// since naming it again with blockOwnerDeletion would need a right on ReplicaSets.
 // https://kubernetes.io/docs/concepts/overview/working-with-objects/owners-dependents/
 func controlledBy(workload metav1.OwnerReference, pod *corev1.Pod, record release) *corev1.Pod {
 	pod = pod.DeepCopy()
@@ -70,6 +77,10 @@ func orphaned(workload metav1.OwnerReference, pod *corev1.Pod, record release) *
 // needsHash is whether a Service, PodDisruptionBudget or NetworkPolicy would treat the pod differently without its
 // hash, or its replacement would take it for a pod of another revision.
 func (n *Namespace) needsHash(pod *corev1.Pod) bool {
+	if n.workloadOf(pod).rollout != nil {
+		// Argo also writes the hash into Istio's subsets and the like, which are not read.
+		return true
+	}
 	without := maps.Clone(pod.Labels)
 	delete(without, HashLabel)
 	_, repelling := affinityTerms(pod)
@@ -121,12 +132,11 @@ func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.P
 		controller.Controller = nil
 	}
 	owned, set := adoptable.DeepCopy(), w.replicaSets[HashOf(pod)]
-	isDeployment := func(owner metav1.OwnerReference) bool { return owner.Kind == "Deployment" }
 	isItsSet := func(owner metav1.OwnerReference) bool { return set != nil && owner.UID == set.UID }
-	owned.OwnerReferences = slices.DeleteFunc(owned.OwnerReferences, isDeployment)
+	owned.OwnerReferences = slices.DeleteFunc(owned.OwnerReferences, TakesReleases)
 	i := slices.IndexFunc(owned.OwnerReferences, isItsSet)
 	if i < 0 {
-		return slices.Values([]*corev1.Pod{adoptable})
+		return only(adoptable)
 	}
 	owned.OwnerReferences[i].Controller = new(true)
 	if given == toStay {
@@ -136,9 +146,10 @@ func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.P
 }
 
 func (p planner) tidy(pod *corev1.Pod) Step {
-	patches := slices.Values([]*corev1.Pod{tidied(pod, p.workloadOf(pod))})
-	return Step{Verb: Tidy, Reason: "its ReplicaSet has taken it back", Patches: patches}
+	return Step{Verb: Tidy, Reason: "its ReplicaSet has taken it back", Patches: only(tidied(pod, p.workloadOf(pod)))}
 }
+
+func only(patched *corev1.Pod) iter.Seq[*corev1.Pod] { return slices.Values([]*corev1.Pod{patched}) }
 
 // tidied is a pod that is back with its ReplicaSet, as it was before its release.
 func tidied(pod *corev1.Pod, w Workload) *corev1.Pod {
@@ -157,11 +168,12 @@ func withoutOwner(pod *corev1.Pod, uid types.UID) []metav1.OwnerReference {
 
 func withoutHash(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
-	delete(pod.Labels, HashLabel)
+	delete(pod.Labels, HashLabelOf(pod))
 	return pod
 }
 
 // IsOutOfReplicaSet is whether the pod is one that its ReplicaSet does not count.
 func IsOutOfReplicaSet(pod *corev1.Pod) bool {
-	return pod.Labels[HashLabel] == "" || IsControlledBy(pod, "Deployment")
+	controller := metav1.GetControllerOfNoCopy(pod)
+	return pod.Labels[HashLabelOf(pod)] == "" || controller != nil && TakesReleases(*controller)
 }

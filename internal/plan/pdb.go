@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,7 @@ func (n *Namespace) healthOf(b *pdb) health {
 		}
 	}
 	switch {
-	case expected == 0 && (b.Spec.MinAvailable == nil || b.Spec.MinAvailable.Type == intstr.String):
+	case expected == 0 && b.countsReplicas():
 		// Pods with no controller give it no total to count from, so it allows nothing.
 		// https://kubernetes.io/docs/tasks/run-application/configure-pdb/#arbitrary-controllers-and-selectors
 		return health{healthy, healthy}
@@ -47,6 +48,11 @@ func (n *Namespace) healthOf(b *pdb) health {
 		return health{healthy, max(0, expected-scaled(b.Spec.MaxUnavailable, expected))}
 	}
 	return health{healthy, scaled(b.Spec.MinAvailable, expected)}
+}
+
+// countsReplicas is whether it goes by how many pods their controllers ask for.
+func (b *pdb) countsReplicas() bool {
+	return b.Spec.MinAvailable == nil || b.Spec.MinAvailable.Type == intstr.String
 }
 
 func (b *pdb) covers(pod *corev1.Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }
@@ -61,9 +67,12 @@ func (b *pdb) alwaysAllowsUnready() bool {
 	return ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 }
 
+// syncFailure leaves out the one that a release causes while the controller manager has yet to learn of Rollouts.
+// That one ends when the pod is disowned.
 func (b *pdb) syncFailure() *metav1.Condition {
+	const unknownKind = `no matches for kind "Rollout" in version "argoproj.io/`
 	c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
-	if c != nil && c.Reason == policyv1.SyncFailedReason {
+	if c != nil && c.Reason == policyv1.SyncFailedReason && !strings.Contains(c.Message, unknownKind) {
 		return c
 	}
 	return nil

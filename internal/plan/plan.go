@@ -40,7 +40,7 @@ func (p planner) decide(pod *corev1.Pod) Decision {
 	case IsReleased(pod) && w.replicaSets != nil:
 		return Decision{ToSurge, "its replacement has been asked for"}
 	case IsReleased(pod):
-		return Decision{ToEvict, "it was released from a Deployment that is gone"}
+		return Decision{ToEvict, "it was released from a workload that is gone"}
 	case p.Assisted != nil && !p.needsAssistance(pod):
 		return Decision{ToLeave, "it is the other drainer's to evict"}
 	case whyWait(pod, p.now) != "" && (!p.waitCannotEnd(pod) || p.whyNotSurge(pod) != ""):
@@ -94,8 +94,16 @@ func (p planner) whyNotSurge(pod *corev1.Pod) string {
 	switch w := p.workloadOf(pod); {
 	case metav1.GetControllerOfNoCopy(pod) == nil:
 		return "it has no controller"
+	case w.parent != nil && IsRollout(*w.parent):
+		return "its Rollout " + w.parent.Name + " is gone, or may not be read: `lifeboat rbac` prints a role that may"
+	case w.parent != nil && TakesReleases(*w.parent):
+		return "its " + w.parent.Kind + " " + w.parent.Name + " is gone"
+	case w.parent != nil:
+		return "its ReplicaSet belongs to " + w.parent.Kind + " " + w.parent.Name + ", whose pods lifeboat cannot surge"
 	case w.Strategy() == Strategy{}:
 		return "its " + w.kind() + " cannot start a replacement ahead of it"
+	case w.replicaSets[HashOf(pod)] == nil:
+		return "its hash is not that of its ReplicaSet"
 	case p.isPinned(pod):
 		return "it is pinned to its node, so no replacement can start elsewhere"
 	case !isReady(pod) && p.landedOnLeavingNode(pod):

@@ -19,16 +19,22 @@ const (
 	ReleasedAnnotation    = "lifeboat/released"
 	SurgeFailedAnnotation = "lifeboat/surge-failed"
 	HashLabel             = appsv1.DefaultDeploymentUniqueLabelKey
+	RolloutHashLabel      = "rollouts-pod-template-hash"
 )
+
+// HashLabels tell the ReplicaSets of a Deployment apart, and those of a Rollout.
+var HashLabels = []string{HashLabel, RolloutHashLabel}
 
 // failureMemory is how long a failed surge is not tried again. A pod that is still there
 // by then is held by its PodDisruptionBudget, and room may have been made meanwhile.
 const failureMemory = 30 * time.Second
 
 // The versions of a release. The first leaves the pod with no controller, and the second makes its Deployment that.
+// The third is of a Rollout's pod, whose hash has another label.
 const (
 	orphaningRelease   = 1
 	controllingRelease = 2
+	rolloutRelease     = 3
 )
 
 // A release is the stored record of a pod having been taken from its ReplicaSet.
@@ -36,7 +42,7 @@ type release struct {
 	Version int    `json:"version"`
 	Hash    string `json:"hash"`
 	Floor   int    `json:"floor"`
-	// Replicas is what the Deployment asked for then. Version 1 does not say.
+	// Replicas is what the Deployment asked for then, or the Rollout's ReplicaSet. Version 1 does not say.
 	Replicas int       `json:"replicas,omitempty"`
 	At       time.Time `json:"at"`
 }
@@ -48,7 +54,13 @@ func wasReleased(pod *corev1.Pod) bool {
 
 // IsReleased is whether the pod has been taken from its ReplicaSet.
 func IsReleased(pod *corev1.Pod) bool {
-	return wasReleased(pod) && (metav1.GetControllerOfNoCopy(pod) == nil || IsControlledBy(pod, "Deployment"))
+	controller := metav1.GetControllerOfNoCopy(pod)
+	return wasReleased(pod) && (controller == nil || TakesReleases(*controller))
+}
+
+// TakesReleases is whether the owner is of a kind that pods are released to.
+func TakesReleases(owner metav1.OwnerReference) bool {
+	return owner.Kind == "Deployment" || IsRollout(owner)
 }
 
 // IsSurging is whether the pod is released, and has yet to be given back or told to stop.
@@ -71,7 +83,7 @@ func MayReplace(pod, released *corev1.Pod) bool {
 
 // awaitsAdoption is whether a released pod has its label and no controller, whoever saw to that.
 func awaitsAdoption(pod *corev1.Pod) bool {
-	return wasReleased(pod) && metav1.GetControllerOfNoCopy(pod) == nil && pod.Labels[HashLabel] != ""
+	return wasReleased(pod) && metav1.GetControllerOfNoCopy(pod) == nil && pod.Labels[HashLabelOf(pod)] != ""
 }
 
 func surgeJustFailed(pod *corev1.Pod, now time.Time) bool {
@@ -100,7 +112,7 @@ func releaseOf(pod *corev1.Pod) (release, error) {
 }
 
 func (r release) isValid() bool {
-	isKnown := r.Version == orphaningRelease || r.Version == controllingRelease
+	isKnown := r.Version >= orphaningRelease && r.Version <= rolloutRelease
 	return isKnown && r.Hash != "" && len(content.IsLabelValue(r.Hash)) == 0 &&
 		r.Floor >= 1 && r.Replicas >= 0 && !r.At.IsZero()
 }
@@ -111,9 +123,22 @@ func (r release) annotate(pod *corev1.Pod) {
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ReleasedAnnotation, string(text))
 }
 
+// HashLabelOf prefers a Rollout's. Its pods have both if it takes its template from a Deployment's ReplicaSet.
+func HashLabelOf(pod *corev1.Pod) string {
+	isOfRollout := pod.Labels[RolloutHashLabel] != ""
+	if !isOfRollout && wasReleased(pod) {
+		record, _ := releaseOf(pod)
+		isOfRollout = record.Version == rolloutRelease
+	}
+	if isOfRollout {
+		return RolloutHashLabel
+	}
+	return HashLabel
+}
+
 // HashOf is the hash that a pod carries, or carried until it was released. It is empty if there is none.
 func HashOf(pod *corev1.Pod) string {
-	if hash := pod.Labels[HashLabel]; hash != "" || !IsReleased(pod) {
+	if hash := pod.Labels[HashLabelOf(pod)]; hash != "" || !IsReleased(pod) {
 		return hash
 	}
 	record, _ := releaseOf(pod)
@@ -130,7 +155,7 @@ func labelsBeforeRelease(pod *corev1.Pod) labels.Set {
 	if !IsReleased(pod) {
 		return pod.Labels
 	}
-	before := labels.Set{HashLabel: HashOf(pod)}
+	before := labels.Set{HashLabelOf(pod): HashOf(pod)}
 	maps.Copy(before, pod.Labels)
 	return before
 }

@@ -27,6 +27,7 @@ const (
 	Restore   Verb = "restore"   // give it back
 	FallBack  Verb = "fall back" // give it back, to be evicted
 	Tidy      Verb = "tidy"      // remove what is left of a release, now that its ReplicaSet has adopted it
+	Disown    Verb = "disown"    // take it from its Rollout's control, so that its budget lets it go
 	Evict     Verb = "evict"
 	Delete    Verb = "delete"
 )
@@ -87,7 +88,7 @@ func Next(s Snapshot, order Order, now time.Time) []Step {
 	}
 	for i, step := range steps {
 		if step.last && othersHold {
-			step.Verb, step.Forced = Blocked, false
+			step.Verb, step.Forced, step.Patches = Blocked, false, nil
 			step.Reason = "it goes last, once the node's other pods have stopped"
 		}
 		steps[i] = planners[i].complete(step)
@@ -110,7 +111,7 @@ func (p planner) complete(step Step) Step {
 	if step.Stop != nil || isTerminating(pod) {
 		step.StopsBy = p.stopsBy(pod)
 	}
-	step.Returned = (step.Stop != nil && !IsReleased(pod) || step.Verb == Release) && !IsDaemon(pod) && p.cameBack(pod)
+	step.Returned = (step.Stop != nil || step.Verb == Release) && !IsReleased(pod) && !IsDaemon(pod) && p.cameBack(pod)
 	return step
 }
 
@@ -120,7 +121,7 @@ func (p planner) next(pod *corev1.Pod) Step {
 		return p.nextForDaemon(pod)
 	}
 	step := p.nextUnlessPaused(pod, p.decide(pod))
-	switch disrupts := slices.Contains([]Verb{Release, FallBack, Evict, Delete}, step.Verb); {
+	switch disrupts := slices.Contains([]Verb{Release, FallBack, Disown, Evict, Delete}, step.Verb); {
 	case !p.Paused || !disrupts || step.Forced:
 		return step
 	case p.calledOff():
@@ -148,7 +149,7 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 	case p.Err != nil:
 		return do(Wait, p.Err.Error())
 	case IsReleased(pod):
-		return p.nextForReleased(pod, decision)
+		return p.aroundMiscount(pod, p.nextForReleased(pod, decision))
 	case p.calledOff() && wasReleased(pod):
 		return p.tidy(pod)
 	case decision.Action == ToRefuse:

@@ -55,6 +55,10 @@ func (p planner) nextForReleased(pod *corev1.Pod, decision Decision) Step {
 
 func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
 	w := p.workloadOf(pod)
+	if w.replicas() == 0 {
+		// A Rollout that is promoted or aborted has handed the revision's traffic to another.
+		w = w.whole()
+	}
 	_, undoReason := p.undoing(pod)
 	s := surge{planner: p, pod: pod, w: w, record: record, obstacle: p.obstacle(pod)}
 	s.counted = matching(w.owned, func(other *corev1.Pod) bool {
@@ -92,7 +96,7 @@ func (s surge) next() Step {
 	case available >= s.needed:
 		// Until it goes it keeps one of its workload's turns, for which another node may be waiting.
 		isAwaited := func(other *corev1.Pod) bool { return s.isBoundTo(ToSurge, other) }
-		last := s.goesLast(pod) && !s.calledOff() && !slices.ContainsFunc(w.owned, isAwaited)
+		last := s.goesLast(pod) && !s.calledOff() && !slices.ContainsFunc(w.whole().owned, isAwaited)
 		return Step{Verb: s.stopVerb(), Reason: "its replacement is available", Replaced: true, last: last}
 	case !undoSince.IsZero() && s.now.Sub(undoSince) >= UndoPatience:
 		const reason = "its ReplicaSet has no place for it any more"

@@ -10,7 +10,7 @@ import (
 // hasTurn keeps to maxSurge, as a rolling update does.
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#max-surge
 func (p planner) hasTurn(pod *corev1.Pod) bool {
-	w := p.workloadOf(pod)
+	w := p.workloadOf(pod).whole()
 	if wasReleased(pod) {
 		// It was given back because there was no room for it beside the others, those that are stopping included.
 		isInTheWay := func(other *corev1.Pod) bool { return p.isAhead(other, pod) || p.takesUpRoom(other) }
@@ -57,7 +57,7 @@ func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
 
 // turnsCannotFit is whether the pods that wait would be forced before all had been replaced, with one turn to spare.
 func (p planner) turnsCannotFit(pod *corev1.Pod) bool {
-	w := p.workloadOf(pod)
+	w := p.workloadOf(pod).whole()
 	turns := 1 + (count(w.owned, p.isMoving)+w.Strategy().MaxSurge-1)/w.Strategy().MaxSurge
 	return p.machineGoes() && p.turnLength(w) >= p.ForcedAt(pod).Sub(p.now)/time.Duration(turns)
 }

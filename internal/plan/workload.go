@@ -88,9 +88,18 @@ type workloadPods struct {
 	replicaSets map[string]*appsv1.ReplicaSet
 	// Of its pods, owned count as its replicas. released have yet to be told to stop, and are given back in this order.
 	pods, owned, released []*corev1.Pod
+
+	// A Rollout has revisions, by hash, and each of those has its rollout.
+	revisions map[string]*workloadPods
+	rollout   *workloadPods
+	// parent is the controller of a ReplicaSet whose pods cannot be surged, if it has one.
+	parent *metav1.OwnerReference
 }
 
 func (w *workloadPods) add(pod *corev1.Pod) {
+	if w.rollout != nil {
+		w.rollout.add(pod)
+	}
 	w.pods = append(w.pods, pod)
 	if IsSurging(pod) {
 		place, _ := slices.BinarySearchFunc(w.released, pod, givenBackFirst)

@@ -10,11 +10,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // Version is that of Request and Report, which pass between releases: add fields, but never change one.
@@ -48,10 +50,19 @@ type Cluster struct {
 	MissingRights []string `json:"missingRights,omitempty"`
 	// OutdatedPolicy is whether its admission policy is that of an earlier release.
 	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
+	// Rollouts is nil if they were not looked for, as by an earlier release.
+	Rollouts *Rollouts `json:"rollouts,omitempty"`
 	// Rivals has one pod for each namespace in which another drainer runs.
 	// RivalsUnknown is why they could not be looked for.
 	Rivals        []string `json:"rivals,omitempty"`
 	RivalsUnknown string   `json:"rivalsUnknown,omitempty"`
+}
+
+// Rollouts is what a surge of Argo's would lack. A drain can do without all of it.
+type Rollouts struct {
+	Installed      bool     `json:"installed"`
+	MissingRights  []string `json:"missingRights,omitempty"`
+	OutdatedPolicy bool     `json:"outdatedPolicy,omitempty"`
 }
 
 // Trouble is why the cluster could not be drained, or nil.
@@ -92,16 +103,26 @@ func Clusters(ctx context.Context, pool *kube.Pool, settings config.Config, dept
 func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 	client, err := pool.Get(ctx, c.Name)
 	if err == nil {
-		c.MissingRights, err = client.MissingRights(ctx, kube.Rules())
+		c.MissingRights, err = client.MissingRights(ctx, kube.BuiltInRules())
+	}
+	if err == nil && depth == Everything {
+		c.Rollouts, err = lookAtRollouts(ctx, client)
 	}
 	if err != nil {
 		c.Unreachable = err.Error()
 	} else if depth == Everything {
-		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx)
+		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx, plan.HashLabel)
 		if c.Rivals, err = rivals(ctx, client); err != nil {
 			c.RivalsUnknown = err.Error()
 		}
 	}
+}
+
+func lookAtRollouts(ctx context.Context, client *kube.Client) (*Rollouts, error) {
+	installed, installedErr := client.HasRollouts(ctx)
+	missing, rightsErr := client.MissingRights(ctx, []rbacv1.PolicyRule{kube.RolloutsRule()})
+	outdated := installed && client.HasOutdatedPolicy(ctx, plan.RolloutHashLabel)
+	return &Rollouts{installed, missing, outdated}, errors.Join(installedErr, rightsErr)
 }
 
 // rivals goes by the labels that their charts, and kops, give the pods.

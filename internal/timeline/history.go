@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // A Timeline has a row per workload.
@@ -68,19 +69,19 @@ type lane struct {
 
 type workload struct{ namespace, kind, name string }
 
-// workloadOf reads a Deployment's name off its ReplicaSet's, or off a released pod's owner.
+// workloadOf reads a Deployment's or Rollout's name off its ReplicaSet's, or off a released pod's owner.
 func workloadOf(pod *corev1.Pod) workload {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	i := slices.IndexFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "Deployment" })
+	i := slices.IndexFunc(pod.OwnerReferences, plan.TakesReleases)
 	if i >= 0 {
 		owner = &pod.OwnerReferences[i]
 	}
 	if owner == nil {
 		return workload{pod.Namespace, "Pod", pod.Name}
 	}
-	name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	if ok && owner.Kind == "ReplicaSet" {
-		return workload{pod.Namespace, "Deployment", name}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+plan.HashOf(pod)); ok && owner.Kind == "ReplicaSet" {
+		kind := map[string]string{plan.HashLabel: "Deployment", plan.RolloutHashLabel: "Rollout"}[plan.HashLabelOf(pod)]
+		return workload{pod.Namespace, kind, name}
 	}
 	return workload{pod.Namespace, owner.Kind, owner.Name}
 }

@@ -19,6 +19,7 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		// Only a pod's own request may hold lifeboat up. Where a pod that ignores cordons lands is the scheduler's whim.
 		isCompared := kubectl.hasMoved(w) && kubectl.isWhole(w) && !w.AsksToWait() && !w.MayComeBack()
 		result.Compared, result.Surgeable = result.Compared+count(isCompared), result.Surgeable+count(w.CanSurge())
+		result.Rollouts += count(w.CanSurge() && w.Delivery != "")
 		for _, t := range lifeboats {
 			findings := t.ownPromises(w)
 			if isCompared {
@@ -77,6 +78,10 @@ func (t *trial) against(kubectl *trial, w workloads.Workload) (findings []string
 func (t *trial) ownPromises(w workloads.Workload) (findings []string) {
 	if lowest := w.Lowest(t.report); w.CanSurge() && lowest < w.ReadyAtFirst() {
 		findings = append(findings, fmt.Sprintf("no dip: it was down to %d Ready pods", lowest))
+	}
+	if w.CanSurge() && w.LostEndpoints(t.report) {
+		findings = append(findings,
+			fmt.Sprintf("no dip: its Service was down to %d endpoints", t.report.FewestEndpoints[w.Name]))
 	}
 	if harm := w.Harm(t.report); harm != "" {
 		findings = append(findings, "no harm: "+harm)

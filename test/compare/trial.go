@@ -51,6 +51,8 @@ type Result struct {
 	Broken []string
 	// Compared counts the workloads that kubectl moved and left whole, and Surgeable those that must not dip.
 	Compared, Surgeable int
+	// Rollouts counts those of the latter that are Argo's.
+	Rollouts int
 }
 
 // Run tries all drainers side by side, each with the log of its name. Its error is the lab's own, and no finding.

@@ -32,7 +32,7 @@ func compareFleet(t *testing.T, seed uint64) {
 	for _, finding := range result.Broken {
 		t.Error(finding)
 	}
-	if result.Compared == 0 || result.Surgeable == 0 {
+	if result.Compared == 0 || result.Surgeable == 0 || result.Rollouts == 0 {
 		t.Errorf("nothing was held to a promise: %+v", result)
 	}
 	if t.Failed() {

@@ -69,8 +69,8 @@ func (s *scene) expectGraceful() witness.Report {
 func (s *scene) expectNoDip() witness.Report {
 	s.t.Helper()
 	report := s.expectGraceful()
-	if len(report.Dips)+len(report.Outages) > 0 {
-		s.t.Errorf("dips: %v, outages: %v", report.Dips, report.Outages)
+	if len(report.Dips)+len(report.Outages)+len(report.EndpointDips) > 0 {
+		s.t.Errorf("dips: %v, outages: %v, lost endpoints: %v", report.Dips, report.Outages, report.EndpointDips)
 	}
 	return report
 }

@@ -47,6 +47,10 @@ func withPlane(m *testing.M) (err error) {
 	if plane, err = lab.StartControlPlane(context.Background()); err != nil {
 		return err
 	}
+	// New kinds hold up the garbage collector for a while, which should not fall into a test.
+	if err := plane.InstallRollouts(context.Background()); err != nil {
+		return errors.Join(err, plane.Stop())
+	}
 	// Only a run of all tests can tell that a right is never used.
 	if m.Run() == 0 &&
 		flag.Lookup("test.run").Value.String()+flag.Lookup("test.skip").Value.String()+
@@ -101,6 +105,11 @@ func newBareScene(t *testing.T, settings lab.Settings) *scene {
 
 // newSoleScene has no hook either, and runs while no other test does.
 func newSoleScene(t *testing.T, settings lab.Settings) *scene {
+	t.Helper()
+	return newSceneOn(t, plane, settings)
+}
+
+func newSceneOn(t *testing.T, plane *lab.ControlPlane, settings lab.Settings) *scene {
 	t.Helper()
 	s := &scene{t: t, log: &logBuffer{}, metrics: &logBuffer{}, settings: settings, edits: map[string]int64{}}
 	var err error

@@ -160,9 +160,9 @@ func TestPodThatTheFirstReleaseLeftReleasedIsFinishedOrGivenBack(t *testing.T) {
 	})
 }
 
-// applyPolicyOfVersion1 puts the first release's admission policy beside today's, for the requests
+// createPolicyOfVersion1 puts the first release's admission policy beside today's, for the requests
 // that meet a condition.
-func (s *scene) applyPolicyOfVersion1(condition string) {
+func (s *scene) createPolicyOfVersion1(condition string) {
 	s.t.Helper()
 	policy, err := os.ReadFile("testdata/admission-policy-v1.yaml")
 	s.must(err)
@@ -173,6 +173,12 @@ func (s *scene) applyPolicyOfVersion1(condition string) {
 		`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
   "metadata": {"name": %[1]q},
   "spec": {"policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name)
+}
+
+// applyPolicyOfVersion1 also waits until it is in force.
+func (s *scene) applyPolicyOfVersion1(condition string) {
+	s.t.Helper()
+	s.createPolicyOfVersion1(condition)
 	set := s.podsOf("web")[0].OwnerReferences[0]
 	s.awaitRefusal(s.clientOf(identities[0]),
 		fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/released": "x"}, "ownerReferences": [

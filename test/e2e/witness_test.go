@@ -29,3 +29,18 @@ func TestWitnessCatchesAPodThatDiesWithItsMachine(t *testing.T) {
 		t.Errorf("report = %+v, want %s killed, and an outage", report, victim)
 	}
 }
+
+func TestWitnessCatchesAReadyPodThatLeavesItsService(t *testing.T) {
+	s := newBareScene(t, lab.Settings{})
+	s.launch(s.Name, 1)
+	s.addRollout(lab.Workload{Name: "web"}, blueGreen, false)
+	s.watch()
+
+	s.kubectl("label", "pod", s.pods()[0].Name, lab.RolloutHashLabel+"-")
+
+	s.must(s.AwaitEndpoints(t.Context(), "web-all", 2, false))
+	report := s.report()
+	if len(report.Dips) > 0 || report.FewestEndpoints["web"] != 0 || report.FewestEndpoints["web-all"] != 1 {
+		t.Errorf("report = %+v, want no pod missed, and web alone without an endpoint", report)
+	}
+}

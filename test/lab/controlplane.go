@@ -46,6 +46,9 @@ type ControlPlane struct {
 
 	toxicsMu sync.Mutex
 	toxics   *toxiproxy.Client
+
+	rollouts    sync.Once
+	rolloutsErr error
 }
 
 // StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.

@@ -187,7 +187,7 @@ func (s *Site) Watch(ctx context.Context) (*witness.Witness, error) {
 
 // WatchIn is Watch for another namespace, or for all.
 func (s *Site) WatchIn(ctx context.Context, namespace string) (*witness.Witness, error) {
-	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(namespace))
+	w, err := witness.Start(ctx, s.Client.CoreV1().Pods(namespace), s.Client.DiscoveryV1().EndpointSlices(namespace))
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,11 @@
 package lab
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +14,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
@@ -86,6 +91,37 @@ func (s *Site) DeployIn(ctx context.Context, namespace string, workloads ...Work
 		}
 	}
 	return s.awaitWholeIn(ctx, namespace)
+}
+
+// Create makes objects in the site's namespace, in their order.
+func (s *Site) Create(ctx context.Context, objects ...runtime.Object) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	var manifests bytes.Buffer
+	for _, object := range objects {
+		// A custom resource says its kind itself.
+		if kinds, _, err := scheme.Scheme.ObjectKinds(object); err == nil {
+			object.GetObjectKind().SetGroupVersionKind(kinds[0])
+		}
+		if err := json.NewEncoder(&manifests).Encode(object); err != nil {
+			return err
+		}
+	}
+	return s.Kubectl(ctx, manifests.Bytes(), "create", "--namespace", s.Name, "--validate=false", "--filename=-")
+}
+
+// AwaitEndpoints waits until a Service sends traffic to so many pods, and if asked until it selects them by their hash.
+func (s *Site) AwaitEndpoints(ctx context.Context, name string, count int, byHash bool) error {
+	return Await(ctx, "the endpoints of "+name, func(ctx context.Context) (bool, error) {
+		service, serviceErr := s.Client.CoreV1().Services(s.Name).Get(ctx, name, metav1.GetOptions{})
+		sliced, slicesErr := s.Client.DiscoveryV1().EndpointSlices(s.Name).List(ctx, metav1.ListOptions{})
+		if err := errors.Join(serviceErr, slicesErr); err != nil {
+			return false, err
+		}
+		hash := cmp.Or(service.Spec.Selector[RolloutHashLabel], service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey])
+		return witness.Endpoints(sliced.Items)[name] == count && (hash != "" || !byHash), nil
+	})
 }
 
 // AwaitWhole waits until every pod serves, and every Deployment has exactly the pods that it asks for.

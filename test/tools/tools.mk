@@ -20,7 +20,7 @@ missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
 link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
 
-.PHONY: tools compile lab-tools test-tools functions need-go need-node need-cc need-host-tools
+.PHONY: tools compile lab-tools test-tools rollouts functions need-go need-node need-cc need-host-tools
 
 # Two go commands would each compile what they share, so only the downloads run beside the first.
 tools: need-node
@@ -35,11 +35,17 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
-test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions
+test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions rollouts
 	@go build -o $(BIN)/ ./infra/app
 
 functions: $(BIN)/aws-lambda-rie
 	@go build -ldflags='-s -w' -tags=lambda.norpc -o $(BIN)/ ./functions/...
+
+rollouts: $(BIN)/rollouts-controller $(TOOLS)/rollouts-crds
+
+$(TOOLS)/rollouts-crds: $(BIN)/rollouts-controller
+	@rm -rf $@ && mkdir $@
+	@install -m 644 "$$(go -C test/tools/rollouts-controller list -m -f '{{.Dir}}' github.com/argoproj/argo-rollouts)"/manifests/crds/*-crd.yaml $@
 
 need-go:
 	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)

@@ -1,9 +1,7 @@
 package workloads
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
@@ -51,7 +48,7 @@ func Deploy(ctx context.Context, site *lab.Site, all []Workload, nodes []string)
 	for _, w := range all {
 		first = append(first, w.objects(site, nodes)...)
 	}
-	if err := create(ctx, site, first); err != nil {
+	if err := errors.Join(site.InstallRollouts(ctx), site.Create(ctx, first...)); err != nil {
 		return err
 	}
 	var pods map[string][]corev1.Pod
@@ -66,7 +63,11 @@ func Deploy(ctx context.Context, site *lab.Site, all []Workload, nodes []string)
 		return err
 	}
 	for _, w := range all {
-		later = append(later, w.laterObjects(site, pods[w.Name][0].Labels[hashLabel])...)
+		later = append(later, w.laterObjects(site, pods[w.Name][0].Labels[w.hashLabel()])...)
+		if w.Kind == rollout {
+			// Argo writes the hash into the Service only once all pods are available.
+			err = errors.Join(err, site.AwaitEndpoints(ctx, w.Name, w.Replicas, w.Delivery != plainCanary))
+		}
 		if w.Sick {
 			onFirstNode := slices.IndexFunc(pods[w.Name], func(pod corev1.Pod) bool {
 				return pod.Spec.NodeName == nodes[w.Nodes[0]]
@@ -77,28 +78,23 @@ func Deploy(ctx context.Context, site *lab.Site, all []Workload, nodes []string)
 			err = errors.Join(err, sickErr)
 		}
 	}
-	if err := errors.Join(err, create(ctx, site, later)); err != nil {
+	if err := errors.Join(err, site.Create(ctx, later...)); err != nil {
 		return err
 	}
-	return awaitControllers(ctx, site, all)
+	return errors.Join(awaitControllers(ctx, site, all), awaitServices(ctx, site, all))
 }
 
-func create(ctx context.Context, site *lab.Site, objects []runtime.Object) error {
-	if len(objects) == 0 {
-		return nil
-	}
-	var manifests bytes.Buffer
-	for _, object := range objects {
-		kinds, _, err := scheme.Scheme.ObjectKinds(object)
-		if err != nil {
-			return err
+func awaitServices(ctx context.Context, site *lab.Site, all []Workload) error {
+	for _, w := range all {
+		if !w.HasService() {
+			continue
 		}
-		object.GetObjectKind().SetGroupVersionKind(kinds[0])
-		if err := json.NewEncoder(&manifests).Encode(object); err != nil {
+		sick := w.Wanted() - w.ReadyAtFirst()
+		if err := site.AwaitEndpoints(ctx, w.Name, w.Replicas-sick, false); err != nil {
 			return err
 		}
 	}
-	return site.Kubectl(ctx, manifests.Bytes(), "create", "--namespace", site.Name, "--validate=false", "--filename=-")
+	return nil
 }
 
 // bind plays the scheduler for the first pods. A StatefulSet's go to the planned nodes in the order of their names.

@@ -22,6 +22,9 @@ type Workload struct {
 	Overlap                            overlap
 	Annotation                         annotation
 	Quota                              quota
+	// These are a Rollout's. With WorkloadRef, its template is in a Deployment.
+	Delivery    delivery
+	WorkloadRef bool
 	// AlwaysAllow is the budget's policy for unhealthy pods. Sick makes one pod not Ready.
 	AlwaysAllow, Sick, Critical, Disk bool
 	// Nodes has an index into Zones for each pod.
@@ -47,6 +50,7 @@ type (
 
 const (
 	deployment  kind = "Deployment"
+	rollout     kind = "Rollout"
 	statefulSet kind = "StatefulSet"
 	orderedSet  kind = "ordered StatefulSet"
 	replicaSet  kind = "ReplicaSet"
@@ -143,6 +147,7 @@ func generate(dice *rand.Rand, name string) Workload {
 	w.dropContradictions()
 	w.scaleTimes()
 	w.place(dice)
+	w.mayBecomeRollout(dice)
 	return w
 }
 
@@ -229,10 +234,12 @@ func (w Workload) String() string {
 	traits := []string{
 		fmt.Sprintf("%s of %d on nodes %v", w.Kind, w.Replicas, w.Nodes),
 		fmt.Sprintf("starts in %s, stops in %s of %s", w.Startup, w.Shutdown, w.Grace),
+		string(w.Delivery),
 		string(w.Strategy), string(w.Budget), string(w.Placement), string(w.Overlap), string(w.Annotation), string(w.Quota),
 	}
-	flags := []bool{w.MinReady > 0, w.AlwaysAllow && w.Budget != "", w.Sick, w.Critical, w.Disk}
-	for i, name := range []string{"minReadySeconds", "AlwaysAllow", "one pod is not Ready", "critical", "an inline disk"} {
+	flags := []bool{w.MinReady > 0, w.AlwaysAllow && w.Budget != "", w.Sick, w.Critical, w.Disk, w.WorkloadRef}
+	names := []string{"minReadySeconds", "AlwaysAllow", "one pod is not Ready", "critical", "an inline disk", "workloadRef"}
+	for i, name := range names {
 		if flags[i] {
 			traits = append(traits, name)
 		}

@@ -19,10 +19,7 @@ import (
 
 // Besides "app", by which the witness knows a workload, its pods have a label that other controllers select by,
 // and one for its budget.
-const (
-	teamLabel, tierLabel = "team", "tier"
-	hashLabel            = appsv1.DefaultDeploymentUniqueLabelKey
-)
+const teamLabel, tierLabel = "team", "tier"
 
 func selecting(key, value string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
@@ -59,7 +56,12 @@ func (w Workload) objects(site *lab.Site, nodes []string) (objects []runtime.Obj
 		objects = append(objects, &schedulingv1.PriorityClass{ObjectMeta: named(pod.Spec.PriorityClassName)})
 	}
 	w.addPlacement(&pod.Spec, nodes)
-	return append(append(append(objects, w.controller(spec)), w.neighbours(site)...), w.budgets()...)
+	if w.Kind == rollout {
+		objects = append(objects, w.rolloutObjects(spec)...)
+	} else {
+		objects = append(objects, w.controller(spec))
+	}
+	return append(append(objects, w.neighbours(site)...), w.budgets()...)
 }
 
 func (w Workload) controller(spec appsv1.DeploymentSpec) runtime.Object {
@@ -175,10 +177,9 @@ func (w Workload) budgetFields() (minAvailable, maxUnavailable *intstr.IntOrStri
 
 // laterObjects depend on the pods' hash, or on their being there.
 func (w Workload) laterObjects(site *lab.Site, hash string) (objects []runtime.Object) {
-	switch byHash := selecting(hashLabel, hash); w.Overlap {
+	switch byHash := selecting(w.hashLabel(), hash); w.Overlap {
 	case serviceByHash:
-		spec := corev1.ServiceSpec{Selector: byHash.MatchLabels, ClusterIP: corev1.ClusterIPNone}
-		objects = append(objects, &corev1.Service{ObjectMeta: named(w.Name), Spec: spec})
+		objects = append(objects, lab.Service(w.Name, byHash.MatchLabels))
 	case policyByHash:
 		objects = append(objects,
 			&networkingv1.NetworkPolicy{ObjectMeta: named(w.Name), Spec: networkingv1.NetworkPolicySpec{PodSelector: *byHash}})

@@ -25,13 +25,13 @@ func (w Workload) addPlacement(pod *corev1.PodSpec, nodes []string) {
 		term.TopologyKey = corev1.LabelTopologyZone
 	case apartByRevision:
 		// Revisions keep out of each other's way, anywhere in the fleet.
-		term.TopologyKey, term.MismatchLabelKeys = openLabel, []string{hashLabel}
+		term.TopologyKey, term.MismatchLabelKeys = openLabel, []string{w.hashLabel()}
 	case overZones:
 		spread.TopologyKey = corev1.LabelTopologyZone
 	case overOpenHosts:
 		spread.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
 	case byRevision:
-		spread.MatchLabelKeys = []string{hashLabel}
+		spread.MatchLabelKeys = []string{w.hashLabel()}
 	default:
 	}
 	switch terms := []corev1.PodAffinityTerm{term}; w.Placement {

@@ -39,7 +39,8 @@ func (w Workload) AsksToWait() bool {
 func (w Workload) MayComeBack() bool { return w.Placement == toleratesAll }
 
 func (w Workload) mustRunAlone() bool {
-	return w.Kind != deployment || w.Strategy == recreate || w.Strategy == noSurge || w.Annotation == optOut || w.Disk
+	return w.Kind != deployment && w.Kind != rollout ||
+		w.Strategy == recreate || w.Strategy == noSurge || w.Annotation == optOut || w.Disk
 }
 
 // CanSurge is whether it can start one more pod for each that leaves, and so must not dip.
@@ -98,6 +99,11 @@ func (w Workload) Lowest(report witness.Report) int {
 		lowest = min(lowest, w.readyAfter(stop))
 	}
 	return lowest
+}
+
+// LostEndpoints is whether its Service was ever short of any.
+func (w Workload) LostEndpoints(report witness.Report) bool {
+	return slices.ContainsFunc(report.EndpointDips, func(dip witness.Gap) bool { return dip.Workload == w.Name })
 }
 
 // Harm says how the workload was surged although it must run alone, or is empty.

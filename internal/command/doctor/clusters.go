@@ -24,7 +24,7 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, "+
 				"and some are evicted instead", applyRBAC)
 		} else {
-			rights.ok("lifeboat has all that it needs")
+			rights.add(judgeRollouts(c.Rollouts))
 		}
 		switch pods := strings.Join(c.Rivals, " and "); {
 		case c.RivalsUnknown != "":
@@ -38,6 +38,25 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 				"uninstall it: docs/switching.md has the steps")
 		}
 	}
+}
+
+// judgeRollouts is for a cluster in which lifeboat lacks nothing else.
+func judgeRollouts(r *probe.Rollouts) (result Result, finding, fix string) {
+	const enough = "lifeboat has all that it needs"
+	switch {
+	case r == nil:
+		return OK, enough, ""
+	case !r.Installed && len(r.MissingRights) > 0:
+		return OK, enough + "; before you install Argo Rollouts, apply `lifeboat rbac` again", ""
+	case !r.Installed:
+		return OK, enough + "; Argo Rollouts is not installed", ""
+	case len(r.MissingRights) > 0:
+		return Failed, "lifeboat lacks the right to " + strings.Join(r.MissingRights, ", ") +
+			", which it needs to surge the pods of Argo Rollouts", applyRBAC
+	case r.OutdatedPolicy:
+		return Failed, "its admission policy is from an earlier release, so the pods of Argo Rollouts are evicted", applyRBAC
+	}
+	return OK, enough + ", for Argo Rollouts too", ""
 }
 
 // howToReach goes by the error's words, which are all that the function sends back.

@@ -55,8 +55,11 @@ type Cache struct {
 
 // A namespaceState says what is worth reading of a namespace. It only grows.
 type namespaceState struct {
-	scope  scope
-	hashes sets.Set[string]
+	scope scope
+	// hashes are by their label.
+	hashes map[string]sets.Set[string]
+	// lacksRollouts is set if they may not be listed, or their kind is gone.
+	lacksRollouts bool
 	// size counts the pods of its last read.
 	size int
 	// waiting names, for each family of pods, the nodes whose passes have seen one of them.
@@ -106,7 +109,7 @@ func (c *Cache) withState(namespace string, use func(*namespaceState)) {
 	if c.namespaces[namespace] == nil {
 		c.namespaces[namespace] = &namespaceState{
 			scope:  scope{values: map[string]sets.Set[string]{}, unread: map[string]sets.Set[string]{}},
-			hashes: sets.New[string](), waiting: map[string]sets.Set[string]{},
+			hashes: map[string]sets.Set[string]{}, waiting: map[string]sets.Set[string]{},
 		}
 	}
 	use(c.namespaces[namespace])

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -109,7 +110,8 @@ func inform[T object, L runtime.Object](c *Cache, s *slot, from source[L], q que
 			return events, i.end(err)
 		},
 	}
-	shared := cache.NewSharedInformer(listsFirst{calls}, *new(T), 0)
+	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	shared := cache.NewSharedInformer(listsFirst{calls}, example, 0)
 	// These fail only once it runs.
 	_ = shared.SetTransform(withoutManagedFields)
 	_ = shared.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { i.stop(err) })

@@ -90,7 +90,8 @@ func requirementsOf(selector *metav1.LabelSelector) []metav1.LabelSelectorRequir
 	}
 	return slices.DeleteFunc(required, func(r metav1.LabelSelectorRequirement) bool {
 		return r.Operator != metav1.LabelSelectorOpIn || slices.Contains([]string{
-			plan.HashLabel, appsv1.StatefulSetRevisionLabel, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+			plan.HashLabel, plan.RolloutHashLabel,
+			appsv1.StatefulSetRevisionLabel, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
 		}, r.Key)
 	})
 }

@@ -7,7 +7,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,16 +27,18 @@ func (c *Cache) readWorkloads(namespace string, parts []part) (o plan.Objects, e
 	o.Pods, err = listParts(c, core.Pods(namespace), parts,
 		query[*corev1.Pod]{key: "pods in " + namespace, changed: c.wakeSiblings})
 
-	// Most of a namespace's ReplicaSets are old revisions with no pod. A new hash has its owners listed again.
-	byHash, since := c.hashesOf(namespace, o.Pods)
-	if err == nil && byHash != everything {
-		o.ReplicaSets, err = list(c.ctx, c, apps.ReplicaSets(namespace),
-			query[*appsv1.ReplicaSet]{key: "replicasets in " + namespace, options: byHash, listedSince: since})
+	var since time.Time
+	if err == nil {
+		o.ReplicaSets, since, err = c.replicaSets(namespace, o.Pods)
 	}
 	if err == nil {
 		names := ownersOf(o.ReplicaSets, "Deployment").Union(ownersOf(o.Pods, "Deployment"))
 		o.Deployments, err = listOwners(c, apps.Deployments(namespace), parts, names,
 			query[*appsv1.Deployment]{key: "deployments in " + namespace, listedSince: since})
+	}
+	if err == nil {
+		names := ownersOf(o.ReplicaSets, plan.RolloutKind.Kind).Union(ownersOf(o.Pods, plan.RolloutKind.Kind))
+		o.Rollouts, err = c.rollouts(namespace, parts, names, since)
 	}
 	if err == nil {
 		o.StatefulSets, err = listOwners(c, apps.StatefulSets(namespace), parts, ownersOf(o.Pods, "StatefulSet"),
@@ -76,6 +80,13 @@ func listOwners[T object, L runtime.Object](
 	if err != nil || parts[0].key == "" {
 		return found, err
 	}
+	return withNamed(c, from, found, names, q)
+}
+
+// withNamed adds those of the names that have not been found.
+func withNamed[T object, L runtime.Object](
+	c *Cache, from source[L], found []T, names sets.Set[string], q query[T],
+) ([]T, error) {
 	for _, item := range found {
 		names.Delete(item.GetName())
 	}
@@ -105,18 +116,62 @@ func hasClaim(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
-// hashesOf has no selector if no pod of the namespace has been a Deployment's. It keeps the hashes of pods that
-// have gone, so that the ReplicaSets are not listed again for that. The time is zero unless a hash is new.
-func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (options metav1.ListOptions, grown time.Time) {
+// replicaSets goes by the pods' hashes, since most of a namespace's are old revisions with no pod.
+// The time is zero unless a hash is new, which has its owners listed again.
+func (c *Cache) replicaSets(namespace string, pods []*corev1.Pod) (all []*appsv1.ReplicaSet, _ time.Time, _ error) {
+	from, key := c.Client.Apps.ReplicaSets(namespace), "replicasets in "+namespace
+	byHash, since := c.hashesOf(namespace, pods)
+	for label, options := range byHash {
+		found, err := list(c.ctx, c, from,
+			query[*appsv1.ReplicaSet]{key: key + " by " + label, options: options, listedSince: since})
+		if err != nil {
+			return nil, since, err
+		}
+		all = append(all, found...)
+	}
+	hashless := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return plan.HashOf(pod) != "" })
+	all, err := withNamed(c, from, all, ownersOf(hashless, "ReplicaSet"), query[*appsv1.ReplicaSet]{key: key})
+	return all, since, err
+}
+
+// hashesOf has a selector for each label that is in use. It keeps the hashes of pods that
+// have gone, so that the ReplicaSets are not listed again for that.
+func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (byLabel map[string]metav1.ListOptions, grown time.Time) {
+	byLabel = map[string]metav1.ListOptions{}
 	c.withState(namespace, func(n *namespaceState) {
 		for _, pod := range pods {
-			if hash := plan.HashOf(pod); (hash != "" || plan.IsReleased(pod)) && !n.hashes.Has(hash) {
-				n.hashes, grown = n.hashes.Insert(hash), c.clock.Now()
+			label, hash := plan.HashLabelOf(pod), plan.HashOf(pod)
+			if (hash != "" || plan.IsReleased(pod)) && !n.hashes[label].Has(hash) {
+				n.hashes[label], grown = withValues(n.hashes[label], []string{hash}), c.clock.Now()
 			}
 		}
-		if n.hashes.Len() > 0 {
-			options = part{plan.HashLabel, n.hashes}.options()
+		for label, hashes := range n.hashes {
+			byLabel[label] = part{label, hashes}.options()
 		}
 	})
-	return options, grown
+	return byLabel, grown
+}
+
+// rollouts finds none with a role that may not list them, so that their pods are evicted rather than stuck.
+func (c *Cache) rollouts(
+	namespace string, parts []part, names sets.Set[string], since time.Time,
+) ([]*plan.Rollout, error) {
+	var lacks bool
+	if c.withState(namespace, func(n *namespaceState) { lacks = n.lacksRollouts }); lacks || names.Len() == 0 {
+		return nil, nil
+	}
+	found, err := listOwners(c, c.Client.Rollouts(namespace), parts, names,
+		query[*unstructured.Unstructured]{key: "rollouts in " + namespace, listedSince: since})
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		c.withState(namespace, func(n *namespaceState) { n.lacksRollouts = true })
+		return nil, nil
+	}
+	var rollouts []*plan.Rollout
+	for _, item := range found {
+		// One that Argo could not read either must not hold up the rest of its namespace.
+		if rollout := new(plan.Rollout); runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, rollout) == nil {
+			rollouts = append(rollouts, rollout)
+		}
+	}
+	return rollouts, err
 }

@@ -65,8 +65,8 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	if err := trying.Wait(); err != nil {
 		return err
 	}
-	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip.\n",
-		c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable)
+	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip, %d of them Rollouts.\n",
+		c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable, c.total.Rollouts)
 	if len(c.total.Broken) > 0 {
 		return fmt.Errorf("promises were broken %d times", len(c.total.Broken))
 	}
@@ -92,6 +92,7 @@ func (c *campaign) try(ctx context.Context, plane *lab.ControlPlane, seed uint64
 	defer c.mu.Unlock()
 	c.total.Broken = append(c.total.Broken, result.Broken...)
 	c.total.Compared, c.total.Surgeable = c.total.Compared+result.Compared, c.total.Surgeable+result.Surgeable
+	c.total.Rollouts += result.Rollouts
 	fmt.Printf("Seed %d: %d workloads were held against kubectl, and %d to no dip.\n",
 		seed, result.Compared, result.Surgeable)
 	for _, finding := range result.Broken {

@@ -20,6 +20,10 @@ type Report struct {
 	Dips []Gap
 	// Outages are the times when it had none.
 	Outages []Gap
+	// EndpointDips are the times when a Service had fewer ready endpoints than at the start, by the Service's name.
+	EndpointDips []Gap
+	// FewestEndpoints is the fewest that each Service had.
+	FewestEndpoints map[string]int
 	// Killed names the pods that were still running, or still stopping, when their machine went.
 	Killed []string
 	// Placed counts the new pods that each node got.

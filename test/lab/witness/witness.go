@@ -1,4 +1,4 @@
-// Package witness watches a namespace's pods and reports what their users would have noticed.
+// Package witness watches a namespace's pods and EndpointSlices, and reports what their users would have noticed.
 // It shares no code with the drainer, and knows a workload only by its pods' "app" label, or an annotation.
 package witness
 
@@ -6,56 +6,79 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 )
 
 // A Witness sees every change in the order in which it was stored, so no gap is too short for it.
 type Witness struct {
-	client  typedcorev1.PodInterface
-	watcher *watchtools.RetryWatcher
+	client   typedcorev1.PodInterface
+	slices   typeddiscoveryv1.EndpointSliceInterface
+	watchers []*watchtools.RetryWatcher
 
-	mu     sync.Mutex
-	ledger *ledger
-	err    error
+	mu        sync.Mutex
+	ledger    *ledger
+	endpoints *endpoints
+	err       error
 }
 
-// Start takes each workload's Ready pods of this moment as the number that it should keep.
-func Start(ctx context.Context, client typedcorev1.PodInterface) (*Witness, error) {
-	list, err := client.List(ctx, metav1.ListOptions{})
-	if err != nil {
+// Start takes each workload's Ready pods of this moment, and each Service's endpoints, as the number to keep.
+func Start(
+	ctx context.Context, client typedcorev1.PodInterface, slices typeddiscoveryv1.EndpointSliceInterface,
+) (*Witness, error) {
+	pods, podsErr := client.List(ctx, metav1.ListOptions{})
+	sliced, slicesErr := slices.List(ctx, metav1.ListOptions{})
+	if err := errors.Join(podsErr, slicesErr); err != nil {
 		return nil, err
 	}
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion,
-		&cache.ListWatch{WatchFuncWithContext: client.Watch})
+	w := &Witness{client: client, slices: slices, ledger: newLedger(pods.Items), endpoints: newEndpoints(sliced.Items)}
+	err := errors.Join(w.watch(ctx, pods.ResourceVersion, client.Watch), w.watch(ctx, sliced.ResourceVersion, slices.Watch))
 	if err != nil {
+		w.Stop()
 		return nil, err
 	}
-	w := &Witness{client: client, watcher: watcher, ledger: newLedger(list.Items)}
-	go w.follow()
 	return w, nil
 }
 
-// Stop ends the watch.
-func (w *Witness) Stop() { w.watcher.Stop() }
+func (w *Witness) watch(ctx context.Context, since string, from cache.WatchFuncWithContext) error {
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, since, &cache.ListWatch{WatchFuncWithContext: from})
+	if err == nil {
+		w.watchers = append(w.watchers, watcher)
+		go w.follow(watcher)
+	}
+	return err
+}
 
-func (w *Witness) follow() {
-	for event := range w.watcher.ResultChan() {
+// Stop ends the watches.
+func (w *Witness) Stop() {
+	for _, watcher := range w.watchers {
+		watcher.Stop()
+	}
+}
+
+func (w *Witness) follow(watcher watch.Interface) {
+	for event := range watcher.ResultChan() {
 		w.mu.Lock()
-		if pod, ok := event.Object.(*corev1.Pod); ok {
-			w.ledger.record(pod, event.Type == watch.Deleted, time.Now())
-		} else {
+		switch object := event.Object.(type) {
+		case *corev1.Pod:
+			w.ledger.record(object, event.Type == watch.Deleted, time.Now())
+		case *discoveryv1.EndpointSlice:
+			w.endpoints.record(object, event.Type == watch.Deleted, time.Now())
+		default:
 			w.err = fmt.Errorf("the witness has missed events: %v", event.Object)
 		}
 		w.mu.Unlock()
@@ -87,16 +110,18 @@ func (w *Witness) MachineGone(ctx context.Context, node string) {
 
 // Report waits until the watch has caught up with the present, and says what it has seen.
 func (w *Witness) Report(ctx context.Context) (Report, error) {
-	list, err := w.client.List(ctx, metav1.ListOptions{})
-	if err != nil {
+	list, podsErr := w.client.List(ctx, metav1.ListOptions{})
+	sliced, slicesErr := w.slices.List(ctx, metav1.ListOptions{})
+	if err := errors.Join(podsErr, slicesErr); err != nil {
 		return Report{}, err
 	}
 	var report Report
-	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		report = w.ledger.report(time.Now())
-		return w.caughtUp(list), w.err
+		report.EndpointDips, report.FewestEndpoints = w.endpoints.dips.until(time.Now()), maps.Clone(w.endpoints.fewest)
+		return w.caughtUp(list) && w.endpoints.hasSeen(sliced.Items), w.err
 	})
 	return report, err
 }

@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// RolloutKind is Argo's. Other projects have kinds of that name too.
+var RolloutKind = schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}
+
+// A Rollout has the fields that a drain reads. Its template may be in another object, so that is left to its ReplicaSets.
+// https://argo-rollouts.readthedocs.io/en/stable/features/specification/
+type Rollout struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              RolloutSpec `json:"spec"`
+}
+
+// A RolloutSpec comes as it was written: the API server fills in no default.
+type RolloutSpec struct {
+	Replicas        *int32                `json:"replicas"`
+	Selector        *metav1.LabelSelector `json:"selector"`
+	MinReadySeconds int32                 `json:"minReadySeconds"`
+	Strategy        struct {
+		Canary *CanaryStrategy `json:"canary"`
+	} `json:"strategy"`
+}
+
+// A CanaryStrategy is one of a Rollout's two. The other, blue-green, has nothing that bears on a drain.
+type CanaryStrategy struct {
+	MaxSurge *intstr.IntOrString `json:"maxSurge"`
+}
+
+type rollout struct{ *Rollout }
+
+func (r rollout) Owner() metav1.OwnerReference { return rolloutOwner(r) }
+
+func (r rollout) Spec() Spec {
+	spec := &r.Rollout.Spec
+	replicas := cmp.Or(spec.Replicas, new(int32(1)))
+	return Spec{Replicas: replicas, Selector: spec.Selector, MinReady: seconds(spec.MinReadySeconds)}
+}
+
+// Strategy lets a blue-green Rollout double, as each of its updates does.
+func (r rollout) Strategy() Strategy {
+	maxSurge := intstr.FromString("100%")
+	if canary := r.Rollout.Spec.Strategy.Canary; canary != nil {
+		maxSurge = ptr.Deref(canary.MaxSurge, intstr.FromString("25%"))
+	}
+	return Strategy{Rolls: true, MaxSurge: scaled(&maxSurge, int(*r.Spec().Replicas))}
+}
+
+// A revision is one ReplicaSet of a Rollout. Each has its own share of the traffic, so no other's pods stand in
+// for its own. set is nil once it has been deleted.
+type revision struct {
+	Workload
+	set *appsv1.ReplicaSet
+}
+
+func (r revision) Spec() Spec {
+	spec := r.Workload.Spec()
+	spec.Replicas = new(int32(replicasOf(r.set)))
+	if r.set != nil {
+		spec.Selector = r.set.Spec.Selector
+	}
+	return spec
+}
+
+// revisionOf is the workload itself, unless that is a Rollout.
+func (w *workloadPods) revisionOf(hash string) *workloadPods {
+	if w.revisions == nil {
+		return w
+	}
+	if w.revisions[hash] == nil {
+		part := &workloadPods{
+			Workload: revision{w.Workload, w.replicaSets[hash]}, replicaSets: map[string]*appsv1.ReplicaSet{}, rollout: w,
+		}
+		if set := w.replicaSets[hash]; set != nil {
+			part.replicaSets[hash] = set
+		}
+		w.revisions[hash] = part
+	}
+	return w.revisions[hash]
+}
+
+// whole has the pods of all revisions, which share one maxSurge.
+func (w *workloadPods) whole() *workloadPods { return cmp.Or(w.rollout, w) }
+
+func rolloutOwner(object metav1.Object) metav1.OwnerReference {
+	apiVersion, kind := RolloutKind.ToAPIVersionAndKind()
+	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: object.GetName(), UID: object.GetUID()}
+}
+
+// IsRollout is whether the owner is one of Argo's.
+func IsRollout(owner metav1.OwnerReference) bool {
+	return owner.Kind == RolloutKind.Kind && strings.HasPrefix(owner.APIVersion, RolloutKind.Group+"/")
+}
+
+// aroundMiscount takes a pod from its Rollout's control just before it is evicted, where a PodDisruptionBudget needs
+// that. Kubernetes adds up the replicas of all its pods' controllers, so it counts a Rollout on top of its ReplicaSets.
+// The pod must lose its hash with its controller, and so leaves the Services that select by that.
+// https://kubernetes.io/docs/tasks/run-application/configure-pdb/#arbitrary-controllers-and-selectors
+func (p planner) aroundMiscount(pod *corev1.Pod, step Step) Step {
+	w := p.workloadOf(pod)
+	switch refusal := p.patchRefusal(pod); {
+	case step.Verb == Wait && isDisowned(pod) && w.rollout != nil && refusal == "":
+		// It has no replacement after all, so it goes back into its Services.
+		return Step{Verb: Release, Reason: step.Reason, Patches: only(reowned(w.Owner(), pod)), Obstructed: step.Obstructed}
+	case step.Verb != Evict || !p.isMiscounted(pod):
+	case !step.Replaced && w.mayRestore(pod) && refusal == "":
+		// Given back, it is counted rightly too, and stays in its Services for as long as its budget holds it.
+		step.Verb, step.Patches = FallBack, p.restorations(pod, toBeEvicted)
+	// Without its hash, the pod may be out of its budget too. So lifeboat's own sums have to allow for its going.
+	case step.Replaced && p.pdbInDeficit(pod, 0) != "", !step.Replaced && p.exhaustedPDB(pod) != "":
+	case refusal == "":
+		// Once it is replaced there is nothing to wait for, and until it is disowned it blocks its budget's other pods.
+		step.Verb, step.Patches, step.last = Disown, only(disowned(pod)), step.last && !step.Replaced
+	case step.Replaced:
+		step.Verb = Delete
+		step.Reason += " and its budget is met without it, but that counts its Rollout twice, and " + refusal
+	}
+	return step
+}
+
+func (p planner) isMiscounted(pod *corev1.Pod) bool {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	return controller != nil && IsRollout(*controller) && slices.ContainsFunc(p.pdbsOf(pod), (*pdb).countsReplicas)
+}
+
+func disowned(pod *corev1.Pod) *corev1.Pod {
+	pod = withoutHash(pod)
+	metav1.GetControllerOfNoCopy(pod).Controller = new(false)
+	return pod
+}
+
+func isDisowned(pod *corev1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod) == nil && pod.Labels[HashLabelOf(pod)] == ""
+}
+
+func reowned(rollout metav1.OwnerReference, pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Labels = labelsBeforeRelease(pod)
+	rollout.Controller = new(true)
+	pod.OwnerReferences = slices.Insert(withoutOwner(pod, rollout.UID), 0, rollout)
+	return pod
+}
