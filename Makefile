@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-stop test chaos compare bench fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-template lab-stop test chaos compare bench fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -71,6 +71,9 @@ demo: lab-tools
 
 lab: lab-tools
 	@$(OFFLINE) $(BIN)/standing start "$(LAB)"
+
+lab-template: lab-tools
+	@$(OFFLINE) $(BIN)/standing revise "$(LAB)"
 
 lab-stop:
 	@[ ! -x $(BIN)/standing ] || $(BIN)/standing stop "$(LAB)"

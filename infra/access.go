@@ -32,13 +32,14 @@ func grantWrites(p *parts, settings config.Config) {
 		create, remove      = "ec2:CreateTags", "ec2:DeleteTags"
 		due, replacing      = topology.DueTag, topology.ReplacingTag
 		detached, heldUp    = topology.DetachedTag, topology.HeldUpTag
+		waitingFor          = topology.WaitingForTag
 	)
 	allowOnOurGroups(p.dispatch, settings, heartbeat)
 	allowTagging(p.dispatch, settings, create, due)
 
 	allowOnOurGroups(p.drain, settings, heartbeat, complete, detach, terminate)
-	allowTagging(p.drain, settings, create, replacing, detached, heldUp, reserved, needs)
-	allowTagging(p.drain, settings, remove, heldUp)
+	allowTagging(p.drain, settings, create, replacing, detached, heldUp, waitingFor, reserved, needs)
+	allowTagging(p.drain, settings, remove, heldUp, waitingFor)
 	allowOnInstances(p.drain, "ec2:TerminateInstances", detachedInstances())
 
 	allowOnOurGroups(p.launch, settings, heartbeat, complete)
@@ -46,7 +47,7 @@ func grantWrites(p *parts, settings config.Config) {
 
 	allowOnOurGroups(p.sweep, settings, detach, terminate, "autoscaling:AttachInstances", "autoscaling:SetDesiredCapacity")
 	allowTagging(p.sweep, settings, create, due, replacing, detached, heldUp, reserved)
-	allowTagging(p.sweep, settings, remove, replacing, detached, heldUp)
+	allowTagging(p.sweep, settings, remove, replacing, detached, heldUp, waitingFor)
 	allowOnInstances(p.sweep, "ec2:TerminateInstances", detachedInstances())
 }
 

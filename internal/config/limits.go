@@ -56,8 +56,8 @@ func (l Limits) For(size int) (surge, unavailable int) {
 }
 
 func (l *Limits) set(surge, unavailable yaml.Node) error {
-	return errors.Join(set(&l.MaxSurge, "maxSurge", surge, amount),
-		set(&l.MaxUnavailable, "maxUnavailable", unavailable, amount))
+	return errors.Join(set(&l.MaxSurge, "maxSurge", surge, ParseAmount),
+		set(&l.MaxUnavailable, "maxUnavailable", unavailable, ParseAmount))
 }
 
 func (g group) setLimits(limits *Limits) error {
@@ -78,7 +78,8 @@ func (g group) setLimits(limits *Limits) error {
 	return nil
 }
 
-func amount(text string) (Amount, error) {
+// ParseAmount takes a number, or a percentage.
+func ParseAmount(text string) (Amount, error) {
 	number, percent := strings.CutSuffix(text, "%")
 	value, err := strconv.Atoi(strings.TrimSpace(number))
 	switch {

@@ -45,6 +45,7 @@ func Next(groups []Group, c Clock) []Plan {
 	for i, g := range groups {
 		p := planner{Group: g, Clock: c}
 		p.Machines = slices.SortedFunc(slices.Values(g.Machines), byUrgency)
+		p.Limits = p.limitsNow()
 		for j, other := range groups {
 			if i != j && g.Limits.ControlPlane && other.Limits.ControlPlane && other.unavailable() > 0 {
 				p.rival = other

@@ -39,6 +39,7 @@ type Due struct {
 	By time.Time
 	// These are lifeboat drain's flags of the same names.
 	Force, EvictAfterTimeout bool
+	Limits                   Limits
 }
 
 // GoesRegardless is whether the date is so near that the drain can no longer be put off.
@@ -79,6 +80,8 @@ type Record struct {
 	DetachedFrom string
 	// HeldUp tells the operator why it does not move on.
 	HeldUp string
+	// WaitingFor tells the operator what its drain is waiting for, which need be no trouble.
+	WaitingFor string
 }
 
 // IsDue is whether a replacement is wanted.
@@ -89,7 +92,7 @@ func (r Record) IsDraining() bool { return r.IsDue() && r.Progress.Stage == Drai
 
 // At is the record moved on to a stage.
 func (r Record) At(stage Stage, now time.Time) Record {
-	r.Progress.Stage, r.Progress.Since, r.HeldUp = stage, now, ""
+	r.Progress.Stage, r.Progress.Since, r.HeldUp, r.WaitingFor = stage, now, "", ""
 	if r.Progress.Admitted.IsZero() {
 		r.Progress.Admitted = now
 	}
@@ -98,18 +101,25 @@ func (r Record) At(stage Stage, now time.Time) Record {
 
 // Tags has an empty value for each tag that the instance should not have.
 func (r Record) Tags() map[string]string {
-	heldUp := []rune(strings.Join(strings.Fields(r.HeldUp), " "))
 	return map[string]string{
-		topology.DueTag:       encode(string(r.Due.Cause), r.Due.fields()),
-		topology.ReplacingTag: encode(string(r.Progress.Stage), r.Progress.fields()),
-		topology.DetachedTag:  r.DetachedFrom,
-		topology.HeldUpTag:    strings.TrimSpace(string(heldUp[:min(len(heldUp), maxTagValue)])),
+		topology.DueTag:        encode(string(r.Due.Cause), r.Due.fields()),
+		topology.ReplacingTag:  encode(string(r.Progress.Stage), r.Progress.fields()),
+		topology.DetachedTag:   r.DetachedFrom,
+		topology.HeldUpTag:     tagValue(r.HeldUp),
+		topology.WaitingForTag: tagValue(r.WaitingFor),
 	}
+}
+
+func tagValue(text string) string {
+	line := []rune(strings.Join(strings.Fields(text), " "))
+	return strings.TrimSpace(string(line[:min(len(line), maxTagValue)]))
 }
 
 // Read refuses tags that it does not wholly understand, so that nothing is done on their account.
 func Read(tags map[string]string) (Record, error) {
-	r := Record{DetachedFrom: tags[topology.DetachedTag], HeldUp: tags[topology.HeldUpTag]}
+	r := Record{
+		DetachedFrom: tags[topology.DetachedTag], HeldUp: tags[topology.HeldUpTag], WaitingFor: tags[topology.WaitingForTag],
+	}
 	err := errors.Join(
 		decode(tags, topology.DueTag, &r.Due.Cause,
 			[]Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
@@ -161,6 +171,8 @@ func (d *Due) fields() []field {
 		timeField("since", &d.Since, true), timeField("by", &d.By, false),
 		fieldOf("force", &d.Force, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("evict-after-timeout", &d.EvictAfterTimeout, strconv.FormatBool, strconv.ParseBool),
+		fieldOf("max-surge", &d.Limits.MaxSurge, Limit.String, ParseLimit),
+		fieldOf("max-unavailable", &d.Limits.MaxUnavailable, Limit.String, ParseLimit),
 	}
 }
 

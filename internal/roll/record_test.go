@@ -30,6 +30,7 @@ func TestStoredTagsAreReadWhole(t *testing.T) {
 	if got, err := Read(stored); got != want || err != nil {
 		t.Errorf("read %+v, %v", got, err)
 	}
+	stored["lifeboat:waiting-for"] = ""
 	if got := want.Tags(); !maps.Equal(got, stored) {
 		t.Errorf("wrote %q", got)
 	}

@@ -17,10 +17,11 @@ const (
 	// ManagedTag, set to "true", gives an instance to lifeboat.
 	ManagedTag = TagPrefix + "managed"
 	// These hold an instance's replacement. Package roll has their format.
-	DueTag       = TagPrefix + "due"
-	ReplacingTag = TagPrefix + "replacing"
-	DetachedTag  = TagPrefix + "detached-from"
-	HeldUpTag    = TagPrefix + "held-up"
+	DueTag        = TagPrefix + "due"
+	ReplacingTag  = TagPrefix + "replacing"
+	DetachedTag   = TagPrefix + "detached-from"
+	HeldUpTag     = TagPrefix + "held-up"
+	WaitingForTag = TagPrefix + "waiting-for"
 	// PausedTag, on a group, is the emergency stop. Its value is when that was set.
 	PausedTag = TagPrefix + "paused"
 	// GroupTag is how Auto Scaling marks its instances.

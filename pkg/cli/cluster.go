@@ -31,6 +31,7 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 	flags.Float32Var(&f.qps, "qps", kube.DefaultQPS, "the most requests a second to send to the API server")
 	flags.StringVarP(&f.output, "output", "o", "text",
 		"text, or json for the result per pod; progress then goes to standard error")
+	flags.Uint16VarP(&f.verbosity, "v", "v", 0, "as in kubectl: from `level` 6, log each request to standard error")
 	f.AddFlags(flags)
 	command.ValidArgsFunction = f.completeNodes()
 	return f
@@ -56,7 +57,7 @@ func (f *clusterFlags) withCluster(
 	// A reader that goes away, such as head, must not kill a drain with pods released.
 	signal.Ignore(syscall.SIGPIPE)
 
-	display := progress.New(watcher)
+	display := progress.New(watcher, f.verbosity == 0)
 	report, err := work(drain.Command{Client: client, Observer: display})
 	display.Close()
 	err = explain(err, host)
@@ -73,13 +74,13 @@ func (f *clusterFlags) withCluster(
 	return err
 }
 
-// nodeNames also takes names as `kubectl get nodes -o name` prints them.
+// nodeNames also takes names as `kubectl get nodes -o name` prints them, and instances as `lifeboat roll` does.
 func nodeNames(args []string) ([]string, error) {
-	names := make([]string, len(args))
+	names, kinds := make([]string, len(args)), []string{"node", "nodes", "no", "instance"}
 	for i, arg := range args {
 		// A list that was saved on Windows ends each name with a carriage return.
 		names[i] = strings.TrimSpace(arg)
-		if kind, name, found := strings.Cut(names[i], "/"); found && slices.Contains([]string{"node", "nodes", "no"}, kind) {
+		if kind, name, found := strings.Cut(names[i], "/"); found && slices.Contains(kinds, kind) {
 			names[i] = name
 		}
 		if names[i] == "" || len(rest.IsValidPathSegmentName(names[i])) > 0 {

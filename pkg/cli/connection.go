@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"strconv"
 
 	"github.com/aws/smithy-go"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,16 +18,25 @@ import (
 )
 
 // A connection is kubectl's flags.
-type connection struct{ *genericclioptions.ConfigFlags }
+type connection struct {
+	*genericclioptions.ConfigFlags
+	verbosity uint16
+}
 
-func newConnection() connection { return connection{genericclioptions.NewConfigFlags(true)} }
+func newConnection() connection {
+	return connection{ConfigFlags: genericclioptions.NewConfigFlags(true)}
+}
 
 func (c connection) connect(qps float32) (client *kube.Client, host string, err error) {
 	config, err := c.restConfig()
 	if err != nil {
 		return nil, "", err
 	}
-	silenceClientLog()
+	if c.verbosity == 0 {
+		silenceClientLog()
+	} else if err := new(klog.Level).Set(strconv.Itoa(int(c.verbosity))); err != nil {
+		return nil, "", err
+	}
 	client, err = kube.NewClient(config, qps)
 	return client, config.Host, err
 }

@@ -28,8 +28,9 @@ func newDrain() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "drain NODE... [-l SELECTOR]",
 		Short: "Empty nodes of any cluster, starting each pod's replacement before evicting it",
-		Long: `Cordon all the nodes, then drain them side by side. A Deployment's pod is evicted only once
-its replacement is available. Afterwards kubectl uncordon restores a node.
+		Long: `Cordon all the nodes, then drain them side by side. A Deployment's or Argo Rollout's pod is evicted
+only once its replacement is available. Afterwards kubectl uncordon restores a node.
+A NODE is a node's name, or the ID of its instance.
 
 A timeout or Ctrl-C settles the pods that were being moved, says what is left, and fails.`,
 		Example: `  lifeboat drain worker-1 worker-2

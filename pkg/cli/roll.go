@@ -5,43 +5,53 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
 	"github.com/lifeboat-k8s/lifeboat/internal/command/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	replace "github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
 type rollFlags struct {
 	terms                roll.Terms
 	cancel, dryRun, wait bool
 	configFile, output   string
+	instances            []string
 	timeout              time.Duration
 }
 
 func newRoll() *cobra.Command {
 	var f rollFlags
 	command := &cobra.Command{
-		Use:   "roll GROUP",
-		Short: "Replace the instances of an Auto Scaling group, new node first",
-		Long: `Mark a group's instances as due, and show how the deployed functions replace them, within the
+		Use:   "roll GROUP... [--instance ID]",
+		Short: "Replace the instances of Auto Scaling groups, new node first",
+		Long: `Mark the groups' instances as due, and show how the deployed functions replace them, within each
 group's maxSurge and maxUnavailable. It needs the AWS SDK's usual variables, and no kubeconfig.
 
 The roll goes on if this command ends. Pick it up with --resume, or call it off with --cancel.`,
 		Example: `  lifeboat roll workers --outdated --dry-run
-  lifeboat roll workers --outdated
+  lifeboat roll workers-a workers-b --outdated --max-surge 25%
+  lifeboat roll --instance i-0a1b2c3d4e5f60718
   lifeboat roll workers --cancel`,
 		ValidArgsFunction: completeGroups,
 		RunE:              f.run,
 	}
 	flags := command.Flags()
 	flags.BoolVar(&f.terms.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
+	flags.StringSliceVar(&f.instances, "instance", nil, "only the instances with these `IDs`; their groups need not be named")
+	flags.Func("max-surge", "how many instances of a group this roll may add at a time: a `number`, or a percentage",
+		setLimit(&f.terms.Limits.MaxSurge))
+	flags.Func("max-unavailable", "how many nodes a group may lack during this roll: a `number`, or a percentage",
+		setLimit(&f.terms.Limits.MaxUnavailable))
 	flags.BoolVar(&f.terms.Resume, "resume", false, "follow the replacements that are under way, and start none")
-	flags.BoolVar(&f.cancel, "cancel", false, "call off all of the group's replacements, and put detached instances back")
+	flags.BoolVar(&f.cancel, "cancel", false, "call off the replacements, and put detached instances back")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the instances, and write nothing")
 	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace")
 	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false,
@@ -51,15 +61,47 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
 	flags.StringVarP(&f.output, "output", "o", "text",
 		"text, or json for the result per instance; progress then goes to standard error")
-	for _, other := range []string{"outdated", "resume", "force", "evict-after-timeout"} {
+	for _, other := range []string{"outdated", "resume", "force", "evict-after-timeout", "max-surge", "max-unavailable"} {
 		command.MarkFlagsMutuallyExclusive("cancel", other)
 	}
 	return command
 }
 
+func setLimit(limit *replace.Limit) func(string) error {
+	return func(text string) (err error) {
+		*limit, err = replace.ParseLimit(strings.TrimSpace(text))
+		return err
+	}
+}
+
+// targets never takes an empty name, as from a variable that was not set, for all instances.
+func (f *rollFlags) targets(command *cobra.Command, args []string) (r roll.Roll, _ error) {
+	for _, arg := range args {
+		r.Groups = append(r.Groups, groupName(arg))
+	}
+	for _, id := range f.instances {
+		if id = strings.TrimPrefix(strings.TrimSpace(id), "instance/"); !notice.IsInstanceID(id) {
+			return r, fmt.Errorf("--instance is %q: use an ID such as i-0a1b2c3d4e5f60718", id)
+		}
+		r.Instances = append(r.Instances, id)
+	}
+	isBlank := func(name string) bool { return strings.TrimSpace(name) == "" }
+	surge, unavailable := f.terms.Limits.MaxSurge, f.terms.Limits.MaxUnavailable
+	switch {
+	case command.Flags().Changed("instance") && len(r.Instances) == 0:
+		return r, errors.New("--instance is empty")
+	case len(r.Groups)+len(r.Instances) == 0, slices.ContainsFunc(r.Groups, isBlank):
+		return r, errors.New("name at least one Auto Scaling group, or pass --instance")
+	case surge.IsSet && unavailable.IsSet && surge.Value+unavailable.Value == 0:
+		return r, errors.New("--max-surge and --max-unavailable are both 0, so no instance could be replaced")
+	}
+	return r, nil
+}
+
 func (f *rollFlags) run(command *cobra.Command, args []string) error {
-	if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
-		return errors.New("name one Auto Scaling group")
+	r, err := f.targets(command, args)
+	if err != nil {
+		return err
 	}
 	watcher, err := watcherFor(command, f.output)
 	if err != nil {
@@ -70,9 +112,7 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer cancel()
-	r := roll.Roll{Group: groupName(args[0]), DryRun: f.dryRun, Note: func(text string) {
-		progress.PrintLine(watcher, text)
-	}}
+	r.DryRun, r.Note = f.dryRun, func(text string) { progress.PrintLine(watcher, text) }
 	if f.configFile != "" {
 		if r.Config, err = config.Load(f.configFile); err != nil {
 			return err
@@ -99,6 +139,11 @@ func (f *rollFlags) run(command *cobra.Command, args []string) error {
 	if summary != "" {
 		r.Note(summary)
 	}
+	if f.cancel {
+		var growthErr error
+		report, growthErr = r.TellGrowth(ctx, report)
+		err = errors.Join(err, growthErr)
+	}
 	if f.output == "json" {
 		err = errors.Join(err, writeJSON(command.OutOrStdout(), report))
 	}
@@ -115,6 +160,9 @@ func (f *rollFlags) begin(ctx context.Context, r roll.Roll) (roll.Report, error)
 func showEntry(w io.Writer, entry roll.Entry, suffix string) {
 	if entry.HeldUp != "" {
 		suffix += ", held up: " + entry.HeldUp
+	}
+	if entry.WaitingFor != "" {
+		suffix += ", waiting for " + entry.WaitingFor
 	}
 	progress.PrintLine(w, fmt.Sprintf("instance/%s %s%s", entry.ID, entry.State, suffix))
 }

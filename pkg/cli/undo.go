@@ -16,6 +16,7 @@ func newUndo() *cobra.Command {
 		Short: "Settle the pods that a drain left released, and uncordon the nodes",
 		Long: `Clean up after a drain that was killed. Each released pod is given back to its ReplicaSet or,
 if its replacement is already Ready, evicted. Neither causes a dip. Then the node is uncordoned.
+A NODE is a node's name, or the ID of its instance.
 
 This does not stop a drain that is still running, which would cordon the node again.`,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -69,7 +69,7 @@ func (s *scene) rollGroup(group string, flags ...string) *run {
 // recordOf lists the tags of a replacement that an instance has.
 func (s *scene) recordOf(instance string) []string {
 	return slices.DeleteFunc([]string{
-		"lifeboat:due", "lifeboat:replacing", "lifeboat:detached-from", "lifeboat:held-up",
+		"lifeboat:due", "lifeboat:replacing", "lifeboat:detached-from", "lifeboat:held-up", "lifeboat:waiting-for",
 	}, func(key string) bool {
 		return s.Cloud.Instance(instance).Tags[key] == ""
 	})

@@ -198,8 +198,8 @@ func TestIdleSweepCostsTheSameFewCallsAtAnySize(t *testing.T) {
 
 		s.must(handlers.Sweep(t.Context()))
 
-		if calls.Load() != 6 || writes.Load() != 0 {
-			t.Errorf("with %d more nodes: %d calls and %d writes, want 6 and none", more, calls.Load(), writes.Load())
+		if calls.Load() != 7 || writes.Load() != 0 {
+			t.Errorf("with %d more nodes: %d calls and %d writes, want 7 and none", more, calls.Load(), writes.Load())
 		}
 	}
 }

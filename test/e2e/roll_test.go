@@ -174,7 +174,9 @@ func TestWithNoReplacementTheOldNodeServesUntilTheRollIsCancelled(t *testing.T) 
 			s.awaitLog(`level=WARN msg="held up".*` + stuck)
 			s.expectServing(stuck)
 
-			s.roll("--cancel").expectExit(0, "0 replaced, 2 kept")
+			if cancel := s.roll("--cancel").expectExit(0, "0 replaced, 2 kept"); strings.Contains(cancel.output(), "capacity") {
+				t.Error("it spoke of a capacity that has not changed")
+			}
 
 			roll.expectExit(1, "the roll was cancelled")
 			if fleet := s.expectSettledFleet(2); !slices.Equal(fleet, old) {
@@ -200,7 +202,8 @@ func TestRollCancelledInMidDrainGivesThePodsBack(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.rollUntilReleased()
 
-	s.roll("--cancel").expectExit(0, "1 kept")
+	s.roll("--cancel", "--dry-run").expectExit(0, "Its desired capacity of 1 rises by one for each")
+	s.roll("--cancel").expectExit(0, "1 kept", "is left with a desired capacity of 2, up from 1")
 
 	// The replacement is a node by now, and may hold pods.
 	s.expectSettledFleet(2)

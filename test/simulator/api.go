@@ -51,6 +51,9 @@ type request struct {
 
 // RoundTrip serves a request that has been sent even if its caller hangs up, as an API server does.
 func (c *Cluster) RoundTrip(sent *http.Request) (*http.Response, error) {
+	if strings.HasPrefix(sent.URL.Path, "/apis/argoproj.io/") {
+		return response(http.StatusNotFound, http.NoBody), nil
+	}
 	parts := apiPath.FindStringSubmatch(sent.URL.Path)
 	if err := sent.Context().Err(); err != nil || parts == nil {
 		return nil, cmp.Or(err, fmt.Errorf("the simulator has no %s", sent.URL.Path))

@@ -13,12 +13,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
 
 // Targets say which nodes a command is about: those named, then those selected.
 type Targets struct {
+	// Names are those of nodes, or the IDs of their instances.
 	Names []string
 	// Selector is empty to select none.
 	Selector string
@@ -35,14 +37,8 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 	if err != nil {
 		return nil, err
 	}
-	var unknown []string
-	for i, name := range targets.Names {
-		if nodes[i] == nil {
-			unknown = append(unknown, strconv.Quote(name))
-		}
-	}
-	if len(unknown) > 0 {
-		return nil, fmt.Errorf("node not found: the cluster has none named %s", strings.Join(unknown, " or "))
+	if err := c.findByInstance(ctx, targets.Names, nodes); err != nil {
+		return nil, err
 	}
 	if targets.Selector != "" {
 		selected, err := c.Client.Core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: targets.Selector})
@@ -60,6 +56,35 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 		seen[node.Name] = true
 		return repeated
 	}), nil
+}
+
+// findByInstance fills in the nodes that are missing, or names those that it cannot.
+func (c Command) findByInstance(ctx context.Context, names []string, nodes []*corev1.Node) (err error) {
+	var ids, unknown []string
+	for i, name := range names {
+		if nodes[i] == nil && notice.IsInstanceID(name) {
+			ids = append(ids, name)
+		}
+	}
+	var found map[string]*corev1.Node
+	if len(ids) > 0 {
+		if found, err = c.Client.NodesOf(ctx, ids, kube.AllNodes); err != nil {
+			return err
+		}
+	}
+	for i, name := range names {
+		switch nodes[i] = cmp.Or(nodes[i], found[name]); {
+		case nodes[i] != nil:
+		case slices.Contains(ids, name):
+			unknown = append(unknown, "of instance "+name)
+		default:
+			unknown = append(unknown, "named "+strconv.Quote(name))
+		}
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("node not found: the cluster has none %s", strings.Join(unknown, " or "))
+	}
+	return nil
 }
 
 // checkRights finds out now what would otherwise end a drain half way.

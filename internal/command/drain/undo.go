@@ -26,7 +26,7 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 	targets := Targets{Names: names}
 	if len(names) == 0 {
 		targets.Selector = mark.Leaving
-		if err := c.markNodesOfReleasedPods(ctx); err != nil {
+		if err := errors.Join(c.markNodesOfReleasedPods(ctx), c.clearDue(ctx)); err != nil {
 			return Report{}, err
 		}
 	}
@@ -39,10 +39,21 @@ func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
 		t.reopen(ctx, func(node *corev1.Node) {
 			mark.Reopen(node)
+			mark.ClearDue(node)
 			node.Spec.Unschedulable = node.Spec.Unschedulable && len(names) == 0
 		})
 	})
 	return conclude(tasks, context.Cause(ctx))
+}
+
+// clearDue is for when the functions have been removed. While they run, sweep taints a node again if it is still due.
+func (c Command) clearDue(ctx context.Context) error {
+	var problems []error
+	err := c.Client.EachNode(ctx, mark.Due, func(node *corev1.Node) {
+		_, err := c.Client.Mark(ctx, node, mark.ClearDue)
+		problems = append(problems, err)
+	})
+	return errors.Join(append(problems, err)...)
 }
 
 // markNodesOfReleasedPods finds those whose node has lost its marks, which nothing else would.

@@ -20,8 +20,9 @@ type Display interface {
 }
 
 // New redraws a line per node on a terminal, and appends a line per change to anything else.
-func New(w io.Writer) Display {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+// Unless it is alone there, it cannot redraw.
+func New(w io.Writer, isAlone bool) Display {
+	if file, ok := w.(*os.File); ok && isAlone && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		return newLive(file)
 	}
 	return &plain{w: w, nodes: map[string]drain.Node{}}

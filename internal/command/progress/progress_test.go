@@ -18,7 +18,7 @@ var hostile = drain.Pod{
 
 func TestPipeGetsOneLinePerChange(t *testing.T) {
 	var out strings.Builder
-	display := New(&out)
+	display := New(&out, true)
 	surged := drain.Pod{Namespace: "shop", Name: "web", Result: drain.Surged, Reason: "done", Stopping: true}
 	stopped := surged
 	stopped.Stopping = false

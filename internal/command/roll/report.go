@@ -32,23 +32,34 @@ const (
 
 // A Report is roll's JSON output.
 type Report struct {
-	Group     string  `json:"group"`
-	DryRun    bool    `json:"dryRun"`
-	Instances []Entry `json:"instances"`
+	// Group is empty if there are several.
+	Group     string   `json:"group"`
+	Groups    []string `json:"groups"`
+	DryRun    bool     `json:"dryRun"`
+	Instances []Entry  `json:"instances"`
+	Grown     []Growth `json:"grown,omitempty"`
+
+	// desired is what a cancellation holds each group's capacity against.
+	desired map[string]int
 }
 
 // An Entry is how one instance stands.
 type Entry struct {
-	ID     string     `json:"id"`
-	Cause  roll.Cause `json:"cause,omitempty"`
-	State  State      `json:"state"`
-	HeldUp string     `json:"heldUp,omitempty"`
+	ID         string     `json:"id"`
+	Group      string     `json:"group"`
+	Cause      roll.Cause `json:"cause,omitempty"`
+	State      State      `json:"state"`
+	HeldUp     string     `json:"heldUp,omitempty"`
+	WaitingFor string     `json:"waitingFor,omitempty"`
 }
 
 func (r Roll) report(instances []fleet.Instance) Report {
-	report := Report{Group: r.Group, DryRun: r.DryRun, Instances: []Entry{}}
+	report := Report{Groups: r.Groups, DryRun: r.DryRun, Instances: []Entry{}}
+	if len(r.Groups) == 1 {
+		report.Group = r.Groups[0]
+	}
 	for _, instance := range instances {
-		report.Instances = append(report.Instances, Entry{ID: instance.ID}.after(instance))
+		report.Instances = append(report.Instances, Entry{ID: instance.ID, Group: instance.Group}.after(instance))
 	}
 	return report
 }
@@ -65,6 +76,13 @@ func (e Entry) after(instance fleet.Instance) Entry {
 		e.State = State(roll.Returning)
 	default:
 		e.State, e.HeldUp = Kept, ""
+	}
+	switch e.WaitingFor = ""; {
+	case e.HeldUp != "":
+	case e.State == State(roll.Surging):
+		e.WaitingFor = "a Ready node in its place"
+	case e.State == State(roll.Draining):
+		e.WaitingFor = record.WaitingFor
 	}
 	return e
 }
@@ -96,7 +114,7 @@ func (r Roll) Follow(ctx context.Context, report Report, show func(Entry, Report
 		case <-silent:
 			if report.Count(Waiting) == len(report.Instances) {
 				r.Note(fmt.Sprintf("No instance has had its turn in %s. Unless one is held up, check sweep's log, "+
-					"and that the deployed configuration covers this group.", sweepPatience))
+					"and that the deployed configuration covers the group.", sweepPatience))
 			}
 		case <-time.After(pollInterval):
 		}

@@ -1,4 +1,4 @@
-// Package roll asks for a group's instances to be replaced, follows that, calls it off, and pauses groups.
+// Package roll asks for groups' instances to be replaced, follows that, calls it off, and pauses groups.
 // It only reads and writes tags. Sweep does the work, so a roll outlives the command.
 package roll
 
@@ -17,13 +17,14 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// A Roll is one command about one group.
+// A Roll is one command.
 type Roll struct {
 	Fleet *fleet.Fleet
 	// Config has no clusters if the operator gave no file.
 	Config config.Config
-	Group  string
-	DryRun bool
+	// Groups may be left out if Instances, which narrow the roll to those IDs, are given.
+	Groups, Instances []string
+	DryRun            bool
 	// Note tells the operator something in passing.
 	Note func(string)
 }
@@ -31,26 +32,28 @@ type Roll struct {
 // Terms say which instances a roll replaces, and what its drains may do.
 type Terms struct {
 	Outdated, Force, EvictAfterTimeout bool
+	Limits                             roll.Limits
 	// Resume picks up a roll that is under way, and starts none.
 	Resume bool
 }
 
-// Start marks the instances as due.
-// If a roll is under way it joins that one, since its replacements must not be marked too.
+// Start marks the instances as due. It marks none unless every group can be rolled.
 func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
-	chosen, err := r.recorded(ctx, func(instance fleet.Instance) bool { return instance.Record.IsDue() })
+	r, err := r.located(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	underWay := slices.ContainsFunc(chosen, func(instance fleet.Instance) bool {
-		return instance.Record.Due.Cause.IsRoll()
-	})
-	if underWay || terms.Resume {
-		if len(chosen) > 0 {
-			r.Note("Picking up the replacements that are under way. No further instance is marked.")
-		}
-	} else if chosen, err = r.choose(ctx, terms.Outdated); err != nil {
+	due, err := r.recorded(ctx, func(instance fleet.Instance) bool { return instance.Record.IsDue() })
+	if err != nil {
 		return Report{}, err
+	}
+	var chosen []fleet.Instance
+	for _, group := range r.Groups {
+		more, err := r.chooseOrJoin(ctx, group, terms, inGroups(due, group))
+		if err != nil {
+			return Report{}, err
+		}
+		chosen = append(chosen, more...)
 	}
 	now := time.Now()
 	change := func(record roll.Record) roll.Record {
@@ -68,6 +71,20 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 	return r.report(chosen), nil
 }
 
+// chooseOrJoin joins a roll that is under way, since its replacements must not be marked too, unless they are named.
+func (r Roll) chooseOrJoin(ctx context.Context, group string, terms Terms, due []fleet.Instance) ([]fleet.Instance, error) {
+	isRolled := func(instance fleet.Instance) bool { return instance.Record.Due.Cause.IsRoll() }
+	switch {
+	case terms.Resume, len(r.Instances) == 0 && slices.ContainsFunc(due, isRolled):
+		if len(due) > 0 {
+			r.Note("Picking up the replacements that are under way in " + group + ". No further instance is marked.")
+		}
+		return due, nil
+	default:
+		return r.choose(ctx, group, terms, due)
+	}
+}
+
 // apply never takes back a consent. Giving one renews the request, so that a stalled drain is tried again at once.
 func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 	cause := roll.Everyone
@@ -77,51 +94,70 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 	due := before
 	due.Cause, due.Force = cmp.Or(due.Cause, cause), due.Force || t.Force
 	due.EvictAfterTimeout = due.EvictAfterTimeout || t.EvictAfterTimeout
+	due.Limits.MaxSurge = cmp.Or(t.Limits.MaxSurge, due.Limits.MaxSurge)
+	due.Limits.MaxUnavailable = cmp.Or(t.Limits.MaxUnavailable, due.Limits.MaxUnavailable)
 	if due != before {
 		due.Since = now
 	}
 	return due
 }
 
-// Cancel takes away every request to replace an instance of the group, whatever its cause.
-func (r Roll) Cancel(ctx context.Context) (Report, error) {
-	marked, err := r.recorded(ctx, func(instance fleet.Instance) bool {
-		return instance.Record.Progress.Stage != roll.Reclaimed
-	})
+// located fills in the groups of the named instances, or checks them against the named groups.
+func (r Roll) located(ctx context.Context) (Roll, error) {
+	instances, err := r.Fleet.Instances(ctx, r.Instances)
 	if err != nil {
-		return Report{}, err
+		return r, err
 	}
-	report := r.report(marked)
-	if r.DryRun {
-		return report, nil
+	groups := slices.Clone(r.Groups)
+	for _, id := range r.Instances {
+		switch instance, exists := instances[id]; {
+		case !exists:
+			return r, fmt.Errorf("there is no instance %s: check the ID, the account and the region", id)
+		case instance.Ended:
+			return r, fmt.Errorf("instance %s has been terminated", id)
+		case instance.Group == "":
+			return r, fmt.Errorf("instance %s is in no Auto Scaling group", id)
+		case len(r.Groups) > 0 && !slices.Contains(r.Groups, instance.Group):
+			return r, fmt.Errorf("instance %s is in group %q, which you did not name", id, instance.Group)
+		default:
+			groups = append(groups, instance.Group)
+		}
 	}
-	if err := r.Fleet.Cancel(ctx, report.ids()); err != nil {
-		return Report{}, err
-	}
-	for i, instance := range marked {
-		instance.Record.Due = roll.Due{}
-		report.Instances[i] = report.Instances[i].after(instance)
-	}
-	return report, nil
+	r.Groups = slices.Compact(slices.Sorted(slices.Values(groups)))
+	return r, nil
 }
 
-// recorded picks the group's own, and those detached from it.
-// The name stays out of the filter, where * and ? are wildcards.
+func (r Roll) covers(id string) bool {
+	return len(r.Instances) == 0 || slices.Contains(r.Instances, id)
+}
+
+func inGroups(instances []fleet.Instance, groups ...string) []fleet.Instance {
+	return slices.DeleteFunc(slices.Clone(instances), func(instance fleet.Instance) bool {
+		return !slices.Contains(groups, instance.Group)
+	})
+}
+
+// recorded picks the groups' own, and those detached from them.
+// The names stay out of the filter, where * and ? are wildcards.
 func (r Roll) recorded(ctx context.Context, keep func(fleet.Instance) bool) ([]fleet.Instance, error) {
 	all, err := r.Fleet.Recorded(ctx)
-	found := slices.DeleteFunc(inOrder(all), func(instance fleet.Instance) bool { return instance.Group != r.Group })
-	// A mistyped name must not pass for a group with nothing to do.
-	if err == nil && len(found) == 0 {
-		_, err = r.describe(ctx)
+	found := inGroups(inOrder(all), r.Groups...)
+	for _, group := range r.Groups {
+		// A mistyped name must not pass for a group with nothing to do.
+		if err == nil && len(inGroups(found, group)) == 0 {
+			_, err = r.describe(ctx, group)
+		}
 	}
-	return slices.DeleteFunc(found, func(instance fleet.Instance) bool { return !keep(instance) }), err
+	return slices.DeleteFunc(found, func(instance fleet.Instance) bool {
+		return !keep(instance) || !r.covers(instance.ID)
+	}), err
 }
 
-func (r Roll) describe(ctx context.Context) (fleet.Group, error) {
-	groups, err := r.Fleet.Groups(ctx, []string{r.Group})
-	group, exists := groups[r.Group]
+func (r Roll) describe(ctx context.Context, name string) (fleet.Group, error) {
+	groups, err := r.Fleet.Groups(ctx, []string{name})
+	group, exists := groups[name]
 	if err == nil && !exists {
-		err = noSuchGroup(r.Group)
+		err = noSuchGroup(name)
 	}
 	return group, err
 }
@@ -130,21 +166,33 @@ func noSuchGroup(name string) error {
 	return fmt.Errorf("there is no Auto Scaling group %q: check the name, the account and the region", name)
 }
 
-func (r Roll) choose(ctx context.Context, outdated bool) ([]fleet.Instance, error) {
-	group, err := r.describe(ctx)
+func (r Roll) choose(ctx context.Context, name string, terms Terms, due []fleet.Instance) ([]fleet.Instance, error) {
+	group, err := r.describe(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.check(ctx, group); err != nil {
-		return nil, fmt.Errorf("group %q is not rolled: %w", r.Group, err)
+	if err := r.check(ctx, group, terms.Limits); err != nil {
+		return nil, fmt.Errorf("group %q is not rolled: %w", name, err)
 	}
-	ids := group.Those(roll.State.Stays)
-	if outdated {
+	ids := slices.DeleteFunc(group.Those(roll.State.Stays), func(id string) bool { return !r.covers(id) })
+	for _, id := range r.Instances {
+		isIt := func(instance fleet.Instance) bool { return instance.ID == id }
+		if member, listed := group.Members[id]; listed && !member.State.Stays() && !slices.ContainsFunc(due, isIt) {
+			return nil, fmt.Errorf("instance %s is not in service in its group", id)
+		}
+	}
+	if terms.Outdated {
 		behind, err := r.Fleet.Outdated(ctx, group)
 		if err != nil {
 			return nil, err
 		}
 		ids = slices.DeleteFunc(ids, func(id string) bool { return !slices.Contains(behind, id) })
+	}
+	for _, instance := range due {
+		// One that is named may have been detached already.
+		if slices.Contains(r.Instances, instance.ID) && !slices.Contains(ids, instance.ID) {
+			ids = append(ids, instance.ID)
+		}
 	}
 	instances, err := r.Fleet.Instances(ctx, ids)
 	for id, instance := range instances {
@@ -156,7 +204,7 @@ func (r Roll) choose(ctx context.Context, outdated bool) ([]fleet.Instance, erro
 }
 
 // check takes the hook as a sign that the deployed configuration lists the group, where no file says otherwise.
-func (r Roll) check(ctx context.Context, group fleet.Group) error {
+func (r Roll) check(ctx context.Context, group fleet.Group, limits roll.Limits) error {
 	name, listed := r.Config.ClusterOf(group.Name)
 	switch {
 	case group.Unable() != "":
@@ -166,9 +214,9 @@ func (r Roll) check(ctx context.Context, group fleet.Group) error {
 	case listed && r.Config.Cluster(name).LimitsOf(group.Name).Off():
 		return errors.New("its maxSurge and maxUnavailable are both 0")
 	case listed:
-		surge, unavailable := r.Config.Cluster(name).LimitsOf(group.Name).For(group.Desired)
-		r.Note(fmt.Sprintf("Of %d instances, %d may be surged and %d unavailable at a time.",
-			group.Desired, surge, unavailable))
+		surge, unavailable := limits.Over(r.Config.Cluster(name).LimitsOf(group.Name)).For(group.Desired)
+		r.Note(fmt.Sprintf("Of %d instances in %s, %d may be surged and %d unavailable at a time.",
+			group.Desired, group.Name, surge, unavailable))
 		return nil
 	case group.Managed:
 		return nil

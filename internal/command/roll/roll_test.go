@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 )
 
 func rollOf(w *handlertest.World, group string) Roll {
-	return Roll{Fleet: w.Fleet, Config: w.Config, Group: group, Note: func(string) {}}
+	return Roll{Fleet: w.Fleet, Config: w.Config, Groups: []string{group}, Note: func(string) {}}
 }
 
 func dueOf(w *handlertest.World, instance string) string {
@@ -74,5 +75,51 @@ func TestPauseTakesEveryHookedGroupAndAMistypedNameStopsNoOther(t *testing.T) {
 	err := s.Resume(t.Context(), []string{"wrokers", handlertest.Workers})
 	if err == nil || isPaused(handlertest.Workers) {
 		t.Errorf("got %v, want an error and the group resumed", err)
+	}
+}
+
+func TestSeveralGroupsAreRolledOnlyIfAllCanBe(t *testing.T) {
+	w := handlertest.New(t)
+	ours, other := w.Launch(handlertest.Workers), w.Launch(handlertest.Unmanaged)
+	r := rollOf(w, handlertest.Workers)
+	r.Groups = append(r.Groups, handlertest.Unmanaged, handlertest.Workers, "zero")
+	if _, err := r.Start(t.Context(), Terms{}); err == nil || w.Cloud.Calls("CreateTags") > 0 {
+		t.Errorf("got %v, want an error and no tag", err)
+	}
+
+	// With no file, its hook shows that a group is lifeboat's.
+	r.Config, r.Groups = config.Config{}, r.Groups[:3]
+	report, err := r.Start(t.Context(), Terms{})
+	if err != nil || len(report.Instances) != 2 || dueOf(w, ours) == "" || dueOf(w, other) == "" ||
+		report.Group != "" || len(report.Groups) != 2 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
+func TestNamedInstancesAreRolledAndCancelledAlone(t *testing.T) {
+	w := handlertest.New(t)
+	a, b, c := w.Launch(handlertest.Workers), w.Launch(handlertest.Workers), w.Launch(handlertest.Workers)
+	of := func(instance string, groups ...string) Roll {
+		return Roll{Fleet: w.Fleet, Config: w.Config, Groups: groups, Instances: []string{instance}, Note: func(string) {}}
+	}
+	for _, instance := range []string{a, b} {
+		_, err := of(instance).Start(t.Context(), Terms{})
+		w.Must(err)
+	}
+	_, err := of(a).Cancel(t.Context())
+	if err != nil || dueOf(w, a) != "" || dueOf(w, b) == "" || dueOf(w, c) != "" {
+		t.Errorf("got %v, and the tags %q, %q and %q", err, dueOf(w, a), dueOf(w, b), dueOf(w, c))
+	}
+
+	w.Cloud.ScaleIn(a)
+	for cause, r := range map[string]Roll{
+		"there is no instance":           of("i-00000000000000000"),
+		"which you did not name":         of(c, handlertest.Unmanaged),
+		"it is not in the configuration": of(w.Launch(handlertest.Unmanaged)),
+		"is not in service":              of(a),
+	} {
+		if _, err := r.Start(t.Context(), Terms{}); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
 	}
 }

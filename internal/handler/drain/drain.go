@@ -67,6 +67,7 @@ type task struct {
 	heeded *review
 	// due is the request behind a planned job. It is nil until it has been read since the last review.
 	due             *roll.Due
+	wait            wait
 	heartbeatFailed time.Time
 	// actionWasOver is whether something else had ended the lifecycle action.
 	actionWasOver bool
@@ -175,6 +176,9 @@ func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
 		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)
 	} else if !pass.NoNode {
 		t.recordNeeds(ctx, pass)
+	}
+	if t.Job.Planned && pass.Outcome == "" && ctx.Err() == nil {
+		t.tellWait(ctx, pass)
 	}
 	switch {
 	case pass.Outcome == "", ctx.Err() != nil:

@@ -26,7 +26,7 @@ type inventory struct {
 // A nodeSummary is small enough to keep for each node of a large cluster.
 type nodeSummary struct {
 	metav1.ObjectMeta
-	open, held, controlPlane bool
+	open, held, due, controlPlane bool
 }
 
 // look also reads the control plane's groups, which take turns with each other.
@@ -78,7 +78,7 @@ func summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary
 			nodes[id] = nodeSummary{
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
 				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()),
-				controlPlane: kube.IsControlPlane(node),
+				due: mark.IsDue(node), controlPlane: kube.IsControlPlane(node),
 			}
 		}
 	})

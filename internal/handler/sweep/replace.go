@@ -28,13 +28,14 @@ func (r *round) replaceNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	taintErr := r.taintDue(ctx, client, p)
 	plans, err := r.planRolls(ctx, client, p)
 	// Groups take turns, since AWS throttles writes by account.
 	for _, next := range plans {
 		err = errors.Join(err, r.carryOut(ctx, next, p))
 	}
 	r.tell(ctx, client, p)
-	return err
+	return errors.Join(err, taintErr)
 }
 
 // planRolls looks at the pods of each machine that it would admit, so that none is detached whose

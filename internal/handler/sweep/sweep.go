@@ -69,6 +69,7 @@ func (h *Handler) Handle(ctx context.Context) error {
 			{{"look for lost hooks", r.findLostHooks}},
 			// In this order, no node is reopened just as its drain is admitted.
 			{{"replace nodes", r.replaceNodes}, {"clear up", r.clearUp}},
+			{{"untaint nodes that are no longer due", r.untaint}},
 			{{"look for terminated instances", r.taintTerminated}},
 			{{"assist other drainers", r.assist}},
 			{{"record reservations", r.recordReservations}},

@@ -179,3 +179,27 @@ func TestReservationIsRecordedOnceAndASecondSweepWritesNothing(t *testing.T) {
 		t.Errorf("the second sweep made %d writes", more)
 	}
 }
+
+func TestNodesAreTaintedForAsLongAsTheyAreDue(t *testing.T) {
+	w := newWorld(t)
+	first, next, current := w.Launch(handlertest.Workers), w.Launch(handlertest.Workers), w.Launch(handlertest.Workers)
+	leftOver, theirs := w.marked(handlertest.Workers, mark.SetDue), w.marked(handlertest.Unmanaged, mark.SetDue)
+	w.makeDue(first)
+	w.makeDue(next)
+	expect := func(want map[string]bool) {
+		t.Helper()
+		for instance, isDue := range want {
+			node := w.Node(instance)
+			if mark.IsDue(node) != isDue || !isDue && len(node.Spec.Taints)+len(node.Labels[mark.Due]) > 0 {
+				t.Errorf("%s has %v and %v, want due to be %v", instance, node.Labels, node.Spec.Taints, isDue)
+			}
+		}
+	}
+
+	w.Must(w.sweep())
+	expect(map[string]bool{first: true, next: true, current: false, leftOver: false, theirs: true})
+
+	w.Must(w.Fleet.Cancel(t.Context(), []string{first, next}))
+	w.Must(w.sweep())
+	expect(map[string]bool{first: false, next: false})
+}

@@ -232,6 +232,8 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 		return struct{}{}, c.terminateInstances(f)
 	case "DescribeLaunchTemplates":
 		return c.describeTemplates(f)
+	case "CreateLaunchTemplateVersion":
+		return c.createTemplateVersion(f)
 	case "DetachInstances":
 		return struct{}{}, c.detach(f)
 	case "AttachInstances":

@@ -136,14 +136,14 @@ func (c *Cloud) describeGroup(g *Group) groupXML {
 	described := groupXML{
 		AutoScalingGroupName: g.Name, DesiredCapacity: g.Desired, MinSize: g.Min,
 		MaxSize: g.Max, CapacityRebalance: g.CapacityRebalance,
-		LaunchTemplate: versionXML{templateID, "$Latest"}, TargetGroups: g.targetGroups,
+		LaunchTemplate: versionXML{TemplateID, "$Latest"}, TargetGroups: g.targetGroups,
 	}
 	for key, value := range g.allTags() {
 		described.Tags = append(described.Tags, groupTagXML{key, value})
 	}
 	for _, instance := range c.of(g.Name, (*Instance).isListed) {
 		described.Instances = append(described.Instances,
-			memberXML{instance.ID, instance.LifecycleState, versionXML{templateID, strconv.Itoa(instance.version)}})
+			memberXML{instance.ID, instance.LifecycleState, versionXML{TemplateID, strconv.Itoa(instance.version)}})
 	}
 	return described
 }

@@ -33,10 +33,10 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	actions := map[string]func(folder, context.Context) error{
-		"start": folder.start, "serve": folder.serve, "stop": folder.stop,
+		"start": folder.start, "serve": folder.serve, "stop": folder.stop, "revise": folder.revise,
 	}
 	if len(args) != 2 || actions[args[0]] == nil {
-		return errors.New("run `make lab` or `make lab-stop`")
+		return errors.New("run `make lab`, `make lab-template` or `make lab-stop`")
 	}
 	path, err := filepath.Abs(args[1])
 	if err != nil {
@@ -129,5 +129,5 @@ func (f folder) stop(ctx context.Context) error {
 		}
 		return false, err
 	})
-	return errors.Join(err, os.RemoveAll(f.file("env")))
+	return errors.Join(err, os.RemoveAll(f.file("env")), os.RemoveAll(f.file("sam.json")))
 }

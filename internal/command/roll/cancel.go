@@ -1,0 +1,80 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+)
+
+// A Growth is a group that a cancellation has left with a higher desired capacity. It is part of roll's JSON.
+type Growth struct {
+	Group  string `json:"group"`
+	Before int    `json:"before"`
+	After  int    `json:"after"`
+}
+
+// Cancel takes away every request to replace one of the instances, whatever its cause.
+func (r Roll) Cancel(ctx context.Context) (Report, error) {
+	r, err := r.located(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	marked, err := r.recorded(ctx, func(instance fleet.Instance) bool {
+		return instance.Record.Progress.Stage != roll.Reclaimed
+	})
+	if err != nil {
+		return Report{}, err
+	}
+	report := r.report(marked)
+	if report.desired, err = r.desiredBefore(ctx, marked); err != nil || r.DryRun {
+		return report, err
+	}
+	if err := r.Fleet.Cancel(ctx, report.ids()); err != nil {
+		return Report{}, err
+	}
+	for i, instance := range marked {
+		instance.Record.Due = roll.Due{}
+		report.Instances[i] = report.Instances[i].after(instance)
+	}
+	return report, nil
+}
+
+// desiredBefore has the capacity of each group that gets an instance back, as it was before any did.
+func (r Roll) desiredBefore(ctx context.Context, marked []fleet.Instance) (map[string]int, error) {
+	groups, err := r.Fleet.Groups(ctx, r.Groups)
+	desired := map[string]int{}
+	for _, instance := range marked {
+		_, known := desired[instance.Group]
+		if record := instance.Record; record.Progress.Stage == roll.Returning {
+			desired[instance.Group] = record.Progress.Desired
+		} else if record.DetachedFrom != "" && !known {
+			desired[instance.Group] = groups[instance.Group].Desired
+		}
+	}
+	return desired, err
+}
+
+// TellGrowth ends a cancellation. It says which groups it has left larger or, if it has yet to end, which it may.
+func (r Roll) TellGrowth(ctx context.Context, report Report) (Report, error) {
+	names := slices.Sorted(maps.Keys(report.desired))
+	if report.Open() > 0 {
+		for _, name := range names {
+			r.Note(fmt.Sprintf("Group %s gets detached instances back. Its desired capacity of %d rises by one "+
+				"for each whose replacement is a Ready node by then.", name, report.desired[name]))
+		}
+		return report, nil
+	}
+	groups, err := r.Fleet.Groups(ctx, names)
+	for _, name := range names {
+		if g := (Growth{name, report.desired[name], groups[name].Desired}); g.After > g.Before {
+			report.Grown = append(report.Grown, g)
+			r.Note(fmt.Sprintf("Group %s is left with a desired capacity of %d, up from %d, since the new nodes may hold pods. "+
+				"Lower it when you like: its hook drains the instances that go.", name, g.After, g.Before))
+		}
+	}
+	return report, err
+}
