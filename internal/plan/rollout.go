@@ -16,7 +16,7 @@ import (
 // RolloutKind is Argo's. Other projects have kinds of that name too.
 var RolloutKind = schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}
 
-// A Rollout has the fields that a drain reads. Its template may be in another object, so that is left to its ReplicaSets.
+// A Rollout has the fields that a drain reads. Its template may be elsewhere, so its ReplicaSets' are used.
 // https://argo-rollouts.readthedocs.io/en/stable/features/specification/
 type Rollout struct {
 	metav1.ObjectMeta `json:"metadata"`

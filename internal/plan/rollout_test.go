@@ -100,6 +100,8 @@ func TestRevisionsShareTurnsButDoNotStandInForEachOther(t *testing.T) {
 
 	makeReady(w.addOf("old", "new-a", "staying"), noon)
 	w.expect(Evict)
+	w.terminate("a")
+	w.take("b", Release)
 }
 
 func TestPodOfARevisionThatHasEndedServesUntilAnotherHasTakenOver(t *testing.T) {

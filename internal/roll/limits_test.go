@@ -35,7 +35,8 @@ func TestLatestRequestSetsTheLimits(t *testing.T) {
 			m.Due = Due{Cause: Everyone, Since: noon.Add(-ago), Limits: Limits{MaxSurge: given(surge)}}
 		}
 	}
-	g := group(4, machine("a", asks(4, time.Hour)), machine("b", asks(2, time.Minute)), machine("c", due), machine("d", due))
+	g := group(4, machine("a", asks(4, time.Hour)), machine("b", asks(2, time.Minute)),
+		machine("c", due), machine("d", due))
 
 	if steps := Next([]Group{g}, clock)[0].Steps; len(steps) != 2 || steps[0].Act != Detach || steps[1].Act != Detach {
 		t.Errorf("got %+v, want two detached", steps)

@@ -45,7 +45,8 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 	}
 	flags := command.Flags()
 	flags.BoolVar(&f.terms.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
-	flags.StringSliceVar(&f.instances, "instance", nil, "only the instances with these `IDs`; their groups need not be named")
+	flags.StringSliceVar(&f.instances, "instance", nil,
+		"only the instances with these `IDs`; their groups need not be named")
 	flags.Func("max-surge", "how many instances of a group this roll may add at a time: a `number`, or a percentage",
 		setLimit(&f.terms.Limits.MaxSurge))
 	flags.Func("max-unavailable", "how many nodes a group may lack during this roll: a `number`, or a percentage",

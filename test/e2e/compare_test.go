@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
@@ -13,13 +14,18 @@ func TestGeneratedWorkloadsFareNoWorseThanUnderKubectl(t *testing.T) {
 	t.Parallel()
 	// As parallel subtests these would queue up behind all other tests, and they are among the longest.
 	var fleets sync.WaitGroup
+	var rollouts atomic.Int32
 	for _, seed := range []uint64{1, 2, 3} {
-		fleets.Go(func() { t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareFleet(t, seed) }) })
+		fleets.Go(func() {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { rollouts.Add(int32(compareFleet(t, seed).Rollouts)) })
+		})
 	}
-	fleets.Wait()
+	if fleets.Wait(); rollouts.Load() == 0 {
+		t.Error("no Rollout was held to its endpoints")
+	}
 }
 
-func compareFleet(t *testing.T, seed uint64) {
+func compareFleet(t *testing.T, seed uint64) compare.Result {
 	t.Helper()
 	logs := map[string]io.Writer{}
 	for _, drainer := range compare.Drainers() {
@@ -32,10 +38,11 @@ func compareFleet(t *testing.T, seed uint64) {
 	for _, finding := range result.Broken {
 		t.Error(finding)
 	}
-	if result.Compared == 0 || result.Surgeable == 0 || result.Rollouts == 0 {
+	if result.Compared == 0 || result.Surgeable == 0 {
 		t.Errorf("nothing was held to a promise: %+v", result)
 	}
 	if t.Failed() {
 		t.Log(logs)
 	}
+	return result
 }

@@ -121,10 +121,12 @@ func (s *scene) sweepTwice() {
 	s.must(s.sweep())
 }
 
-// expectServing checks that a node's pods were left as they are.
+// expectServing checks that a node's pods were left as they are. It may be tainted, but only while it is due.
 func (s *scene) expectServing(instance string) {
 	s.t.Helper()
-	if !s.isOpen(instance) || len(s.podsOn(instance)) == 0 || len(s.released()) > 0 {
+	node, isDue := s.node(instance), s.Cloud.Instance(instance).Tags["lifeboat:due"] != ""
+	marks := slices.DeleteFunc(lab.MarksOf(node), func(mark string) bool { return isDue && mark == "lifeboat/due" })
+	if node.Spec.Unschedulable || len(marks) > 0 || len(s.podsOn(instance)) == 0 || len(s.released()) > 0 {
 		s.t.Errorf("the node of %s is closed, or its pods were moved", instance)
 	}
 	s.expectNoDip()

@@ -53,7 +53,8 @@ func (s *scene) populateMidUpdate(w lab.Workload, strategy string, stable, next 
 	s.t.Helper()
 	instance = s.launch(s.Name, 1)[0]
 	s.addRollout(w, strategy, false)
-	s.kubectl("patch", "rollout", "web", "--type=merge", "-p", `{"spec": {"template": {"metadata": {"annotations": {"version": "2"}}}}}`)
+	s.kubectl("patch", "rollout", "web", "--type=merge", "-p",
+		`{"spec": {"template": {"metadata": {"annotations": {"version": "2"}}}}}`)
 	s.kubectl("wait", "rollout/web", "--for=jsonpath={.status.phase}=Paused", "--timeout=3m")
 	s.awaitServices(stable, next, stable+next)
 	s.await("the replaced pods to be gone", func() bool { return len(s.pods()) == stable+next })
@@ -105,8 +106,9 @@ func TestRolloutsLoseNoEndpoint(t *testing.T) {
 				t.Error("a pod was deleted, where its budget should have let it go")
 			}
 			// The condition's time is cut to seconds.
-			available := s.podsOf("plain")[0].Status.Conditions
-			ready := available[slices.IndexFunc(available, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })]
+			conditions := s.podsOf("plain")[0].Status.Conditions
+			isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }
+			ready := conditions[slices.IndexFunc(conditions, isReady)]
 			if waited := stopsOf(report, "plain")[0].At.Sub(ready.LastTransitionTime.Time); waited < 3*time.Second {
 				t.Errorf("the old pod went %s after its replacement was Ready, within minReadySeconds", waited)
 			}
@@ -147,6 +149,7 @@ func TestRolloutThatChangesInMidSurgeKeepsServing(t *testing.T) {
 	status := func(patch string) []string {
 		return []string{"patch", "rollout", "web", "--subresource=status", "--type=merge", "-p", `{"status": ` + patch + `}`}
 	}
+	restart := []string{"patch", "rollout", "web", "--type=merge", "-p", `{"spec": {"restartAt": "NOW"}}`}
 	for name, c := range map[string]struct {
 		change []string
 		// Argo's own restart may use up the budget. So may the evictions of pods whose ReplicaSets are left alone.
@@ -159,7 +162,7 @@ func TestRolloutThatChangesInMidSurgeKeepsServing(t *testing.T) {
 		"scaled to 0": {[]string{"scale", "rollout", "web", "--replicas=0"}, 0, 0, ""},
 		"deleted":     {[]string{"delete", "rollout", "web"}, 0, 0, ""},
 		"orphaned":    {[]string{"delete", "rollout", "web", "--cascade=orphan"}, 4, 3, "either"},
-		"restarted":   {[]string{"patch", "rollout", "web", "--type=merge", "-p", `{"spec": {"restartAt": "NOW"}}`}, 4, 3, "either"},
+		"restarted":   {restart, 4, 3, "either"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, lab.Settings{})
@@ -169,7 +172,8 @@ func TestRolloutThatChangesInMidSurgeKeepsServing(t *testing.T) {
 			await := byHand(s, leaving)
 			s.awaitRelease(4)
 
-			c.change[len(c.change)-1] = strings.Replace(c.change[len(c.change)-1], "NOW", time.Now().UTC().Format(time.RFC3339), 1)
+			last := &c.change[len(c.change)-1]
+			*last = strings.Replace(*last, "NOW", time.Now().UTC().Format(time.RFC3339), 1)
 			s.kubectl(c.change...)
 			time.Sleep(2 * time.Second)
 			s.launch(s.Name, 1)
@@ -240,7 +244,8 @@ func TestClusterWithoutRolloutsOrWithAnOlderRoleWorksAsBefore(t *testing.T) {
 	s.onAWS("doctor").expectExit(0, "Argo Rollouts is not installed")
 
 	last := len(kube.Rules()) - 1
-	s.kubectl("patch", "clusterrole", "lifeboat", "--type=json", "-p", fmt.Sprintf(`[{"op": "remove", "path": "/rules/%d"}]`, last))
+	s.kubectl("patch", "clusterrole", "lifeboat", "--type=json", "-p",
+		fmt.Sprintf(`[{"op": "remove", "path": "/rules/%d"}]`, last))
 	s.onAWS("doctor").expectExit(0, "before you install Argo Rollouts")
 
 	s.must(own.InstallRollouts(t.Context()))

@@ -238,7 +238,9 @@ func (w Workload) String() string {
 		string(w.Strategy), string(w.Budget), string(w.Placement), string(w.Overlap), string(w.Annotation), string(w.Quota),
 	}
 	flags := []bool{w.MinReady > 0, w.AlwaysAllow && w.Budget != "", w.Sick, w.Critical, w.Disk, w.WorkloadRef}
-	names := []string{"minReadySeconds", "AlwaysAllow", "one pod is not Ready", "critical", "an inline disk", "workloadRef"}
+	names := []string{
+		"minReadySeconds", "AlwaysAllow", "one pod is not Ready", "critical", "an inline disk", "workloadRef",
+	}
 	for i, name := range names {
 		if flags[i] {
 			traits = append(traits, name)

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
@@ -62,7 +61,7 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 func (c Command) findByInstance(ctx context.Context, names []string, nodes []*corev1.Node) (err error) {
 	var ids, unknown []string
 	for i, name := range names {
-		if nodes[i] == nil && notice.IsInstanceID(name) {
+		if nodes[i] == nil && strings.HasPrefix(name, "i-") {
 			ids = append(ids, name)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -72,17 +71,17 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 }
 
 // chooseOrJoin joins a roll that is under way, since its replacements must not be marked too, unless they are named.
-func (r Roll) chooseOrJoin(ctx context.Context, group string, terms Terms, due []fleet.Instance) ([]fleet.Instance, error) {
+func (r Roll) chooseOrJoin(
+	ctx context.Context, group string, terms Terms, due []fleet.Instance,
+) ([]fleet.Instance, error) {
 	isRolled := func(instance fleet.Instance) bool { return instance.Record.Due.Cause.IsRoll() }
-	switch {
-	case terms.Resume, len(r.Instances) == 0 && slices.ContainsFunc(due, isRolled):
-		if len(due) > 0 {
-			r.Note("Picking up the replacements that are under way in " + group + ". No further instance is marked.")
-		}
-		return due, nil
-	default:
+	if joins := terms.Resume || len(r.Instances) == 0 && slices.ContainsFunc(due, isRolled); !joins {
 		return r.choose(ctx, group, terms, due)
 	}
+	if len(due) > 0 {
+		r.Note("Picking up the replacements that are under way in " + group + ". No further instance is marked.")
+	}
+	return due, nil
 }
 
 // apply never takes back a consent. Giving one renews the request, so that a stalled drain is tried again at once.
@@ -100,70 +99,6 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 		due.Since = now
 	}
 	return due
-}
-
-// located fills in the groups of the named instances, or checks them against the named groups.
-func (r Roll) located(ctx context.Context) (Roll, error) {
-	instances, err := r.Fleet.Instances(ctx, r.Instances)
-	if err != nil {
-		return r, err
-	}
-	groups := slices.Clone(r.Groups)
-	for _, id := range r.Instances {
-		switch instance, exists := instances[id]; {
-		case !exists:
-			return r, fmt.Errorf("there is no instance %s: check the ID, the account and the region", id)
-		case instance.Ended:
-			return r, fmt.Errorf("instance %s has been terminated", id)
-		case instance.Group == "":
-			return r, fmt.Errorf("instance %s is in no Auto Scaling group", id)
-		case len(r.Groups) > 0 && !slices.Contains(r.Groups, instance.Group):
-			return r, fmt.Errorf("instance %s is in group %q, which you did not name", id, instance.Group)
-		default:
-			groups = append(groups, instance.Group)
-		}
-	}
-	r.Groups = slices.Compact(slices.Sorted(slices.Values(groups)))
-	return r, nil
-}
-
-func (r Roll) covers(id string) bool {
-	return len(r.Instances) == 0 || slices.Contains(r.Instances, id)
-}
-
-func inGroups(instances []fleet.Instance, groups ...string) []fleet.Instance {
-	return slices.DeleteFunc(slices.Clone(instances), func(instance fleet.Instance) bool {
-		return !slices.Contains(groups, instance.Group)
-	})
-}
-
-// recorded picks the groups' own, and those detached from them.
-// The names stay out of the filter, where * and ? are wildcards.
-func (r Roll) recorded(ctx context.Context, keep func(fleet.Instance) bool) ([]fleet.Instance, error) {
-	all, err := r.Fleet.Recorded(ctx)
-	found := inGroups(inOrder(all), r.Groups...)
-	for _, group := range r.Groups {
-		// A mistyped name must not pass for a group with nothing to do.
-		if err == nil && len(inGroups(found, group)) == 0 {
-			_, err = r.describe(ctx, group)
-		}
-	}
-	return slices.DeleteFunc(found, func(instance fleet.Instance) bool {
-		return !keep(instance) || !r.covers(instance.ID)
-	}), err
-}
-
-func (r Roll) describe(ctx context.Context, name string) (fleet.Group, error) {
-	groups, err := r.Fleet.Groups(ctx, []string{name})
-	group, exists := groups[name]
-	if err == nil && !exists {
-		err = noSuchGroup(name)
-	}
-	return group, err
-}
-
-func noSuchGroup(name string) error {
-	return fmt.Errorf("there is no Auto Scaling group %q: check the name, the account and the region", name)
 }
 
 func (r Roll) choose(ctx context.Context, name string, terms Terms, due []fleet.Instance) ([]fleet.Instance, error) {
@@ -229,10 +164,4 @@ func (r Roll) check(ctx context.Context, group fleet.Group, limits roll.Limits) 
 			topology.TerminateHook, topology.ManagedTag)
 	}
 	return err
-}
-
-func inOrder(instances map[string]fleet.Instance) []fleet.Instance {
-	return slices.SortedFunc(maps.Values(instances), func(a, b fleet.Instance) int {
-		return cmp.Or(a.Launched.Compare(b.Launched), cmp.Compare(a.ID, b.ID))
-	})
 }

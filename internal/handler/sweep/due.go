@@ -37,7 +37,8 @@ func (r *round) untaint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return each(slices.DeleteFunc(kept, func(m machine) bool { return m.Record.IsDue() || m.Ended }), func(m machine) error {
+	kept = slices.DeleteFunc(kept, func(m machine) bool { return m.Record.IsDue() || m.Ended })
+	return each(kept, func(m machine) error {
 		_, err := client.Mark(ctx, m.node, mark.ClearDue)
 		return err
 	})

@@ -136,8 +136,8 @@ func (c *Cache) replicaSets(namespace string, pods []*corev1.Pod) (all []*appsv1
 
 // hashesOf has a selector for each label that is in use. It keeps the hashes of pods that
 // have gone, so that the ReplicaSets are not listed again for that.
-func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (byLabel map[string]metav1.ListOptions, grown time.Time) {
-	byLabel = map[string]metav1.ListOptions{}
+func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (_ map[string]metav1.ListOptions, grown time.Time) {
+	byLabel := map[string]metav1.ListOptions{}
 	c.withState(namespace, func(n *namespaceState) {
 		for _, pod := range pods {
 			label, hash := plan.HashLabelOf(pod), plan.HashOf(pod)

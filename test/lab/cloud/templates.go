@@ -39,7 +39,8 @@ func (c *Cloud) createTemplateVersion(f form) (newVersionXML, *refusal) {
 }
 
 func noSuchTemplate(id string) *refusal {
-	return refuse("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist", id)
+	return refuse("InvalidLaunchTemplateId.NotFound",
+		"The specified launch template, with template ID %s, does not exist", id)
 }
 
 func (c *Cloud) describeTemplates(f form) (templatesXML, *refusal) {

@@ -31,7 +31,8 @@ func (f folder) revise(ctx context.Context) error {
 		Credentials: credentials.NewStaticCredentialsProvider("lab", "lab", ""),
 	})
 	out, err := client.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
-		LaunchTemplateId: new(cloud.TemplateID), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: new("ami-next")},
+		LaunchTemplateId:   new(cloud.TemplateID),
+		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: new("ami-next")},
 	})
 	if err != nil {
 		return err

@@ -46,7 +46,8 @@ func Start(
 		return nil, err
 	}
 	w := &Witness{client: client, slices: slices, ledger: newLedger(pods.Items), endpoints: newEndpoints(sliced.Items)}
-	err := errors.Join(w.watch(ctx, pods.ResourceVersion, client.Watch), w.watch(ctx, sliced.ResourceVersion, slices.Watch))
+	err := errors.Join(w.watch(ctx, pods.ResourceVersion, client.Watch),
+		w.watch(ctx, sliced.ResourceVersion, slices.Watch))
 	if err != nil {
 		w.Stop()
 		return nil, err
