@@ -23,7 +23,8 @@ const (
 
 // mayBecomeRollout leaves the workload's other traits, as a team does that moves to Argo.
 func (w *Workload) mayBecomeRollout(dice *rand.Rand) {
-	if w.Kind != deployment || w.Strategy == recreate {
+	// Argo's own validation refuses an inline rbd disk.
+	if w.Kind != deployment || w.Strategy == recreate || w.Disk {
 		return
 	}
 	if w.Delivery = sometimes(dice, 40, plainCanary, serviceCanary, serviceCanary, blueGreen); w.Delivery == "" {
