@@ -189,10 +189,32 @@ func TestRolloutThatChangesInMidSurgeKeepsServing(t *testing.T) {
 			if fewest := report.FewestEndpoints["web-all"]; fewest < c.fewest {
 				t.Errorf("it was down to %d endpoints, want %d", fewest, c.fewest)
 			}
-			if c.pods > 0 && report.FewestEndpoints["web"] == 0 {
+			// With no traffic router, Argo itself scales the old revision down before it moves the stable Service.
+			if c.pods > 0 && name != "promoted" && report.FewestEndpoints["web"] == 0 {
 				t.Error("its stable Service went dark")
 			}
 		})
+	}
+}
+
+func TestBlueGreenRolloutPromotedInMidSurgeLosesNoEndpoint(t *testing.T) {
+	s := newScene(t, lab.Settings{})
+	web := lab.Workload{Name: "web", Replicas: 2, Startup: time.Second, Budget: maxUnavailable(0)}
+	leaving := s.populateMidUpdate(web, blueGreen, 2, 2)
+	await := byHook(s, leaving)
+	s.awaitRelease(2)
+
+	s.kubectl("patch", "rollout", "web", "--subresource=status", "--type=merge", "-p", `{"status": {"promoteFull": true}}`)
+	s.launch(s.Name, 1)
+
+	await()
+	s.awaitServices(2, 2, 2)
+	report := s.report()
+	if fewest := report.FewestEndpoints; min(fewest["web"], fewest["web-next"]) < 2 || len(report.Killed) > 0 {
+		t.Errorf("the Services were down to %v, and %v were killed", fewest, report.Killed)
+	}
+	if version := s.pods()[0].Annotations["version"]; version != "2" {
+		t.Errorf("it was left at version %q", version)
 	}
 }
 
