@@ -201,6 +201,7 @@ func (s *scene) rollUntilReleased() string {
 func TestRollCancelledInMidDrainGivesThePodsBack(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.rollUntilReleased()
+	s.await("its wait to be recorded", func() bool { return slices.Contains(s.recordOf(old), "lifeboat:waiting-for") })
 
 	s.roll("--cancel", "--dry-run").expectExit(0, "Its desired capacity of 1 rises by one for each")
 	s.roll("--cancel").expectExit(0, "1 kept", "is left with a desired capacity of 2, up from 1")
@@ -228,12 +229,15 @@ func TestRollKeepsANodeWhosePodsCannotMoveUntilItIsAllowedTo(t *testing.T) {
 		s.expectNoDip()
 	})
 	t.Run("a pod that fits no new node", func(t *testing.T) {
-		s := newFleetScene(t, lab.Settings{SurgeTimeout: 3 * time.Second})
+		s := newFleetScene(t, lab.Settings{SurgeTimeout: 20 * time.Second})
 		old := s.populatePoolOfOne()
 		s.replenish()
 		s.startAll()
 
-		s.roll().awaitOutput("stalled (0 of 1 done), held up: its drain was given up")
+		roll := s.roll()
+		roll.awaitOutput("waiting for pod")
+		roll.awaitOutput("stalled (0 of 1 done), held up: its drain was given up")
+		s.await("its wait to be forgotten", func() bool { return !slices.Contains(s.recordOf(old), "lifeboat:waiting-for") })
 		if dips := s.report().Dips; len(dips) > 0 || !s.Cloud.Instance(old).Terminated.IsZero() {
 			t.Errorf("dips: %v, or the instance is gone", dips)
 		}
