@@ -2,7 +2,6 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
@@ -51,7 +50,7 @@ func whyStalled(j *job.Job, pass Pass) string {
 	}
 	for _, pod := range pass.Pods {
 		if pod.Verb == plan.GiveUp || pod.Verb == plan.Unmovable && (late || pass.isEmpty()) || late && pod.Serves() {
-			return fmt.Sprintf("pod %s: %s", plan.Name(pod.Pod), cmp.Or(pod.Failure, pod.Reason))
+			return pod.Describe()
 		}
 	}
 	return ""

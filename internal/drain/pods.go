@@ -28,6 +28,11 @@ type Status struct {
 // Serves is whether the pod has yet to be told to stop, and will be.
 func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
 
+// Describe names the pod, and what keeps it.
+func (s Status) Describe() string {
+	return "pod " + plan.Name(s.Pod) + ": " + cmp.Or(s.Failure, s.Reason)
+}
+
 func (p Pass) isEmpty() bool {
 	return p.Err == nil && !p.NoNode && !slices.ContainsFunc(p.Pods, Status.Holds)
 }

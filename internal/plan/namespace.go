@@ -67,7 +67,7 @@ func NewNamespace(objects Objects) *Namespace {
 		if controllers[owner.UID] == nil {
 			controllers[owner.UID] = &workloadPods{Workload: plainWorkload{owner: owner}}
 		}
-		w := controllers[owner.UID].revisionOf(HashOf(pod))
+		w := controllers[owner.UID].revisionOf(pod)
 		w.add(pod)
 		n.pods[pod.UID], n.workloads[pod.UID] = pod, w
 		n.NeedsNodes = n.NeedsNodes || isUnschedulable(pod) && HasPlacementRules(pod)
@@ -120,24 +120,34 @@ func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[st
 		}
 		selected, parent := set.Spec.Selector.MatchLabels, metav1.GetControllerOfNoCopy(set)
 		hash := cmp.Or(selected[RolloutHashLabel], selected[HashLabel])
-		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, MinReady: seconds(set.Spec.MinReadySeconds)}
-		w := &workloadPods{Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, parent: parent}
-		switch {
-		case hash == "":
-		case parent != nil && byUID[parent.UID] != nil && byUID[parent.UID].replicaSets != nil:
-			w = byUID[parent.UID]
-			w.replicaSets[hash], byHash[hash] = set, append(byHash[hash], set)
-		default:
-			// After `kubectl delete --cascade=orphan`, the ReplicaSet carries on with the surges that have begun.
-			w.replicaSets, byHash[hash] = map[string]*appsv1.ReplicaSet{hash: set}, append(byHash[hash], set)
+		if hash != "" && parent != nil && byUID[parent.UID] != nil && byUID[parent.UID].replicaSets != nil {
+			byUID[set.UID] = byUID[parent.UID]
+		} else {
+			byUID[set.UID] = replicaSetAlone(set, hash)
 		}
-		byUID[set.UID] = w
+		if hash != "" {
+			byUID[set.UID].replicaSets[hash] = set
+			byHash[hash] = append(byHash[hash], set)
+		}
 	}
 	for _, set := range o.StatefulSets {
 		spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, Template: &set.Spec.Template}
 		byUID[set.UID] = &workloadPods{Workload: plainWorkload{appsOwner("StatefulSet", set), spec}}
 	}
 	return byUID, byHash
+}
+
+// replicaSetAlone is one that belongs to no Deployment or Rollout that was read.
+func replicaSetAlone(set *appsv1.ReplicaSet, hash string) *workloadPods {
+	spec := Spec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, MinReady: seconds(set.Spec.MinReadySeconds)}
+	w := &workloadPods{
+		Workload: plainWorkload{appsOwner("ReplicaSet", set), spec}, parent: metav1.GetControllerOfNoCopy(set),
+	}
+	if hash != "" {
+		// After `kubectl delete --cascade=orphan`, it carries on with the surges that have begun.
+		w.replicaSets = map[string]*appsv1.ReplicaSet{}
+	}
+	return w
 }
 
 // releasedFrom is the pod's workload or, if that is gone, a ReplicaSet that would have the pod back, or else empty.

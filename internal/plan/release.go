@@ -54,8 +54,11 @@ func wasReleased(pod *corev1.Pod) bool {
 
 // IsReleased is whether the pod has been taken from its ReplicaSet.
 func IsReleased(pod *corev1.Pod) bool {
+	if !wasReleased(pod) {
+		return false
+	}
 	controller := metav1.GetControllerOfNoCopy(pod)
-	return wasReleased(pod) && (controller == nil || TakesReleases(*controller))
+	return controller == nil || TakesReleases(*controller)
 }
 
 // TakesReleases is whether the owner is of a kind that pods are released to.

@@ -111,7 +111,7 @@ func (s *Site) Create(ctx context.Context, objects ...runtime.Object) error {
 	return s.Kubectl(ctx, manifests.Bytes(), "create", "--namespace", s.Name, "--validate=false", "--filename=-")
 }
 
-// AwaitEndpoints waits until a Service sends traffic to so many pods, and if asked until it selects them by their hash.
+// AwaitEndpoints waits until a Service sends traffic to so many pods, and if asked until it has a Rollout's hash.
 func (s *Site) AwaitEndpoints(ctx context.Context, name string, count int, byHash bool) error {
 	return Await(ctx, "the endpoints of "+name, func(ctx context.Context) (bool, error) {
 		service, serviceErr := s.Client.CoreV1().Services(s.Name).Get(ctx, name, metav1.GetOptions{})
@@ -119,7 +119,7 @@ func (s *Site) AwaitEndpoints(ctx context.Context, name string, count int, byHas
 		if err := errors.Join(serviceErr, slicesErr); err != nil {
 			return false, err
 		}
-		hash := cmp.Or(service.Spec.Selector[RolloutHashLabel], service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey])
+		hash := service.Spec.Selector[RolloutHashLabel]
 		return witness.Endpoints(sliced.Items)[name] == count && (hash != "" || !byHash), nil
 	})
 }

@@ -3,7 +3,6 @@ package drain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -65,5 +64,5 @@ func waitingFor(pass drain.Pass) string {
 			rank.TrueFirst(a.Released, b.Released), rank.TrueFirst(!plan.IsCritical(a.Pod), !plan.IsCritical(b.Pod)),
 			rank.TrueFirst(a.Verb == plan.Blocked, b.Verb == plan.Blocked), cmp.Compare(a.Pod.UID, b.Pod.UID))
 	})
-	return fmt.Sprintf("pod %s: %s", plan.Name(pod.Pod), cmp.Or(pod.Failure, pod.Reason))
+	return pod.Describe()
 }

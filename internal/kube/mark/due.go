@@ -1,8 +1,6 @@
 package mark
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -23,12 +21,10 @@ func SetDue(node *corev1.Node) {
 // ClearDue takes SetDue back.
 func ClearDue(node *corev1.Node) {
 	delete(node.Labels, Due)
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isDueTaint)
+	removeTaint(node, dueTaint)
 }
 
 // IsDue is whether the node has both the label and the taint.
 func IsDue(node *corev1.Node) bool {
-	return metav1.HasLabel(node.ObjectMeta, Due) && slices.ContainsFunc(node.Spec.Taints, isDueTaint)
+	return metav1.HasLabel(node.ObjectMeta, Due) && hasTaint(node, dueTaint)
 }
-
-func isDueTaint(taint corev1.Taint) bool { return taint.MatchTaint(&dueTaint) }

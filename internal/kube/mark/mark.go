@@ -133,9 +133,17 @@ func closeNode(node *corev1.Node, stage Stage) {
 }
 
 func addTaint(node *corev1.Node, taint corev1.Taint) {
-	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+	if !hasTaint(node, taint) {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
+}
+
+func hasTaint(node *corev1.Node, taint corev1.Taint) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+}
+
+func removeTaint(node *corev1.Node, taint corev1.Taint) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
 func unmark(node *corev1.Node) {
@@ -146,8 +154,7 @@ func unmark(node *corev1.Node) {
 	} {
 		delete(node.Annotations, name)
 	}
-	isLeaving := func(taint corev1.Taint) bool { return taint.MatchTaint(&leavingTaint) }
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isLeaving)
+	removeTaint(node, leavingTaint)
 }
 
 // IsFree is whether no drain of lifeboat's has the node.

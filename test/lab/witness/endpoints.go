@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -35,7 +34,7 @@ func (e *endpoints) record(slice *discoveryv1.EndpointSlice, deleted bool, now t
 		delete(e.present, slice.UID)
 	}
 	var all []discoveryv1.EndpointSlice
-	for other := range maps.Values(e.present) {
+	for _, other := range e.present {
 		all = append(all, *other)
 	}
 	service := slice.Labels[discoveryv1.LabelServiceName]
