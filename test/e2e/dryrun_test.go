@@ -109,8 +109,8 @@ func (s *scene) dryRunsPlan(instances []string, policy plan.Policy) map[string]p
 	return byPod
 }
 
+// It runs alone, since a pass rightly takes no step if a busy machine makes its read too slow.
 func TestDryRunsPlanIsTheRealDrainsFirstStep(t *testing.T) {
-	t.Parallel()
 	for _, seed := range []uint64{4, 5, 6} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := newSoleScene(t, lab.Settings{})
