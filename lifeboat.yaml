@@ -22,6 +22,7 @@ clusters:
     maxUnavailable: 0              # nodes per group that may go before their replacement comes
     replaceOnRebalance: false      # replace a spot instance on a rebalance recommendation
     assist: false                  # surge the pods that stall cluster-autoscaler and managed node groups
+    webhook: false                 # make kubectl drain, Karpenter and the like surge first: see docs/webhook.md
     groups:                        # its self-managed Auto Scaling groups
       - name: production-workers
       - name: production-spot

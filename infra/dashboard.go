@@ -32,7 +32,7 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 		logs = append(logs, function.LogGroup().LogGroupName())
 	}
 	stack := awscdk.Stack_Of(scope)
-	awscloudwatch.NewDashboard(scope, jsii.String("Dashboard"), &awscloudwatch.DashboardProps{
+	dashboard := awscloudwatch.NewDashboard(scope, jsii.String("Dashboard"), &awscloudwatch.DashboardProps{
 		// Dashboards' names are global.
 		DashboardName: jsii.String("lifeboat-" + *stack.Region()),
 		Widgets: &[]*[]awscloudwatch.IWidget{
@@ -54,12 +54,25 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 				graph("Oldest message, in seconds", waits...),
 				graph("Failures", failures...),
 			},
-			{awscloudwatch.NewLogQueryWidget(&awscloudwatch.LogQueryWidgetProps{
-				Title: jsii.String("Warnings"), LogGroupNames: &logs, QueryString: jsii.String(warningsQuery),
-				Width: jsii.Number(fullWidth), Height: jsii.Number(10),
-			})},
 		},
 	})
+	if p.webhook != nil {
+		dashboard.AddWidgets(
+			graph("Other drainers' evictions", own(topology.EvictionsHeld, "Sum"), own(topology.EvictionsAllowed, "Sum"),
+				own(topology.WebhookErrors, "Sum")),
+			graph("Milliseconds to answer", p.webhook.MetricDuration(statistic("p50")), p.webhook.MetricDuration(statistic("p99"))),
+			graph("Webhook at once", p.webhook.Metric(jsii.String("ConcurrentExecutions"), statistic("Maximum"))))
+	}
+	dashboard.AddWidgets(awscloudwatch.NewLogQueryWidget(&awscloudwatch.LogQueryWidgetProps{
+		Title: jsii.String("Warnings"), LogGroupNames: &logs, QueryString: jsii.String(warningsQuery),
+		Width: jsii.Number(fullWidth), Height: jsii.Number(10),
+	}))
+}
+
+func statistic(name string) *awscloudwatch.MetricOptions {
+	options := everyMinute()
+	options.Statistic, options.Label = &name, &name
+	return options
 }
 
 func graph(title string, metrics ...awscloudwatch.IMetric) awscloudwatch.IWidget {

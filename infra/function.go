@@ -22,7 +22,7 @@ const memoryMB = 512
 
 type functionProps struct {
 	stage topology.Stage
-	// source is nil for a function that runs on a schedule.
+	// source is nil for a function that reads no queue.
 	source  awssqs.Queue
 	sendsTo []queue
 	shared
@@ -90,7 +90,7 @@ func (props functionProps) forLambda(scope constructs.Construct) (*awslambda.Fun
 		settings.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 	}
 	// The next run is the retry, and two must not overlap.
-	if props.source == nil {
+	if props.stage == topology.Sweep() {
 		settings.RetryAttempts, settings.MaxEventAge = jsii.Number(0), duration(topology.SweepInterval)
 	}
 	return settings, nil

@@ -49,13 +49,22 @@ type parts struct {
 	dispatch, drain, launch, sweep     awslambda.Function
 	// normalDrain has drain's role and log group.
 	normalDrain awslambda.Function
+	// webhook is nil unless a cluster has asked for it.
+	webhook awslambda.Function
 }
 
 func (p *parts) queues() []queue { return []queue{p.events, p.jobs, p.normalJobs, p.launches} }
 
 // functions are those with a role and a log group of their own.
 func (p *parts) functions() []awslambda.Function {
-	return []awslambda.Function{p.dispatch, p.drain, p.launch, p.sweep}
+	return p.withWebhook(p.dispatch, p.drain, p.launch, p.sweep)
+}
+
+func (p *parts) withWebhook(functions ...awslambda.Function) []awslambda.Function {
+	if p.webhook == nil {
+		return functions
+	}
+	return append(functions, p.webhook)
 }
 
 // New adds lifeboat to a stack. It compiles the functions with the go command, in the working directory's module.
@@ -105,14 +114,18 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 	for _, sender := range []awslambda.Function{p.dispatch, p.drain, p.sweep} {
 		underlying[awslambda.CfnFunction](sender).Node().AddDependency(p.normalDrain)
 	}
+	if settings.HasWebhook() {
+		if err := addWebhook(service, p, common); err != nil {
+			return nil, err
+		}
+	}
 	grantReads(p)
 	if !settings.Observe {
 		grantWrites(p, settings)
 	}
 	p.events.admitNotices(addRules(service, p, settings), settings.HookSenders)
-	for _, lane := range lanes {
-		lane.admitOnly(nil, roleARNs(p.dispatch, p.drain, p.sweep))
-	}
+	p.jobs.admitOnly(nil, roleARNs(p.dispatch, p.drain, p.sweep))
+	p.normalJobs.admitOnly(nil, roleARNs(p.withWebhook(p.dispatch, p.drain, p.sweep)...))
 	p.launches.admitOnly(nil, roleARNs(p.dispatch, p.launch))
 	explainWildcards(p.functions())
 
@@ -126,7 +139,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 // EventsQueue takes the notices. A hook that has it as its target must be listed in hookSenders.
 func (l *Lifeboat) EventsQueue() awssqs.IQueue { return l.parts.events.Queue }
 
-// Roles are those of dispatch, drain, launch and sweep,
+// Roles are those of dispatch, drain, launch and sweep, and then the webhook's if there is one,
 // for what only your app knows of, such as the key of a kubeconfig's secret.
 func (l *Lifeboat) Roles() []awsiam.IRole {
 	var roles []awsiam.IRole

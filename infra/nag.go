@@ -43,6 +43,13 @@ func explainWildcards(functions []awslambda.Function) {
 	}
 }
 
+func explainRotation(secret awscdk.CfnResource) {
+	secret.AddMetadata(jsii.String("cdk_nag"), map[string]any{"rules_to_suppress": []map[string]string{{
+		"id":     "AwsSolutions-SMG4",
+		"reason": "Each cluster's webhook configuration has to follow a rotation, as docs/webhook.md shows.",
+	}}})
+}
+
 type explainer struct{ rules []map[string]any }
 
 // Visit is the CDK's call for each construct of a role.

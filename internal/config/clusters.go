@@ -23,6 +23,7 @@ type (
 		MaxUnavailable     yaml.Node `yaml:"maxUnavailable"`
 		ReplaceOnRebalance yaml.Node `yaml:"replaceOnRebalance"`
 		Assist             yaml.Node `yaml:"assist"`
+		Webhook            yaml.Node `yaml:"webhook"`
 		DrainTimeout       yaml.Node `yaml:"drainTimeout"`
 		Groups             []group   `yaml:"groups"`
 	}
@@ -64,7 +65,7 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c),
 			c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
 			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean),
-			set(&c.Assist, "assist", entry.Assist, boolean),
+			set(&c.Assist, "assist", entry.Assist, boolean), set(&c.Webhook, "webhook", entry.Webhook, boolean),
 			setDrainTimeout(&c.DrainTimeout, entry.DrainTimeout))
 		for j, listed := range entry.Groups {
 			g := Group{Limits: c.Limits}

@@ -53,6 +53,8 @@ type Cluster struct {
 	Limits Limits
 	// ReplaceOnRebalance acts on rebalance recommendations, and Assist on other drainers' taints.
 	ReplaceOnRebalance, Assist bool
+	// Webhook is whether the webhook function answers for the cluster.
+	Webhook bool
 	// DrainTimeout is zero unless the cluster has its own.
 	DrainTimeout time.Duration
 }
@@ -85,6 +87,7 @@ type Group struct {
 // Default is what holds without a file: no groups, so only tagged instances are lifeboat's.
 func Default() Config {
 	return Config{
+		Deployment:   Deployment{WebhookConcurrency: defaultWebhookConcurrency},
 		DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute,
 		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 	}
@@ -96,6 +99,16 @@ func (c Config) Cluster(name string) Cluster {
 		return c.Clusters[i]
 	}
 	return defaultCluster(name)
+}
+
+// HasCluster is whether the name is listed.
+func (c Config) HasCluster(name string) bool {
+	return slices.ContainsFunc(c.Clusters, func(cluster Cluster) bool { return cluster.Name == name })
+}
+
+// HasWebhook is whether any cluster has asked for it.
+func (c Config) HasWebhook() bool {
+	return slices.ContainsFunc(c.Clusters, func(cluster Cluster) bool { return cluster.Webhook })
 }
 
 // DrainTimeoutOf is the group's own, or else its cluster's, or else the file's.

@@ -14,6 +14,9 @@ const (
 	maxSecurityGroups = 5
 )
 
+// Half of an account's usual 1,000 executions leaves the other functions enough for a thousand nodes.
+const defaultWebhookConcurrency, maxWebhookConcurrency = 500, 10_000
+
 // Deployment is what shapes the stack.
 type Deployment struct {
 	// Observe has the functions log what they would do, and write nothing.
@@ -24,6 +27,8 @@ type Deployment struct {
 	HookSenders []string
 	// AlarmTopic is an ARN, or empty.
 	AlarmTopic string
+	// WebhookConcurrency is how many evictions the webhook looks at together. It is reserved from the account's.
+	WebhookConcurrency int
 	// Subnets are empty if the functions run outside any VPC.
 	Subnets, SecurityGroups []string
 }
@@ -53,6 +58,7 @@ func (s settings) setDeployment(d *Deployment) error {
 			like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
 		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic,
 			like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")),
+		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(1, maxWebhookConcurrency)),
 		s.VPC.set(d),
 	)
 }

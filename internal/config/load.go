@@ -19,6 +19,7 @@ type settings struct {
 	Hooks               yaml.Node   `yaml:"hooks"`
 	HookSenders         []yaml.Node `yaml:"hookSenders"`
 	AlarmTopic          yaml.Node   `yaml:"alarmTopic"`
+	WebhookConcurrency  yaml.Node   `yaml:"webhookConcurrency"`
 	VPC                 *vpc        `yaml:"vpc"`
 	DrainTimeout        yaml.Node   `yaml:"drainTimeout"`
 	SurgeTimeout        yaml.Node   `yaml:"surgeTimeout"`

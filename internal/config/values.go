@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -87,6 +88,16 @@ func duration(least, most time.Duration) func(string) (time.Duration, error) {
 			return 0, errors.New("write a number and a unit, such as 90s, 30m or 2h")
 		case value < least || value > most || value%time.Second != 0:
 			return 0, fmt.Errorf("it must be whole seconds from %s to %s", least, most)
+		}
+		return value, nil
+	}
+}
+
+func number(least, most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		value, err := strconv.Atoi(text)
+		if err != nil || value < least || value > most {
+			return 0, fmt.Errorf("write a whole number from %d to %d", least, most)
 		}
 		return value, nil
 	}

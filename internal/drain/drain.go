@@ -1,5 +1,5 @@
 // Package drain is the one loop that empties a node. A lifecycle hook, a spot notice, a roll,
-// `lifeboat drain` and `lifeboat undo` differ only in the Order that they give it.
+// a held eviction, `lifeboat drain` and `lifeboat undo` differ only in the Order that they give it.
 //
 // Each pass goes through the phases from the first, and each phase looks before it acts. So resuming is starting.
 package drain
@@ -102,6 +102,8 @@ func (d *Drain) phases() []phase {
 	switch {
 	case !d.calledOff.IsZero():
 		return []phase{d.awaitUndo}
+	case d.Policy.OnlyHeld:
+		return []phase{d.followNode, d.awaitEvictions, d.awaitTermination}
 	case d.Policy.Assisted != nil:
 		return []phase{d.awaitEvictions}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // readPatience is how long a pass waits for one namespace, before it goes on with the pods of the others.
@@ -27,6 +28,20 @@ type Status struct {
 
 // Serves is whether the pod has yet to be told to stop, and will be.
 func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
+
+// Metric is the one that counts the pod, if this pass has stopped it.
+func (s Status) Metric() topology.Metric {
+	switch {
+	case s.Failure != "":
+	case s.Verb == plan.Evict && s.Replaced:
+		return topology.PodsSurged
+	case s.Verb == plan.Evict:
+		return topology.PodsEvicted
+	case s.Verb == plan.Delete:
+		return topology.PodsDeleted
+	}
+	return ""
+}
 
 // Describe names the pod, and what keeps it.
 func (s Status) Describe() string {
@@ -139,12 +154,16 @@ func (d *Drain) forPlanner() plan.Order {
 	j := d.Job
 	// A node may wait for its turn after its cordon, and a pause stops a hook's clock.
 	began := slices.MaxFunc([]time.Time{j.Began, j.Cordoned.Add(j.HookClock.Paused(d.now()))}, time.Time.Compare)
-	return plan.Order{
+	order := plan.Order{
 		Policy: d.Policy, Node: j.Node, Cordoned: cmp.Or(j.Cordoned, j.Began), Began: began, Notices: d.Notices,
 		Urgent: j.Spot, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
 		Dead: d.IsDead(), Unreachable: d.Shutdown != nil && !j.Unreachable.IsZero() && !d.kubeletIsDead,
 		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed,
 	}
+	if d.Policy.OnlyHeld {
+		return order.OnNodeOfOtherDrainer(d.Node, d.now())
+	}
+	return order
 }
 
 // IsDead is whether no pod will be seen to stop. A kubelet that is only cut off may be why the operator has paused.

@@ -16,6 +16,7 @@ var podEvents = map[plan.Verb]struct{ kind, reason, did string }{
 	plan.Release:   {corev1.EventTypeNormal, "Surging", "Starting a replacement before it is evicted"},
 	plan.Restore:   {corev1.EventTypeNormal, "SurgeUndone", "Given back to its ReplicaSet"},
 	plan.FallBack:  {corev1.EventTypeWarning, "SurgeFailed", "Given back to its ReplicaSet, to be evicted"},
+	plan.EndHold:   {corev1.EventTypeWarning, "HoldEnded", "Left to the drainer that asked to evict it"},
 	plan.Evict:     {corev1.EventTypeNormal, "DrainEvicted", "Evicted"},
 	plan.Delete:    {corev1.EventTypeWarning, "DrainDeleted", "Deleted"},
 	plan.Blocked:   {corev1.EventTypeNormal, "DrainWaiting", "Kept running for now"},

@@ -2,7 +2,7 @@ package job
 
 // Queued is a job of any function.
 type Queued[J any] interface {
-	// Subject is the instance that it is about.
+	// Subject is the instance that it is about, or else the node.
 	Subject() string
 	// MessageGroup is the same for jobs that a FIFO queue must not hand to two invocations at once.
 	MessageGroup() string

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 )
@@ -45,6 +47,9 @@ func Decode(body string) (Job, error) {
 	if err := checkFormat("drain", "lifeboatJob", s.Version, err); err != nil {
 		return Job{}, err
 	}
+	if s.Held {
+		return decodeHeld(s.Job)
+	}
 	if s.Instance == "" || s.Began.IsZero() || s.Deadline.IsZero() || s.Expires.IsZero() {
 		return Job{}, errors.New("the job lacks one of instance, began, deadline and expires")
 	}
@@ -56,6 +61,16 @@ func Decode(body string) (Job, error) {
 		return Job{}, errors.New("the job's times are further apart than any hook allows")
 	}
 	return s.withNotices(), errors.Join(checkInstance(s.Instance), s.Hook.check())
+}
+
+// decodeHeld keeps only what such a job needs, so that it can carry no notice.
+func decodeHeld(stored Job) (Job, error) {
+	if len(content.IsDNS1123Subdomain(stored.Node)) > 0 || stored.Began.IsZero() || stored.Expires.IsZero() {
+		return Job{}, errors.New("the job lacks one of node, began and expires")
+	}
+	j := NewHeld(stored.Cluster, stored.Node, stored.Began)
+	j.Expires, j.Paused, j.Returns, j.FailedPatches = stored.Expires, stored.Paused, stored.Returns, stored.FailedPatches
+	return j, nil
 }
 
 // DecodeLaunch reads a launch.

@@ -48,6 +48,10 @@ type Job struct {
 	// Planned is whether the machine stays until lifeboat terminates it.
 	// Its tags then give the terms, and Deadline is when to give up.
 	Planned bool `json:"planned,omitempty"`
+	// Held is whether the job moves only the pods whose eviction the webhook has held. It then has a node, no instance
+	// and no deadline. Fresh is set on the first of such a chain, and is not stored.
+	Held  bool `json:"held,omitempty"`
+	Fresh bool `json:"-"`
 	// Stopped is whether EC2 said that the instance is not running.
 	Stopped bool `json:"stopped,omitempty"`
 	// Balanced is whether its group has load balancers of its own, or may have.
@@ -116,6 +120,11 @@ func NewPlanned(instance, cluster string, began, deadline, now time.Time) Job {
 	}
 }
 
+// NewHeld follows a node that another drainer empties. Each sweep queues another, which prolongs it.
+func NewHeld(cluster, node string, now time.Time) Job {
+	return Job{Cluster: cluster, Node: node, Began: now, Expires: now.Add(lifetime), Held: true}
+}
+
 // GroupName is empty for an instance in no group. A job from an earlier release names it only in its hook.
 func (j Job) GroupName() string {
 	if j.Group == "" && j.Hook != nil {
@@ -152,7 +161,12 @@ func (j Job) Cutoff() time.Time {
 }
 
 // Subject implements Queued.
-func (j Job) Subject() string { return j.Instance }
+func (j Job) Subject() string {
+	if j.Held {
+		return j.Cluster + "/" + j.Node
+	}
+	return j.Instance
+}
 
 // Merge implements Queued. The earlier deadline wins: no hook delays a spot reclaim.
 func (j Job) Merge(other Job) Job {

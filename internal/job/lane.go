@@ -2,6 +2,9 @@ package job
 
 import (
 	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
@@ -23,9 +26,15 @@ func (j Job) IsUrgent(now time.Time) bool {
 }
 
 // MessageGroup implements Queued. A plan has its own, so that the hook of its instance does not wait for the
-// end of its invocation.
+// end of its invocation. For the same reason a held eviction begins in a new one.
 func (j Job) MessageGroup() string {
-	if j.Planned {
+	switch {
+	case j.Fresh:
+		return rand.Text()
+	case j.Held:
+		// A group's name has at most 128 characters, and a node's 253.
+		return fmt.Sprintf("held/%x", sha256.Sum256([]byte(j.Subject())))
+	case j.Planned:
 		return j.Instance + "/planned"
 	}
 	return j.Instance

@@ -51,7 +51,10 @@ func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 		{"object.spec == oldObject.spec", "its spec"},
 		{"variables.new_finalizers == variables.old_finalizers", "its finalizers"},
 		{unchangedBut("labels", plan.HashLabels...), "any label but " + strings.Join(plan.HashLabels, " and ")},
-		{unchangedBut("annotations", plan.ReleasedAnnotation, plan.SurgeFailedAnnotation), "annotations other than its own"},
+		{
+			unchangedBut("annotations", plan.ReleasedAnnotation, plan.SurgeFailedAnnotation, plan.HoldAnnotation),
+			"annotations other than its own",
+		},
 		{ownersRule, "its owners, except to release it from its ReplicaSet to a Deployment or Rollout, and to give it back"},
 	} {
 		spec.Validations = append(spec.Validations, admissionv1.Validation{

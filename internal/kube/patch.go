@@ -75,6 +75,17 @@ func (c *Client) PatchPod(ctx context.Context, pod, wanted *corev1.Pod, dryRun .
 	return c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, options)
 }
 
+// AnnotatePod goes by the pod's UID alone, so that a change to its status is no conflict.
+func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key, value string) error {
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{UID: pod.UID, Annotations: map[string]string{key: value}},
+	})
+	if err == nil {
+		_, err = c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
 // Evict builds its own request: EvictV1 obeys Retry-After ten times over, and can block for 100 s.
 func (c *Client) Evict(ctx context.Context, pod *corev1.Pod, options metav1.DeleteOptions) error {
 	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}

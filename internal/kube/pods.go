@@ -27,6 +27,16 @@ func (c *Client) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error)
 	return pods, nil
 }
 
+// Pod is nil if there is none of that name. It is listed, since lifeboat's role has no right to get pods.
+func (c *Client) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
+	list, err := c.Core.Pods(namespace).List(ctx, byName)
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
+}
+
 // EachUnfinishedPod pages through those of the whole cluster.
 func (c *Client) EachUnfinishedPod(ctx context.Context, visit func(*corev1.Pod)) error {
 	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}

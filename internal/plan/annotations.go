@@ -44,6 +44,9 @@ func optOut(pod *corev1.Pod) string { return objection(pod, surgeAnnotation, "tr
 func waitRequest(pod *corev1.Pod, now time.Time) string {
 	safeToEvict := annotation(pod.Annotations, autoscalerAnnotation)
 	switch own := objection(pod, waitAnnotation, "false"); {
+	case isHeld(pod, now):
+		// The drainer that has asked to evict it does not heed the request.
+		return ""
 	case own != "", annotation(pod.Annotations, surgeAnnotation) == "true":
 		return own
 	case asksKarpenterToWait(pod, now):

@@ -101,7 +101,7 @@ func (l layout) obstacle(replacement *corev1.Pod, old []*corev1.Pod) obstacle {
 // awaitsNodeDeletion is whether the machine has to go before the replacement can start.
 // A spot machine goes no sooner for being empty.
 func (o Order) awaitsNodeDeletion(found obstacle) bool {
-	return found.remedy == nodeDeletion && o.machineGoes() && !o.Urgent
+	return found.remedy == nodeDeletion && (o.machineGoes() || o.ToBeDeleted) && !o.Urgent
 }
 
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#failed-deployment

@@ -26,6 +26,8 @@ type Policy struct {
 	EvictAfterTimeout bool
 	// Assisted names the nodes that another drainer empties. If set, only pods that a PodDisruptionBudget holds move.
 	Assisted sets.Set[string]
+	// OnlyHeld moves no pod but those whose eviction the webhook has held.
+	OnlyHeld bool
 
 	// These are kubectl drain's flags of the same names.
 	Force, DeleteEmptyDirData, DisableEviction bool
@@ -45,6 +47,13 @@ func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy
 // Assisting is the policy for nodes that another drainer empties.
 func Assisting(surgeTimeout time.Duration, nodes ...string) Policy {
 	return Policy{SurgeTimeout: surgeTimeout, DeleteEmptyDirData: true, Assisted: sets.New(nodes...)}
+}
+
+// Holding is the policy for the pods that another drainer has asked to evict, which was its consent to lose them.
+func Holding(surgeTimeout time.Duration) Policy {
+	policy := Regardless(surgeTimeout)
+	policy.OnlyHeld = true
+	return policy
 }
 
 // Undoing moves no pod that was not released, so nothing needs an operator's consent.
@@ -89,6 +98,8 @@ type Order struct {
 	Paused bool
 	// CalledOff is when the drain was given up, if it was. From then on surges are finished or undone, and none begins.
 	CalledOff time.Time
+	// With OnlyHeld, these say that the other drainer has given the node up, or that it deletes the node once it is empty.
+	Reopened, ToBeDeleted bool
 
 	// Returns counts the steps that were Returned, by Controller.
 	Returns map[string]int

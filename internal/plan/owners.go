@@ -146,7 +146,11 @@ func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.P
 }
 
 func (p planner) tidy(pod *corev1.Pod) Step {
-	return Step{Verb: Tidy, Reason: "its ReplicaSet has taken it back", Patches: only(tidied(pod, p.workloadOf(pod)))}
+	reason := "its ReplicaSet has taken it back"
+	if !wasReleased(pod) {
+		reason = "its eviction is no longer held"
+	}
+	return Step{Verb: Tidy, Reason: reason, Patches: only(withoutHold(tidied(pod, p.workloadOf(pod))))}
 }
 
 func only(patched *corev1.Pod) iter.Seq[*corev1.Pod] { return slices.Values([]*corev1.Pod{patched}) }

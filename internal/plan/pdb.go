@@ -114,6 +114,10 @@ func (p planner) pdbThatWouldStrand(pod *corev1.Pod) string {
 	return p.pdbInDeficit(pod, max(0, w.replicas()-w.withoutSurge(count(w.pods, isReady))))
 }
 
+func (p planner) whyStranded(pod *corev1.Pod) string {
+	return "budget " + p.pdbThatWouldStrand(pod) + " is short of healthy pods, and would not let it go even after a surge"
+}
+
 // pdbWithoutShare names one that would let the pod go only on the slack that surges give it.
 func (p planner) pdbWithoutShare(pod *corev1.Pod) string {
 	inflates := func(other *corev1.Pod) bool { return IsSurging(other) || p.isBoundTo(ToSurge, other) }

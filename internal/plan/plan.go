@@ -71,6 +71,10 @@ func (p Policy) whyIgnore(pod *corev1.Pod) string {
 		return "it has already finished"
 	case !selects(p.PodSelector, pod):
 		return "it does not match --pod-selector"
+	case p.OnlyHeld && isTerminating(pod):
+		return "it is stopping"
+	case p.OnlyHeld && !wasHeld(pod) && !wasReleased(pod):
+		return "no drainer has asked to evict it"
 	}
 	return ""
 }

@@ -38,7 +38,8 @@ func (p planner) cameBack(pod *corev1.Pod) bool {
 // It is not counted as one. But a drain that has yet to see that node's marks may count it as soon as it is Ready.
 // So it is evicted only while it is not, and is otherwise surged like any other pod.
 func (p planner) landedOnLeavingNode(pod *corev1.Pod) bool {
-	if !toleratesCordon(pod) {
+	// The other drainer would not evict such a replacement either.
+	if !toleratesCordon(pod) || p.OnlyHeld && pod.Spec.NodeName == p.Node {
 		return false
 	}
 	w := p.workloadOf(pod)

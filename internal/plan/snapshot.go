@@ -63,8 +63,14 @@ func (p planner) isDraining(node string) bool {
 }
 
 // isMoving is whether a drain works on the pod: not if its group is paused, or --pod-selector leaves it out.
+// A held eviction is a drain of that one pod.
 func (p planner) isMoving(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName == p.Node {
+	switch isHere := pod.Spec.NodeName == p.Node; {
+	case isHeld(pod, p.now):
+		return true
+	case isHere && p.OnlyHeld:
+		return IsReleased(pod)
+	case isHere:
 		return selects(p.PodSelector, pod)
 	}
 	return p.isDraining(pod.Spec.NodeName) && selects(p.draining[pod.Spec.NodeName].Moves, pod)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -26,8 +25,9 @@ const (
 	Release   Verb = "release"   // take it from its ReplicaSet, which starts a replacement
 	Restore   Verb = "restore"   // give it back
 	FallBack  Verb = "fall back" // give it back, to be evicted
-	Tidy      Verb = "tidy"      // remove what is left of a release, now that its ReplicaSet has adopted it
+	Tidy      Verb = "tidy"      // remove what is left of a release or a hold, now that its ReplicaSet has it
 	Disown    Verb = "disown"    // take it from its Rollout's control, so that its budget lets it go
+	EndHold   Verb = "end hold"  // let the drainer that asked for its eviction have it
 	Evict     Verb = "evict"
 	Delete    Verb = "delete"
 )
@@ -150,8 +150,10 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 		return do(Wait, p.Err.Error())
 	case IsReleased(pod):
 		return p.aroundMiscount(pod, p.nextForReleased(pod, decision))
-	case p.calledOff() && wasReleased(pod):
+	case p.calledOff() && (wasReleased(pod) || wasHeld(pod)):
 		return p.tidy(pod)
+	case p.OnlyHeld:
+		return p.nextForHeld(pod, decision)
 	case decision.Action == ToRefuse:
 		return do(Unmovable, decision.Reason)
 	case undoReason != "" && !p.machineGoes():
@@ -164,12 +166,9 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 	case decision.Action == ToEvict:
 		return p.nextToEvict(pod, decision)
 	case p.pdbThatWouldStrand(pod) != "":
-		const format = "budget %s is short of healthy pods, and would not let it go even after a surge"
-		return do(Blocked, fmt.Sprintf(format, p.pdbThatWouldStrand(pod)))
-	case !p.hasTurn(pod):
-		return do(Wait, "it waits for its turn within the "+p.workloadOf(pod).kind()+"'s maxSurge")
+		return do(Blocked, p.whyStranded(pod))
 	}
-	return p.release(pod, decision.Reason)
+	return p.releaseInTurn(pod, decision)
 }
 
 // nextForBlocked keeps a pod that asks to wait, or that can never be evicted. It is replaced before it is forced.
@@ -193,6 +192,8 @@ func (p planner) undoing(pod *corev1.Pod) (since time.Time, reason string) {
 		return p.CalledOff, unmovableReason
 	case p.calledOff():
 		return p.CalledOff, "the drain was called off"
+	case p.OnlyHeld && IsReleased(pod):
+		return time.Time{}, p.whyHoldIsUndone(pod)
 	}
 	return time.Time{}, ""
 }

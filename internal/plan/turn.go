@@ -7,6 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+func (p planner) releaseInTurn(pod *corev1.Pod, decision Decision) Step {
+	if !p.hasTurn(pod) {
+		return do(Wait, "it waits for its turn within the "+p.workloadOf(pod).kind()+"'s maxSurge")
+	}
+	return p.release(pod, decision.Reason)
+}
+
 // hasTurn keeps to maxSurge, as a rolling update does.
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#max-surge
 func (p planner) hasTurn(pod *corev1.Pod) bool {

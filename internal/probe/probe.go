@@ -17,12 +17,14 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // Version is that of Request and Report, which pass between releases: add fields, but never change one.
 const Version = 1
 
-const timeout = 10 * time.Second
+// timeout leaves room for a webhook that does not answer.
+const timeout = 10*time.Second + topology.WebhookTimeout
 
 // A Request is the event with which doctor has sweep probe rather than sweep.
 type Request struct {
@@ -35,11 +37,19 @@ type Report struct {
 	// Config is the text of the deployed lifeboat.yaml.
 	Config []byte `json:"config"`
 	// These are URLs. A stack from before the normal lane has no NormalQueue.
-	EventsQueue string    `json:"eventsQueue"`
-	DrainQueue  string    `json:"drainQueue"`
-	NormalQueue string    `json:"normalQueue,omitempty"`
-	LaunchQueue string    `json:"launchQueue"`
-	Clusters    []Cluster `json:"clusters"`
+	EventsQueue string `json:"eventsQueue"`
+	DrainQueue  string `json:"drainQueue"`
+	NormalQueue string `json:"normalQueue,omitempty"`
+	LaunchQueue string `json:"launchQueue"`
+	// Webhook is nil unless a cluster has asked for it.
+	Webhook  *Webhook  `json:"webhook,omitempty"`
+	Clusters []Cluster `json:"clusters"`
+}
+
+// A Webhook is the function's URL, which has no token, and the ARN of the secret that tokens are made from.
+type Webhook struct {
+	URL    string `json:"url"`
+	Secret string `json:"secret"`
 }
 
 // A Cluster is what was found of one.
@@ -52,6 +62,10 @@ type Cluster struct {
 	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
 	// Rollouts is nil if they were not looked for, as by an earlier release.
 	Rollouts *Rollouts `json:"rollouts,omitempty"`
+	// WebhookAnswers is whether a dry-run eviction reached any webhook of lifeboat's, and that the cluster.
+	// WebhookTrouble is empty if it got no answer at all.
+	WebhookAnswers bool   `json:"webhookAnswers,omitempty"`
+	WebhookTrouble string `json:"webhookTrouble,omitempty"`
 	// Rivals has one pod for each namespace in which another drainer runs.
 	// RivalsUnknown is why they could not be looked for.
 	Rivals        []string `json:"rivals,omitempty"`
@@ -79,7 +93,8 @@ func (c Cluster) Trouble() error {
 // A Depth is how much is looked at.
 type Depth bool
 
-// Only Everything makes a dry run of a release, and looks for rivals, which has the API server go through all pods.
+// Only Everything makes dry runs of a release and an eviction, and looks for rivals, which has the API server
+// go through all pods.
 const (
 	Access     Depth = false
 	Everything Depth = true
@@ -112,6 +127,10 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 		c.Unreachable = err.Error()
 	} else if depth == Everything {
 		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx, plan.HashLabel)
+		err = client.TryWebhook(ctx)
+		if c.WebhookAnswers = err == nil; err != nil && !errors.Is(err, kube.ErrWebhookSilent) {
+			c.WebhookTrouble = err.Error()
+		}
 		if c.Rivals, err = rivals(ctx, client); err != nil {
 			c.RivalsUnknown = err.Error()
 		}

@@ -53,5 +53,8 @@ func Launch() Stage {
 	}
 }
 
+// Webhook answers at a function URL. Its timeout only has to outlast the API server's.
+func Webhook() Stage { return Stage{Name: "webhook", Function: "webhook", Timeout: 2 * WebhookTimeout} }
+
 // Sweep runs on a schedule.
 func Sweep() Stage { return Stage{Name: "sweep", Function: "sweep", Timeout: 50 * time.Second} }

@@ -35,6 +35,9 @@ const (
 	DrainQueueVariable  = "LIFEBOAT_DRAIN_QUEUE_URL"
 	NormalQueueVariable = "LIFEBOAT_NORMAL_QUEUE_URL"
 	LaunchQueueVariable = "LIFEBOAT_LAUNCH_QUEUE_URL"
+	// These hold the ARN of the webhook's secret, and for sweep its URL without a token.
+	WebhookSecretVariable = "LIFEBOAT_WEBHOOK_SECRET_ARN"
+	WebhookURLVariable    = "LIFEBOAT_WEBHOOK_URL"
 	// The stack declares these two, empty, since SAM passes on only the variables that a template has.
 	DryRunVariable   = "LIFEBOAT_DRY_RUN"
 	EndpointVariable = "LIFEBOAT_AWS_ENDPOINT_URL"
@@ -47,6 +50,8 @@ const (
 	LaunchHookTimeout = time.Minute
 	// NoticeHold is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
 	NoticeHold = 5 * time.Minute
+	// WebhookTimeout is the most that a slow or dead webhook delays an eviction.
+	WebhookTimeout = 5 * time.Second
 	// SweepInterval is longer than a sweep can run, so that two do not overlap.
 	SweepInterval = time.Minute
 )

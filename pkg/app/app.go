@@ -21,12 +21,14 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/secret"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/dispatch"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/launch"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/observe"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/sweep"
+	"github.com/lifeboat-k8s/lifeboat/internal/handler/webhook"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
@@ -54,6 +56,8 @@ type Options struct {
 	Log *slog.Logger
 	// EventsQueueURL is only passed on to `lifeboat doctor`.
 	EventsQueueURL string
+	// WebhookSecretARN is needed only where a cluster has "webhook: true". WebhookURL is only passed on to the commands.
+	WebhookSecretARN, WebhookURL string
 	// DryRun has the handlers log what they would do, and write nothing. So does "mode: observe".
 	DryRun bool
 	// Metrics gets a line in CloudWatch's embedded format for each measurement, unless it is nil.
@@ -68,6 +72,7 @@ type App struct{ *handlers }
 type handlers struct {
 	dispatch, drain, launch batchHandler
 	sweep                   func(context.Context) error
+	webhook                 func(context.Context, events.LambdaFunctionURLRequest) events.LambdaFunctionURLResponse
 	probe                   func(context.Context) probe.Report
 }
 
@@ -116,14 +121,22 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 	machines, clusters := fleet.New(options.AWS), kube.NewPool(w.locate)
 	here := notice.Origin{Account: w.account, Region: options.AWS.Region}
 	h := &handlers{probe: func(ctx context.Context) probe.Report {
-		return probe.Report{
+		report := probe.Report{
 			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
 			EventsQueue: options.EventsQueueURL, DrainQueue: options.DrainQueueURL, LaunchQueue: options.LaunchQueueURL,
 			NormalQueue: options.NormalQueueURL,
 			// A pool of its own finds a cluster that can no longer be located.
 			Clusters: probe.Clusters(ctx, kube.NewPool(w.locate), settings, probe.Everything),
 		}
+		if options.WebhookURL != "" {
+			report.Webhook = &probe.Webhook{URL: options.WebhookURL, Secret: options.WebhookSecretARN}
+		}
+		return report
 	}}
+	h.webhook = (&webhook.Handler{
+		Config: settings, Observe: options.DryRun || settings.Observe, Fleet: machines, Clusters: clusters, Jobs: w.jobs,
+		Secret: secret.NewRotating(options.AWS, options.WebhookSecretARN), Metrics: meter, Log: log,
+	}).Handle
 	if options.DryRun || settings.Observe {
 		r := &observe.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}
 		h.dispatch, h.drain, h.launch, h.sweep = r.Dispatch, r.Drain, r.Launch, r.Sweep
@@ -159,6 +172,13 @@ func (a *App) Drain(ctx context.Context, event events.SQSEvent) (events.SQSEvent
 // Launch handles a batch from the launch queue. The response lists the messages that failed.
 func (a *App) Launch(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	return a.launch(ctx, event), nil
+}
+
+// Webhook answers an API server that asks about an eviction, at a function URL.
+func (a *App) Webhook(
+	ctx context.Context, request events.LambdaFunctionURLRequest,
+) (events.LambdaFunctionURLResponse, error) {
+	return a.webhook(ctx, request), nil
 }
 
 // Sweep is to be called every minute. Its error says what is left for the next call.

@@ -28,6 +28,7 @@ func FromEnvironment(ctx context.Context) (*App, error) {
 		DrainQueueURL:  os.Getenv(topology.DrainQueueVariable),
 		NormalQueueURL: os.Getenv(topology.NormalQueueVariable),
 		LaunchQueueURL: os.Getenv(topology.LaunchQueueVariable),
+		WebhookURL:     os.Getenv(topology.WebhookURLVariable), WebhookSecretARN: os.Getenv(topology.WebhookSecretVariable),
 	}
 	if options.DrainQueueURL == "" && !dryRun {
 		return nil, fmt.Errorf("%s is not set", topology.DrainQueueVariable)

@@ -52,7 +52,7 @@ func newRoot() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"On any cluster:", []*cobra.Command{newDrain(), newUndo(), newReserve()}},
+		{"On any cluster:", []*cobra.Command{newDrain(), newUndo(), newServe(), newReserve()}},
 		{"To install on AWS:", []*cobra.Command{newInit(), newRBAC(), newDoctor()}},
 		{"To operate:", []*cobra.Command{newStatus(), newPause(), newResume(), newRoll(), newInspect(), newReplay()}},
 	} {

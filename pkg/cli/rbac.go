@@ -1,81 +1,92 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
+	"k8s.io/client-go/util/cert"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/kube"
-	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/internal/command/doctor"
+	"github.com/lifeboat-k8s/lifeboat/internal/manifest"
 )
-
-// objectName is that of everything that rbac prints.
-const objectName = "lifeboat"
 
 func newRBAC() *cobra.Command {
 	var policy, account bool
+	var cluster, authorityFile string
 	command := &cobra.Command{
-		Use:               "rbac",
-		Short:             "Print the role that the functions need in each cluster, and the policy that confines it",
-		Example:           "  lifeboat rbac | kubectl apply -f -",
+		Use:   "rbac",
+		Short: "Print the role that the functions need in each cluster, and the policy that confines it",
+		Example: `  lifeboat rbac | kubectl apply -f -
+  lifeboat rbac --webhook production | kubectl apply -f -`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			objects := rbacObjects(account)
-			if policy {
-				objects = append(objects, admissionObjects()...)
+			objects := manifest.Role()
+			if account {
+				objects = append(objects, manifest.ServiceAccount()...)
 			}
-			for _, object := range objects {
-				manifest, err := yaml.Marshal(object)
+			if policy {
+				objects = append(objects, manifest.AdmissionPolicy()...)
+			}
+			if command.Flags().Changed("webhook") || authorityFile != "" {
+				webhook, err := webhookObjects(command.Context(), cluster, authorityFile)
 				if err != nil {
 					return err
 				}
-				if _, err := fmt.Fprintf(command.OutOrStdout(), "---\n%s", manifest); err != nil {
-					return err
-				}
+				objects = append(objects, webhook...)
 			}
-			return nil
+			return manifest.Write(command.OutOrStdout(), objects)
 		},
 	}
-	command.Flags().BoolVar(&policy, "admission-policy", true, "confine lifeboat's patches of pods; needs Kubernetes 1.30")
-	command.Flags().BoolVar(&account, "service-account", false,
+	flags := command.Flags()
+	flags.BoolVar(&policy, "admission-policy", true, "confine lifeboat's patches of pods; needs Kubernetes 1.30")
+	flags.BoolVar(&account, "service-account", false,
 		"add the account kube-system/lifeboat and its token, for a cluster that is not EKS")
+	flags.StringVar(&cluster, "webhook", "",
+		"add the eviction webhook of this `cluster`; asks the deployed stack for its URL, which holds a secret")
+	flags.StringVar(&authorityFile, "webhook-ca", "",
+		"trust the certificates in this PEM `file` for the webhook, as behind a proxy that inspects TLS")
 	return command
 }
 
-func rbacObjects(withAccount bool) []runtime.Object {
-	version, meta := rbacv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: objectName}
-	bind := func(name string, subject rbacv1.Subject) runtime.Object {
-		return &rbacv1.ClusterRoleBinding{
-			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ClusterRoleBinding"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: objectName},
-			Subjects:   []rbacv1.Subject{subject},
-		}
+func webhookObjects(ctx context.Context, cluster, authorityFile string) ([]runtime.Object, error) {
+	if cluster == "" {
+		return nil, errors.New("name the cluster as lifeboat.yaml does: --webhook CLUSTER")
 	}
-	objects := []runtime.Object{
-		&rbacv1.ClusterRole{
-			TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: "ClusterRole"}, ObjectMeta: meta, Rules: kube.Rules(),
-		},
-		bind(objectName, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: topology.KubernetesGroup}),
+	authority, err := readCertificates(authorityFile)
+	if err != nil {
+		return nil, fmt.Errorf("--webhook-ca: %w", err)
 	}
-	if !withAccount {
-		return objects
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
+	defer cancel()
+	account, err := loadAccount(ctx)
+	if err != nil {
+		return nil, err
 	}
-	meta.Namespace = metav1.NamespaceSystem
-	token := &corev1.Secret{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: meta,
-		Type: corev1.SecretTypeServiceAccountToken,
+	url, err := doctor.WebhookURL(ctx, account, cluster)
+	return manifest.Webhook(url, authority), err
+}
+
+// readCertificates leaves out whatever else the file has, such as a private key.
+func readCertificates(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
 	}
-	metav1.SetMetaDataAnnotation(&token.ObjectMeta, corev1.ServiceAccountNameKey, objectName)
-	// With a binding of its own, the account keeps its rights when an upgrade leaves out the flag.
-	return append(objects,
-		&corev1.ServiceAccount{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"}, ObjectMeta: meta}, token,
-		bind(objectName+"-service-account",
-			rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: objectName}))
+	const limit = 1 << 20
+	text, err := readText(path, os.Stdin, limit)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
+	}
+	certificates, err := cert.ParseCertsPEM(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return cert.EncodeCertificates(certificates...)
 }

@@ -1,4 +1,5 @@
-// Command demo scales in the same small fleet twice, with kubectl drain and with lifeboat, and compares them.
+// Command demo scales in the same small fleet with kubectl drain, with lifeboat, and with kubectl drain behind
+// lifeboat's webhook, and compares them.
 package main
 
 import (
@@ -25,6 +26,8 @@ const leavingNodes = 5
 
 type contender struct {
 	name, site string
+	// install is nil if nothing has to be set up ahead.
+	install func(context.Context, *lab.Site) error
 	// scaleIn starts the instances on their way out.
 	scaleIn func(ctx context.Context, site *lab.Site, instances []string) error
 }
@@ -37,7 +40,7 @@ type result struct {
 }
 
 func main() {
-	folder := flag.String("timelines", "", "write kubectl.svg and lifeboat.svg into this `folder`")
+	folder := flag.String("timelines", "", "write kubectl.svg, lifeboat.svg and webhook.svg into this `folder`")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, *folder)
@@ -64,7 +67,11 @@ func run(ctx context.Context, folder string) (err error) {
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
 	var results []result
-	for _, c := range []contender{{"kubectl drain", "kubectl", withKubectl}, {"lifeboat", "lifeboat", withLifeboat}} {
+	for _, c := range []contender{
+		{"kubectl drain", "kubectl", nil, withKubectl},
+		{"lifeboat", "lifeboat", nil, withLifeboat},
+		{"kubectl drain behind the webhook", "webhook", installWebhook, withKubectl},
+	} {
 		r, err := measure(ctx, plane, c)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
@@ -80,6 +87,13 @@ func withKubectl(ctx context.Context, site *lab.Site, instances []string) error 
 	}
 	site.Cloud.ScaleIn(instances...)
 	return nil
+}
+
+func installWebhook(ctx context.Context, site *lab.Site) error {
+	if err := errors.Join(site.Configure(lab.Settings{Cluster: "webhook: true"}), site.StartWebhook(ctx)); err != nil {
+		return err
+	}
+	return errors.Join(site.InstallWebhook(ctx), site.StartFunctions(ctx))
 }
 
 func withLifeboat(ctx context.Context, site *lab.Site, instances []string) error {
@@ -113,6 +127,11 @@ func measure(ctx context.Context, plane *lab.ControlPlane, c contender) (result,
 	leaving, err := site.Populate(ctx, leavingNodes, leavingNodes, all...)
 	if err != nil {
 		return result{}, err
+	}
+	if c.install != nil {
+		if err := c.install(ctx, site); err != nil {
+			return result{}, err
+		}
 	}
 	watcher, err := site.Watch(ctx)
 	if err != nil {

@@ -18,11 +18,15 @@ func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
 	if s.awsEndpoint != "" {
 		account.BaseEndpoint = &s.awsEndpoint
 	}
-	return app.New(app.Options{
+	options := app.Options{
 		ConfigFile: s.ConfigFile(), AWS: account, Log: s.log, Metrics: s.Metrics,
 		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, NormalQueueURL: s.NormalJobs.URL,
-		LaunchQueueURL: s.Launches.URL,
-	})
+		LaunchQueueURL: s.Launches.URL, WebhookSecretARN: WebhookSecret,
+	}
+	if s.Webhook != nil {
+		options.WebhookURL = s.Webhook.URL + "/"
+	}
+	return app.New(options)
 }
 
 // StartFunctions feeds the handlers from the queues, until the site is closed. It starts no sweep.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync"
@@ -46,6 +48,8 @@ type Site struct {
 	SQS   *sqs.Client
 	// These are the queues of dispatch, of drain's urgent and normal lanes, and of launch.
 	Events, Jobs, NormalJobs, Launches Queue
+	// Webhook is the function's URL, once that is started.
+	Webhook *httptest.Server
 	// Dir holds the site's lifeboat.yaml.
 	Dir string
 	// Metrics, if it is set before the functions start, gets their lines.
@@ -56,6 +60,7 @@ type Site struct {
 	Emulated bool
 
 	awsEndpoint      string
+	interceptWebhook atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 	sweepRest        time.Duration
 	heartbeatTimeout time.Duration
 	log              *slog.Logger

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -21,6 +22,17 @@ func (f *Fleet) PausedGroups(ctx context.Context) (map[string]Group, error) {
 // PausedGroupsOnce is PausedGroups with no second attempt, which would add to the throttling of heartbeats.
 func (f *Fleet) PausedGroupsOnce(ctx context.Context) (map[string]Group, error) {
 	return f.groupsWithTag(ctx, topology.PausedTag, func(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} })
+}
+
+// PausesCluster is whether any of the paused groups was given to lifeboat as the cluster's.
+func PausesCluster(paused map[string]Group, cluster string, c config.Config) bool {
+	for _, group := range paused {
+		owner, unmanaged := Instance{Group: group.Name, Managed: group.Managed, Clusters: group.Clusters}.Cluster(c)
+		if unmanaged == nil && owner == cluster {
+			return true
+		}
+	}
+	return false
 }
 
 // IsThrottled is whether AWS refused a call for coming too often.

@@ -10,6 +10,7 @@ const applyRBAC = "in that cluster, run `lifeboat rbac | kubectl apply -f -`"
 
 func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 	for _, c := range clusters {
+		e.checkWebhook(c)
 		reach, rights, rivals := e.about(Reach, c.Name), e.about(Rights, c.Name), e.about(Rivals, c.Name)
 		if c.Unreachable != "" {
 			reach.fail("it cannot be reached through "+through+": "+c.Unreachable, e.howToReach(c))

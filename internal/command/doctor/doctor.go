@@ -37,11 +37,12 @@ const (
 	Hooks       Check = "hooks"
 	Reach       Check = "reach"
 	Rights      Check = "rights"
+	Webhook     Check = "webhook"
 	Rivals      Check = "rivals"
 	Pauses      Check = "pauses"
 )
 
-var order = []Check{Stack, Config, Rules, Queues, DeadLetters, Hooks, Reach, Rights, Rivals, Pauses}
+var order = []Check{Stack, Config, Rules, Queues, DeadLetters, Hooks, Reach, Rights, Webhook, Rivals, Pauses}
 
 // The results. Only Failed fails the command.
 const (
@@ -102,12 +103,16 @@ const (
 	noStack = "no stack has answered"
 )
 
-// Examine goes by the deployed configuration, and looks at the clusters from inside Lambda.
-func (d Doctor) Examine(ctx context.Context) Report {
-	e := &exam{
+func (d Doctor) newExam() *exam {
+	return &exam{
 		settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS),
 		lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS),
 	}
+}
+
+// Examine goes by the deployed configuration, and looks at the clusters from inside Lambda.
+func (d Doctor) Examine(ctx context.Context) Report {
+	e := d.newExam()
 	stack := e.findStack(ctx)
 	var groups parallel.Background
 	groups.Go(func() { e.checkGroups(ctx) })

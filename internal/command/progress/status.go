@@ -21,7 +21,11 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 	for _, drain := range report.Drains {
 		PrintLine(table, headline(drain, now))
 		for _, pod := range drain.Pods {
-			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, printable.Text(pod.Reason))
+			reason := printable.Text(pod.Reason)
+			if !pod.HeldUntil.IsZero() {
+				reason += fmt.Sprintf("; its eviction is held for up to %s more", pod.HeldUntil.Sub(now).Round(time.Second))
+			}
+			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, reason)
 		}
 		if drain.Error != "" {
 			PrintLine(table, "  "+drain.Error)

@@ -52,6 +52,8 @@ type Pod struct {
 	Released  bool      `json:"released"`
 	Next      plan.Verb `json:"next"`
 	Reason    string    `json:"reason"`
+	// HeldUntil is set while the webhook holds another drainer's eviction of the pod.
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
 }
 
 // Drains works out each pod's next step as a drain would.
@@ -71,7 +73,10 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 			drain.Error = err.Error()
 		}
 		for _, step := range plan.Next(cache.Read(ctx, order, pods), order, time.Now()) {
-			pod := Pod{step.Pod.Namespace, step.Pod.Name, plan.IsReleased(step.Pod), step.Verb, step.Reason}
+			pod := Pod{step.Pod.Namespace, step.Pod.Name, plan.IsReleased(step.Pod), step.Verb, step.Reason, time.Time{}}
+			if ends := plan.HoldEnds(step.Pod, node, time.Now()); time.Now().Before(ends) {
+				pod.HeldUntil = ends
+			}
 			switch {
 			case step.Verb == plan.Ignore:
 				continue
@@ -86,7 +91,7 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 	})
 }
 
-const abandoned = "abandoned"
+const abandoned, otherDrainer = "abandoned", "other-drainer"
 
 // describe takes the most lenient flags for a drain by hand, whose own are known only to its process.
 func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
@@ -94,8 +99,12 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 	order := plan.Order{Policy: plan.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
 	switch terms, declared := mark.TermsOf(node); {
 	case mark.IsAssisted(node):
-		drain.Cause = "other-drainer"
+		drain.Cause = otherDrainer
 		order.Policy = plan.Assisting(order.SurgeTimeout, node.Name)
+	case mark.IsHolding(node):
+		drain.Cause = otherDrainer
+		order.Policy = plan.Holding(order.SurgeTimeout)
+		order = order.OnNodeOfOtherDrainer(node, now)
 	case mark.IsAbandoned(node, now):
 		drain.Cause = abandoned
 	case !mark.IsMarkedByFunctions(node):

@@ -60,7 +60,10 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	parallel.Do(
 		func() { send(ctx, h.Launches, launches.Jobs(), launches, failures) },
 		func() { h.markDue(ctx, warnings, failures) },
-		func() { h.depart(ctx, h.ours(ctx, departures, failures), failures) })
+		func() {
+			ours, unmanaged := h.ours(ctx, departures, failures)
+			parallel.Do(func() { h.depart(ctx, ours, failures) }, func() { h.tellWebhooks(ctx, unmanaged, failures) })
+		})
 	return failures.Response
 }
 

@@ -10,8 +10,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 )
 
-// ours keeps the departures of instances that were given to lifeboat.
-func (h *Handler) ours(ctx context.Context, departures []departure, failures *queue.Failures) []departure {
+// ours keeps the departures of instances that were given to lifeboat, and drops the others.
+func (h *Handler) ours(
+	ctx context.Context, departures []departure, failures *queue.Failures,
+) (kept, dropped []departure) {
 	ctx, cancel := context.WithTimeout(ctx, ownershipTimeout)
 	defer cancel()
 	instances := make([]fleet.Instance, len(departures))
@@ -19,7 +21,6 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 		instances[i] = fleet.Instance{ID: d.Instance, Group: d.group}
 	}
 	describeErr := h.addTags(ctx, instances)
-	var kept []departure
 	for i, d := range departures {
 		cluster, unmanaged := instances[i].Cluster(h.Config)
 		switch {
@@ -30,9 +31,11 @@ func (h *Handler) ours(ctx context.Context, departures []departure, failures *qu
 			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)
 		default:
 			h.drop(d, unmanaged.Error())
+			d.described = instances[i]
+			dropped = append(dropped, d)
 		}
 	}
-	return kept
+	return kept, dropped
 }
 
 func (h *Handler) needsTags(group string) bool {

@@ -96,10 +96,14 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 			connect := func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, j.Cluster) }
 			batches[j.Cluster] = drain.NewBatch(ctx, connect, clock.RealClock{}, parallel.Unlimited)
 		}
-		tasks[i] = in.newTask(j, batches[j.Cluster])
+		if j.Held {
+			tasks[i] = in.newHeldTask(j, batches[j.Cluster])
+		} else {
+			tasks[i] = in.newTask(j, batches[j.Cluster])
+		}
 	}
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
-		failures.Shield(messages.Messages(t.Job.Instance), func() {
+		failures.Shield(messages.Messages(t.Job.Subject()), func() {
 			defer h.Metrics.Record(t.Job.Cluster, t.metrics)
 			_, finished := t.Run(ctx)
 			t.isUnfinished = !finished

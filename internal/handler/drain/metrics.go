@@ -4,24 +4,16 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // countStops counts each pod once, since the next pass finds it stopping.
 func (t *task) countStops(pods []drain.Status) {
 	for _, pod := range pods {
-		switch {
-		case pod.Failure != "":
-			continue
-		case pod.Verb == plan.Evict && pod.Replaced:
-			t.metrics[topology.PodsSurged]++
-		case pod.Verb == plan.Evict:
-			t.metrics[topology.PodsEvicted]++
-		case pod.Verb == plan.Delete:
-			t.metrics[topology.PodsDeleted]++
+		if metric := pod.Metric(); metric != "" {
+			t.metrics[metric]++
 		}
-		if pod.Forced && !t.IsDead() {
+		if pod.Forced && pod.Failure == "" && !t.IsDead() {
 			t.countMiss()
 		}
 	}

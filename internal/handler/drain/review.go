@@ -3,6 +3,7 @@ package drain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -89,6 +90,8 @@ func whyNotOurs(j job.Job, instance fleet.Instance, c config.Config) error {
 	switch {
 	case j.Hook != nil && j.Hook.Name != topology.TerminateHook:
 		return fmt.Errorf("hook %.80q is not lifeboat's to answer", j.Hook.Name)
+	case j.Held && !c.HasCluster(j.Cluster):
+		return errors.New("its cluster is not configured")
 	case instance.ID == "":
 		return nil
 	case j.Hook != nil:
@@ -100,8 +103,8 @@ func whyNotOurs(j job.Job, instance fleet.Instance, c config.Config) error {
 }
 
 func (in *invocation) askPauses(ctx context.Context, jobs []job.Job) map[string]fleet.Group {
-	isInGroup := func(j job.Job) bool { return j.GroupName() != "" }
-	if !slices.ContainsFunc(jobs, isInGroup) || time.Now().Unix() < in.sparesScaling.Load() {
+	canBePaused := func(j job.Job) bool { return j.GroupName() != "" || j.Held }
+	if !slices.ContainsFunc(jobs, canBePaused) || time.Now().Unix() < in.sparesScaling.Load() {
 		return nil
 	}
 	groups, err := in.Fleet.PausedGroupsOnce(ctx)
@@ -120,9 +123,11 @@ func (h *Handler) spareScaling() {
 }
 
 func (in *invocation) askInstances(ctx context.Context, jobs []job.Job) map[string]fleet.Instance {
-	ids := make([]string, len(jobs))
-	for i, j := range jobs {
-		ids[i] = j.Instance
+	var ids []string
+	for _, j := range jobs {
+		if !j.Held {
+			ids = append(ids, j.Instance)
+		}
 	}
 	instances, err := in.Fleet.Instances(ctx, ids)
 	if err != nil {

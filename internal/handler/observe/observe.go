@@ -56,7 +56,7 @@ func (h *Handler) Dispatch(ctx context.Context, event events.SQSEvent) events.SQ
 func (h *Handler) Drain(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	return h.handle(ctx, event, func(body string) ([]notice.Notice, error) {
 		j, err := job.Decode(body)
-		if err != nil {
+		if err != nil || j.Held {
 			return nil, err
 		}
 		n := notice.Notice{

@@ -21,11 +21,22 @@ import (
 // clearUp undoes the drains that nothing works on any more, and takes their marks off the nodes.
 // It reads the nodes before AWS, so that whatever caused a mark shows in AWS's answer.
 func (r *round) clearUp(ctx context.Context) error {
-	isStale := func(node *corev1.Node) bool { return r.staleMarks(node, time.Now()).remove != nil }
-	client, marked, err := r.machines(ctx, mark.Leaving, isStale)
-	if err != nil {
-		return err
+	var held []job.Job
+	client, marked, err := r.machines(ctx, mark.Leaving, func(node *corev1.Node) bool {
+		// Such a node need not be lifeboat's. If its job is still going round, this one merges with it.
+		if mark.IsHolding(node) {
+			held = append(held, job.NewHeld(r.cluster.Name, node.Name, time.Now()))
+		}
+		return r.staleMarks(node, time.Now()).remove != nil
+	})
+	queueErr := r.queue(ctx, held)
+	if err == nil {
+		err = r.undoStale(ctx, client, marked)
 	}
+	return errors.Join(err, queueErr)
+}
+
+func (r *round) undoStale(ctx context.Context, client *kube.Client, marked []machine) error {
 	instances := map[string]fleet.Instance{}
 	for _, m := range marked {
 		instances[m.ID] = m.Instance

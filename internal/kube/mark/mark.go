@@ -35,8 +35,9 @@ const (
 	Waiting Stage = "waiting"
 	// Draining nodes are being worked on.
 	Draining Stage = "draining"
-	// assisted nodes are another drainer's.
+	// These are another drainer's. On a holding one, the webhook has held an eviction.
 	assisted Stage = "assisted"
+	holding  Stage = "holding"
 )
 
 // StageOf is empty for a node that no drain has marked.
@@ -158,7 +159,9 @@ func unmark(node *corev1.Node) {
 }
 
 // IsFree is whether no drain of lifeboat's has the node.
-func IsFree(node *corev1.Node) bool { return StageOf(node) == "" || IsAssisted(node) }
+func IsFree(node *corev1.Node) bool {
+	return StageOf(node) == "" || IsAssisted(node) || IsHolding(node)
+}
 
 // IsMarkedByFunctions is whether a node was closed because its machine was to go, and not by an operator's drain.
 func IsMarkedByFunctions(node *corev1.Node) bool {
@@ -184,24 +187,4 @@ func timeOf(node metav1.Object, annotation string) time.Time {
 
 func setTime(node *corev1.Node, annotation string, t time.Time) {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, annotation, t.UTC().Format(time.RFC3339))
-}
-
-// HasOtherDrainer is whether cluster-autoscaler, Karpenter or a managed node group is about to evict the node's pods.
-func HasOtherDrainer(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		// A node group's own name may serve as a taint for good, to keep the group for certain pods.
-		isUpgrade := taint.Key == "eks.amazonaws.com/nodegroup" && taint.Value == "unschedulable"
-		return taint.Effect == corev1.TaintEffectNoSchedule &&
-			(isUpgrade || taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted")
-	})
-}
-
-// IsAssisted is whether the node is labelled only so that its released pods can be found.
-func IsAssisted(node *corev1.Node) bool { return StageOf(node) == assisted }
-
-// Assist labels another drainer's node. It neither cordons nor taints.
-func Assist(node *corev1.Node) {
-	if IsFree(node) {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(assisted))
-	}
 }

@@ -126,6 +126,12 @@ func (c *Cache) HasNewer(ctx context.Context, node *corev1.Node) bool {
 	return err == nil && order > 0
 }
 
+// Shows is whether a node that the caller has read still has lifeboat's label, and is not known to have changed.
+func (c *Cache) Shows(ctx context.Context, node *corev1.Node) bool {
+	l, _ := c.leaving(ctx)
+	return l.versions[node.Name] != "" && !c.HasNewer(ctx, node)
+}
+
 // AwaitsTerms is whether a node that dispatch has closed since the given time has yet to be taken up by its job.
 func (c *Cache) AwaitsTerms(ctx context.Context, since time.Time) bool {
 	l, _ := c.leaving(ctx)

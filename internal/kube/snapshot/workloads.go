@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,35 +21,56 @@ import (
 
 const namesAtOnce = 16
 
-// readWorkloads lists owners after what they own, so that none is missing for being new.
-// It reads no kind that no pod calls for.
-func (c *Cache) readWorkloads(namespace string, parts []part) (o plan.Objects, err error) {
-	core, apps := c.Client.Core, c.Client.Apps
-	o.Pods, err = listParts(c, core.Pods(namespace), parts,
+func (c *Cache) readWorkloads(namespace string, parts []part) (plan.Objects, error) {
+	pods, err := listParts(c, c.Client.Core.Pods(namespace), parts,
 		query[*corev1.Pod]{key: "pods in " + namespace, changed: c.wakeSiblings})
-
-	var since time.Time
-	if err == nil {
-		o.ReplicaSets, since, err = c.replicaSets(namespace, o.Pods)
+	if err != nil {
+		return plan.Objects{}, err
 	}
-	if err == nil {
-		names := ownersOf(o.ReplicaSets, "Deployment").Union(ownersOf(o.Pods, "Deployment"))
-		o.Deployments, err = listOwners(c, apps.Deployments(namespace), parts, names,
+	return c.readOwners(namespace, parts, pods)
+}
+
+// Owners is a snapshot of one pod, its owners and its claims. That takes two requests, where Read takes seven.
+func (c *Cache) Owners(pod *corev1.Pod) plan.Snapshot {
+	pods := []*corev1.Pod{pod}
+	c.track(pods)
+	var parts []part
+	c.withState(pod.Namespace, func(n *namespaceState) { parts = n.scope.toRead() })
+	objects, err := c.readOwners(pod.Namespace, parts, pods)
+	namespace := plan.NewNamespace(objects)
+	namespace.Err = err
+	return plan.Snapshot{Pods: pods, Namespaces: map[string]*plan.Namespace{pod.Namespace: namespace}}
+}
+
+// readOwners lists owners after what they own, so that none is missing for being new.
+// It reads no kind that no pod calls for.
+func (c *Cache) readOwners(namespace string, parts []part, pods []*corev1.Pod) (plan.Objects, error) {
+	o, apps := plan.Objects{Pods: pods}, c.Client.Apps
+	var since time.Time
+	var errs [5]error
+	ownersOfKind := func(kind string) sets.Set[string] { return ownersOf(o.ReplicaSets, kind).Union(ownersOf(pods, kind)) }
+	deployments := func() {
+		o.Deployments, errs[0] = listOwners(c, apps.Deployments(namespace), parts, ownersOfKind("Deployment"),
 			query[*appsv1.Deployment]{key: "deployments in " + namespace, listedSince: since})
 	}
-	if err == nil {
-		names := ownersOf(o.ReplicaSets, plan.RolloutKind.Kind).Union(ownersOf(o.Pods, plan.RolloutKind.Kind))
-		o.Rollouts, err = c.rollouts(namespace, parts, names, since)
-	}
-	if err == nil {
-		o.StatefulSets, err = listOwners(c, apps.StatefulSets(namespace), parts, ownersOf(o.Pods, "StatefulSet"),
-			query[*appsv1.StatefulSet]{key: "statefulsets in " + namespace})
-	}
-	if err == nil && slices.ContainsFunc(o.Pods, hasClaim) {
-		o.Claims, err = list(c.ctx, c, core.PersistentVolumeClaims(namespace),
-			query[*corev1.PersistentVolumeClaim]{key: "claims in " + namespace})
-	}
-	return o, err
+	rollouts := func() { o.Rollouts, errs[1] = c.rollouts(namespace, parts, ownersOfKind(plan.RolloutKind.Kind), since) }
+	parallel.Do(
+		func() {
+			if o.ReplicaSets, since, errs[2] = c.replicaSets(namespace, pods); errs[2] == nil {
+				parallel.Do(deployments, rollouts)
+			}
+		},
+		func() {
+			o.StatefulSets, errs[3] = listOwners(c, apps.StatefulSets(namespace), parts, ownersOf(pods, "StatefulSet"),
+				query[*appsv1.StatefulSet]{key: "statefulsets in " + namespace})
+		},
+		func() {
+			if slices.ContainsFunc(pods, hasClaim) {
+				o.Claims, errs[4] = list(c.ctx, c, c.Client.Core.PersistentVolumeClaims(namespace),
+					query[*corev1.PersistentVolumeClaim]{key: "claims in " + namespace})
+			}
+		})
+	return o, cmp.Or(errs[:]...)
 }
 
 // listParts takes each object from the first part that picks it, so that siblings are seen as of one moment.

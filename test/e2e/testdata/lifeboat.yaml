@@ -2,6 +2,7 @@
 version: 1
 clusters:
   - name: production
+    webhook: true
     groups:
       - name: SITE
   - name: kops.example.com

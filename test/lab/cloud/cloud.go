@@ -37,7 +37,7 @@ type Cloud struct {
 	instances []*Instance
 	queues    map[string]*queue
 	clusters  map[string]Cluster
-	secrets   map[string]string
+	secrets   map[secretVersion]string
 	stack     Stack
 	accesses  map[string]Access
 	failing   map[string]bool
@@ -57,7 +57,7 @@ func Start(onTerminate func(instance string)) *Cloud {
 		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{},
 		failing: map[string]bool{}, calls: map[string]int{},
-		secrets: map[string]string{}, accesses: map[string]Access{},
+		secrets: map[secretVersion]string{}, accesses: map[string]Access{},
 	}
 	c.server = httptest.NewServer(c.Handler())
 	c.timers.Go(func() {

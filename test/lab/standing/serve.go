@@ -37,7 +37,8 @@ func (f folder) serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
-	site, err := plane.NewSite(ctx, group, lab.Settings{}, slog.New(slog.NewJSONHandler(os.Stdout, nil)))
+	site, err := plane.NewSite(ctx, group, lab.Settings{Cluster: "webhook: true"},
+		slog.New(slog.NewJSONHandler(os.Stdout, nil)))
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,14 @@ func (f folder) serve(ctx context.Context) (err error) {
 	if err := furnish(ctx, site); err != nil {
 		return err
 	}
-	if err := errors.Join(site.Install(), site.StartFunctions(ctx), site.StartSweeps(ctx), f.publish(site)); err != nil {
+	for _, start := range []func(context.Context) error{
+		site.StartWebhook, site.InstallWebhook, site.StartFunctions, site.StartSweeps,
+	} {
+		if err := start(ctx); err != nil {
+			return err
+		}
+	}
+	if err := f.publish(site); err != nil {
 		return err
 	}
 	<-ctx.Done()

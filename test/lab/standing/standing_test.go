@@ -44,12 +44,15 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 		t.Errorf("a second start: %v\n%s", err, again)
 	}
 	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "1/1", "LIFEBOAT_DRAIN_QUEUE_URL")
-	expect(use+"lifeboat doctor", "the functions answer")
+	expect(use+"lifeboat doctor", "the functions answer", "has reached the webhook")
 	expect(use+"lifeboat replay --dry-run events/spot-interruption.json", "would detach", "would surge")
 	const outdated = use + "lifeboat roll production-workers --outdated --dry-run"
 	expect(outdated, "No instance needs to be replaced")
 	expect(`.tools/bin/standing revise "$LAB"`, "version 2")
 	expect(outdated, "3 would be replaced")
+	// The node has a pod whose budget allows no disruption.
+	expect(use+`node=$(kubectl get pods -n production-workers -l app=api -o jsonpath='{.items[0].spec.nodeName}')
+		kubectl drain "$node" --timeout=2m`, "lifeboat holds the eviction", "drained")
 	expect(stop, "stopped")
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left %v, %v", left, err)

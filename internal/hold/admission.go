@@ -1,0 +1,99 @@
+package hold
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/printable"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const (
+	// MaxRequestBytes leaves room for a user with thousands of groups. A usual request has about 1 KB.
+	MaxRequestBytes = 256 << 10
+	// ReviewTimeout leaves time to answer before the API server gives up.
+	ReviewTimeout = topology.WebhookTimeout - 750*time.Millisecond
+)
+
+// Token is the part of a URL that proves the caller. That of one subject says nothing of another's, or of the secret.
+func Token(secret []byte, subject string) string {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte(subject))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// IsToken takes as long for any wrong token. An empty secret has none.
+func IsToken(token string, secret []byte, subject string) bool {
+	return len(secret) > 0 && hmac.Equal([]byte(token), []byte(Token(secret, subject)))
+}
+
+// A Review decides about one eviction.
+type Review func(context.Context, Eviction) (Verdict, error)
+
+// Observe is the review of a lifeboat that must not act.
+func Observe(context.Context, Eviction) (Verdict, error) { return allow("it only observes"), nil }
+
+// Answer turns the body of the API server's request into that of the response. Its only errors are the request's.
+// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#webhook-request-and-response
+func Answer(ctx context.Context, body []byte, review Review) ([]byte, error) {
+	var envelope admissionv1.AdmissionReview
+	if json.Unmarshal(body, &envelope) != nil || envelope.Request == nil {
+		return nil, errors.New("the body is not an AdmissionReview")
+	}
+	eviction, err := evictionOf(envelope.Request)
+	if err != nil {
+		return nil, err
+	}
+	verdict, doubt := review(ctx, eviction)
+	response := respond(verdict, doubt, eviction.DryRun)
+	response.UID = envelope.Request.UID
+	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: envelope.TypeMeta, Response: response})
+}
+
+func evictionOf(request *admissionv1.AdmissionRequest) (Eviction, error) {
+	var object policyv1.Eviction
+	if request.SubResource != "eviction" || json.Unmarshal(request.Object.Raw, &object) != nil {
+		return Eviction{}, errors.New("the request is not about an eviction")
+	}
+	if len(validation.IsDNS1123Label(request.Namespace))+len(validation.IsDNS1123Subdomain(request.Name)) > 0 {
+		return Eviction{}, errors.New("the request does not name a pod")
+	}
+	// kubectl flags a dry run only inside the Eviction.
+	dryRun := ptr.Deref(request.DryRun, false) || object.DeleteOptions != nil && len(object.DeleteOptions.DryRun) > 0
+	return Eviction{request.Namespace, request.Name, dryRun}, nil
+}
+
+// respond refuses no dry run, whose drainer would try again for ever. It gets a warning instead.
+func respond(verdict Verdict, doubt error, dryRun bool) *admissionv1.AdmissionResponse {
+	response, reason := &admissionv1.AdmissionResponse{Allowed: dryRun || !verdict.Holds()}, printable.Text(verdict.Reason)
+	switch {
+	case doubt != nil:
+		response.Warnings = []string{kube.WebhookDoubts + reason}
+	case dryRun && verdict.Holds():
+		response.Warnings = []string{"lifeboat would hold this eviction until the pod's replacement is available"}
+	case dryRun:
+		response.Warnings = []string{kube.WebhookWouldAllow + reason}
+	case verdict.Holds():
+		// Any other code ends kubectl drain. With a Retry-After, client-go would try again without a word.
+		response.Result = &metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests,
+			Message: fmt.Sprintf("%s; lifeboat holds the eviction until %s at the latest",
+				reason, verdict.Until.UTC().Format(time.RFC3339)),
+		}
+	}
+	return response
+}

@@ -1,0 +1,226 @@
+// Package hold makes other drainers surge first. Its admission webhook refuses an eviction until the pod's
+// replacement is available, and has the one loop of package drain start that. It needs no AWS.
+package hold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+const (
+	// handOverTimeout is for queuing a node, which must follow its label even if the review's time is up.
+	handOverTimeout = 500 * time.Millisecond
+	// youth is how long a hold is kept with no look at its workload. Karpenter asks five times in that while.
+	youth = 3 * time.Second
+
+	startingReason = "its replacement is being started"
+	pausedReason   = "lifeboat is paused"
+)
+
+// A Reviewer answers for one cluster.
+type Reviewer struct {
+	Connect      func(context.Context) (*kube.Client, error)
+	SurgeTimeout time.Duration
+	// IsPaused is nil where there is no emergency stop.
+	IsPaused func(context.Context) bool
+	// Follow has something call Follow for the node, without waiting for it.
+	Follow func(ctx context.Context, node string) error
+	Count  func(topology.Metric)
+	Log    *slog.Logger
+}
+
+// An Eviction is all that is believed of a request. The rest is read from the cluster.
+type Eviction struct {
+	Namespace, Name string
+	DryRun          bool
+}
+
+// A Verdict allows an eviction, unless Until is set. That is when the hold ends at the latest.
+type Verdict struct {
+	Until  time.Time
+	Reason string
+}
+
+// Holds is whether the eviction is refused for now.
+func (v Verdict) Holds() bool { return !v.Until.IsZero() }
+
+func allow(reason string) Verdict { return Verdict{Reason: reason} }
+
+// A review is one eviction's.
+type review struct {
+	*Reviewer
+	Eviction
+	client *kube.Client
+	pod    *corev1.Pod
+	node   *corev1.Node
+	log    *slog.Logger
+}
+
+// Review writes nothing in a dry run. With an error, its verdict allows.
+func (r *Reviewer) Review(ctx context.Context, e Eviction) (verdict Verdict, err error) {
+	v := &review{Reviewer: r, Eviction: e, log: r.Log.With("pod", e.Namespace+"/"+e.Name)}
+	panicked := parallel.Try(func() { verdict, err = v.decide(ctx) })
+	switch err = cmp.Or(panicked, err); {
+	case err != nil:
+		v.log.Warn("allowed an eviction in doubt", "error", err)
+		r.Count(topology.WebhookErrors)
+		return allow(err.Error()), err
+	case !verdict.Holds() && !e.DryRun:
+		v.log.Info("allowed an eviction", "reason", verdict.Reason)
+		r.Count(topology.EvictionsAllowed)
+	}
+	return verdict, nil
+}
+
+func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
+	if v.client, err = v.Connect(ctx); err != nil {
+		return Verdict{}, err
+	}
+	if v.pod, err = v.client.Pod(ctx, v.Namespace, v.Name); err != nil || v.pod == nil {
+		return allow("there is no such pod"), err
+	}
+	if reason := plan.WhyNeverHeld(v.pod); reason != "" || v.pod.Spec.NodeName == "" {
+		return allow(cmp.Or(reason, "it has no node")), nil
+	}
+	v.log = v.log.With("node", v.pod.Spec.NodeName)
+	if v.node, err = v.client.Node(ctx, v.pod.Spec.NodeName); apierrors.IsNotFound(err) {
+		return allow("its node is gone"), nil
+	} else if err != nil {
+		return Verdict{}, err
+	}
+	now := time.Now()
+	switch reason := whyNotOnNode(v.node, now); {
+	case reason != "":
+		return allow(reason), nil
+	case v.IsPaused != nil && v.IsPaused(ctx):
+		return allow(pausedReason), nil
+	case plan.HoldOf(v.pod).IsForgotten(now):
+		return v.begin(ctx, now)
+	}
+	return v.keep(ctx, now)
+}
+
+func whyNotOnNode(node *corev1.Node, now time.Time) string {
+	switch terms, _ := mark.TermsOf(node); {
+	case !mark.IsClosed(node):
+		return "its node is not being drained"
+	case !mark.DrainOf(node).LeaseEnds.IsZero() && !mark.IsAbandoned(node, now):
+		return "`lifeboat drain` is emptying its node"
+	case terms.Paused:
+		return pausedReason
+	}
+	return ""
+}
+
+// begin records the hold before it refuses, so that the hold ends even if nothing else ever runs.
+func (v *review) begin(ctx context.Context, now time.Time) (Verdict, error) {
+	hold := plan.Hold{Began: now, Ends: now.Add(v.SurgeTimeout)}
+	ends := plan.HoldEnds(hold.On(v.pod), v.node, now)
+	if !now.Before(ends) {
+		return allow("only its time to stop is left before the machine goes"), nil
+	}
+	order, s := plan.Order{Policy: plan.Regardless(v.SurgeTimeout), Node: v.node.Name}, plan.Snapshot{}
+	v.withCache(ctx, func(cache *snapshot.Cache) {
+		if plan.NeedsSiblings(v.pod) {
+			s = cache.Read(ctx, order, []*corev1.Pod{v.pod})
+		} else {
+			s = cache.Owners(v.pod)
+		}
+	})
+	if reason, err := plan.WhyNotHold(s, order, now); reason != "" || err != nil {
+		return allow(reason), err
+	}
+	if v.DryRun {
+		return Verdict{ends, startingReason}, nil
+	}
+	if err := v.client.AnnotatePod(ctx, v.pod, plan.HoldAnnotation, hold.String()); err != nil {
+		return Verdict{}, fmt.Errorf("recording the hold: %w", err)
+	}
+	v.log.Info("held an eviction", "until", ends)
+	v.Count(topology.EvictionsHeld)
+	v.handOver(ctx)
+	return Verdict{ends, startingReason}, nil
+}
+
+// keep takes the pod's next step too, so the drainer's own tries finish a surge that nothing else works on.
+func (v *review) keep(ctx context.Context, now time.Time) (Verdict, error) {
+	held := Verdict{plan.HoldEnds(v.pod, v.node, now), startingReason}
+	switch age := now.Sub(plan.HoldOf(v.pod).Began).Abs(); {
+	// Whoever may write the pod can write any end.
+	case !now.Before(held.Until), age >= v.SurgeTimeout:
+		return allow("its hold has ended"), nil
+	case v.DryRun, age < youth:
+		return held, nil
+	}
+	v.handOver(ctx)
+	step, err := v.step(ctx)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTooManyRequests(err):
+		// A busy API server casts no doubt on a hold that has been recorded.
+		return held, nil
+	case err != nil:
+		return Verdict{}, err
+	case slices.Contains([]plan.Verb{plan.Wait, plan.Blocked, plan.Restore, plan.FallBack, plan.Disown}, step.Verb):
+		held.Reason = step.Reason
+	case step.Verb != plan.Release:
+		return allow(step.Reason), nil
+	}
+	return held, nil
+}
+
+func (v *review) step(ctx context.Context) (step plan.Step, err error) {
+	batch := drain.NewBatch(ctx, v.Connect, clock.RealClock{}, 1)
+	defer batch.Close()
+	j := &job.Job{Node: v.node.Name, Began: plan.HoldOf(v.pod).Began}
+	d := batch.Add(drain.Order{Job: j, Policy: plan.Holding(v.SurgeTimeout), Until: time.Now(), Log: v.Log}, v.node)
+	// A drain that has the whole node may keep a pod released on other terms.
+	patches := mark.IsFree(v.node) || !plan.IsReleased(v.pod)
+	v.withCache(ctx, func(cache *snapshot.Cache) { step, err = d.Step(ctx, cache, v.pod, patches) })
+	return step, err
+}
+
+// withCache returns once no request is under way, since Lambda freezes the process after the answer.
+func (v *review) withCache(ctx context.Context, read func(*snapshot.Cache)) {
+	ctx, cancel := context.WithCancel(ctx)
+	cache := snapshot.Once(ctx, v.client)
+	defer cache.Wait()
+	defer cancel()
+	read(cache)
+}
+
+// handOver has the node followed. Of many evictions at once, only the one that has set the label does that.
+func (v *review) handOver(ctx context.Context) {
+	var hasLabelled bool
+	node, err := v.client.Mark(ctx, v.node, func(node *corev1.Node) {
+		had := mark.IsHolding(node)
+		mark.Hold(time.Now())(node)
+		hasLabelled = !had && mark.IsHolding(node)
+	})
+	if v.node = node; err == nil && hasLabelled {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTimeout)
+		defer cancel()
+		err = v.Follow(ctx, node.Name)
+	}
+	if err != nil {
+		v.log.Warn("could not have the node followed, so the drainer's next try starts the surge", "error", err)
+		v.Count(topology.WebhookErrors)
+	}
+}
