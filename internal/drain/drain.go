@@ -103,7 +103,7 @@ func (d *Drain) phases() []phase {
 	case !d.calledOff.IsZero():
 		return []phase{d.awaitUndo}
 	case d.Policy.OnlyHeld:
-		return []phase{d.followNode, d.awaitEvictions, d.awaitTermination}
+		return []phase{d.awaitBurst, d.followNode, d.awaitEvictions, d.awaitTermination}
 	case d.Policy.Assisted != nil:
 		return []phase{d.awaitEvictions}
 	}

@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,7 +11,25 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
+
+// burstPerNode is about how long a busy API server takes over the evictions of one node.
+const burstPerNode = 100 * time.Millisecond
+
+// awaitBurst lets the webhook finish with the evictions that came together, before surges add to the API server's
+// load. A surge can wait, but an eviction that gets no answer in time goes ahead.
+func (d *Drain) awaitBurst(ctx context.Context, _ *Pass) bool {
+	for {
+		length := min(topology.WebhookTimeout, burstPerNode*time.Duration(d.cache.HoldingNodes(ctx)))
+		if d.now().Sub(d.Job.Began).Abs() >= length {
+			return true
+		}
+		if !Pause(ctx, d.batch.clock, burstPerNode) {
+			return false
+		}
+	}
+}
 
 // followNode reads another drainer's node whenever it has changed, since that drainer may reopen it.
 func (d *Drain) followNode(ctx context.Context, pass *Pass) bool {

@@ -26,7 +26,7 @@ const (
 	// MaxRequestBytes leaves room for a user with thousands of groups. A usual request has about 1 KB.
 	MaxRequestBytes = 256 << 10
 	// ReviewTimeout leaves time to answer before the API server gives up.
-	ReviewTimeout = topology.WebhookTimeout - 750*time.Millisecond
+	ReviewTimeout = topology.WebhookTimeout - time.Second
 )
 
 // Token is the part of a URL that proves the caller. That of one subject says nothing of another's, or of the secret.

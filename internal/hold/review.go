@@ -30,6 +30,8 @@ const (
 	handOverTimeout = 500 * time.Millisecond
 	// youth is how long a hold is kept with no look at its workload. Karpenter asks five times in that while.
 	youth = 3 * time.Second
+	// secondLook is the time into a review by which a look at a held pod's workload must begin.
+	secondLook = time.Second
 
 	startingReason = "its replacement is being started"
 	pausedReason   = "lifeboat is paused"
@@ -167,7 +169,7 @@ func (v *review) keep(ctx context.Context, now time.Time) (Verdict, error) {
 	// Whoever may write the pod can write any end.
 	case !now.Before(held.Until), age >= v.SurgeTimeout:
 		return allow("its hold has ended"), nil
-	case v.DryRun, age < youth:
+	case v.DryRun, age < youth, isSlow(ctx):
 		return held, nil
 	}
 	v.handOver(ctx)
@@ -186,7 +188,15 @@ func (v *review) keep(ctx context.Context, now time.Time) (Verdict, error) {
 	return held, nil
 }
 
+// isSlow is whether the review has already taken long. Another look would then hold up those that cannot do without.
+func isSlow(ctx context.Context) bool {
+	deadline, limited := ctx.Deadline()
+	return limited && time.Until(deadline) < ReviewTimeout-secondLook
+}
+
 func (v *review) step(ctx context.Context) (step plan.Step, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*secondLook)
+	defer cancel()
 	batch := drain.NewBatch(ctx, v.Connect, clock.RealClock{}, 1)
 	defer batch.Close()
 	j := &job.Job{Node: v.node.Name, Began: plan.HoldOf(v.pod).Began}
@@ -208,19 +218,31 @@ func (v *review) withCache(ctx context.Context, read func(*snapshot.Cache)) {
 
 // handOver has the node followed. Of many evictions at once, only the one that has set the label does that.
 func (v *review) handOver(ctx context.Context) {
-	var hasLabelled bool
-	node, err := v.client.Mark(ctx, v.node, func(node *corev1.Node) {
-		had := mark.IsHolding(node)
-		mark.Hold(time.Now())(node)
-		hasLabelled = !had && mark.IsHolding(node)
-	})
-	if v.node = node; err == nil && hasLabelled {
+	hasLabelled, err := v.label(ctx)
+	if err == nil && hasLabelled {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTimeout)
 		defer cancel()
-		err = v.Follow(ctx, node.Name)
+		err = v.Follow(ctx, v.node.Name)
 	}
 	if err != nil {
 		v.log.Warn("could not have the node followed, so the drainer's next try starts the surge", "error", err)
 		v.Count(topology.WebhookErrors)
 	}
+}
+
+func (v *review) label(ctx context.Context) (hasLabelled bool, _ error) {
+	if mark.IsHolding(v.node) || mark.IsMarkedByFunctions(v.node) {
+		return false, nil
+	}
+	// Another review has often been first by now, and a read costs far less than a patch that conflicts.
+	node, err := v.client.Node(ctx, v.node.Name)
+	if err != nil {
+		return false, err
+	}
+	v.node, err = v.client.Mark(ctx, node, func(node *corev1.Node) {
+		had := mark.IsHolding(node)
+		mark.Hold(time.Now())(node)
+		hasLabelled = !had && mark.IsHolding(node)
+	})
+	return hasLabelled, err
 }

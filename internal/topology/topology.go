@@ -51,7 +51,8 @@ const (
 	// NoticeHold is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
 	NoticeHold = 5 * time.Minute
 	// WebhookTimeout is the most that a slow or dead webhook delays an eviction.
-	WebhookTimeout = 5 * time.Second
+	// A review that is cut off lets its pod go dark, so this covers a cold start in a burst.
+	WebhookTimeout = 8 * time.Second
 	// SweepInterval is longer than a sweep can run, so that two do not overlap.
 	SweepInterval = time.Minute
 )

@@ -28,7 +28,7 @@ func main() {
 }
 
 func choose(names []string) (chosen []row, _ error) {
-	known := []string{startupRow}
+	known := []string{startupRow, burstRow}
 	for _, r := range rows() {
 		if known = append(known, r.name); len(names) == 0 || slices.Contains(names, r.name) {
 			chosen = append(chosen, r)
@@ -73,6 +73,9 @@ func run(ctx context.Context, names []string, runs int, chart string) error {
 		if err = errors.Join(err, writeErr); chart != "" && played[0].name == fleet.name {
 			err = errors.Join(err, os.WriteFile(chart, r.chart(), 0o644))
 		}
+	}
+	if len(names) == 0 || slices.Contains(names, burstRow) {
+		err = errors.Join(err, reportBursts(ctx, runs))
 	}
 	if len(names) == 0 || slices.Contains(names, startupRow) {
 		err = errors.Join(err, reportStartup(ctx))

@@ -1,56 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 )
-
-// A relay passes connections on, and counts the bytes that come back.
-type relay struct {
-	net.Listener
-	read atomic.Int64
-}
-
-func startRelay(ctx context.Context, upstream string) (*relay, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	r := &relay{Listener: listener}
-	go func() {
-		for client, err := r.Accept(); err == nil; client, err = r.Accept() {
-			go r.serve(ctx, client, upstream)
-		}
-	}()
-	return r, nil
-}
-
-// serve leaves errors to the two ends, which see the connection close.
-func (r *relay) serve(ctx context.Context, client net.Conn, upstream string) {
-	defer client.Close() //nolint:errcheck
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", upstream)
-	if err != nil {
-		return
-	}
-	go func() {
-		_, _ = io.Copy(server, client)
-		_ = server.Close()
-	}()
-	_, _ = io.Copy(client, io.TeeReader(server, r))
-}
-
-func (r *relay) Write(p []byte) (int, error) {
-	r.read.Add(int64(len(p)))
-	return len(p), nil
-}
 
 // watchMemory follows this process's descendants of the given names.
 // peak ends that, and gives the largest one's in megabytes.

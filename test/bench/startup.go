@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,7 +30,7 @@ func reportStartup(ctx context.Context) (err error) {
 	defer site.Close()
 	fmt.Print("\n| Function | MB | Start-up, ms (spread) |\n|---|--:|--:|\n")
 	for _, stage := range []topology.Stage{
-		topology.Dispatch(), topology.UrgentDrain(), topology.Launch(), topology.Sweep(),
+		topology.Dispatch(), topology.UrgentDrain(), topology.Launch(), topology.Sweep(), topology.Webhook(),
 	} {
 		path, err := lab.Built(filepath.Join(".tools", "bin", stage.Function))
 		if err != nil {
@@ -59,7 +61,7 @@ func coldStart(ctx context.Context, site *lab.Site, stage topology.Stage) (time.
 	for i := range took {
 		began := time.Now()
 		answer, err := function.Invoke(ctx, []byte("{}"))
-		if err != nil || !slices.Contains([]string{"null", `{"batchItemFailures":null}`}, string(answer)) {
+		if err != nil || bytes.Contains(answer, []byte("errorMessage")) || !json.Valid(answer) {
 			return 0, errors.Join(err, fmt.Errorf("%s answered %s", stage.Function, answer))
 		}
 		took[i] = time.Since(began)

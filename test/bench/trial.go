@@ -80,7 +80,7 @@ func try(ctx context.Context, w work, c contender) (o outcome, err error) {
 	}
 	o.kinds, err = t.Requests(c.user)
 	o.requests, o.writes = perPod(o.kinds, w)
-	o.read = float64(wire.read.Load()) / 1e6
+	o.read = float64(wire.Read.Load()) / 1e6
 	return o, err
 }
 
@@ -95,7 +95,7 @@ func perPod(kinds map[lab.Request]int, w work) (requests, writes float64) {
 }
 
 // connect leads the contender to the API server through a relay that counts its bytes.
-func (t *trial) connect(ctx context.Context, latency time.Duration, user lab.User) (*relay, error) {
+func (t *trial) connect(ctx context.Context, latency time.Duration, user lab.User) (*lab.Relay, error) {
 	upstream := t.Address()
 	if latency > 0 {
 		proxy, err := t.Interpose(ctx, upstream)
@@ -107,7 +107,7 @@ func (t *trial) connect(ctx context.Context, latency time.Duration, user lab.Use
 		}
 		upstream = proxy.Listen
 	}
-	wire, err := startRelay(ctx, upstream)
+	wire, err := lab.StartRelay(ctx, func() string { return upstream })
 	if err != nil {
 		return nil, err
 	}

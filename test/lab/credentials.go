@@ -14,9 +14,9 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/selfsigned"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
@@ -24,8 +24,10 @@ import (
 // ClusterName is what the stand-in's EKS calls the control plane, as the samples in events/ do.
 const ClusterName = "production"
 
+const certificateLifetime = 365 * 24 * time.Hour
+
 func (c *ControlPlane) writeCredentials(host string) error {
-	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	certificate, key, err := selfsigned.New(host, time.Now(), certificateLifetime)
 	if err != nil {
 		return err
 	}

@@ -91,14 +91,19 @@ func (s *Site) AwaitGone(ctx context.Context, instances ...string) error {
 	return nil
 }
 
-// KubectlDrain drains instances' nodes the usual way, all at once.
-func (s *Site) KubectlDrain(ctx context.Context, instances ...string) error {
+// Cordon closes instances' nodes with kubectl.
+func (s *Site) Cordon(ctx context.Context, instances ...string) error {
 	cordon := []string{"cordon"}
 	for _, instance := range instances {
 		cordon = append(cordon, NodeName(instance))
 	}
+	return s.Kubectl(ctx, nil, cordon...)
+}
+
+// KubectlDrain drains instances' nodes the usual way, all at once.
+func (s *Site) KubectlDrain(ctx context.Context, instances ...string) error {
 	// Otherwise evicted pods would land on nodes that go next, and kubectl would look worse than it need be.
-	if err := s.Kubectl(ctx, nil, cordon...); err != nil {
+	if err := s.Cordon(ctx, instances...); err != nil {
 		return err
 	}
 	var drains errgroup.Group

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -55,6 +56,7 @@ type Process struct {
 	name, logFile string
 	kill          context.CancelFunc
 	exited        chan struct{}
+	command       *exec.Cmd
 }
 
 // StartProcess runs a tool in a folder, and logs to a file there.
@@ -76,7 +78,7 @@ func StartProcess(ctx context.Context, dir string, env []string, tool string, ar
 		kill()
 		return nil, err
 	}
-	p := &Process{name: tool, logFile: log.Name(), kill: kill, exited: make(chan struct{})}
+	p := &Process{name: tool, logFile: log.Name(), kill: kill, exited: make(chan struct{}), command: command}
 	go func() {
 		defer close(p.exited)
 		// Being killed is its normal end, and Await reports any other.
@@ -89,6 +91,14 @@ func StartProcess(ctx context.Context, dir string, env []string, tool string, ar
 func (p *Process) Stop() {
 	p.kill()
 	<-p.exited
+}
+
+// Terminate asks the process to stop, as a kubelet does, and returns its exit status.
+func (p *Process) Terminate() int {
+	// One that has ended already has its status too.
+	_ = p.command.Process.Signal(syscall.SIGTERM)
+	<-p.exited
+	return p.command.ProcessState.ExitCode()
 }
 
 // Log is what the process has printed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +24,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/selfsigned"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
@@ -38,16 +40,24 @@ func (s *Site) StartWebhook(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	authority, key, err := selfsigned.New("127.0.0.1", time.Now(), certificateLifetime)
+	if err != nil {
+		return err
+	}
+	certificate, err := tls.X509KeyPair(authority, key)
+	if err != nil {
+		return err
+	}
 	s.Cloud.PutSecret(WebhookSecret, rand.Text())
 	ctx, cancel := context.WithCancel(ctx)
 	s.Webhook = httptest.NewUnstartedServer(
 		&functionURL{site: s, alive: ctx, slots: make(chan struct{}, settings.WebhookConcurrency)})
 	// The API server drops the connections that it has dialled in vain.
 	s.Webhook.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.Webhook.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	s.Webhook.StartTLS()
 	s.stop = append(s.stop, cancel, s.Webhook.Close)
-	authority, err := cert.EncodeCertificates(s.Webhook.Certificate())
-	return errors.Join(err, os.WriteFile(s.WebhookCA(), authority, 0o600), s.Install())
+	return errors.Join(os.WriteFile(s.WebhookCA(), authority, 0o600), s.Install())
 }
 
 // WebhookCA is the path of the certificate that stands in for a public authority's.

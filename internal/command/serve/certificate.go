@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/client-go/util/cert"
-
 	"github.com/lifeboat-k8s/lifeboat/internal/hold"
 	"github.com/lifeboat-k8s/lifeboat/internal/manifest"
+	"github.com/lifeboat-k8s/lifeboat/internal/selfsigned"
 )
 
 const (
@@ -18,8 +17,7 @@ const (
 	lifetime    = 90 * 24 * time.Hour
 	renewBefore = 30 * 24 * time.Hour
 	// introduction is how long a new certificate waits, until every replica and API server knows of it.
-	// client-go dates it back by an hour.
-	introduction = time.Hour + 5*time.Minute
+	introduction = 5 * time.Minute
 
 	current, previous = "current", "previous"
 )
@@ -51,9 +49,8 @@ func (pairs keyPairs) needRenewal(now time.Time) bool {
 }
 
 // renewed is the Secret's next content.
-func (pairs keyPairs) renewed() (map[string][]byte, error) {
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKeyWithOptions(
-		cert.SelfSignedCertKeyOptions{Host: host, MaxAge: lifetime})
+func (pairs keyPairs) renewed(now time.Time) (map[string][]byte, error) {
+	certPEM, keyPEM, err := selfsigned.New(host, now, lifetime)
 	data := map[string][]byte{current + ".crt": certPEM, current + ".key": keyPEM}
 	if len(pairs) > 0 {
 		data[previous+".crt"], data[previous+".key"] = pairs[0].certPEM, pairs[0].keyPEM
@@ -63,7 +60,7 @@ func (pairs keyPairs) renewed() (map[string][]byte, error) {
 
 // inUse is the one to show, and whose token the API server is to send.
 func (pairs keyPairs) inUse(now time.Time) keyPair {
-	if len(pairs) > 1 && now.Sub(pairs[0].Leaf.NotBefore) < introduction {
+	if len(pairs) > 1 && now.Sub(pairs[0].Leaf.NotBefore) < selfsigned.Backdating+introduction {
 		return pairs[1]
 	}
 	return pairs[0]

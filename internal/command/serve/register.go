@@ -32,7 +32,7 @@ func (s *Server) loadKeyPairs(ctx context.Context) error {
 		return err
 	}
 	if pairs := keyPairsOf(secret.Data, time.Now()); pairs.needRenewal(time.Now()) {
-		if secret.Data, err = pairs.renewed(); err != nil {
+		if secret.Data, err = pairs.renewed(time.Now()); err != nil {
 			return err
 		}
 		if secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{}); err != nil {

@@ -29,8 +29,8 @@ import (
 const (
 	// upkeepInterval is how soon a replica hears of a new certificate, or of the nodes that another was following.
 	upkeepInterval = 5 * time.Second
-	// reviewsAtOnce bounds the memory that a flood takes. The rest wait, for as long as their time lasts.
-	reviewsAtOnce = 256
+	// reviewsAtOnce keeps a burst within one connection to the API server. The rest wait while their time lasts.
+	reviewsAtOnce = 64
 )
 
 // A Server is one replica.

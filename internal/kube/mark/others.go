@@ -48,7 +48,7 @@ func Assist(node *corev1.Node) {
 }
 
 // IsHolding is whether the node is labelled so that the pods whose eviction is held can be found.
-func IsHolding(node *corev1.Node) bool { return StageOf(node) == holding }
+func IsHolding(node metav1.Object) bool { return StageOf(node) == holding }
 
 // Hold labels a node that no drain of lifeboat's works on. It neither cordons nor taints.
 func Hold(now time.Time) Mark {

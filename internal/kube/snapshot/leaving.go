@@ -32,6 +32,8 @@ type leavingNodes struct {
 	// the others that still have a pod to move.
 	line   []string
 	atWork int
+	// holding counts the nodes on which the webhook has held an eviction.
+	holding int
 	// heldWithoutTerms is the latest hold on any node whose job has yet to take it up.
 	heldWithoutTerms time.Time
 }
@@ -63,6 +65,9 @@ func newLeavingNodes(nodes []*metav1.PartialObjectMetadata) leavingNodes {
 		awaitsTerms := !held.IsZero() && !mark.HasTerms(node)
 		if awaitsTerms && held.After(l.heldWithoutTerms) {
 			l.heldWithoutTerms = held
+		}
+		if mark.IsHolding(node) {
+			l.holding++
 		}
 		if mark.StageOf(node) != mark.Draining {
 			continue
@@ -130,6 +135,12 @@ func (c *Cache) HasNewer(ctx context.Context, node *corev1.Node) bool {
 func (c *Cache) Shows(ctx context.Context, node *corev1.Node) bool {
 	l, _ := c.leaving(ctx)
 	return l.versions[node.Name] != "" && !c.HasNewer(ctx, node)
+}
+
+// HoldingNodes counts those that have a held eviction.
+func (c *Cache) HoldingNodes(ctx context.Context) int {
+	l, _ := c.leaving(ctx)
+	return l.holding
 }
 
 // AwaitsTerms is whether a node that dispatch has closed since the given time has yet to be taken up by its job.
