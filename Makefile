@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-template lab-stop test chaos compare bench fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-template lab-stop test chaos compare karpenter image bench fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -49,6 +49,11 @@ dist: | need-go
 	done
 	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat_*.tar.gz > checksums.txt
 
+image: | need-go
+	@echo "Building $(or $(IMAGE),$(DIST)/image)"
+	@$(if $(IMAGE),,rm -rf "$(DIST)/image" &&) go -C image run . -version "$(VERSION)" \
+		$(if $(IMAGE),-push "$(IMAGE)",-layout "$(abspath $(DIST))/image")
+
 synth: $(CDK)/installed | need-go need-node
 	@echo "Synthesizing $(OUT)/ (the first run takes a few minutes)"
 	@$(OFFLINE) $(BIN)/cdk synth --quiet --no-notices --no-lookups --output "$(OUT)" \
@@ -83,6 +88,7 @@ test: need-cc need-host-tools tools
 	@[ -n "$(TESTED)" ] || $(call missing,There are no tests in $(PACKAGES))
 	@echo "Compiling and running the tests"
 	@$(call run-tests,$(filter-out $(WITH_CONTROL_PLANE),$(TESTED)))
+	@$(if $(filter ./...,$(PACKAGES)),$(OFFLINE) go -C image test -count=1 $(TESTFLAGS) .)
 	@$(foreach package,$(filter $(WITH_CONTROL_PLANE),$(TESTED)),$(call run-tests,$(package)) &&) true
 
 chaos: lab-tools rollouts $(BIN)/toxiproxy
@@ -92,6 +98,10 @@ chaos: lab-tools rollouts $(BIN)/toxiproxy
 compare: lab-tools rollouts
 	@go build -o $(BIN)/compare ./test/compare/run
 	@$(OFFLINE) $(BIN)/compare -logs "$(LAB)/compare" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
+
+karpenter: lab-tools $(TOOLS)/karpenter-crds
+	@go build -o $(BIN)/karpenter-trial ./test/karpenter
+	@$(OFFLINE) $(BIN)/karpenter-trial
 
 bench: lab-tools functions $(BIN)/toxiproxy
 	@go build -o $(BIN)/ ./test/bench
@@ -110,6 +120,7 @@ lint: $(GOLANGCI_LINT)/installed
 	$(BIN)/golangci-lint fmt --diff
 	$(BIN)/golangci-lint run
 	go mod tidy -diff
+	cd image && go vet . && ../$(BIN)/golangci-lint run && go mod tidy -diff
 
 format: $(GOLANGCI_LINT)/installed
 	$(BIN)/golangci-lint fmt

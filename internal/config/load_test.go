@@ -30,6 +30,7 @@ var oneByOne = Limits{MaxSurge: Amount{Value: 1}}
 
 func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	want := Config{
+		Deployment:   Deployment{WebhookConcurrency: 500},
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
 		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 		Clusters: []Cluster{

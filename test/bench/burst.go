@@ -53,12 +53,7 @@ func reportBursts(ctx context.Context, runs int) error {
 	return nil
 }
 
-func installFunction(ctx context.Context, site *lab.Site) error {
-	if err := site.StartWebhook(ctx); err != nil {
-		return err
-	}
-	return errors.Join(site.InstallWebhook(ctx), site.StartFunctions(ctx))
-}
+func installFunction(ctx context.Context, site *lab.Site) error { return site.DeployWebhook(ctx) }
 
 func installServe(ctx context.Context, site *lab.Site) error {
 	served, err := site.Serve(ctx)

@@ -90,10 +90,10 @@ func withKubectl(ctx context.Context, site *lab.Site, instances []string) error 
 }
 
 func installWebhook(ctx context.Context, site *lab.Site) error {
-	if err := errors.Join(site.Configure(lab.Settings{Cluster: "webhook: true"}), site.StartWebhook(ctx)); err != nil {
+	if err := site.Configure(lab.Settings{Cluster: "webhook: true"}); err != nil {
 		return err
 	}
-	return errors.Join(site.InstallWebhook(ctx), site.StartFunctions(ctx))
+	return site.DeployWebhook(ctx)
 }
 
 func withLifeboat(ctx context.Context, site *lab.Site, instances []string) error {

@@ -12,8 +12,8 @@ const autoscalersTaint = "ToBeDeletedByClusterAutoscaler=1767225600:NoSchedule"
 func TestAssistFreesThePodsThatStallAnotherDrainer(t *testing.T) {
 	t.Parallel()
 	for name, taint := range map[string]string{
-		"cluster-autoscaler":   autoscalersTaint,
-		"a managed node group": "eks.amazonaws.com/nodegroup=unschedulable:NoSchedule",
+		"cluster-autoscaler":          autoscalersTaint,
+		"an older managed node group": "eks.amazonaws.com/nodegroup=unschedulable:NoSchedule",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newFleetScene(t, lab.Settings{Cluster: "assist: true"})
@@ -28,6 +28,23 @@ func TestAssistFreesThePodsThatStallAnotherDrainer(t *testing.T) {
 			}
 			s.expectNotTakenOver(instance)
 		})
+	}
+}
+
+func TestAssistKnowsAManagedUpgradeFromAnOperatorsCordon(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{Cluster: "assist: true"})
+	instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})[0]
+	s.kubectl("label", "node", lab.NodeName(instance), "eks.amazonaws.com/nodegroup=workers")
+	s.must(s.Cordon(t.Context(), instance))
+	s.sweepTwice()
+	s.expectUnwritten(s.podsOn(instance)[0].ObjectMeta)
+
+	s.kubectl("label", "node", lab.NodeName(instance), "node.kubernetes.io/exclude-from-external-load-balancers=true")
+	s.sweepTwice()
+
+	s.expectNoDip()
+	if len(s.podsOn(instance)) > 0 {
+		t.Error("the pod has not moved")
 	}
 }
 

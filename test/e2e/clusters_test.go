@@ -33,20 +33,11 @@ func (s *scene) expectLoggedInOrder(first, second string) {
 }
 
 func TestTwoClustersDrainAtOnceWhileAThirdIsDown(t *testing.T) {
-	ctx := t.Context()
-	second, err := lab.StartControlPlane(ctx)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := second.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
+	ctx, second := t.Context(), ownPlane(t)
 	eks := newSoleScene(t, lab.Settings{})
-	kops := &scene{t: t, log: eks.log}
-	kops.Site, err = eks.Annex(ctx, second, eks.Name+"-kops")
+	annex, err := eks.Annex(ctx, second, eks.Name+"-kops")
 	eks.must(err)
+	kops := &scene{Site: annex, t: t, log: eks.log}
 	kubeconfig, err := second.AccountKubeconfig(ctx)
 	eks.must(err)
 	eks.Cloud.PutSecret("lifeboat/kops", kubeconfig)

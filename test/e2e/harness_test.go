@@ -60,6 +60,21 @@ func withPlane(m *testing.M) (err error) {
 	return errors.Join(err, plane.Stop())
 }
 
+// ownPlane is for a test that cannot share the others'.
+func ownPlane(t *testing.T) *lab.ControlPlane {
+	t.Helper()
+	own, err := lab.StartControlPlane(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := own.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return own
+}
+
 type logBuffer struct {
 	mu   sync.Mutex
 	text bytes.Buffer

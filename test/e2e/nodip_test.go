@@ -102,21 +102,19 @@ func TestOldPodStaysForMinReadySeconds(t *testing.T) {
 func TestOldPodStaysUntilTheReadinessGateOpens(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		openGateAfter := func(pause time.Duration) {
-			var gated []corev1.Pod
+			var waiting []corev1.Pod
 			s.await("a pod at the gate", func() bool {
-				gated = slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool {
+				waiting = slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool {
 					return pod.Status.Phase != corev1.PodRunning ||
 						slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == "lab/gate" })
 				})
-				return len(gated) > 0
+				return len(waiting) > 0
 			})
 			time.Sleep(pause)
-			s.patchPod(gated[0].Name, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
+			s.patchPod(waiting[0].Name, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
 		}
 		leaving := s.launch(s.Name, 1)
-		s.addDeployment(lab.Workload{Name: "web", Adjust: func(spec *appsv1.DeploymentSpec) {
-			spec.Template.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "lab/gate"}}
-		}})
+		s.addDeployment(lab.Workload{Name: "web", Adjust: gated})
 		openGateAfter(0)
 		s.populate(0, 1)
 

@@ -65,6 +65,18 @@ func tolerating(key string) adjustment {
 	}
 }
 
+// gated keeps a pod from being Ready until its gate is opened.
+func gated(spec *appsv1.DeploymentSpec) {
+	spec.Template.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "lab/gate"}}
+}
+
+func (s *scene) openGates(workload string) {
+	s.t.Helper()
+	for _, pod := range s.podsOf(workload) {
+		s.patchPod(pod.Name, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
+	}
+}
+
 func mounting(source corev1.VolumeSource) adjustment {
 	return func(spec *appsv1.DeploymentSpec) {
 		spec.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}

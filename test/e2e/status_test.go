@@ -21,11 +21,12 @@ type printedDrain struct {
 	Deadline   time.Time `json:"deadline"`
 	Regardless bool      `json:"regardless"`
 	Pods       []struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
-		Released  bool   `json:"released"`
-		Next      string `json:"next"`
-		Reason    string `json:"reason"`
+		Namespace string    `json:"namespace"`
+		Name      string    `json:"name"`
+		Released  bool      `json:"released"`
+		Next      string    `json:"next"`
+		Reason    string    `json:"reason"`
+		HeldUntil time.Time `json:"heldUntil"`
 	} `json:"pods"`
 }
 

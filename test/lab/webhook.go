@@ -83,8 +83,12 @@ func (s *Site) WebhookManifests(ctx context.Context) ([]byte, error) {
 	return manifests, nil
 }
 
-// InstallWebhook applies the manifests as they are printed, for a site that has its control plane to itself.
-func (s *Site) InstallWebhook(ctx context.Context) error {
+// DeployWebhook starts it and the other functions, and applies the manifests as they are printed.
+// It is for a site that has its control plane to itself.
+func (s *Site) DeployWebhook(ctx context.Context) error {
+	if err := errors.Join(s.StartWebhook(ctx), s.StartFunctions(ctx)); err != nil {
+		return err
+	}
 	manifests, err := s.WebhookManifests(ctx)
 	if err == nil {
 		err = s.Kubectl(ctx, manifests, "apply", "-f", "-")

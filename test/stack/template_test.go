@@ -67,7 +67,7 @@ func emptyTheFunctions(folder string) error {
 		return err
 	}
 	replace := map[string]string{}
-	for _, function := range []string{"dispatch", "drain", "launch", "sweep"} {
+	for _, function := range []string{"dispatch", "drain", "launch", "sweep", "webhook"} {
 		replace[filepath.Join(root, "functions", function, "main.go")] = filepath.Join(root,
 			"test", "stack", "testdata", "empty.go")
 	}

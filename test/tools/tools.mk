@@ -47,6 +47,11 @@ $(TOOLS)/rollouts-crds: $(BIN)/rollouts-controller
 	@rm -rf $@ && mkdir $@
 	@install -m 644 "$$(go -C test/tools/rollouts-controller list -m -f '{{.Dir}}' github.com/argoproj/argo-rollouts)"/manifests/crds/*-crd.yaml $@
 
+$(TOOLS)/karpenter-crds: $(BIN)/karpenter
+	@rm -rf $@ && mkdir $@
+	@module="$$(go -C test/tools/karpenter list -m -f '{{.Dir}}' sigs.k8s.io/karpenter)"; \
+		install -m 644 "$$module"/pkg/apis/crds/*.yaml "$$module"/kwok/apis/crds/*.yaml $@
+
 need-go:
 	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)
 

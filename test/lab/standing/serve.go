@@ -46,12 +46,8 @@ func (f folder) serve(ctx context.Context) (err error) {
 	if err := furnish(ctx, site); err != nil {
 		return err
 	}
-	for _, start := range []func(context.Context) error{
-		site.StartWebhook, site.InstallWebhook, site.StartFunctions, site.StartSweeps,
-	} {
-		if err := start(ctx); err != nil {
-			return err
-		}
+	if err := errors.Join(site.DeployWebhook(ctx), site.StartSweeps(ctx)); err != nil {
+		return err
 	}
 	if err := f.publish(site); err != nil {
 		return err

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+)
+
+// holding has the webhook hold the pods' evictions at noon, on a node that lifeboat does not drain.
+func (w *world) holding(pods ...string) *world {
+	w.order.Policy, w.order.Notices = Holding(surgeTimeout), nil
+	clear(w.draining)
+	for _, name := range pods {
+		// This is the stored format.
+		w.pod(name).Annotations["lifeboat/eviction-held"] = "2026-03-01T12:00:00Z/2026-03-01T12:10:00Z"
+	}
+	return w
+}
+
+func TestOnlyHeldPodsMoveAndTheyShareTheirTurnsAcrossNodes(t *testing.T) {
+	w := newWorld(t, 1, "one", "one", "two").holding("b", "c")
+	w.expect(Ignore, Release, Wait)
+
+	makeReady(w.release("b"), noon).Spec.NodeName = "spare"
+	w.expect(Ignore, Evict, Wait)
+
+	w.terminate("b")
+	w.expect(Ignore, Ignore, Release)
+}
+
+func TestHoldOfAPodThatCannotBeSurgedEndsAndIsThenForgotten(t *testing.T) {
+	w := newWorld(t, 1, "one").holding("a")
+	w.spec().Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+
+	w.after(5*time.Second).take("a", EndHold)
+	w.expect(Wait)
+	w.after(64 * time.Second).expect(Wait)
+	w.after(65*time.Second).take("a", Tidy)
+	w.expect(Ignore)
+}
+
+func TestSurgeThatOutlastsItsHoldIsUndoneWithNoEviction(t *testing.T) {
+	w := newWorld(t, 1, "one").holding("a")
+	w.release("a")
+
+	w.after(surgeTimeout).take("a", FallBack)
+	w.expect(Wait)
+	w.after(surgeTimeout+holdMemory).take("a", Tidy)
+	if left := w.pod("a").Annotations; len(left) > 0 {
+		t.Errorf("it still has %v", left)
+	}
+}
+
+func TestReopenedNodeFinishesOnlyTheMovesWhoseReplacementIsStarting(t *testing.T) {
+	w := newWorld(t, 2, "one", "one", "one").holding("a", "b", "c")
+	starting := w.release("a")
+	w.release("b")
+	w.order.Reopened = true
+	w.expect(Restore, Restore, Tidy)
+
+	starting.Spec.NodeName = "spare"
+	w.expect(Restore, Wait, Tidy)
+
+	starting.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1}}
+	w.expect(Restore, Restore, Tidy)
+}
+
+func TestRequestToWaitCountsAgainOnceAHoldHasEnded(t *testing.T) {
+	w := newWorld(t, 1, "leaving").holding("a").byHand()
+	w.pod("a").Annotations[waitAnnotation] = "true"
+	w.expect(Release)
+	w.after(surgeTimeout).expect(Blocked)
+}
+
+func TestHoldEndsOneRetryBeforeAnyForcedTime(t *testing.T) {
+	pod := newWorld(t, 1, "one").holding("a").pod("a")
+	spot := deadline.Notice{At: noon, Deadline: noon.Add(2 * time.Minute)}
+	for name, c := range map[string]struct {
+		change mark.Mark
+		now    time.Time
+		want   time.Duration
+	}{
+		"no notice":                {mark.Hold(noon), noon, surgeTimeout},
+		"another drainer's spot":   {mark.Reclaim(spot), noon, 76 * time.Second},
+		"lifeboat's own":           {mark.Terms{Notices: deadline.Notices{spot}}.Declare, noon, 76 * time.Second},
+		"a notice it has outlived": {mark.Reclaim(spot), noon.Add(time.Hour), surgeTimeout},
+	} {
+		node := &corev1.Node{}
+		if c.change(node); HoldEnds(pod, node, c.now).Sub(noon) != c.want {
+			t.Errorf("%s: got %v, want %v", name, HoldEnds(pod, node, c.now).Sub(noon), c.want)
+		}
+	}
+}
