@@ -71,7 +71,7 @@ linters:
           deny:
             - {pkg: github.com/lifeboat-k8s/lifeboat/internal/command, desc: only pkg/cli imports a command}
         kubernetes:
-          files: ["**/internal/{drain,kube/snapshot,room,kubelet,command/drain}/*"]
+          files: ["**/internal/{drain,hold,kube/snapshot,room,kubelet,manifest,command/drain,command/serve}/*"]
           deny:
             - {pkg: github.com/aws, desc: moving pods needs no AWS}
             - {pkg: github.com/lifeboat-k8s/lifeboat/internal/aws, desc: moving pods needs no AWS}

@@ -21,14 +21,17 @@ type drainer struct {
 	name       string
 	drain      func(*trial, context.Context) error
 	machinesGo bool
+	// holds is whether lifeboat only holds kubectl's evictions.
+	holds bool
 }
 
 // The first is the one that the others are held against.
 var drainers = []drainer{
-	{"kubectl", (*trial).withKubectl, false},
-	{"hand", (*trial).byHand, false},
-	{"hook", (*trial).byHook, true},
-	{"spot", (*trial).onSpot, true},
+	{name: "kubectl", drain: (*trial).withKubectl},
+	{name: "hand", drain: (*trial).byHand},
+	{name: "hook", drain: (*trial).byHook, machinesGo: true},
+	{name: "spot", drain: (*trial).onSpot, machinesGo: true},
+	{name: "webhook", drain: (*trial).behindWebhook, holds: true},
 }
 
 // Drainers names them.
@@ -72,21 +75,54 @@ func (t *trial) withKubectl(ctx context.Context) error {
 	return drains.Wait()
 }
 
+// behindWebhook reopens the nodes in the end, as an autoscaler does that gives up. That undoes the moves that are left.
+func (t *trial) behindWebhook(ctx context.Context) error {
+	if err := t.Configure(lab.Settings{Cluster: "webhook: true"}); err != nil {
+		return err
+	}
+	if err := errors.Join(t.StartWebhook(ctx), t.InstallConfinedWebhook(ctx), t.StartFunctions(ctx)); err != nil {
+		return err
+	}
+	t.began = time.Now().Truncate(time.Second)
+	if err := t.withKubectl(ctx); err != nil {
+		return err
+	}
+	if err := t.Kubectl(ctx, nil, append([]string{"uncordon"}, t.nodes()...)...); err != nil {
+		return err
+	}
+	for ends := time.Now().Add(recovery); time.Now().Before(ends) && lab.Sleep(ctx, time.Second); {
+		if litter, err := t.marks(ctx); err != nil || litter == nil {
+			return err
+		}
+	}
+	return t.expectNoMarks(ctx)
+}
+
 func (t *trial) byHand(ctx context.Context) error {
 	err := t.command(ctx, "lifeboat", append([]string{"drain", "--as=operator", "--as-group=lifeboat"}, t.nodes()...)...)
 	if err != nil {
 		return err
 	}
+	return t.expectNoMarks(ctx)
+}
+
+func (t *trial) expectNoMarks(ctx context.Context) error {
+	litter, err := t.marks(ctx)
+	t.faults = append(t.faults, litter...)
+	return err
+}
+
+func (t *trial) marks(ctx context.Context) (litter []string, _ error) {
 	for _, name := range t.nodes() {
 		node, err := t.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if marks := lab.MarksOf(node); marks != nil {
-			t.faults = append(t.faults, fmt.Sprintf("no litter: %s has the marks %v", name, marks))
+			litter = append(litter, fmt.Sprintf("no litter: %s has the marks %v", name, marks))
 		}
 	}
-	return nil
+	return litter, nil
 }
 
 // command takes a drain that fails for a result like any other.

@@ -86,6 +86,10 @@ func (t *trial) ownPromises(w workloads.Workload) (findings []string) {
 	if harm := w.Harm(t.report); harm != "" {
 		findings = append(findings, "no harm: "+harm)
 	}
+	if t.holds {
+		// kubectl has asked for the pod, and knows of no request to wait.
+		w.Annotation = ""
+	}
 	obeyedUntil := time.Now()
 	if t.machinesGo {
 		obeyedUntil = t.began.Add(notice / 2)

@@ -116,11 +116,14 @@ func TestServeDoesNotHoldItsOwnPodsForGood(t *testing.T) {
 	s.kubectlDrain(only).expectExit(0, "lifeboat holds the eviction", "pod/lifeboat-serve-", "drained")
 }
 
-// An eviction keeps its seat in the API server while the webhook is asked. Kubernetes has 98 for all of kube-system.
+// An eviction keeps its seat in the API server while the webhook is asked. Here kube-system's accounts get only a few.
 func TestEvictionsThatFillTheirPriorityLevelLeaveTheWebhookItsOwn(t *testing.T) {
 	s := newServedScene(t)
+	s.kubectl("patch", "prioritylevelconfiguration", "workload-high", "--type=merge", "--patch", `{
+		"metadata": {"annotations": {"apf.kubernetes.io/autoupdate-spec": "false"}},
+		"spec": {"limited": {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0}}}`)
 	s.startReplica()
-	leaving := s.populate(2, 0, lab.Workload{Name: "web", Replicas: 160, Adjust: requesting("10m", "10Mi")})
+	leaving := s.populate(2, 0, lab.Workload{Name: "web", Replicas: 30})
 	s.must(s.Cordon(t.Context(), leaving...))
 	s.kubectl("create", "clusterrolebinding", "karpenter", "--clusterrole=edit", "--serviceaccount=kube-system:karpenter")
 	karpenter := s.clientOf(rest.ImpersonationConfig{UserName: "system:serviceaccount:kube-system:karpenter"})
