@@ -60,7 +60,8 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 		dashboard.AddWidgets(
 			graph("Other drainers' evictions", own(topology.EvictionsHeld, "Sum"), own(topology.EvictionsAllowed, "Sum"),
 				own(topology.WebhookErrors, "Sum")),
-			graph("Milliseconds to answer", p.webhook.MetricDuration(statistic("p50")), p.webhook.MetricDuration(statistic("p99"))),
+			graph("Milliseconds to answer", p.webhook.MetricDuration(statistic("p50")),
+				p.webhook.MetricDuration(statistic("p99"))),
 			graph("Webhook at once", p.webhook.Metric(jsii.String("ConcurrentExecutions"), statistic("Maximum"))))
 	}
 	dashboard.AddWidgets(awscloudwatch.NewLogQueryWidget(&awscloudwatch.LogQueryWidgetProps{

@@ -48,7 +48,7 @@ type Review func(context.Context, Eviction) (Verdict, error)
 func Observe(context.Context, Eviction) (Verdict, error) { return allow("it only observes"), nil }
 
 // Answer turns the body of the API server's request into that of the response. Its only errors are the request's.
-// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#webhook-request-and-response
+// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
 func Answer(ctx context.Context, body []byte, review Review) ([]byte, error) {
 	var envelope admissionv1.AdmissionReview
 	if json.Unmarshal(body, &envelope) != nil || envelope.Request == nil {

@@ -50,7 +50,10 @@ func Serve(image string, flags []string) []runtime.Object {
 		}}},
 		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: servePod(image, flags, labels)},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec:       servePod(image, flags, labels),
+			},
 		}},
 		webhook(ServeName, admissionv1.WebhookClientConfig{
 			Service: &admissionv1.ServiceReference{Namespace: Namespace, Name: ServeName},

@@ -16,7 +16,10 @@ func Webhook(url string, authority []byte) []runtime.Object {
 }
 
 func webhook(name string, client admissionv1.WebhookClientConfig) *admissionv1.ValidatingWebhookConfiguration {
-	evictions := admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}}
+	evictions := admissionv1.Rule{
+		APIGroups: []string{""}, APIVersions: []string{"v1"},
+		Resources: []string{"pods/eviction"},
+	}
 	return &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Webhooks: []admissionv1.ValidatingWebhook{{
@@ -70,7 +73,9 @@ func flowControl() []runtime.Object {
 		&flowcontrolv1.FlowSchema{ObjectMeta: meta, Spec: flowcontrolv1.FlowSchemaSpec{
 			PriorityLevelConfiguration: flowcontrolv1.PriorityLevelConfigurationReference{Name: name},
 			MatchingPrecedence:         precedence,
-			DistinguisherMethod:        &flowcontrolv1.FlowDistinguisherMethod{Type: flowcontrolv1.FlowDistinguisherMethodByUserType},
+			DistinguisherMethod: &flowcontrolv1.FlowDistinguisherMethod{
+				Type: flowcontrolv1.FlowDistinguisherMethodByUserType,
+			},
 			Rules: []flowcontrolv1.PolicyRulesWithSubjects{{
 				Subjects: subjects,
 				ResourceRules: []flowcontrolv1.ResourcePolicyRule{

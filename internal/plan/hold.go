@@ -16,7 +16,7 @@ import (
 const (
 	// HoldAnnotation is on a pod whose eviction the webhook has put off. Its value is a Hold.
 	HoldAnnotation = "lifeboat/eviction-held"
-	// WebhookOptOut, set to "false", is a namespace's label, or a pod's label or annotation.
+	// WebhookOptOut is a namespace's label, or a pod's label or annotation, with the value "false".
 	WebhookOptOut = "lifeboat/webhook"
 
 	// holdMemory is how long after a hold no other begins, so that the drainer's next tries pass.

@@ -50,7 +50,8 @@ replacement is available. This is what the pods run that "lifeboat serve manifes
 	}
 	command.PersistentFlags().DurationVar(&server.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
 		"the longest that an eviction is held")
-	command.PersistentFlags().BoolVar(&server.Observe, "observe", false, "allow every eviction, and write to no pod or node")
+	command.PersistentFlags().BoolVar(&server.Observe, "observe", false,
+		"allow every eviction, and write to no pod or node")
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&webhookAddress, "listen", fmt.Sprint("127.0.0.1:", manifest.WebhookPort),

@@ -111,7 +111,8 @@ func TestServeDoesNotHoldItsOwnPodsForGood(t *testing.T) {
 	s.startReplica("--surge-timeout=10s")
 	only := s.launch(s.Name, 1)[0]
 	s.patchNode(only, `{"metadata": {"labels": {"kubernetes.io/os": "linux"}}}`)
-	s.must(s.Kubectl(t.Context(), nil, "rollout", "status", "deployment/lifeboat-serve", "-n", "kube-system", "--timeout=3m"))
+	s.must(s.Kubectl(t.Context(), nil, "rollout", "status", "deployment/lifeboat-serve", "-n", "kube-system",
+		"--timeout=3m"))
 
 	s.kubectlDrain(only).expectExit(0, "lifeboat holds the eviction", "pod/lifeboat-serve-", "drained")
 }

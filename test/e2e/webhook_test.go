@@ -39,7 +39,8 @@ func (s *scene) populateStranger(spares int, workloads ...lab.Workload) (instanc
 // kubectlDrain is the administrator's.
 func (s *scene) kubectlDrain(instance string, flags ...string) *run {
 	s.t.Helper()
-	return s.command("kubectl", append([]string{"--kubeconfig", s.Kubeconfig, "drain", lab.NodeName(instance)}, flags...)...).
+	return s.command("kubectl",
+		append([]string{"--kubeconfig", s.Kubeconfig, "drain", lab.NodeName(instance)}, flags...)...).
 		start()
 }
 
@@ -87,7 +88,8 @@ func TestKubectlDrainSurgesBehindTheWebhookOnAnyNode(t *testing.T) {
 		lab.Workload{Name: "out", Adjust: annotated("lifeboat/webhook", "false")})
 	s.startFunctions()
 
-	s.kubectlDrain(instance).expectExit(0, "drained", "its replacement is being started; lifeboat holds the eviction until",
+	s.kubectlDrain(instance).expectExit(0, "drained",
+		"its replacement is being started; lifeboat holds the eviction until",
 		"waiting for a replacement (Deployment web: 0 of 1 available)")
 
 	report := s.expectGraceful()

@@ -55,7 +55,9 @@ func (f *functionURL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // invoke carries on if the caller hangs up.
-func (f *functionURL) invoke(request events.LambdaFunctionURLRequest) (response events.LambdaFunctionURLResponse, _ error) {
+func (f *functionURL) invoke(
+	request events.LambdaFunctionURLRequest,
+) (response events.LambdaFunctionURLResponse, _ error) {
 	container, err := f.container()
 	if err != nil {
 		f.site.log.Error("lab: the webhook could not start", "error", err)

@@ -59,7 +59,8 @@ func TestWebhookIsPublicCappedAndItsSecretIsInNoTemplate(t *testing.T) {
 		InvokedViaFunctionURL       bool
 	}
 	for _, p := range allIn[permission](t, own, "AWS::Lambda::Permission", 2) {
-		if p != (permission{"lambda:InvokeFunctionUrl", "NONE", false}) && p != (permission{"lambda:InvokeFunction", "", true}) {
+		if p != (permission{"lambda:InvokeFunctionUrl", "NONE", false}) &&
+			p != (permission{"lambda:InvokeFunction", "", true}) {
 			t.Errorf("anyone may %+v", p)
 		}
 	}
@@ -79,7 +80,8 @@ func TestWebhookIsPublicCappedAndItsSecretIsInNoTemplate(t *testing.T) {
 		}
 	}
 	_, spared := sendersOf(t, s, normalQueue)
-	if !slices.ContainsFunc(spared, func(arn string) bool { return strings.HasPrefix(arn, "LifeboatWebhookServiceRole") }) {
+	if !slices.ContainsFunc(spared,
+		func(arn string) bool { return strings.HasPrefix(arn, "LifeboatWebhookServiceRole") }) {
 		t.Errorf("only %v may queue a job", spared)
 	}
 	for _, sweep := range allIn[function](t, s.only("LifeboatSweep"), "AWS::Lambda::Function", 1) {

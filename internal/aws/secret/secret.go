@@ -71,7 +71,8 @@ func (r *Rotating) refresh(ctx context.Context, stage string) error {
 		return nil
 	}
 	value, err := read(ctx, r.client, r.id, stage)
-	if _, isAbsent := errors.AsType[*types.ResourceNotFoundException](err); err == nil || isAbsent && stage == previousStage {
+	_, isAbsent := errors.AsType[*types.ResourceNotFoundException](err)
+	if err == nil || isAbsent && stage == previousStage {
 		r.versions[stage] = version{value, now.Add(maxAge)}
 		return nil
 	}

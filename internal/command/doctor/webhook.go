@@ -22,7 +22,8 @@ func WebhookURL(ctx context.Context, account aws.Config, cluster string) (string
 	case !e.settings.HasCluster(cluster):
 		return "", fmt.Errorf("the deployed lifeboat.yaml has no cluster named %q", cluster)
 	case stack.Webhook == nil || !e.settings.Cluster(cluster).Webhook:
-		return "", fmt.Errorf("cluster %s has no webhook: give it 'webhook: true' in lifeboat.yaml, and run `cdk deploy`", cluster)
+		return "", fmt.Errorf("cluster %s has no webhook: give it 'webhook: true' in lifeboat.yaml, and run `cdk deploy`",
+			cluster)
 	}
 	value, err := secret.Current(ctx, account, stack.Webhook.Secret)
 	if err != nil {

@@ -39,7 +39,9 @@ type Handler struct {
 }
 
 // Handle answers a request for /CLUSTER/TOKEN. The API server takes any status but 200 as leave to evict.
-func (h *Handler) Handle(ctx context.Context, request events.LambdaFunctionURLRequest) events.LambdaFunctionURLResponse {
+func (h *Handler) Handle(
+	ctx context.Context, request events.LambdaFunctionURLRequest,
+) events.LambdaFunctionURLResponse {
 	ctx, cancel := context.WithTimeout(ctx, hold.ReviewTimeout)
 	defer cancel()
 	body, err := []byte(request.Body), error(nil)
