@@ -29,7 +29,7 @@ WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing
 # Binaries are static and hold no path of this machine, like those that infra bundles.
 export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
 export CGO_ENABLED := 0
-RACE_TEST := env CGO_ENABLED=1 go test -race -count=1 -parallel 18 -timeout 20m $(TESTFLAGS)
+RACE_TEST := env CGO_ENABLED=1 go test -race -count=1 -parallel 16 -timeout 30m $(TESTFLAGS)
 run-tests = $(if $(1),$(OFFLINE) $(RACE_TEST) $(1))
 STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
 

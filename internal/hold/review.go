@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// handOverTimeout is for queuing a node, which must follow its label even if the review's time is up.
+	// handOverTimeout is the least time for queuing a node, which must follow its label even if the review is late.
 	handOverTimeout = 500 * time.Millisecond
 	// youth is how long a hold is kept with no look at its workload. Karpenter asks five times in that while.
 	youth = 3 * time.Second
@@ -220,7 +220,8 @@ func (v *review) withCache(ctx context.Context, read func(*snapshot.Cache)) {
 func (v *review) handOver(ctx context.Context) {
 	hasLabelled, err := v.label(ctx)
 	if err == nil && hasLabelled {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTimeout)
+		ends, _ := ctx.Deadline()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(handOverTimeout, time.Until(ends)))
 		defer cancel()
 		err = v.Follow(ctx, v.node.Name)
 	}

@@ -80,7 +80,8 @@ func (t *trial) behindWebhook(ctx context.Context) error {
 	if err := t.Configure(lab.Settings{Cluster: "webhook: true"}); err != nil {
 		return err
 	}
-	if err := errors.Join(t.StartWebhook(ctx), t.InstallConfinedWebhook(ctx), t.StartFunctions(ctx)); err != nil {
+	err := errors.Join(t.StartWebhook(ctx), t.InstallConfinedWebhook(ctx), t.StartFunctions(ctx), t.StartSweeps(ctx))
+	if err != nil {
 		return err
 	}
 	t.began = time.Now().Truncate(time.Second)

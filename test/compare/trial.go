@@ -71,7 +71,8 @@ func Run(ctx context.Context, plane *lab.ControlPlane, seed uint64, logs map[str
 }
 
 func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (err error) {
-	t.Site, err = plane.NewSite(ctx, name, lab.Settings{DrainTimeout: notice}, slog.New(slog.NewTextHandler(t.log, nil)))
+	settings := lab.Settings{DrainTimeout: notice, SweepRest: 10 * time.Second}
+	t.Site, err = plane.NewSite(ctx, name, settings, slog.New(slog.NewTextHandler(t.log, nil)))
 	if err != nil {
 		return err
 	}

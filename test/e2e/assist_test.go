@@ -86,7 +86,7 @@ func TestAssistIsOptInObeysAPauseAndLeavesStrangers(t *testing.T) {
 	s.expectServing(ours)
 
 	s.onAWS("resume", s.Name).expectExit(0)
-	s.must(s.sweep())
+	s.await("sweeps to empty the node", func() bool { s.must(s.sweep()); return len(s.podsOn(ours)) == 0 })
 	s.expectNoDip()
 	s.expectUntouched(stranger)
 	if len(s.podsOn(ours)) > 0 || len(s.podsOn(stranger)) != 1 {

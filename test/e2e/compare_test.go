@@ -10,9 +10,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
 )
 
+// Its fifteen sites take the whole machine, and it goes by the clock, so it runs alone.
 func TestGeneratedWorkloadsFareNoWorseThanUnderKubectl(t *testing.T) {
-	t.Parallel()
-	// As parallel subtests these would queue up behind all other tests, and they are among the longest.
 	var fleets sync.WaitGroup
 	var rollouts atomic.Int32
 	for _, seed := range []uint64{1, 2, 3} {

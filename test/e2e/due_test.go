@@ -41,12 +41,12 @@ func TestRollOfOneInstanceSaysWhichPodItWaitsFor(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.populatePoolOfOne()
 	other := s.launch(s.Name, 1)[0]
-	s.replenish()
 	s.startAll()
 
 	roll := s.onAWS("roll", "--instance", old)
 
 	roll.awaitOutput("surging (0 of 1 done), waiting for a Ready node in its place")
+	s.replenish()
 	roll.awaitOutput("draining (0 of 1 done), waiting for pod " + s.Name + "/web-")
 	roll.awaitOutput("(Deployment web: 0 of 1 available): a replacement has no node to run on")
 	if tags := s.recordOf(other); len(tags) > 0 || !s.isOpen(other) {

@@ -135,6 +135,8 @@ func newSceneOn(t *testing.T, plane *lab.ControlPlane, settings lab.Settings) *s
 	t.Cleanup(func() {
 		s.Close()
 		s.expectNoTrace()
+		// Every list of all nodes or pods in a later test would have to read the site's too.
+		s.must(s.Remove(context.WithoutCancel(t.Context())))
 		expectAllowed(t, s.Name, s.Cloud.Accesses())
 		if strings.Contains(s.log.String(), `msg="lab: `) {
 			t.Error("the lab itself failed")

@@ -154,6 +154,7 @@ func (s *Site) Close() {
 func (s *Site) Remove(ctx context.Context) error {
 	ofSite := metav1.ListOptions{LabelSelector: siteLabel + "=" + s.Name}
 	return errors.Join(s.Client.CoreV1().Namespaces().Delete(ctx, s.Name, metav1.DeleteOptions{}),
+		s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{}),
 		s.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
 }
 
