@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,6 +49,12 @@ func reportStartup(ctx context.Context) (err error) {
 	return nil
 }
 
+// answersToNothing are what sweep, a queue's function and the webhook say to an empty event.
+var answersToNothing = []string{
+	"null", `{"batchItemFailures":null}`,
+	`{"statusCode":403,"headers":null,"body":"Forbidden","isBase64Encoded":false,"cookies":null}`,
+}
+
 func coldStart(ctx context.Context, site *lab.Site, stage topology.Stage) (time.Duration, error) {
 	function, err := site.Emulate(ctx, stage)
 	if err != nil {
@@ -61,7 +65,7 @@ func coldStart(ctx context.Context, site *lab.Site, stage topology.Stage) (time.
 	for i := range took {
 		began := time.Now()
 		answer, err := function.Invoke(ctx, []byte("{}"))
-		if err != nil || bytes.Contains(answer, []byte("errorMessage")) || !json.Valid(answer) {
+		if err != nil || !slices.Contains(answersToNothing, string(answer)) {
 			return 0, errors.Join(err, fmt.Errorf("%s answered %s", stage.Function, answer))
 		}
 		took[i] = time.Since(began)
