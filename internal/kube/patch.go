@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -86,11 +87,16 @@ func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key, value st
 	return err
 }
 
-// Evict builds its own request: EvictV1 obeys Retry-After ten times over, and can block for 100 s.
+// Evict asks once.
 func (c *Client) Evict(ctx context.Context, pod *corev1.Pod, options metav1.DeleteOptions) error {
 	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
-	return c.Core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: meta, DeleteOptions: &options}).Do(ctx).Error()
+	return c.requestFor(&policyv1.Eviction{ObjectMeta: meta, DeleteOptions: &options}).Do(ctx).Error()
+}
+
+// requestFor takes the place of EvictV1, which obeys Retry-After ten times over, and can block for 100 s.
+func (c *Client) requestFor(eviction *policyv1.Eviction) *rest.Request {
+	return c.Core.RESTClient().Post().Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
+		SubResource("eviction").MaxRetries(0).Body(eviction)
 }
 
 // HasChanged is whether a write failed only because its object is no longer as it was read.

@@ -22,9 +22,7 @@ var ErrWebhookSilent = errors.New("a dry-run eviction got no answer from it")
 // TryWebhook makes a dry run of evicting a pod that does not exist. Admission comes before the search for the pod.
 func (c *Client) TryWebhook(ctx context.Context) error {
 	meta := metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "lifeboat-doctor"}
-	result := c.Core.RESTClient().Post().Namespace(meta.Namespace).Resource("pods").Name(meta.Name).
-		SubResource("eviction").Param("dryRun", metav1.DryRunAll).MaxRetries(0).
-		Body(&policyv1.Eviction{ObjectMeta: meta}).Do(ctx)
+	result := c.requestFor(&policyv1.Eviction{ObjectMeta: meta}).Param("dryRun", metav1.DryRunAll).Do(ctx)
 	for _, warning := range result.Warnings() {
 		if doubt, found := strings.CutPrefix(warning.Text, WebhookDoubts); found {
 			return errors.New("it answers, but cannot read the cluster: " + doubt)

@@ -101,7 +101,6 @@ func WhyNeverHeld(pod *corev1.Pod) string {
 
 // WhyNotHold is empty if a pod can be surged. If that is Ready, the snapshot needs only the pod and its owners.
 func WhyNotHold(s Snapshot, order Order, now time.Time) (string, error) {
-	order.OnlyHeld = false
 	p, pod := s.plannerFor(s.Pods[0], order, now)
 	switch {
 	case p.Err != nil:

@@ -111,7 +111,7 @@ func TestOldPodStaysUntilTheReadinessGateOpens(t *testing.T) {
 				return len(waiting) > 0
 			})
 			time.Sleep(pause)
-			s.patchPod(waiting[0].Name, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
+			s.openGate(waiting[0].Name)
 		}
 		leaving := s.launch(s.Name, 1)
 		s.addDeployment(lab.Workload{Name: "web", Adjust: gated})

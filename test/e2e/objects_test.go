@@ -73,8 +73,13 @@ func gated(spec *appsv1.DeploymentSpec) {
 func (s *scene) openGates(workload string) {
 	s.t.Helper()
 	for _, pod := range s.podsOf(workload) {
-		s.patchPod(pod.Name, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
+		s.openGate(pod.Name)
 	}
+}
+
+func (s *scene) openGate(pod string) {
+	s.t.Helper()
+	s.patchPod(pod, `{"status": {"conditions": [{"type": "lab/gate", "status": "True"}]}}`, "status")
 }
 
 func mounting(source corev1.VolumeSource) adjustment {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -20,9 +19,7 @@ type functionURL struct {
 	// alive ends the containers.
 	alive context.Context
 	slots chan struct{}
-
-	mu   sync.Mutex
-	warm []webhookContainer
+	warm  warmPool[webhookContainer]
 }
 
 type webhookContainer func(context.Context, events.LambdaFunctionURLRequest) (events.LambdaFunctionURLResponse, error)
@@ -70,23 +67,12 @@ func (f *functionURL) invoke(
 	if killed := end(); killed {
 		return response, context.Canceled
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.warm = append(f.warm, container)
+	f.warm.keep(container)
 	return response, err
 }
 
-func (f *functionURL) takeWarm() (last webhookContainer) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.warm) > 0 {
-		last, f.warm = f.warm[len(f.warm)-1], f.warm[:len(f.warm)-1]
-	}
-	return last
-}
-
 func (f *functionURL) container() (webhookContainer, error) {
-	if warm := f.takeWarm(); warm != nil {
+	if warm := f.warm.take(); warm != nil {
 		return warm, nil
 	}
 	if !f.site.Emulated {

@@ -68,26 +68,16 @@ type poller struct {
 	queue   string
 	stage   topology.Stage
 	handler func(*app.App, context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+	warm    warmPool[container]
 
-	mu sync.Mutex
-	// warm are the containers that are idle. Each serves one invocation at a time, and one that is killed is gone.
-	warm      []container
+	mu        sync.Mutex
 	emulators []*Emulator
 }
 
 type container func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
 
-func (p *poller) takeWarm() (last container) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.warm) > 0 {
-		last, p.warm = p.warm[len(p.warm)-1], p.warm[:len(p.warm)-1]
-	}
-	return last
-}
-
 func (p *poller) container(ctx context.Context) (container, error) {
-	if warm := p.takeWarm(); warm != nil {
+	if warm := p.warm.take(); warm != nil {
 		return warm, nil
 	}
 	if !p.site.Emulated {
@@ -104,12 +94,6 @@ func (p *poller) container(ctx context.Context) (container, error) {
 	defer p.mu.Unlock()
 	p.emulators = append(p.emulators, emulator)
 	return emulator.handle, nil
-}
-
-func (p *poller) keepWarm(container container) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.warm = append(p.warm, container)
 }
 
 func (p *poller) run(ctx context.Context) {
@@ -180,7 +164,7 @@ func (p *poller) invoke(ctx context.Context, messages []types.Message) error {
 	case err != nil:
 		return err
 	}
-	p.keepWarm(container)
+	p.warm.keep(container)
 	var done []types.DeleteMessageBatchRequestEntry
 	for _, m := range messages {
 		if !slices.Contains(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: *m.MessageId}) {

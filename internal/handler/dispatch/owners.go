@@ -23,15 +23,15 @@ func (h *Handler) ours(
 	describeErr := h.addTags(ctx, instances)
 	for i, d := range departures {
 		cluster, unmanaged := instances[i].Cluster(h.Config)
+		d.described = instances[i]
 		switch {
 		case unmanaged == nil:
-			d.group, d.cluster, d.described = instances[i].Group, cluster, instances[i]
+			d.group, d.cluster = instances[i].Group, cluster
 			kept = append(kept, d)
 		case describeErr != nil:
 			failures.Add(d.messageID, "could not tell whose the instance is", describeErr)
 		default:
 			h.drop(d, unmanaged.Error())
-			d.described = instances[i]
 			dropped = append(dropped, d)
 		}
 	}
