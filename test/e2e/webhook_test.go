@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -89,8 +90,7 @@ func TestKubectlDrainSurgesBehindTheWebhookOnAnyNode(t *testing.T) {
 	s.startFunctions()
 
 	s.kubectlDrain(instance).expectExit(0, "drained",
-		"its replacement is being started; lifeboat holds the eviction until",
-		"waiting for a replacement (Deployment web: 0 of 1 available)")
+		"its replacement is being started; lifeboat holds the eviction until")
 
 	report := s.expectGraceful()
 	if got := dipped(report); !slices.Equal(got, []string{"alone", "db", "out"}) {
@@ -199,7 +199,8 @@ func TestStatusShowsAHeldEvictionAndUndoEndsIt(t *testing.T) {
 	instance := s.populateStranger(0, lab.Workload{Name: "web"}, lab.Workload{Name: "other"})
 	s.must(s.Cordon(t.Context(), instance))
 	s.startFunctions()
-	s.expectHold(s.podsOf("web")[0].Name)
+	pod := s.podsOf("web")[0].Name
+	s.expectHold(pod)
 
 	s.await("status to name the cause", func() bool {
 		d := s.statusOf(instance)
@@ -207,6 +208,10 @@ func TestStatusShowsAHeldEvictionAndUndoEndsIt(t *testing.T) {
 			time.Until(d.Pods[0].HeldUntil) > 5*time.Minute && strings.Contains(d.Pods[0].Reason, "has no node to run on")
 	})
 	s.lifeboat("status").expectExit(0, "its eviction is held for up to")
+	// A review that is short of time gives only the general reason.
+	s.await("a refusal to say what it waits for", func() bool {
+		return strings.Contains(fmt.Sprint(s.evict(pod)), "waiting for a replacement (Deployment web: 0 of 1 available)")
+	})
 
 	s.lifeboat("undo", lab.NodeName(instance)).expectExit(0)
 	s.awaitNoHold(instance)
