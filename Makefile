@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-template lab-stop test chaos compare karpenter image bench fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test chaos compare verdicts karpenter image bench fuzz chart lint format clean
 
 include test/tools/tools.mk
 
@@ -29,6 +29,8 @@ WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing
 # Binaries are static and hold no path of this machine, like those that infra bundles.
 export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
 export CGO_ENABLED := 0
+# A cache that checkouts share would report one's findings in another.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 RACE_TEST := env CGO_ENABLED=1 go test -race -count=1 -parallel 16 -timeout 30m $(TESTFLAGS)
 run-tests = $(if $(1),$(OFFLINE) $(RACE_TEST) $(1))
 STAMP = -ldflags='-s -w -X github.com/lifeboat-k8s/lifeboat/pkg/cli.version=$(VERSION)'
@@ -80,6 +82,11 @@ lab: lab-tools
 lab-template: lab-tools
 	@$(OFFLINE) $(BIN)/standing revise "$(LAB)"
 
+lab-scale-in lab-spot: export LAB_NODE = $(NODE)
+lab-scale-in lab-spot:
+	@[ -x $(BIN)/standing ] || $(call missing,Run make lab first)
+	@$(OFFLINE) $(BIN)/standing $(@:lab-%=%) "$(LAB)"
+
 lab-stop:
 	@[ ! -x $(BIN)/standing ] || $(BIN)/standing stop "$(LAB)"
 
@@ -98,6 +105,10 @@ chaos: lab-tools rollouts $(BIN)/toxiproxy
 compare: lab-tools rollouts
 	@go build -o $(BIN)/compare ./test/compare/run
 	@$(OFFLINE) $(BIN)/compare -logs "$(LAB)/compare" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
+
+verdicts: lab-tools rollouts
+	@go build -o $(BIN)/verdicts ./test/compare/verdicts
+	@$(OFFLINE) $(BIN)/verdicts -logs "$(LAB)/verdicts" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
 
 karpenter: lab-tools $(TOOLS)/karpenter-crds
 	@go build -o $(BIN)/karpenter-trial ./test/karpenter

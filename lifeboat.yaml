@@ -12,6 +12,10 @@ deregistrationDelay: 15s  # how long load balancers get to let go of a node
 volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
 readyTimeout: 10m         # how long a new node may take to be Ready
 
+# notifications:                   # who is told of drains: see docs/history.md
+#   - slackSecret: lifeboat/slack  # a secret that holds the URL; or webhookSecret, or topic
+#     drains: all                  # or trouble
+
 clusters:
   - name: production               # the EKS cluster
     autoSystemReserved: true       # fit reservations to each node's size; false gives the static ones

@@ -56,11 +56,7 @@ func grantWrites(p *parts, settings config.Config) {
 func allowIntoClusters(function awslambda.Function, settings config.Config) {
 	for _, cluster := range settings.Clusters {
 		if secret := cluster.KubeconfigSecret; secret != "" {
-			if !strings.HasPrefix(secret, "arn:") {
-				// Secrets Manager ends an ARN with six random characters.
-				secret = arnOf(function, "secretsmanager", "secret:"+secret+"-??????")
-			}
-			allow(function, []string{"secretsmanager:GetSecretValue"}, secret, nil)
+			allowSecret(function, secret)
 			continue
 		}
 		allow(function, []string{"eks:DescribeCluster"}, arnOf(function, "eks", "cluster/"+cluster.Name), nil)
@@ -72,4 +68,13 @@ func allowIntoClusters(function awslambda.Function, settings config.Config) {
 			KubernetesGroups: jsii.Strings(topology.KubernetesGroup),
 		})
 	}
+}
+
+// allowSecret takes a name or an ARN.
+func allowSecret(function awslambda.Function, secret string) {
+	if !strings.HasPrefix(secret, "arn:") {
+		// Secrets Manager ends an ARN with six random characters.
+		secret = arnOf(function, "secretsmanager", "secret:"+secret+"-??????")
+	}
+	allow(function, []string{"secretsmanager:GetSecretValue"}, secret, nil)
 }

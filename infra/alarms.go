@@ -35,6 +35,18 @@ func alarmsOf(p *parts) []alarm {
 			id: "FailingSweep", runbook: "Failing sweep", meaning: "Sweeps have failed for 10 minutes, so a drain would too.",
 			metric: own(topology.SweepErrors, "Sum"), minutes: 10,
 		},
+		{
+			id: "HeldUpReplacement", runbook: "Held-up replacement", meaning: "A replacement has waited for 15 minutes.",
+			metric: lasting(topology.ReplacementsHeldUp, "Maximum"), minutes: 15,
+		},
+		{
+			id: "ForgottenPause", runbook: "Forgotten pause", meaning: "A group has been paused for an hour.",
+			metric: lasting(topology.GroupsPaused, "Maximum"), minutes: 60,
+		},
+		{
+			id: "FailingNotifications", runbook: "Failing notifications", meaning: "No message has got through for 15 minutes.",
+			metric: lasting(topology.NotificationErrors, "Sum"), minutes: 15,
+		},
 	}
 	for _, q := range p.queues() {
 		all = append(all,
@@ -57,7 +69,7 @@ func addAlarms(scope constructs.Construct, p *parts, topic string) (added []inte
 		props := &awscloudwatch.AlarmProps{
 			AlarmDescription: jsii.String("lifeboat: " +
 				a.meaning + " The runbook is in docs/operating.md, under " + a.runbook + "."),
-			Metric: a.metric, Threshold: &a.limit, EvaluationPeriods: &a.minutes,
+			Metric: a.metric, Threshold: &a.limit, EvaluationPeriods: jsii.Number(a.minutes / *a.metric.Period().ToMinutes(nil)),
 			ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_THRESHOLD,
 			TreatMissingData:   awscloudwatch.TreatMissingData_NOT_BREACHING,
 		}
@@ -81,6 +93,11 @@ func own(name topology.Metric, statistic string) awscloudwatch.Metric {
 		Namespace: jsii.String(topology.MetricNamespace), MetricName: jsii.String(string(name)),
 		Statistic: &statistic, Period: duration(time.Minute),
 	})
+}
+
+// lasting has periods of five minutes, so that a minute without a sweep does not start an alarm's count again.
+func lasting(name topology.Metric, statistic string) awscloudwatch.Metric {
+	return own(name, statistic).With(&awscloudwatch.MetricOptions{Period: duration(5 * time.Minute)})
 }
 
 func everyMinute() *awscloudwatch.MetricOptions {

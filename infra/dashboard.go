@@ -14,7 +14,7 @@ import (
 const fullWidth = 24
 
 const warningsQuery = `filter level in ["WARN", "ERROR"] | ` +
-	`fields @timestamp, msg, cluster, instance, node, pod, reason, error | sort @timestamp desc | limit 100`
+	`fields @timestamp, msg, cluster, instance, node, workload, pod, reason, error | sort @timestamp desc | limit 100`
 
 func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscloudwatch.IAlarmRef) {
 	var waits, failures []awscloudwatch.IMetric
@@ -50,7 +50,8 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 			},
 			{
 				graph("Sweep", own(topology.Sweeps, "Sum"), own(topology.SweepErrors, "Sum"),
-					own(topology.ReplacementsHeldUp, "Maximum"), own(topology.GroupsPaused, "Maximum")),
+					own(topology.ReplacementsHeldUp, "Maximum"), own(topology.GroupsPaused, "Maximum"),
+					own(topology.NotificationErrors, "Sum")),
 				graph("Oldest message, in seconds", waits...),
 				graph("Failures", failures...),
 			},

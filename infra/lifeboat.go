@@ -47,6 +47,8 @@ type Lifeboat struct {
 type parts struct {
 	events, jobs, normalJobs, launches queue
 	dispatch, drain, launch, sweep     awslambda.Function
+	// records is read by sweep itself, and is not among the queues that feed a function.
+	records queue
 	// normalDrain has drain's role and log group.
 	normalDrain awslambda.Function
 	// webhook is nil unless a cluster has asked for it.
@@ -84,6 +86,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 		jobs:       newQueue(service, "Jobs", topology.UrgentDrain()),
 		normalJobs: newQueue(service, "NormalJobs", topology.NormalDrain()),
 		launches:   newQueue(service, "Launches", topology.Launch()),
+		records:    newQueue(service, "Records", topology.Records()),
 	}
 	common := shared{settings, props.Architecture, map[string]*string{
 		topology.EventsQueueVariable: p.events.QueueUrl(), topology.DrainQueueVariable: p.jobs.QueueUrl(),
@@ -119,6 +122,7 @@ func New(scope constructs.Construct, id string, props Props) (*Lifeboat, error) 
 			return nil, err
 		}
 	}
+	connectRecords(p, settings)
 	grantReads(p)
 	if !settings.Observe {
 		grantWrites(p, settings)

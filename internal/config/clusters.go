@@ -85,8 +85,7 @@ func (c cluster) setAccess(target *Cluster) error {
 		return fmt.Errorf("line %d: name is %q, but no EKS cluster has a dot in its name: for kops, "+
 			"add 'kubeconfigSecret: SECRET'", c.Name.Line, name)
 	}
-	return set(&target.KubeconfigSecret, "kubeconfigSecret", c.KubeconfigSecret,
-		like(secretID, "the name or the complete ARN of a secret in Secrets Manager"))
+	return set(&target.KubeconfigSecret, "kubeconfigSecret", c.KubeconfigSecret, secretName)
 }
 
 func (c cluster) setReservations(policy *reserve.Policy, profiles []reserve.Profile) error {

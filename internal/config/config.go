@@ -117,6 +117,23 @@ func (c Config) DrainTimeoutOf(cluster, group string) time.Duration {
 	return cmp.Or(found.group(group).DrainTimeout, found.DrainTimeout, c.DrainTimeout)
 }
 
+// ShortestDrainTimeout is that of whichever cluster or group has the least time.
+func (c Config) ShortestDrainTimeout() time.Duration {
+	var timeouts []time.Duration
+	for _, cluster := range c.Clusters {
+		if len(cluster.Groups) == 0 {
+			timeouts = append(timeouts, c.DrainTimeoutOf(cluster.Name, ""))
+		}
+		for _, group := range cluster.Groups {
+			timeouts = append(timeouts, c.DrainTimeoutOf(cluster.Name, group.Name))
+		}
+	}
+	if len(timeouts) == 0 {
+		return c.DrainTimeout
+	}
+	return slices.Min(timeouts)
+}
+
 // Equal is whether two files say the same, however they are written.
 func (c Config) Equal(other Config) bool {
 	c.Text, other.Text = nil, nil

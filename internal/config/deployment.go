@@ -27,6 +27,8 @@ type Deployment struct {
 	HookSenders []string
 	// AlarmTopic is an ARN, or empty.
 	AlarmTopic string
+	// Receivers are told of drains.
+	Receivers []Receiver
 	// WebhookConcurrency is how many evictions the webhook looks at together. It is reserved from the account's.
 	WebhookConcurrency int
 	// Subnets are empty if the functions run outside any VPC.
@@ -50,14 +52,19 @@ var (
 	securityGroupID = regexp.MustCompile(`^sg-[0-9a-f]{8,17}$`)
 )
 
+var (
+	topicName  = like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")
+	secretName = like(secretID, "the name or the complete ARN of a secret in Secrets Manager")
+)
+
 func (s settings) setDeployment(d *Deployment) error {
 	return errors.Join(
 		set(&d.Observe, "mode", s.Mode, either("active", "observe")),
 		set(&d.ExternalHooks, "hooks", s.Hooks, either("managed", "external")),
 		setList(&d.HookSenders, "one of hookSenders", s.HookSenders,
 			like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
-		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic,
-			like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")),
+		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic, topicName),
+		setReceivers(&d.Receivers, s.Notifications),
 		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(1, maxWebhookConcurrency)),
 		s.VPC.set(d),
 	)

@@ -14,21 +14,22 @@ import (
 
 // settings is the file's shape. Values stay nodes until they are checked, so that a mistake has a line.
 type settings struct {
-	Version             yaml.Node   `yaml:"version"`
-	Mode                yaml.Node   `yaml:"mode"`
-	Hooks               yaml.Node   `yaml:"hooks"`
-	HookSenders         []yaml.Node `yaml:"hookSenders"`
-	AlarmTopic          yaml.Node   `yaml:"alarmTopic"`
-	WebhookConcurrency  yaml.Node   `yaml:"webhookConcurrency"`
-	VPC                 *vpc        `yaml:"vpc"`
-	DrainTimeout        yaml.Node   `yaml:"drainTimeout"`
-	SurgeTimeout        yaml.Node   `yaml:"surgeTimeout"`
-	HeartbeatTimeout    yaml.Node   `yaml:"heartbeatTimeout"`
-	DeregistrationDelay yaml.Node   `yaml:"deregistrationDelay"`
-	VolumeDetachTimeout yaml.Node   `yaml:"volumeDetachTimeout"`
-	ReadyTimeout        yaml.Node   `yaml:"readyTimeout"`
-	Profiles            []profile   `yaml:"reservationProfiles"`
-	Clusters            []cluster   `yaml:"clusters"`
+	Version             yaml.Node      `yaml:"version"`
+	Mode                yaml.Node      `yaml:"mode"`
+	Hooks               yaml.Node      `yaml:"hooks"`
+	HookSenders         []yaml.Node    `yaml:"hookSenders"`
+	AlarmTopic          yaml.Node      `yaml:"alarmTopic"`
+	Notifications       []notification `yaml:"notifications"`
+	WebhookConcurrency  yaml.Node      `yaml:"webhookConcurrency"`
+	VPC                 *vpc           `yaml:"vpc"`
+	DrainTimeout        yaml.Node      `yaml:"drainTimeout"`
+	SurgeTimeout        yaml.Node      `yaml:"surgeTimeout"`
+	HeartbeatTimeout    yaml.Node      `yaml:"heartbeatTimeout"`
+	DeregistrationDelay yaml.Node      `yaml:"deregistrationDelay"`
+	VolumeDetachTimeout yaml.Node      `yaml:"volumeDetachTimeout"`
+	ReadyTimeout        yaml.Node      `yaml:"readyTimeout"`
+	Profiles            []profile      `yaml:"reservationProfiles"`
+	Clusters            []cluster      `yaml:"clusters"`
 }
 
 // Load reads and checks a configuration file.

@@ -35,6 +35,40 @@ clusters:
       - name: nodes.blue.k8s.local
 `
 
+const notifying = `version: 1
+notifications:
+  - slackSecret: lifeboat/slack
+    drains: trouble
+  - webhookSecret: arn:aws:secretsmanager:us-east-1:123456789012:secret:ops-a1B2c3
+  - topic: arn:aws:sns:us-east-1:123456789012:drains
+clusters: [{name: blue}]
+`
+
+func TestReceiversAreReadAndAPastedURLIsNotRepeated(t *testing.T) {
+	got, err := Read(strings.NewReader(notifying))
+	if want := []Receiver{
+		{Slack, "lifeboat/slack", true},
+		{JSONWebhook, "arn:aws:secretsmanager:us-east-1:123456789012:secret:ops-a1B2c3", false},
+		{Topic, "arn:aws:sns:us-east-1:123456789012:drains", false},
+	}; err != nil || !slices.Equal(got.Receivers, want) {
+		t.Errorf("got %v, %v", got.Receivers, err)
+	}
+	for _, tc := range []struct{ from, to, want string }{
+		{"lifeboat/slack", "https://hooks.example.com/T0/hunter2", "line 3: slackSecret is a URL, which is a secret"},
+		{"  - webhookSecret", "    webhookSecret", "line 3: a notification takes one of"},
+		{"- slackSecret: lifeboat/slack\n   ", "-", "line 3: a notification takes one of"},
+		{"slackSecret", "slacksecret", "line 3: field slacksecret is unknown: did you mean slackSecret?"},
+		{"trouble", "dips", `line 4: drains is "dips": write all or trouble`},
+		{"topic: arn:aws:sns:us-east-1:123456789012:drains", "topic: drains", `line 6: topic is "drains"`},
+		{"topic: arn:aws:sns:us-east-1:123456789012:drains", "slackSecret: lifeboat/slack", "line 6: slackSecret life"},
+	} {
+		_, err := Read(strings.NewReader(strings.Replace(notifying, tc.from, tc.to, 1)))
+		if err == nil || !strings.Contains(err.Error(), tc.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q", err, tc.want)
+		}
+	}
+}
+
 func TestDeploymentSettingsAreRead(t *testing.T) {
 	got, err := Read(strings.NewReader(everything))
 	if err != nil {
@@ -75,7 +109,7 @@ func TestSchemaAndReaderAgreeOnMistakes(t *testing.T) {
 		}
 		return schema.Validate(document)
 	}
-	for _, text := range []string{everything, version1, string(example)} {
+	for _, text := range []string{everything, notifying, version1, string(example)} {
 		if err := validate(text); err != nil {
 			t.Error(err)
 		}

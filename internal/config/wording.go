@@ -23,6 +23,7 @@ var shapes = []shape{
 	shapeOf[cluster]("a cluster", "'- name: CLUSTER'"),
 	shapeOf[group]("a group", "'- name: GROUP'"),
 	shapeOf[vpc]("vpc", "'subnets:' and 'securityGroups:'"),
+	shapeOf[notification]("a notification", "'- slackSecret: SECRET'"),
 	shapeOf[profile]("a profile", "'- name: PROFILE'"),
 	shapeOf[scale]("a profile's cpu or memory", "'base: AMOUNT' or 'tiers:'"),
 	shapeOf[tier]("a tier", "'- {upTo: SIZE, reserve: 5%}'"),

@@ -141,6 +141,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 	take(read(), func(plan.Step) bool { return true })
 
 	d.remember(taken)
+	d.keepLedger(ctx, taken)
 	for _, a := range taken {
 		if plan.IsDaemon(a.status.Pod) {
 			pass.Daemons = append(pass.Daemons, a.status)
@@ -172,12 +173,16 @@ func (d *Drain) IsDead() bool { return d.Job.Stopped || d.kubeletIsDead && !d.Jo
 // tellKeptPods writes on the node which pods other drains may count on. If that fails, they and it go on waiting.
 func (d *Drain) tellKeptPods(ctx context.Context, pods []Status) {
 	var kept []string
+	before := mark.DrainOf(d.Node).KeepsReady
 	for _, pod := range pods {
 		if pod.KeepsReady {
 			kept = append(kept, string(pod.Pod.UID))
+		} else if pod.Serves() && slices.Contains(before, pod.Pod.UID) {
+			// The watch of nodes may show that another drain has ended, before that of pods shows what it has evicted.
+			d.cache.ListAgain(pod.Pod.Namespace)
 		}
 	}
-	if len(kept)+len(mark.DrainOf(d.Node).KeepsReady) == 0 {
+	if len(kept)+len(before) == 0 {
 		return
 	}
 	if err := d.mark(ctx, mark.KeepReady(kept)); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/clock"
 
@@ -199,6 +200,33 @@ func TestWorkloadThatIsEvictedKeepsOnePodReadyAcrossNodes(t *testing.T) {
 		s.nodes = append(s.nodes, "n0")
 		s.deploy(func(spec *appsv1.DeploymentSpec) { spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		s.drain(s.processes(2*time.Second), never)
+		s.expectEmpty()
+		s.expectReady(1)
+	})
+}
+
+func TestLastReadyPodStaysWhenAnotherDrainIsSeenToEndBeforeItsPodIs(t *testing.T) {
+	forEachSeed(t, func(s *trial) {
+		s.nodes, s.options.WatchLag = []string{"n0", "n1"}, 20*time.Second
+		s.deploy(func(spec *appsv1.DeploymentSpec) { spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
+		client, err := kube.NewClient(s.Config(), kube.DefaultQPS)
+		// The test plays the drain of n1, which ends as soon as it has the word that it waits for.
+		evictAndEnd := func() {
+			for len(mark.DrainOf(s.Node("n0")).KeepsReady) == 0 {
+				time.Sleep(time.Second)
+			}
+			if err == nil {
+				err = client.Evict(s.t.Context(), s.Pods(simulator.On("n1"))[0], *metav1.NewDeleteOptions(1))
+			}
+			s.ChangeNode("n1", byHand(mark.Waiting))
+		}
+
+		processes := s.processes(0)
+		parallel.Do(evictAndEnd, func() { s.drain(processes[:1], never) })
+
+		if err != nil {
+			s.t.Fatal(err)
+		}
 		s.expectEmpty()
 		s.expectReady(1)
 	})

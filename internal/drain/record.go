@@ -25,7 +25,7 @@ var podEvents = map[plan.Verb]struct{ kind, reason, did string }{
 
 // tell puts a step into the log, and on the pod.
 func (d *Drain) tell(ctx context.Context, s Status) {
-	log := d.log().With("pod", plan.Name(s.Pod), "reason", s.Reason)
+	log := d.log().With("pod", plan.Name(s.Pod), "workload", plan.WorkloadName(s.Pod), "reason", s.Reason)
 	record := func(kind, reason, did, why string) {
 		message := fmt.Sprintf("Node %s is being drained. %s: %s", d.Job.Node, did, why)
 		d.recorder().Record(ctx, s.Pod, kube.Event{Type: kind, Reason: reason}, message)

@@ -99,6 +99,7 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 	if v.pod, err = v.client.Pod(ctx, v.Namespace, v.Name); err != nil || v.pod == nil {
 		return allow("there is no such pod"), err
 	}
+	v.log = v.log.With("workload", plan.WorkloadName(v.pod))
 	if reason := plan.WhyNeverHeld(v.pod); reason != "" || v.pod.Spec.NodeName == "" {
 		return allow(cmp.Or(reason, "it has no node")), nil
 	}

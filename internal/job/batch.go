@@ -1,15 +1,20 @@
 package job
 
-// Queued is a job of any function.
-type Queued[J any] interface {
+// A Message is anything that lifeboat queues.
+type Message interface {
 	// Subject is the instance that it is about, or else the node.
 	Subject() string
 	// MessageGroup is the same for jobs that a FIFO queue must not hand to two invocations at once.
 	MessageGroup() string
-	// Merge joins two jobs of one instance.
-	Merge(J) J
 	// Encode writes a message body.
 	Encode() (string, error)
+}
+
+// Queued is a job of any function.
+type Queued[J any] interface {
+	Message
+	// Merge joins two jobs of one instance.
+	Merge(J) J
 }
 
 // A Batch is the jobs of one invocation, one per instance, and the messages that they came from.

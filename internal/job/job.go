@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -80,6 +81,8 @@ type Job struct {
 	Forced time.Time `json:"forced,omitzero"`
 	// Missed is whether it has been counted as having missed its deadline.
 	Missed bool `json:"missed,omitempty"`
+	// Ledger is what has been done to each workload so far.
+	Ledger history.Ledger `json:"ledger,omitempty"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
 	Hook *Hook `json:"hook,omitempty"`
 }
@@ -187,6 +190,7 @@ func (j Job) Merge(other Job) Job {
 	a.Reclaim, a.HookClock = deadline.Earlier(a.Reclaim, b.Reclaim), a.HookClock.merge(b.HookClock)
 	a.Unreachable, a.NodeMissing = later(a.Unreachable, b.Unreachable), later(a.NodeMissing, b.NodeMissing)
 	a.DaemonsStopped = earlier(a.DaemonsStopped, b.DaemonsStopped)
+	a.Ledger = a.Ledger.Merge(b.Ledger)
 	a.Surged, a.Forced = a.Surged || b.Surged, earlier(a.Forced, b.Forced)
 	if b.Deadline.Before(a.Deadline) && a.Planned == b.Planned {
 		a.Deadline = b.Deadline

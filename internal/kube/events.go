@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
@@ -30,6 +31,9 @@ var (
 	HeldUp          = Event{corev1.EventTypeWarning, "ReplacementHeldUp"}
 )
 
+// NotSurged is the Event of a workload that has lost a pod before that was replaced.
+var NotSurged = Event{corev1.EventTypeWarning, "NotSurged"}
+
 // A Recorder writes Events at once, since client-go's would be frozen with the function. A failure holds nothing up.
 type Recorder struct {
 	Client *Client
@@ -40,24 +44,38 @@ type Recorder struct {
 
 // Record puts an Event on a node or a pod. It is named after its message, so that a resumed drain adds no second one.
 func (r Recorder) Record(ctx context.Context, subject metav1.Object, event Event, message string) {
-	r.create(ctx, fmt.Append(nil, r.Began.UnixMilli(), subject.GetUID(), event.Reason, message), subject, event, message)
+	r.RecordOn(ctx, referenceTo(subject), event, message)
+}
+
+// RecordOn is Record for an object of any kind.
+func (r Recorder) RecordOn(ctx context.Context, subject corev1.ObjectReference, event Event, message string) {
+	// A workload's UID is not always known.
+	identity := cmp.Or(subject.UID, types.UID(subject.Name))
+	r.create(ctx, fmt.Append(nil, r.Began.UnixMilli(), identity, event.Reason, message), subject, event, message)
 }
 
 // RecordOnce puts an Event on a node that has Terms, and reports whether no other job of the same drain had.
 func (r Recorder) RecordOnce(ctx context.Context, node *corev1.Node, event Event, message string) (first bool) {
 	terms, _ := mark.TermsOf(node)
-	return r.create(ctx, fmt.Append(nil, terms.Began.Unix(), node.UID, event.Reason), node, event, message)
+	return r.create(ctx, fmt.Append(nil, terms.Began.Unix(), node.UID, event.Reason), referenceTo(node), event, message)
 }
 
-func (r Recorder) create(ctx context.Context, key []byte, on metav1.Object, event Event, message string) (isNew bool) {
-	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
-	defer cancel()
+// referenceTo takes a node or a pod.
+func referenceTo(on metav1.Object) corev1.ObjectReference {
 	subject := corev1.ObjectReference{
 		APIVersion: "v1", Kind: "Pod", Namespace: on.GetNamespace(), Name: on.GetName(), UID: on.GetUID(),
 	}
 	if subject.Namespace == "" {
 		subject.Kind = "Node"
 	}
+	return subject
+}
+
+func (r Recorder) create(
+	ctx context.Context, key []byte, subject corev1.ObjectReference, event Event, message string,
+) (isNew bool) {
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
 	identity, now := sha256.Sum256(key), metav1.Now()
 	_, err := r.Client.Core.Events(cmp.Or(subject.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("lifeboat-%x", identity[:10])},

@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 )
 
+// Unfinished is a field selector for the pods that take up room.
+const Unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+
 // OnNode selects a node's pods. That is cheap in any cluster, since pods are indexed by node.
 func OnNode(node string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
@@ -39,7 +42,7 @@ func (c *Client) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, 
 
 // EachUnfinishedPod pages through those of the whole cluster.
 func (c *Client) EachUnfinishedPod(ctx context.Context, visit func(*corev1.Pod)) error {
-	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	unfinished := metav1.ListOptions{FieldSelector: Unfinished}
 	if err := each(ctx, c.Core.Pods(metav1.NamespaceAll).List, unfinished, visit); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}

@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -16,6 +18,16 @@ var rollouts = plan.RolloutKind.GroupVersion().WithResource("rollouts")
 // Rollouts are Argo's, in one namespace.
 func (c *Client) Rollouts(namespace string) dynamic.ResourceInterface {
 	return c.Dynamic.Resource(rollouts).Namespace(namespace)
+}
+
+// ParseRollouts leaves out any that Argo could not read either, which must not hold up the rest.
+func ParseRollouts(items []*unstructured.Unstructured) (parsed []*plan.Rollout) {
+	for _, item := range items {
+		if rollout := new(plan.Rollout); runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, rollout) == nil {
+			parsed = append(parsed, rollout)
+		}
+	}
+	return parsed
 }
 
 // HasRollouts is whether the cluster knows the kind, which takes no right to ask. Argo CD has the same API group.

@@ -10,12 +10,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
-// A Forecast is what a drain would do if nothing changed meanwhile, and if every replacement found room.
+const noRoomReason = "no other node has room for its replacement"
+
+// A Forecast is what a drain would do if nothing changed meanwhile. Until it is Given a Capacity, that has no limit.
 type Forecast struct {
 	Pods []Planned
 	Dips []Dip
@@ -26,6 +29,17 @@ type Planned struct {
 	Step
 	Decision Decision
 	planner  planner
+	prospect
+}
+
+// NeedsRoom is whether the drain makes a controller start the pod again elsewhere.
+func (p Planned) NeedsRoom() bool { return p.planner.NeedsRoom(p.Pod) }
+
+// A Capacity is what a drain does not read, since it finds out by trying.
+type Capacity struct {
+	Quotas []corev1.ResourceQuota
+	// NoRoom names the pods whose replacements fit on no node.
+	NoRoom sets.Set[string]
 }
 
 // A Dip is a workload that will be short of pods. It is part of drain's JSON.
@@ -60,18 +74,44 @@ func Foresee(snapshots []Snapshot, orders []Order, now time.Time) (Forecast, err
 			}
 		}
 	}
-	obstacles := foreseeObstacles(f.Pods)
+	prospects := foreseePlaces(f.Pods)
 	for i, planned := range f.Pods {
-		decision := planned.planner.foresee(planned.Step, obstacles[planned.Pod.UID])
-		f.Pods[i].Decision = Decision{decision.Action, printable.Text(decision.Reason)}
+		f.Pods[i].prospect = prospects[planned.Pod.UID]
+	}
+	return f.Given(Capacity{}), nil
+}
+
+// Given is the forecast within those limits.
+func (f Forecast) Given(c Capacity) Forecast {
+	isToBeReleased := func(p Planned) bool { return !IsReleased(p.Pod) && p.planner.decide(p.Pod).Action == ToSurge }
+	surging := map[types.UID]*corev1.Pod{}
+	for _, planned := range f.Pods {
+		if len(c.Quotas) > 0 && isToBeReleased(planned) {
+			surging[planned.Workload] = planned.Pod
+		}
+	}
+	refusing := refusingQuotas(c.Quotas, surging)
+	f.Pods = slices.Clone(f.Pods)
+	for i := range f.Pods {
+		planned := &f.Pods[i]
+		if quota := refusing[planned.Workload]; quota != "" && isToBeReleased(*planned) {
+			planned.obstacle = obstacle{isQuota: true, quota: quota, remedy: eviction}
+		}
+		planned.lacksRoom = c.NoRoom.Has(Name(planned.Pod))
+		decision := planned.planner.foresee(planned.Step, planned.prospect)
+		planned.Decision = Decision{decision.Action, printable.Text(decision.Reason)}
 	}
 	f.Dips = dipsOf(f.Pods)
-	return f, nil
+	return f
 }
 
 // foresee is a pod's decision, as the clock, its PodDisruptionBudget and its replacement's obstacle change that.
-func (p planner) foresee(first Step, obstacle obstacle) Decision {
+func (p planner) foresee(first Step, ahead prospect) Decision {
 	pod, decision := first.Pod, p.decide(first.Pod)
+	var obstacle obstacle
+	if decision.Action == ToSurge {
+		obstacle = ahead.obstacle
+	}
 	var whenForced string
 	if p.machineGoes() {
 		whenForced = "; it is stopped by " + p.ForcedAt(pod).UTC().Format(time.RFC3339) + " regardless"
@@ -87,8 +127,12 @@ func (p planner) foresee(first Step, obstacle obstacle) Decision {
 		return Decision{ToAwait, pausedReason}
 	case obstacle.remedy == eviction, p.awaitsNodeDeletion(obstacle):
 		decision = Decision{ToEvict, obstacle.reason()}
-	case obstacle.rule != "" && obstacle.remedy != anotherNodeOrEviction:
+	case obstacle.rule != "":
 		return Decision{ToBlock, obstacle.reason() + whenForced}
+	case ahead.lacksRoom && decision.Action == ToSurge && !p.EvictAfterTimeout:
+		return Decision{ToBlock, noRoomReason + ", unless one is added"}
+	case ahead.lacksRoom && decision.Action == ToSurge:
+		decision = Decision{ToEvict, noRoomReason + ", so it is evicted after the surge timeout, unless one is added"}
 	case decision.Action != ToAwait && decision.Action != ToBlock:
 	case p.machineGoes() && p.canSurge(pod):
 		return Decision{decision.Action, decision.Reason + whenForced + ", with its replacement started first"}
@@ -132,49 +176,4 @@ func (p planner) evictableAtOnce(pod *corev1.Pod) int {
 		most = min(most, b.spare())
 	}
 	return max(1, most)
-}
-
-// foreseeObstacles plays each workload's surges through in the order of their turns.
-func foreseeObstacles(pods []Planned) map[types.UID]obstacle {
-	surging := slices.DeleteFunc(slices.Clone(pods), func(p Planned) bool {
-		return !HasPlacementRules(p.Pod) || IsReleased(p.Pod) || p.planner.decide(p.Pod).Action != ToSurge
-	})
-	slices.SortFunc(surging, func(a, b Planned) int { return byUID(a.Pod, b.Pod) })
-	layouts, obstacles := map[types.UID]layout{}, map[types.UID]obstacle{}
-	for _, p := range surging {
-		if _, begun := layouts[p.Workload]; !begun {
-			layouts[p.Workload] = p.planner.layout()
-		}
-		layouts[p.Workload], obstacles[p.Pod.UID] = layouts[p.Workload].afterSurge(p.Pod, p.planner.needsHash(p.Pod))
-	}
-	return obstacles
-}
-
-func (l layout) afterSurge(pod *corev1.Pod, keepsHash bool) (layout, obstacle) {
-	released, replacement := pod, pod.DeepCopy()
-	if !keepsHash {
-		released = withoutHash(pod)
-	}
-	after := l.without(func(other *corev1.Pod) bool { return other.UID == pod.UID })
-	during := after
-	during.pods = append(slices.Clone(after.pods), released)
-	obstacle := during.obstacle(replacement, []*corev1.Pod{released})
-	places := during.places(replacement)
-	switch {
-	case obstacle.remedy == eviction:
-		places = after.places(replacement)
-	case len(places) == 0:
-		return l, obstacle
-	}
-	if len(places) > 0 {
-		// The scheduler prefers the node with the fewest siblings.
-		siblings := map[string]int{}
-		for _, other := range withHash(after.pods, HashOf(pod)) {
-			siblings[other.Spec.NodeName]++
-		}
-		replacement.UID = "replacement of " + pod.UID
-		replacement.Spec.NodeName = slices.MinFunc(places, func(a, b string) int { return siblings[a] - siblings[b] })
-		after.pods = append(after.pods, replacement)
-	}
-	return after, obstacle
 }

@@ -49,6 +49,7 @@ type Namespace struct {
 	exclusiveClaims sets.Set[string]
 	// hashSelectors can tell a pod with its hash from one without.
 	hashSelectors []labels.Selector
+	podsByLabel   podIndex
 	pdbIndex
 }
 
@@ -56,7 +57,7 @@ type Namespace struct {
 func NewNamespace(objects Objects) *Namespace {
 	n := &Namespace{
 		pods: map[types.UID]*corev1.Pod{}, workloads: map[types.UID]*workloadPods{}, exclusiveClaims: sets.New[string](),
-		hashSelectors: objects.byHash(),
+		hashSelectors: objects.byHash(), podsByLabel: newPodIndex(objects.Pods, func(label) bool { return true }),
 	}
 	controllers, byHash := objects.controllers()
 	for _, pod := range objects.Pods {

@@ -32,6 +32,8 @@ const (
 // looks for one only after the fact, since most pods with placement rules surge well.
 type obstacle struct {
 	isQuota bool
+	// quota is its name, which only a forecast knows.
+	quota string
 	// rule is empty if it is a quota, or if there is none.
 	rule   placementRule
 	remedy remedy
@@ -41,6 +43,8 @@ type obstacle struct {
 
 func (o obstacle) reason() string {
 	switch {
+	case o.quota != "":
+		return "quota " + o.quota + " has no room for its replacement"
 	case o.isQuota:
 		return "a quota refuses its replacement"
 	case o.remedy == nodeDeletion:
@@ -64,7 +68,7 @@ func (p planner) obstacle(pod *corev1.Pod) obstacle {
 	if len(pending) == 0 || !HasPlacementRules(pending[0]) {
 		return obstacle{}
 	}
-	found := p.layout().obstacle(pending[0], append(slices.Clone(w.released), pod))
+	found := p.layoutAround(pod).obstacle(pending[0], append(slices.Clone(w.released), pod))
 	// Room is the one thing that only the scheduler knows. It names a rule only for nodes that have some.
 	if found.remedy == anotherNodeOrEviction && !strings.Contains(whyUnschedulable(pending[0]), "didn't match pod ") {
 		return obstacle{}

@@ -125,7 +125,7 @@ func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
 
 // ForcedAt is when a pod is stopped whatever holds it. It is zero if the machine stays.
 func (o Order) ForcedAt(pod *corev1.Pod) time.Time {
-	return o.Notices.ForcedAt(gracePeriodOf(pod) + stopSlack + passSlack)
+	return o.Notices.ForcedAt(GracePeriodOf(pod) + stopSlack + passSlack)
 }
 
 // stopsBy is when a pod has surely stopped, if it is deleted now or was before.
@@ -135,7 +135,7 @@ func (p planner) stopsBy(pod *corev1.Pod) time.Time {
 	if isTerminating(pod) {
 		return pod.DeletionTimestamp.Add(max(stopSlack, p.SkipWaitForDeleteTimeout))
 	}
-	return p.now.Add(gracePeriodOf(pod) + stopSlack)
+	return p.now.Add(GracePeriodOf(pod) + stopSlack)
 }
 
 func (p planner) timeIsUp(pod *corev1.Pod) bool {

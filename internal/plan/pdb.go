@@ -145,24 +145,28 @@ func (p planner) isEvictionGranted(pod *corev1.Pod) bool {
 }
 
 // whyNeverEvicted is empty unless the Eviction API would refuse the pod however many others were healthy.
-func (p planner) whyNeverEvicted(pod *corev1.Pod) string {
+func (p planner) whyNeverEvicted(pod *corev1.Pod) string { return p.budgetFault(pod).Reason }
+
+func (p planner) budgetFault(pod *corev1.Pod) Hindrance {
 	pdbs := p.pdbsOf(pod)
 	if len(pdbs) == 0 {
-		return ""
+		return Hindrance{}
 	}
 	switch b := pdbs[0]; {
 	case len(pdbs) > 1:
-		return "budgets " + b.Name + " and " + pdbs[1].Name + " both select it, and Kubernetes evicts no such pod"
+		reason := "budgets " + b.Name + " and " + pdbs[1].Name + " both select it, and Kubernetes evicts no such pod"
+		return Hindrance{TwoBudgets, reason, pdbs[1].Name}
 	case !isReady(pod) && (b.alwaysAllowsUnready() || b.Status.DesiredHealthy > 0 && b.isMet()):
-		return ""
 	case b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil:
-		return "budget " + b.Name + " has neither minAvailable nor maxUnavailable, " +
+		reason := "budget " + b.Name + " has neither minAvailable nor maxUnavailable, " +
 			"so Kubernetes lets none of its pods go: set one"
+		return Hindrance{EmptyBudget, reason, b.Name}
 	case b.syncFailure() != nil:
-		return "budget " + b.Name + " is in SyncFailed, so Kubernetes lets none of its pods go (" +
+		reason := "budget " + b.Name + " is in SyncFailed, so Kubernetes lets none of its pods go (" +
 			b.syncFailure().Message + "): narrow its selector, or give it a number as minAvailable"
+		return Hindrance{FailedBudget, reason, b.Name}
 	}
-	return ""
+	return Hindrance{}
 }
 
 // pdbMayRecover gives one in SyncFailed another reading before a drain ends for it, since its controller tries again.

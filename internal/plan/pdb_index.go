@@ -17,19 +17,26 @@ type label struct{ key, value string }
 // Each is filed under one label that it requires, or else under the zero label.
 type pdbIndex map[label][]*pdb
 
-func newPDBIndex(budgets []policyv1.PodDisruptionBudget, pods []*corev1.Pod, healthOf func(*pdb) health) pdbIndex {
-	index := pdbIndex{}
-	podsByLabel := sync.OnceValue(func() map[label][]*corev1.Pod {
+// A podIndex has the pods with each wanted label, and all under the zero label. It is made when it is first needed.
+type podIndex func() map[label][]*corev1.Pod
+
+func newPodIndex(pods []*corev1.Pod, isWanted func(label) bool) podIndex {
+	return sync.OnceValue(func() map[label][]*corev1.Pod {
 		byLabel := map[label][]*corev1.Pod{{}: pods}
 		for _, pod := range pods {
 			for key, value := range pod.Labels {
-				if l := (label{key, value}); index[l] != nil {
+				if l := (label{key, value}); isWanted(l) {
 					byLabel[l] = append(byLabel[l], pod)
 				}
 			}
 		}
 		return byLabel
 	})
+}
+
+func newPDBIndex(budgets []policyv1.PodDisruptionBudget, pods []*corev1.Pod, healthOf func(*pdb) health) pdbIndex {
+	index := pdbIndex{}
+	podsByLabel := newPodIndex(pods, func(l label) bool { return index[l] != nil })
 	for i := range budgets {
 		b := &pdb{PodDisruptionBudget: &budgets[i], selector: parseSelector(budgets[i].Spec.Selector)}
 		required := requiredLabel(b.Spec.Selector)

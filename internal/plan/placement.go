@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	klog "k8s.io/klog/v2"
@@ -33,11 +34,22 @@ type layout struct {
 	isLeaving func(*corev1.Node) bool
 }
 
-// layout leaves out pods that are stopping, since they will make way by themselves.
-func (p planner) layout() layout {
+// layoutAround has the pods that bear on the place of one of a pod's workload. It leaves out those that are stopping,
+// since they will make way by themselves.
+func (p planner) layoutAround(pod *corev1.Pod) layout {
+	siblings := p.workloadOf(pod).whole().pods
+	around, required := sets.New(siblings...), sets.New[label]()
+	for _, sibling := range siblings {
+		for _, selector := range placementSelectors(sibling) {
+			required.Insert(requiredLabel(selector))
+		}
+	}
+	for l := range required {
+		around.Insert(p.podsByLabel()[l]...)
+	}
 	isPlaced := func(pod *corev1.Pod) bool { return isActive(pod) && pod.Spec.NodeName != "" }
 	isLeaving := func(node *corev1.Node) bool { return mark.StageOf(node) != "" || p.isDraining(node.Name) }
-	return layout{p.nodes, matching(slices.Collect(maps.Values(p.pods)), isPlaced), isLeaving}
+	return layout{p.nodes, matching(around.UnsortedList(), isPlaced), isLeaving}
 }
 
 func (l layout) without(gone func(*corev1.Pod) bool) layout {
@@ -57,9 +69,9 @@ func (l layout) withoutLeavingNodes() layout {
 
 // verdicts has the first rule that keeps the pod off, if any, for each staying node that it selects and tolerates.
 func (l layout) verdicts(pod *corev1.Pod) map[string]placementRule {
-	filters, verdicts := l.filters(pod), map[string]placementRule{}
+	filters, verdicts, selects := l.filters(pod), make(map[string]placementRule, len(l.nodes)), nodeSelectorOf(pod)
 	for name, node := range l.nodes {
-		if !selectsNode(pod, node) || node.Spec.Unschedulable || l.isLeaving(node) || !Tolerates(pod, node) {
+		if !selects(node) || node.Spec.Unschedulable || l.isLeaving(node) || !Tolerates(pod, node) {
 			continue
 		}
 		verdicts[name] = ""
@@ -71,10 +83,10 @@ func (l layout) verdicts(pod *corev1.Pod) map[string]placementRule {
 }
 
 // places names the nodes that no rule keeps the pod off.
-func (l layout) places(pod *corev1.Pod) []string {
-	verdicts := l.verdicts(pod)
-	maps.DeleteFunc(verdicts, func(_ string, rule placementRule) bool { return rule != "" })
-	return slices.Sorted(maps.Keys(verdicts))
+func (l layout) places(pod *corev1.Pod) []string { return placesIn(l.verdicts(pod)) }
+
+func placesIn(verdicts map[string]placementRule) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(verdicts)), func(node string) bool { return verdicts[node] != "" })
 }
 
 type filter struct {
@@ -114,9 +126,10 @@ func (l layout) filters(pod *corev1.Pod) (filters []filter) {
 // spreadFilter counts a cordoned node as a domain, unless nodeTaintsPolicy is Honor.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/
 func (l layout) spreadFilter(pod *corev1.Pod, c corev1.TopologySpreadConstraint) filter {
+	selects := nodeSelectorOf(pod)
 	isEligible := func(node *corev1.Node) bool {
 		tolerated := Tolerates(pod, node) && (!l.isLeaving(node) || toleratesCordon(pod))
-		return (selectsNode(pod, node) || ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore) &&
+		return (selects(node) || ptr.Deref(c.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore) &&
 			(tolerated || ptr.Deref(c.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor)
 	}
 	selector, own := parseSelector(c.LabelSelector), 0
@@ -159,9 +172,12 @@ func (l layout) countByDomain(pods labels.Selector, key string, isEligible func(
 	return counts
 }
 
-func selectsNode(pod *corev1.Pod, node *corev1.Node) bool {
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-	return matches
+func nodeSelectorOf(pod *corev1.Pod) func(*corev1.Node) bool {
+	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return func(node *corev1.Node) bool {
+		matches, _ := required.Match(node)
+		return matches
+	}
 }
 
 // Tolerates is whether the node's taints let the pod be scheduled on it.

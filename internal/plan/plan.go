@@ -94,40 +94,46 @@ func (p Policy) whyRefuse(pod *corev1.Pod) string {
 }
 
 // whyNotSurge is empty if a second copy of the pod may run beside it.
-func (p planner) whyNotSurge(pod *corev1.Pod) string {
+func (p planner) whyNotSurge(pod *corev1.Pod) string { return p.surgeHindrance(pod).Reason }
+
+func (p planner) surgeHindrance(pod *corev1.Pod) Hindrance {
 	switch w := p.workloadOf(pod); {
 	case metav1.GetControllerOfNoCopy(pod) == nil:
-		return "it has no controller"
+		return hinder(NoController, "it has no controller")
 	case w.parent != nil && IsRollout(*w.parent):
-		return "its Rollout " + w.parent.Name + " is gone, or may not be read: `lifeboat rbac` prints a role that may"
+		return hinder(InFlux,
+			"its Rollout "+w.parent.Name+" is gone, or may not be read: `lifeboat rbac` prints a role that may")
 	case w.parent != nil && TakesReleases(*w.parent):
-		return "its " + w.parent.Kind + " " + w.parent.Name + " is gone"
+		return hinder(InFlux, "its "+w.parent.Kind+" "+w.parent.Name+" is gone")
 	case w.parent != nil:
-		return "its ReplicaSet belongs to " + w.parent.Kind + " " + w.parent.Name + ", whose pods lifeboat cannot surge"
+		return hinder(KindCannotSurge,
+			"its ReplicaSet belongs to "+w.parent.Kind+" "+w.parent.Name+", whose pods lifeboat cannot surge")
 	case w.Strategy() == Strategy{}:
-		return "its " + w.kind() + " cannot start a replacement ahead of it"
+		return hinder(KindCannotSurge, "its "+w.kind()+" cannot start a replacement ahead of it")
 	case w.replicaSets[HashOf(pod)] == nil:
-		return "its hash is not that of its ReplicaSet"
+		return hinder(InFlux, "its hash is not that of its ReplicaSet")
 	case p.isPinned(pod):
-		return "it is pinned to its node, so no replacement can start elsewhere"
+		return hinder(Pinned, "it is pinned to its node, so no replacement can start elsewhere")
 	case !isReady(pod) && p.landedOnLeavingNode(pod):
-		return "it is a replacement that landed on a leaving node"
+		return hinder(InFlux, "it is a replacement that landed on a leaving node")
 	case !isReady(pod) && !p.Unreachable && !p.pdbHoldsUnready(pod):
-		return "it is not Ready"
+		return hinder(NotReady, "it is not Ready")
 	case w.Strategy().Recreates:
 		// Recreate is how an owner says that two copies must not overlap.
 		// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#recreate-deployment
-		return "its " + w.kind() + " uses the Recreate strategy"
+		return hinder(Recreates, "its "+w.kind()+" uses the Recreate strategy")
 	case w.Strategy().MaxSurge == 0:
-		return "its " + w.kind() + " allows no surge"
+		return hinder(NoMaxSurge, "its "+w.kind()+" allows no surge")
 	case optOut(pod) != "":
-		return "it has opted out, by " + optOut(pod)
+		return Hindrance{OptedOut, "it has opted out, by " + optOut(pod), surgeAnnotation}
 	case len(p.exclusiveVolumes(pod)) > 0:
-		return "it has a volume that only one node can mount"
+		return hinder(ExclusiveVolume, "it has a volume that only one node can mount")
 	case surgeJustFailed(pod, p.now):
-		return "its surge has failed"
+		return hinder(InFlux, "its surge has failed")
+	case p.patchRefusal(pod) != "":
+		return hinder(InFlux, p.patchRefusal(pod))
 	}
-	return p.patchRefusal(pod)
+	return Hindrance{}
 }
 
 // needsAssistance is whether a surge would free the pod from a PodDisruptionBudget that holds it.

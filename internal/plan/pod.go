@@ -45,7 +45,8 @@ func createdSince(pod *corev1.Pod, t time.Time) bool {
 	return !pod.CreationTimestamp.Time.Before(t.Truncate(time.Second))
 }
 
-func gracePeriodOf(pod *corev1.Pod) time.Duration {
+// GracePeriodOf is how long the pod may take to stop.
+func GracePeriodOf(pod *corev1.Pod) time.Duration {
 	grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	// A year is as good as for ever, and cannot overflow.
 	return seconds(int32(min(grace, 365*24*60*60)))
@@ -57,11 +58,12 @@ func hasRestarted(pod *corev1.Pod) bool {
 }
 
 func isReady(pod *corev1.Pod) bool {
-	_, ready := readySince(pod)
+	_, ready := ReadySince(pod)
 	return ready
 }
 
-func readySince(pod *corev1.Pod) (time.Time, bool) {
+// ReadySince reports whether the pod serves, and since when.
+func ReadySince(pod *corev1.Pod) (time.Time, bool) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			return condition.LastTransitionTime.Time, condition.Status == corev1.ConditionTrue && !isTerminating(pod)

@@ -27,7 +27,9 @@ type RolloutSpec struct {
 	Replicas        *int32                `json:"replicas"`
 	Selector        *metav1.LabelSelector `json:"selector"`
 	MinReadySeconds int32                 `json:"minReadySeconds"`
-	Strategy        struct {
+	// WorkloadRef names the object that has its template, if another does.
+	WorkloadRef *corev1.TypedLocalObjectReference `json:"workloadRef"`
+	Strategy    struct {
 		Canary *CanaryStrategy `json:"canary"`
 	} `json:"strategy"`
 }

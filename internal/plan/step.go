@@ -64,6 +64,8 @@ type Step struct {
 
 	// last puts the step off until the node's other pods have stopped.
 	last bool
+	// read is the pod's workload, or nil if its namespace was not read.
+	read *workloadPods
 }
 
 // Holds is whether the drain has to go on for this pod.
@@ -102,6 +104,9 @@ func (p planner) complete(step Step) Step {
 	step.Reason = printable.Text(step.Reason)
 	step.Workload = p.workloadOf(pod).Owner().UID
 	step.Controller = p.controllerOf(pod)
+	if p.Err == nil && p.Moves(pod) {
+		step.read = p.workloadOf(pod)
+	}
 	if step.Verb == Evict || step.Verb == Delete {
 		step.Stop = p.howToStop(step)
 	}

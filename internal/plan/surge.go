@@ -123,7 +123,7 @@ func (s surge) next() Step {
 // isAvailable is whether a pod has been Ready for minReadySeconds.
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#min-ready-seconds
 func (s surge) isAvailable(pod *corev1.Pod) bool {
-	since, ready := readySince(pod)
+	since, ready := ReadySince(pod)
 	return ready && (s.w.Spec().MinReady == 0 || s.now.Sub(since) >= s.w.Spec().MinReady)
 }
 

@@ -71,17 +71,7 @@ func (p planner) turnsCannotFit(pod *corev1.Pod) bool {
 
 // turnLength goes by the quickest start among the workload's pods, or by a turn under way that has taken longer.
 func (p planner) turnLength(w *workloadPods) time.Duration {
-	var starts []time.Duration
-	for _, pod := range w.pods {
-		// A pod that became Ready much later had been so before.
-		if since, ready := readySince(pod); ready && since.Sub(pod.CreationTimestamp.Time) < p.SurgeTimeout {
-			starts = append(starts, since.Sub(pod.CreationTimestamp.Time))
-		}
-	}
-	length := w.Spec().MinReady
-	if len(starts) > 0 {
-		length += max(0, slices.Min(starts))
-	}
+	length := w.Spec().MinReady + p.quickestStart(w)
 	for _, pod := range w.released {
 		if record, err := releaseOf(pod); err == nil && p.isMoving(pod) && !p.isBlocked(pod) {
 			length = max(length, p.now.Sub(record.At))
@@ -89,4 +79,17 @@ func (p planner) turnLength(w *workloadPods) time.Duration {
 	}
 	// Timestamps are cut to seconds, and a pass has to notice.
 	return length + time.Second
+}
+
+// quickestStart is the least time that one of the workload's pods took to become Ready, or zero if none tells.
+func (p planner) quickestStart(w *workloadPods) (quickest time.Duration) {
+	found := false
+	for _, pod := range w.pods {
+		// A pod that became Ready much later had been so before.
+		since, ready := ReadySince(pod)
+		if took := since.Sub(pod.CreationTimestamp.Time); ready && took < p.SurgeTimeout && (!found || took < quickest) {
+			quickest, found = took, true
+		}
+	}
+	return max(0, quickest)
 }

@@ -69,7 +69,9 @@ func appsOwner(kind string, object metav1.Object) metav1.OwnerReference {
 
 // controllerOrSelf is as much as a pod itself says about its workload.
 func controllerOrSelf(pod *corev1.Pod) metav1.OwnerReference {
-	return ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{Kind: "Pod", Name: pod.Name, UID: pod.UID})
+	return ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{
+		APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID,
+	})
 }
 
 // scaled rounds up, as Kubernetes does. The API server has validated the value, and none counts as 0.

@@ -41,6 +41,8 @@ type Report struct {
 	DrainQueue  string `json:"drainQueue"`
 	NormalQueue string `json:"normalQueue,omitempty"`
 	LaunchQueue string `json:"launchQueue"`
+	// RecordsQueue is missing in a stack from before the records.
+	RecordsQueue string `json:"recordsQueue,omitempty"`
 	// Webhook is nil unless a cluster has asked for it.
 	Webhook  *Webhook  `json:"webhook,omitempty"`
 	Clusters []Cluster `json:"clusters"`

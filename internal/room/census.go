@@ -2,7 +2,6 @@ package room
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -33,9 +32,7 @@ type census struct {
 func newCensus(client *kube.Client, began time.Time, staying, leaving []*corev1.Node) *census {
 	c := &census{client: client, began: began, leaving: sets.New[string](), hosts: map[string]host{}}
 	for _, node := range staying {
-		h := host{node: node, free: corev1.ResourceList{}}
-		maps.Copy(h.free, node.Status.Allocatable)
-		c.hosts[node.Name] = h
+		c.hosts[node.Name] = newHost(node)
 	}
 	for _, node := range leaving {
 		c.leaving.Insert(node.Name)

@@ -2,6 +2,7 @@ package room
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,13 +44,15 @@ type seeker struct {
 	pod      *corev1.Pod
 	requests corev1.ResourceList
 	affinity nodeaffinity.RequiredNodeAffinity
+	// host is nil until it has been placed.
+	host *host
 }
 
 // seekersOf puts the largest first, so that small ones do not break up the room for them.
 func seekersOf(pods []*corev1.Pod) []seeker {
 	seekers := make([]seeker, len(pods))
 	for i, pod := range pods {
-		seekers[i] = seeker{pod, requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod)}
+		seekers[i] = seeker{pod: pod, requests: requestsOf(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
 	}
 	slices.SortFunc(seekers, func(a, b seeker) int {
 		return cmp.Or(b.requests.Memory().Cmp(*a.requests.Memory()),
@@ -71,10 +74,18 @@ type host struct {
 	free corev1.ResourceList
 }
 
-func (h host) subtract(requests corev1.ResourceList) {
+func newHost(node *corev1.Node) host {
+	h := host{node: node, free: corev1.ResourceList{}}
+	maps.Copy(h.free, node.Status.Allocatable)
+	return h
+}
+
+func (h host) subtract(requests corev1.ResourceList) { h.change(requests, (*resource.Quantity).Sub) }
+
+func (h host) change(requests corev1.ResourceList, by func(*resource.Quantity, resource.Quantity)) {
 	for name, amount := range requests {
 		left := h.free[name].DeepCopy()
-		left.Sub(amount)
+		by(&left, amount)
 		h.free[name] = left
 	}
 }
@@ -91,12 +102,20 @@ func (h host) takes(s seeker) bool {
 // place gives each seeker to the first host that takes it, and returns those that none does.
 func place(seekers []seeker, hosts []host) []seeker {
 	var unplaced []seeker
-	for _, s := range seekers {
-		if i := slices.IndexFunc(hosts, func(h host) bool { return h.takes(s) }); i >= 0 {
-			hosts[i].subtract(s.requests)
+	for i, s := range seekers {
+		if seekers[i].host = s.firstOf(hosts); seekers[i].host != nil {
+			seekers[i].host.subtract(s.requests)
 		} else {
 			unplaced = append(unplaced, s)
 		}
 	}
 	return unplaced
+}
+
+// firstOf is nil if no host takes the seeker.
+func (s seeker) firstOf(hosts []host) *host {
+	if i := slices.IndexFunc(hosts, func(h host) bool { return h.takes(s) }); i >= 0 {
+		return &hosts[i]
+	}
+	return nil
 }

@@ -25,4 +25,5 @@ const (
 	SweepErrors        Metric = "SweepErrors"
 	ReplacementsHeldUp Metric = "ReplacementsHeldUp"
 	GroupsPaused       Metric = "GroupsPaused"
+	NotificationErrors Metric = "NotificationErrors"
 )

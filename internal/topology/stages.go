@@ -58,3 +58,8 @@ func Webhook() Stage { return Stage{Name: "webhook", Function: "webhook", Timeou
 
 // Sweep runs on a schedule.
 func Sweep() Stage { return Stage{Name: "sweep", Function: "sweep", Timeout: 50 * time.Second} }
+
+// Records is the queue that sweep reads. What one sweep leaves there, the next finds again, for about an hour.
+func Records() Stage {
+	return Stage{Name: "records", Function: "sweep", Visibility: Sweep().Timeout, FIFO: true, MaxReceives: 60}
+}

@@ -31,10 +31,13 @@ const (
 	// ConfigFile lies beside each function's binary. Lambda's 4 KB of variables would not hold it.
 	ConfigFile = "lifeboat.yaml"
 	// These hold the queues' URLs.
-	EventsQueueVariable = "LIFEBOAT_EVENTS_QUEUE_URL"
-	DrainQueueVariable  = "LIFEBOAT_DRAIN_QUEUE_URL"
-	NormalQueueVariable = "LIFEBOAT_NORMAL_QUEUE_URL"
-	LaunchQueueVariable = "LIFEBOAT_LAUNCH_QUEUE_URL"
+	EventsQueueVariable  = "LIFEBOAT_EVENTS_QUEUE_URL"
+	DrainQueueVariable   = "LIFEBOAT_DRAIN_QUEUE_URL"
+	NormalQueueVariable  = "LIFEBOAT_NORMAL_QUEUE_URL"
+	LaunchQueueVariable  = "LIFEBOAT_LAUNCH_QUEUE_URL"
+	RecordsQueueVariable = "LIFEBOAT_RECORDS_QUEUE_URL"
+	// RecordLogsVariable is on sweep, for `lifeboat history`. It has the names of log groups, with spaces between.
+	RecordLogsVariable = "LIFEBOAT_RECORD_LOG_GROUPS"
 	// These hold the ARN of the webhook's secret, and for sweep its URL without a token.
 	WebhookSecretVariable = "LIFEBOAT_WEBHOOK_SECRET_ARN"
 	WebhookURLVariable    = "LIFEBOAT_WEBHOOK_URL"

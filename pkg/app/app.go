@@ -29,8 +29,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/observe"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/sweep"
 	"github.com/lifeboat-k8s/lifeboat/internal/handler/webhook"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/notify"
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
 )
 
@@ -60,6 +62,9 @@ type Options struct {
 	WebhookSecretARN, WebhookURL string
 	// DryRun has the handlers log what they would do, and write nothing. So does "mode: observe".
 	DryRun bool
+	// RecordsQueueURL is a FIFO queue through which drain passes its records to sweep. Without it, no notification
+	// is sent, and no dip is measured. Replay does not use it.
+	RecordsQueueURL string
 	// Metrics gets a line in CloudWatch's embedded format for each measurement, unless it is nil.
 	Metrics io.Writer
 }
@@ -86,6 +91,8 @@ type wiring struct {
 	// launches takes a launch's first pass, and relaunches its successors.
 	launches, relaunches queue.Sender[job.Launch]
 	linger               time.Duration
+	errands              queue.Sender[history.Errand]
+	records              queue.Inbox
 }
 
 // New returns handlers that queue jobs in SQS, and reach their clusters through EKS or Secrets Manager.
@@ -107,6 +114,10 @@ func New(options Options) (*App, error) {
 		relaunches: queue.SQS[job.Launch]{Client: client, URL: options.LaunchQueueURL, Delay: launch.Rest},
 		linger:     launchLinger,
 	}
+	if url := options.RecordsQueueURL; url != "" {
+		w.errands = queue.SQS[history.Errand]{Client: client, URL: url, FIFO: true, Once: true}
+		w.records = queue.Inbox{Client: client, URL: url}
+	}
 	// SAM makes up a URL for a queue that it is not told of.
 	normal := options.NormalQueueURL
 	if normal != "" && normal != options.DrainQueueURL && path.Dir(normal) == path.Dir(options.DrainQueueURL) {
@@ -124,7 +135,7 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		report := probe.Report{
 			Request: probe.Request{Version: probe.Version}, Config: settings.Text,
 			EventsQueue: options.EventsQueueURL, DrainQueue: options.DrainQueueURL, LaunchQueue: options.LaunchQueueURL,
-			NormalQueue: options.NormalQueueURL,
+			NormalQueue: options.NormalQueueURL, RecordsQueue: options.RecordsQueueURL,
 			// A pool of its own finds a cluster that can no longer be located.
 			Clusters: probe.Clusters(ctx, kube.NewPool(w.locate), settings, probe.Everything),
 		}
@@ -148,13 +159,16 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 	}).Handle
 	h.drain = (&drain.Handler{
 		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, NormalQueue: w.normalQueue,
-		Metrics: meter, Log: log,
+		Errands: w.errands, Metrics: meter, Log: log,
 	}).Handle
 	h.launch = (&launch.Handler{
 		Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log,
 	}).Handle
 	h.sweep = (&sweep.Handler{
-		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Metrics: meter, Log: log,
+		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Records: w.records, Metrics: meter, Log: log,
+		Notify: func(ctx context.Context, to config.Receiver, records []history.Record) error {
+			return notify.Send(ctx, options.AWS, to, records)
+		},
 	}).Handle
 	return h
 }

@@ -24,11 +24,12 @@ func FromEnvironment(ctx context.Context) (*App, error) {
 	}
 	options := Options{
 		ConfigFile: topology.ConfigFile, DryRun: dryRun, Log: log, Metrics: os.Stdout,
-		EventsQueueURL: os.Getenv(topology.EventsQueueVariable),
-		DrainQueueURL:  os.Getenv(topology.DrainQueueVariable),
-		NormalQueueURL: os.Getenv(topology.NormalQueueVariable),
-		LaunchQueueURL: os.Getenv(topology.LaunchQueueVariable),
-		WebhookURL:     os.Getenv(topology.WebhookURLVariable), WebhookSecretARN: os.Getenv(topology.WebhookSecretVariable),
+		EventsQueueURL:  os.Getenv(topology.EventsQueueVariable),
+		DrainQueueURL:   os.Getenv(topology.DrainQueueVariable),
+		NormalQueueURL:  os.Getenv(topology.NormalQueueVariable),
+		LaunchQueueURL:  os.Getenv(topology.LaunchQueueVariable),
+		RecordsQueueURL: os.Getenv(topology.RecordsQueueVariable),
+		WebhookURL:      os.Getenv(topology.WebhookURLVariable), WebhookSecretARN: os.Getenv(topology.WebhookSecretVariable),
 	}
 	if options.DrainQueueURL == "" && !dryRun {
 		return nil, fmt.Errorf("%s is not set", topology.DrainQueueVariable)

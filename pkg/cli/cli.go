@@ -52,9 +52,11 @@ func newRoot() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"On any cluster:", []*cobra.Command{newDrain(), newUndo(), newServe(), newReserve()}},
+		{"On any cluster:", []*cobra.Command{newAudit(), newDrain(), newUndo(), newServe(), newReserve()}},
 		{"To install on AWS:", []*cobra.Command{newInit(), newRBAC(), newDoctor()}},
-		{"To operate:", []*cobra.Command{newStatus(), newPause(), newResume(), newRoll(), newInspect(), newReplay()}},
+		{"To operate:", []*cobra.Command{
+			newStatus(), newHistory(), newPause(), newResume(), newRoll(), newInspect(), newReplay(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

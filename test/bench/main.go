@@ -28,7 +28,7 @@ func main() {
 }
 
 func choose(names []string) (chosen []row, _ error) {
-	known := []string{startupRow, burstRow}
+	known := []string{startupRow, burstRow, auditRow}
 	for _, r := range rows() {
 		if known = append(known, r.name); len(names) == 0 || slices.Contains(names, r.name) {
 			chosen = append(chosen, r)
@@ -76,6 +76,9 @@ func run(ctx context.Context, names []string, runs int, chart string) error {
 	}
 	if len(names) == 0 || slices.Contains(names, burstRow) {
 		err = errors.Join(err, reportBursts(ctx, runs))
+	}
+	if len(names) == 0 || slices.Contains(names, auditRow) {
+		err = errors.Join(err, reportAudit(ctx, runs))
 	}
 	if len(names) == 0 || slices.Contains(names, startupRow) {
 		err = errors.Join(err, reportStartup(ctx))

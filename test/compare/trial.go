@@ -33,9 +33,12 @@ const (
 type trial struct {
 	*lab.Site
 	drainer
-	fleet   []workloads.Workload
-	leaving []string
-	log     io.Writer
+	fleet []workloads.Workload
+	// leaving are the fleet's instances from first, up to but not including last.
+	leaving     []string
+	first, last int
+	beforeDrain func(context.Context) error
+	log         io.Writer
 
 	began  time.Time
 	report witness.Report
@@ -61,7 +64,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, seed uint64, logs map[str
 	trials := make([]*trial, len(drainers))
 	var running errgroup.Group
 	for i, d := range drainers {
-		trials[i] = &trial{drainer: d, fleet: fleet, log: logs[d.name]}
+		trials[i] = &trial{drainer: d, fleet: fleet, last: workloads.Leaving, log: logs[d.name]}
 		running.Go(func() error { return trials[i].run(ctx, plane, fmt.Sprintf("seed-%d-%s", seed, d.name)) })
 	}
 	if err := running.Wait(); err != nil {
@@ -77,8 +80,15 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 		return err
 	}
 	defer func() { t.Close(); err = errors.Join(err, t.Remove(ctx)) }()
-	if t.leaving, err = workloads.Furnish(ctx, t.Site, t.fleet); err != nil {
+	instances, err := workloads.Furnish(ctx, t.Site, t.fleet)
+	if err != nil {
 		return err
+	}
+	t.leaving = instances[t.first:t.last]
+	if t.beforeDrain != nil {
+		if err := t.beforeDrain(ctx); err != nil {
+			return err
+		}
 	}
 	w, err := t.Watch(ctx)
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/room"
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/workloads"
@@ -94,6 +95,8 @@ func (s *scene) dryRunsPlan(instances []string, policy plan.Policy) map[string]p
 	client, _ := s.freezableClient()
 	forecast, err := drain.Forecast(s.t.Context(), snapshot.Once(s.t.Context(), client), orders, time.Now())
 	s.must(err)
+	forecast, _, err = room.Constrain(s.t.Context(), client, forecast, nodeNames(instances))
+	s.must(err)
 	byPod := map[string]plan.Planned{}
 	for _, planned := range forecast.Pods {
 		byPod[planned.Pod.Name] = planned
@@ -114,8 +117,9 @@ func TestDryRunsPlanIsTheRealDrainsFirstStep(t *testing.T) {
 	for _, seed := range []uint64{4, 5, 6} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := newSoleScene(t, lab.Settings{})
-			leaving, err := workloads.Furnish(t.Context(), s.Site, workloads.Generate(seed, 2*compare.FleetSize))
+			instances, err := workloads.Furnish(t.Context(), s.Site, workloads.Generate(seed, 2*compare.FleetSize))
 			s.must(err)
+			leaving := instances[:workloads.Leaving]
 			policy := plan.Policy{SurgeTimeout: 5 * time.Minute, Force: true, DeleteEmptyDirData: true}
 
 			planned := s.dryRunsPlan(leaving, policy)

@@ -49,7 +49,7 @@ func (s *Site) Emulate(ctx context.Context, stage topology.Stage) (*Emulator, er
 	return Emulate(ctx, s.Dir, binary, stage.Timeout,
 		append(s.Cloud.Environment(), topology.DrainQueueVariable+"="+s.Jobs.URL,
 			topology.NormalQueueVariable+"="+s.NormalJobs.URL, topology.LaunchQueueVariable+"="+s.Launches.URL,
-			topology.WebhookSecretVariable+"="+WebhookSecret))
+			topology.RecordsQueueVariable+"="+s.Records.URL, topology.WebhookSecretVariable+"="+WebhookSecret))
 }
 
 // Invoke returns the function's answer, or the emulator's words if it has failed.

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -21,7 +22,11 @@ func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
 	options := app.Options{
 		ConfigFile: s.ConfigFile(), AWS: account, Log: s.log, Metrics: s.Metrics,
 		EventsQueueURL: s.Events.URL, DrainQueueURL: s.Jobs.URL, NormalQueueURL: s.NormalJobs.URL,
-		LaunchQueueURL: s.Launches.URL, WebhookSecretARN: WebhookSecret,
+		LaunchQueueURL: s.Launches.URL, RecordsQueueURL: s.Records.URL, WebhookSecretARN: WebhookSecret,
+	}
+	if s.KeepsLogs {
+		options.Log = slog.New(
+			slog.NewMultiHandler(s.log.Handler(), slog.NewJSONHandler(s.Cloud.LogGroup(stage.Function), nil)))
 	}
 	if s.Webhook != nil {
 		options.WebhookURL = s.Webhook.URL + "/"

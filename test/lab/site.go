@@ -48,12 +48,16 @@ type Site struct {
 	SQS   *sqs.Client
 	// These are the queues of dispatch, of drain's urgent and normal lanes, and of launch.
 	Events, Jobs, NormalJobs, Launches Queue
+	// Records is the queue that sweep reads.
+	Records Queue
 	// Webhook is the function's URL, once that is started.
 	Webhook *httptest.Server
 	// Dir holds the site's lifeboat.yaml.
 	Dir string
 	// Metrics, if it is set before the functions start, gets their lines.
 	Metrics io.Writer
+	// With KeepsLogs, likewise, their logs also go to CloudWatch.
+	KeepsLogs bool
 	// Twins, likewise, says of each batch whether two invocations get it at once.
 	Twins func() bool
 	// Emulated, likewise, has each container be the function's own binary, and not handlers in this process.
@@ -94,14 +98,18 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	s.announce(c.endpoint, c.authority)
 
 	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
-	var eventsErr, jobsErr, normalErr, launchesErr error
+	var eventsErr, jobsErr, normalErr, launchesErr, recordsErr error
 	s.Events, eventsErr = CreateQueue(ctx, s.SQS, topology.Dispatch())
 	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.UrgentDrain())
 	s.NormalJobs, normalErr = CreateQueue(ctx, s.SQS, topology.NormalDrain())
 	s.Launches, launchesErr = CreateQueue(ctx, s.SQS, topology.Launch())
+	// As with real sweeps, what one leaves in the queue is soon found again.
+	records := topology.Records()
+	records.Visibility = min(records.Visibility, 5*s.sweepRest)
+	s.Records, recordsErr = CreateQueue(ctx, s.SQS, records)
 	s.Cloud.RouteEvents(s.Events.URL)
 
-	err := errors.Join(eventsErr, jobsErr, normalErr, launchesErr, s.addNamespace(ctx), s.Configure(settings))
+	err := errors.Join(eventsErr, jobsErr, normalErr, launchesErr, recordsErr, s.addNamespace(ctx), s.Configure(settings))
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -109,7 +117,7 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	return s, nil
 }
 
-// Queues lists all four.
+// Queues lists the four that feed a function.
 func (s *Site) Queues() []Queue { return []Queue{s.Events, s.Jobs, s.NormalJobs, s.Launches} }
 
 // Annex adds a group to the site's account, with its nodes in another control plane. It ends with the site.

@@ -55,9 +55,11 @@ func (s *Site) Install() error {
 	if err != nil {
 		return err
 	}
+	s.Cloud.LogGroup(topology.UrgentDrain().Function)
 	sweep, schedule := cloud.ARN("lambda", "function:sweep"), topology.SweepRule()
 	stack := cloud.Stack{
 		Functions: map[string]func(context.Context, json.RawMessage) (json.RawMessage, error){sweep: handlers.SweepOrProbe},
+		Variables: map[string]string{topology.RecordLogsVariable: "drain sweep"},
 		Rules:     []cloud.Rule{{Name: "someone-elses", State: "ENABLED"}},
 	}
 	for _, rule := range topology.Rules(settings) {

@@ -14,6 +14,7 @@ import (
 type alarm struct {
 	AlarmDescription, Namespace, MetricName, ComparisonOperator, TreatMissingData string
 	Dimensions                                                                    []struct{ Value iam.Texts }
+	Period, EvaluationPeriods                                                     int
 	AlarmActions                                                                  iam.Texts
 }
 
@@ -23,7 +24,7 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 		t.Fatal(err)
 	}
 	var watched []string
-	for id, a := range all[alarm](t, "AWS::CloudWatch::Alarm", 11) {
+	for id, a := range all[alarm](t, "AWS::CloudWatch::Alarm", 14) {
 		subject := []string{a.Namespace, a.MetricName}
 		for _, dimension := range a.Dimensions {
 			subject = append(subject, regexp.MustCompile(`^Lifeboat|[0-9A-F]{8}$|.*:`).ReplaceAllString(dimension.Value[0], ""))
@@ -34,6 +35,10 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 			!slices.Equal(a.AlarmActions, iam.Texts{"arn:aws:sns:us-east-1:123456789012:pager"}) {
 			t.Errorf("%s = %+v", id, a)
 		}
+		wait, isLasting := map[string]int{"GroupsPaused": 3600, "ReplacementsHeldUp": 900}[a.MetricName]
+		if isLasting && a.Period*a.EvaluationPeriods != wait {
+			t.Errorf("%s rings after %d periods of %d s", id, a.EvaluationPeriods, a.Period)
+		}
 		silent := a.MetricName == "Sweeps"
 		if (a.TreatMissingData == "breaching") != silent || strings.HasPrefix(a.ComparisonOperator, "Less") != silent {
 			t.Errorf("%s takes silence wrongly: %+v", id, a)
@@ -43,7 +48,8 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 	if slices.Sort(watched); !slices.Equal(watched, []string{
 		age + "dispatch", age + "drain.fifo", age + "launch", age + "normal.fifo", count + "EventsDeadLetters",
 		count + "JobsDeadLetters", count + "LaunchesDeadLetters", count + "NormalJobsDeadLetters",
-		"Lifeboat DeadlinesMissed", "Lifeboat SweepErrors", "Lifeboat Sweeps",
+		"Lifeboat DeadlinesMissed", "Lifeboat GroupsPaused", "Lifeboat NotificationErrors", "Lifeboat ReplacementsHeldUp",
+		"Lifeboat SweepErrors", "Lifeboat Sweeps",
 	}) {
 		t.Errorf("watched: %q", watched)
 	}
@@ -61,7 +67,7 @@ func TestDashboardAndDocsShowEveryMetric(t *testing.T) {
 		}
 		for _, name := range []string{
 			"Notices", "DrainsFinished", "DrainSeconds", "DeadlinesMissed", "PodsSurged", "PodsEvicted", "PodsDeleted", "Sweeps",
-			"SweepErrors", "ReplacementsHeldUp", "GroupsPaused",
+			"SweepErrors", "ReplacementsHeldUp", "GroupsPaused", "NotificationErrors",
 		} {
 			if !strings.Contains(body, `["Lifeboat","`+name+`"`) || !strings.Contains(string(docs), "`"+name+"`") {
 				t.Errorf("%s is not shown", name)

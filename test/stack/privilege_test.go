@@ -95,7 +95,7 @@ func sendersOf(t *testing.T, s stack, queue string) (allowed, spared []string) {
 	for _, policy := range allIn[struct {
 		Queues         []reference
 		PolicyDocument iam.Document
-	}](t, s, "AWS::SQS::QueuePolicy", 8) {
+	}](t, s, "AWS::SQS::QueuePolicy", 10) {
 		for _, statement := range policy.PolicyDocument.Statement {
 			switch others := statement.Condition["ArnNotEquals"]; {
 			case policy.Queues[0].id() != queue:
@@ -121,6 +121,7 @@ func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 	for queue, want := range map[string][2]string{
 		eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"},
 		normalQueue: {"", "DispatchRole DrainRole SweepRole"}, launchQueue: {"", "DispatchRole LaunchRole"},
+		recordsQueue: {"", "DrainRole"},
 	} {
 		if allowed, spared := sendersOf(t, template, queue); short(allowed) != want[0] || short(spared) != want[1] {
 			t.Errorf("%s allows %v, and denies all but %v", queue, allowed, spared)

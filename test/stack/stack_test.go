@@ -19,10 +19,11 @@ import (
 
 // Logical IDs are a stored format: a change replaces the resource.
 const (
-	eventsQueue = "LifeboatEventsC77345E2"
-	jobsQueue   = "LifeboatJobs0E7FEAC9"
-	normalQueue = "LifeboatNormalJobs632AE4EA"
-	launchQueue = "LifeboatLaunches8A984004"
+	eventsQueue  = "LifeboatEventsC77345E2"
+	jobsQueue    = "LifeboatJobs0E7FEAC9"
+	normalQueue  = "LifeboatNormalJobs632AE4EA"
+	recordsQueue = "LifeboatRecords7DD38195"
+	launchQueue  = "LifeboatLaunches8A984004"
 )
 
 type (
@@ -55,6 +56,7 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 		"LifeboatDispatchLogsE3441376", "LifeboatDrainLogsB878A3DA", "LifeboatHookworkers8B80356D",
 		launchQueue, "LifeboatLaunchesDeadLetters043BE466", "LifeboatLaunchLogs0358501A",
 		normalQueue, "LifeboatNormalJobsDeadLettersFE5855F6",
+		recordsQueue, "LifeboatRecordsDeadLettersC8027B93",
 		"LifeboatSweepLogs59ECC811", "LifeboatLaunchHookworkers39263A56",
 		// EKS binds an access entry to the role itself, and not to its ARN.
 		"LifeboatDispatchServiceRole201AC85A", "LifeboatDrainServiceRoleF06000CD",
@@ -67,7 +69,7 @@ func TestStatefulResourcesKeepTheirLogicalIDs(t *testing.T) {
 }
 
 func TestEachQueueFeedsItsFunctionAsInTheLab(t *testing.T) {
-	queues, functions := all[queue](t, "AWS::SQS::Queue", 8), all[function](t, "AWS::Lambda::Function", 5)
+	queues, functions := all[queue](t, "AWS::SQS::Queue", 10), all[function](t, "AWS::Lambda::Function", 5)
 	stages := map[string]topology.Stage{
 		eventsQueue: topology.Dispatch(), jobsQueue: topology.UrgentDrain(), launchQueue: topology.Launch(),
 		normalQueue: topology.NormalDrain(),

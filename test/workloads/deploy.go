@@ -17,8 +17,8 @@ import (
 )
 
 // Furnish launches a fleet, and puts each pod on its planned node, so that every site begins alike.
-// It returns the leaving instances.
-func Furnish(ctx context.Context, site *lab.Site, all []Workload) (leaving []string, _ error) {
+// It returns an instance for each of Zones.
+func Furnish(ctx context.Context, site *lab.Site, all []Workload) ([]string, error) {
 	instances, err := site.Launch(ctx, site.Name, len(Zones))
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func Furnish(ctx context.Context, site *lab.Site, all []Workload) (leaving []str
 			return nil, err
 		}
 	}
-	return instances[:Leaving], nil
+	return instances, nil
 }
 
 // Deploy creates the workloads, and waits until they and their budgets have settled. Portable ones need no nodes.

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,6 +19,8 @@ import (
 const (
 	maxEntries = 10
 	entryTries = 3
+	// maxBytes is the most that SQS takes in one call.
+	maxBytes = 1 << 20
 )
 
 // A Sender queues jobs. It returns why, by instance, for each that it could not queue.
@@ -28,10 +29,12 @@ type Sender[J any] interface {
 }
 
 // SQS is a function's queue.
-type SQS[J job.Queued[J]] struct {
+type SQS[J job.Message] struct {
 	Client *sqs.Client
 	URL    string
 	FIFO   bool
+	// Once has a FIFO queue drop a message whose Subject it has seen in the last five minutes.
+	Once bool
 	// Delay is how long a job rests before it is delivered. A FIFO queue takes none.
 	Delay time.Duration
 }
@@ -40,12 +43,25 @@ type SQS[J job.Queued[J]] struct {
 // back only after its visibility timeout.
 func (q SQS[J]) Send(ctx context.Context, jobs []J) map[string]error {
 	failed := map[string]error{}
-	for chunk := range slices.Chunk(jobs, maxEntries) {
+	for _, chunk := range chunks(jobs) {
 		for try := 0; try < entryTries && len(chunk) > 0; try++ {
 			chunk = q.sendOnce(ctx, chunk, failed)
 		}
 	}
 	return failed
+}
+
+// chunks leaves it to the call to report a job that cannot be encoded.
+func chunks[J job.Message](jobs []J) (all [][]J) {
+	size := 0
+	for _, j := range jobs {
+		body, _ := j.Encode()
+		if size += len(body); len(all) == 0 || len(all[len(all)-1]) == maxEntries || size > maxBytes {
+			all, size = append(all, nil), len(body)
+		}
+		all[len(all)-1] = append(all[len(all)-1], j)
+	}
+	return all
 }
 
 // sendOnce notes each job's error, and returns those that are worth another try.
@@ -77,6 +93,9 @@ func (q SQS[J]) sendBatch(ctx context.Context, jobs []J) (*sqs.SendMessageBatchO
 		if q.FIFO {
 			// A successor can equal its predecessor, and SQS would drop a repeated ID in silence.
 			entries[i].MessageGroupId, entries[i].MessageDeduplicationId = new(j.MessageGroup()), new(rand.Text())
+		}
+		if q.Once {
+			entries[i].MessageDeduplicationId = new(j.Subject())
 		}
 	}
 	return q.Client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &q.URL, Entries: entries})

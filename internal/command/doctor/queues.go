@@ -36,6 +36,14 @@ func (e *exam) checkQueues(ctx context.Context, stack probe.Report) string {
 		e.checkQueue(ctx, "normal jobs", stack.NormalQueue)
 	}
 	e.checkQueue(ctx, "launches", stack.LaunchQueue)
+	if stack.RecordsQueue != "" {
+		// Sweep reads this one by itself.
+		if records, err := e.readQueue(ctx, stack.RecordsQueue); err != nil {
+			e.about(DeadLetters, "records").missing(err)
+		} else {
+			e.checkDeadLetters(ctx, records, e.about(DeadLetters, "records"))
+		}
+	}
 	return events
 }
 

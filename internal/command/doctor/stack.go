@@ -23,38 +23,49 @@ type stack struct {
 	rules map[string][]eventtypes.Rule
 }
 
-// findStack follows sweep's schedule to the function, so that the stack may have any name.
-// It takes over the deployed settings.
+// findStack takes over the deployed settings.
 func (e *exam) findStack(ctx context.Context) *stack {
+	if sweep, rules := e.findSweep(ctx); sweep != "" {
+		if report, answered := e.ask(ctx, sweep, e.about(Stack, "")); answered {
+			return &stack{report, rules}
+		}
+	}
+	return nil
+}
+
+// firstFinding is why findStack or findSweep has found nothing.
+func (e *exam) firstFinding() error {
+	return fmt.Errorf("%s: %s", e.findings[0].Message, e.findings[0].Fix)
+}
+
+// findSweep follows sweep's schedule to the function, so that the stack may have any name. It is empty if that fails.
+func (e *exam) findSweep(ctx context.Context) (function string, _ map[string][]eventtypes.Rule) {
 	about := e.about(Stack, "")
 	rules, err := e.listRules(ctx)
 	schedules := rules[topology.SweepRule().Description]
 	switch {
 	case err != nil:
 		about.unknown("events:ListRules", err)
-		return nil
+		return "", nil
 	case len(schedules) == 0:
 		about.fail("lifeboat is not deployed in this account and region, or was by an earlier release",
 			"check AWS_PROFILE and AWS_REGION, then run `cdk deploy`")
-		return nil
+		return "", nil
 	case len(schedules) > 1:
 		about.fail(fmt.Sprintf("lifeboat is deployed %d times, and each would answer the same hooks", len(schedules)),
 			"list all clusters in one lifeboat.yaml, and destroy the other stacks")
-		return nil
+		return "", nil
 	}
 	functions, err := e.targetsOf(ctx, schedules[0])
 	switch {
 	case err != nil:
 		about.unknown("events:ListTargetsByRule", err)
-		return nil
+		return "", nil
 	case len(functions) != 1:
 		about.fail("rule "+aws.ToString(schedules[0].Name)+" does not start the sweep function, and that alone", redeploy)
-		return nil
+		return "", nil
 	}
-	if report, answered := e.ask(ctx, functions[0], about); answered {
-		return &stack{report, rules}
-	}
-	return nil
+	return functions[0], rules
 }
 
 func (e *exam) ask(ctx context.Context, function string, about topic) (report probe.Report, answered bool) {

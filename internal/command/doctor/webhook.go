@@ -18,7 +18,7 @@ func WebhookURL(ctx context.Context, account aws.Config, cluster string) (string
 	stack := e.findStack(ctx)
 	switch {
 	case stack == nil:
-		return "", fmt.Errorf("%s: %s", e.findings[0].Message, e.findings[0].Fix)
+		return "", e.firstFinding()
 	case !e.settings.HasCluster(cluster):
 		return "", fmt.Errorf("the deployed lifeboat.yaml has no cluster named %q", cluster)
 	case stack.Webhook == nil || !e.settings.Cluster(cluster).Webhook:

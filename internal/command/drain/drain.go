@@ -48,10 +48,10 @@ func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	forecast, fit, err := room.Constrain(ctx, c.Client, forecast, nodesOf(tasks))
+	enter(tasks, forecast)
 	report := reportOf(tasks)
 	report.DryRun, report.Dips = true, append([]plan.Dip{}, forecast.Dips...)
-	// No replacement is being started, so even the youngest pod counts.
-	fit, err := room.Compare(ctx, c.Client, c.moveOf(tasks, forecast, time.Now().Add(time.Hour)))
 	if err == nil {
 		report.Room = roomOf(fit)
 	}
@@ -78,7 +78,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	}
 
 	if err = c.cordon(ctx, tasks, cache); err == nil {
-		c.empty(ctx, tasks, cache, c.moveOf(tasks, forecast, time.Now()))
+		c.empty(ctx, tasks, cache, room.MoveOf(forecast, nodesOf(tasks), time.Now()))
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -106,16 +106,24 @@ func (c Command) foresee(
 	if err != nil {
 		return nil, plan.Forecast{}, err
 	}
-	byName, orders := map[string]*task{}, make([]plan.Order, len(tasks))
+	orders := make([]plan.Order, len(tasks))
 	for i, t := range tasks {
-		byName[t.Job.Node] = t
 		orders[i] = plan.Order{Policy: c.Policy, Node: t.Job.Node}
 	}
 	forecast, err := drain.Forecast(ctx, cache, orders, time.Now())
+	enter(tasks, forecast)
+	return tasks, forecast, err
+}
+
+// enter writes each pod's decision into its node's ledger.
+func enter(tasks []*task, forecast plan.Forecast) {
+	byName := map[string]*task{}
+	for _, t := range tasks {
+		byName[t.Job.Node] = t
+	}
 	for _, planned := range forecast.Pods {
 		byName[planned.Pod.Spec.NodeName].ledger.plan(planned)
 	}
-	return tasks, forecast, err
 }
 
 func moving(forecast plan.Forecast) (pods []*corev1.Pod) {

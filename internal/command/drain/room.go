@@ -2,9 +2,7 @@ package drain
 
 import (
 	"context"
-	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
@@ -36,17 +34,11 @@ func roomOf(f room.Forecast) *Room {
 	}
 }
 
-func (c Command) moveOf(tasks []*task, forecast plan.Forecast, began time.Time) room.Move {
-	move := room.Move{Began: began}
+func nodesOf(tasks []*task) (names []string) {
 	for _, t := range tasks {
-		move.Nodes = append(move.Nodes, t.Job.Node)
+		names = append(names, t.Job.Node)
 	}
-	for _, planned := range forecast.Pods {
-		if c.Policy.NeedsRoom(planned.Pod) {
-			move.Pods = append(move.Pods, planned.Pod)
-		}
-	}
-	return move
+	return names
 }
 
 // warnOfRoom leaves it to the drain to report a cluster that cannot be read.

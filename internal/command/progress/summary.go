@@ -23,10 +23,12 @@ func WritePlan(w io.Writer, report drain.Report) error {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, printable.Text(pod.Reason))
 		}
 	}
-	if len(report.Dips) == 0 {
-		fmt.Fprintln(table, "\nNo workload will dip, provided that the replacements find room.")
-	} else {
-		fmt.Fprintln(table, "\nThese workloads will dip, as will any whose surge fails:")
+	isBlocked := slices.ContainsFunc(report.Nodes, func(node drain.Node) bool { return node.Count(drain.Pod.IsBlocked) > 0 })
+	switch fmt.Fprintln(table); {
+	case len(report.Dips) > 0:
+		fmt.Fprintln(table, "These workloads will dip, as will any whose surge fails:")
+	case !isBlocked && report.Room != nil && report.Room.Fits:
+		fmt.Fprintln(table, "No workload will dip.")
 	}
 	for _, dip := range report.Dips {
 		line := fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first",
@@ -36,7 +38,7 @@ func WritePlan(w io.Writer, report drain.Report) error {
 		}
 		fmt.Fprintln(table, printable.Text(line))
 	}
-	if slices.ContainsFunc(report.Nodes, func(node drain.Node) bool { return node.Count(drain.Pod.IsBlocked) > 0 }) {
+	if isBlocked {
 		fmt.Fprintln(table, "The blocked pods will keep running, and the drain will fail.")
 	}
 	for _, line := range roomLines(report.Room) {

@@ -19,6 +19,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
@@ -37,6 +38,8 @@ type Handler struct {
 	Fleet    *fleet.Fleet
 	Clusters *kube.Pool
 	Jobs     queue.Sender[job.Job]
+	// Errands takes the records that sweep has to follow up. It is nil where there is no sweep.
+	Errands queue.Sender[history.Errand]
 	// NormalQueue is the name of the normal lane's queue. A batch from any other is urgent.
 	NormalQueue string
 	Metrics     metrics.Recorder
@@ -54,6 +57,8 @@ type invocation struct {
 	// endsEarly is set once a job has to change lanes. The whole batch then ends, since SQS holds it as one.
 	endsEarly atomic.Bool
 	review    atomic.Pointer[review]
+	// errands are being queued.
+	errands parallel.Background
 	capacity
 }
 
@@ -75,6 +80,9 @@ type task struct {
 	hasTagged     atomic.Bool
 	toldOfLine    sync.Once
 	isUnfinished  bool
+	// plannedCause outlasts due.
+	plannedCause roll.Cause
+	ending       ending
 }
 
 // Handle works on all of a batch's jobs for as long as its lane allows, and queues a successor for each unfinished one.
@@ -84,6 +92,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	messages := queue.Read(event, job.Decode, failures)
 	in := &invocation{Handler: h, lane: h.laneOf(event)}
 	in.ends, in.moves = time.Now().Add(in.lane.Work), map[string]*room.Move{}
+	defer in.errands.Wait()
 	first := in.ask(ctx, messages.Jobs())
 	jobs := slices.DeleteFunc(messages.Jobs(), func(j job.Job) bool { return !in.isOurs(j, first) })
 	stopReviews := in.keepReviewing(ctx, jobs)
@@ -106,7 +115,9 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 		failures.Shield(messages.Messages(t.Job.Subject()), func() {
 			defer h.Metrics.Record(t.Job.Cluster, t.metrics)
 			_, finished := t.Run(ctx)
-			t.isUnfinished = !finished
+			if t.isUnfinished = !finished; finished {
+				t.record(ctx)
+			}
 		})
 	})
 	stopReviews()
@@ -144,6 +155,7 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 
 func (t *task) beforePass(ctx context.Context) error {
 	if !t.heed(t.review.Load()) {
+		t.interrupt("its instance is no longer lifeboat's")
 		return drain.ErrOver
 	}
 	t.Job.Tick(time.Now())
@@ -155,6 +167,7 @@ func (t *task) beforePass(ctx context.Context) error {
 		t.complete(ctx)
 		if !t.Job.Planned {
 			t.countMiss()
+			t.ending = ending{history.Incomplete, "its job has expired"}
 		}
 		return drain.ErrOver
 	case t.Job.Planned && t.due == nil:

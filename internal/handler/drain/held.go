@@ -7,6 +7,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/hold"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
@@ -19,6 +20,14 @@ func (in *invocation) newHeldTask(j job.Job, batch *drain.Batch) *task {
 		SurgeTimeout: in.Config.SurgeTimeout, Assist: in.Config.Cluster(j.Cluster).Assist, Until: in.ends,
 		BeforePass: t.beforeHeldPass, Count: func(metric topology.Metric) { t.metrics[metric]++ }, Log: t.log,
 	})
+	follow := t.AfterPass
+	t.AfterPass = func(ctx context.Context, pass drain.Pass) bool {
+		finished := follow(ctx, pass)
+		if finished && !pass.Overruled && j.Ledger.HasStops() {
+			t.ending = ending{history.Drained, "no held pod is left"}
+		}
+		return finished
+	}
 	return t
 }
 
@@ -29,6 +38,7 @@ func (t *task) beforeHeldPass(context.Context) error {
 	switch {
 	case time.Now().After(t.Job.Expires):
 		// While the node has its label, each sweep queues another.
+		t.interrupt("another job follows its held pods")
 		return drain.ErrOver
 	case t.endsEarly.Load():
 		return drain.ErrLater

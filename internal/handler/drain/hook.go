@@ -31,6 +31,7 @@ func (t *task) heartbeat(ctx context.Context) error {
 		// Spot's machine may still be running its pods.
 		j.Hook = nil
 		if !j.Spot {
+			t.interrupt("something else has ended the lifecycle action")
 			return drain.ErrOver
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
@@ -28,13 +29,14 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	case err != nil:
 		return instance, err
 	case instance.Ended:
+		t.interrupt("its instance has been terminated")
 		return instance, drain.ErrOver
 	case unmanaged != nil, cluster != j.Cluster, !instance.Record.IsDraining():
 		return instance, errNotWanted
 	}
 	due := instance.Record.Due
 	timeout := t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
-	t.due, j.Stopped = &due, instance.Stopped
+	t.due, t.plannedCause, j.Stopped = &due, due.Cause, instance.Stopped
 	if due.GoesRegardless(timeout, time.Now()) {
 		// Maintenance is announced weeks ahead, so its notice counts from the start of the drain.
 		j.Deadline = due.By
@@ -52,6 +54,7 @@ func (t *task) explain(err error) error {
 	switch {
 	case errors.Is(err, errNotWanted):
 		t.log.Info("called off", "node", t.Job.Node, "reason", err.Error())
+		t.interrupt("it was called off")
 		return drain.ErrOver
 	case err != nil && !errors.Is(err, drain.ErrOver):
 		t.log.Warn("could not go on with the replacement", "node", t.Job.Node, "error", err)
@@ -85,6 +88,7 @@ func (t *task) recordStall(ctx context.Context, instance fleet.Instance, stall s
 	})
 	if err == nil {
 		t.log.Warn("stalled", "node", t.Job.Node, "reason", stall)
+		t.ending = ending{history.HeldUp, stall}
 		t.RecordOnce(ctx, kube.DrainIncomplete, fmt.Sprintf("Instance %s stays for now: %s", t.Job.Instance, stall))
 	}
 	return err

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -20,16 +22,24 @@ func (t *task) marks(stage mark.Stage) mark.Mark {
 	return mark.Cordon(stage, t.Job.HeldUntil(time.Now()))
 }
 
-// declare says on the node what `lifeboat status` shows. The causes are part of that one's JSON.
-func (t *task) declare(node *corev1.Node) {
-	j, cause := t.Job, hookCause
-	if j.Spot {
-		cause = "spot"
-	} else if j.Planned {
-		cause = string(t.due.Cause)
+// cause is part of the JSON of `lifeboat status` and `lifeboat history`.
+func (t *task) cause() string {
+	switch j := t.Job; {
+	case j.Held:
+		return "other-drainer"
+	case j.Spot:
+		return "spot"
+	case j.Planned:
+		return cmp.Or(string(t.plannedCause), "planned")
 	}
+	return hookCause
+}
+
+// declare says on the node what `lifeboat status` shows.
+func (t *task) declare(node *corev1.Node) {
+	j := t.Job
 	mark.Terms{
-		Cause: cause, Began: j.Began, Deadline: j.Deadline, Regardless: !t.MayStay(), Notices: t.Notices,
+		Cause: t.cause(), Began: j.Began, Deadline: j.Deadline, Regardless: !t.MayStay(), Notices: t.Notices,
 		Urgent: j.Spot, Paused: j.Paused, SurgeSeconds: int(t.Config.SurgeTimeout.Seconds()),
 	}.Declare(node)
 }
@@ -51,15 +61,16 @@ func (t *task) report(ctx context.Context, pass drain.Pass) {
 			left = append(left, plan.Name(pod.Pod))
 		}
 	}
-	level, event := slog.LevelInfo, kube.Drained
+	level, event, outcome := slog.LevelInfo, kube.Drained, history.Drained
 	if pass.Outcome == drain.OutOfTime || len(left) > 0 {
-		level, event = slog.LevelWarn, kube.DrainIncomplete
+		level, event, outcome = slog.LevelWarn, kube.DrainIncomplete, history.Incomplete
 	}
 	message := fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", t.Job.Instance, pass.Outcome, len(left))
 	if !t.RecordOnce(ctx, event, message) || t.Node == nil && t.actionWasOver {
 		t.log.Info("the drain had already finished", "node", t.Job.Node)
 		return
 	}
+	t.ending = ending{outcome, string(pass.Outcome)}
 	t.countEnd(pass.Outcome)
 	t.log.Log(ctx, level, "finished", "node", t.Job.Node, "reason", pass.Outcome, "podsLeft", left)
 }

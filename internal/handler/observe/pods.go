@@ -46,7 +46,7 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 			verb = "be blocked"
 		}
 		log.Info("would "+verb, "instance", instanceOf[node], "node", node,
-			"pod", plan.Name(planned.Pod), "reason", planned.Decision.Reason)
+			"pod", plan.Name(planned.Pod), "workload", plan.WorkloadName(planned.Pod), "reason", planned.Decision.Reason)
 	}
 	for _, dip := range forecast.Dips {
 		log.Warn("would dip", "workload", dip.Kind+" "+dip.Namespace+"/"+dip.Name, "ready", dip.Ready,

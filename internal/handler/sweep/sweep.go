@@ -17,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
@@ -36,8 +37,11 @@ type Handler struct {
 	Fleet    *fleet.Fleet
 	Clusters *kube.Pool
 	Jobs     queue.Sender[job.Job]
-	Metrics  metrics.Recorder
-	Log      *slog.Logger
+	// Records has no URL where the drains queue none.
+	Records queue.Inbox
+	Notify  func(context.Context, config.Receiver, []history.Record) error
+	Metrics metrics.Recorder
+	Log     *slog.Logger
 
 	// outOfService has, by cluster, the terminated instances that are dealt with. Losing it costs one list of nodes.
 	outOfService sync.Map
@@ -63,6 +67,17 @@ func (h *Handler) Handle(ctx context.Context) error {
 	defer cancel()
 	shared := h.describeAccount(ctx)
 	defer func() { h.Metrics.Record("", h.metricsOf(shared)) }()
+	var clustersErr, errandsErr error
+	parallel.Do(func() { clustersErr = h.sweepClusters(ctx, shared) }, func() {
+		if errandsErr = shielded(func() error { return h.runErrands(ctx) }); errandsErr != nil {
+			h.Log.Warn("could not work off the drains' records", "error", errandsErr)
+			h.Metrics.Record("", metrics.Values{topology.NotificationErrors: 1})
+		}
+	})
+	return errors.Join(clustersErr, errandsErr)
+}
+
+func (h *Handler) sweepClusters(ctx context.Context, shared *account) error {
 	return each(h.Config.Clusters, func(c config.Cluster) error {
 		r := &round{Handler: h, account: shared, cluster: c, log: h.Log.With("cluster", c.Name)}
 		return each([][]task{

@@ -60,6 +60,8 @@ type namespaceState struct {
 	hashes map[string]sets.Set[string]
 	// lacksRollouts is set if they may not be listed, or their kind is gone.
 	lacksRollouts bool
+	// distrusted is when its watch of pods was last found wanting.
+	distrusted time.Time
 	// size counts the pods of its last read.
 	size int
 	// waiting names, for each family of pods, the nodes whose passes have seen one of them.
@@ -113,6 +115,11 @@ func (c *Cache) withState(namespace string, use func(*namespaceState)) {
 		}
 	}
 	use(c.namespaces[namespace])
+}
+
+// ListAgain has later snapshots of the namespace show every change to its pods that has been made by now.
+func (c *Cache) ListAgain(namespace string) {
+	c.withState(namespace, func(n *namespaceState) { n.distrusted = c.clock.Now() })
 }
 
 // Changed fires when one of the node's pods changes, or a sibling of one that was in a snapshot.

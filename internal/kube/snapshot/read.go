@@ -75,14 +75,15 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 // namespace reads more of it for as long as its scope turns out to leave something out.
 func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, error) {
 	var parts []part
-	c.withState(name, func(n *namespaceState) { parts = n.scope.toRead() })
-	key := fmt.Sprint(name, "/", len(parts), "/", parts[0].key)
+	var since time.Time
+	c.withState(name, func(n *namespaceState) { parts, since = n.scope.toRead(), n.distrusted })
+	key := fmt.Sprint(name, "/", len(parts), "/", parts[0].key, "/", since.UnixNano())
 	return share(ctx, c, key, c.tickBegan(), func() (*plan.Namespace, error) {
 		var objects plan.Objects
 		var selectors plan.Selectors
 		var errs [2]error
 		parallel.Do(
-			func() { objects, errs[0] = c.readWorkloads(name, parts) },
+			func() { objects, errs[0] = c.readWorkloads(name, parts, since) },
 			func() { selectors, errs[1] = c.selectors(name) })
 		if err := cmp.Or(errs[:]...); err != nil {
 			return nil, err

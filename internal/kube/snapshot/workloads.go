@@ -15,15 +15,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 const namesAtOnce = 16
 
-func (c *Cache) readWorkloads(namespace string, parts []part) (plan.Objects, error) {
+func (c *Cache) readWorkloads(namespace string, parts []part, since time.Time) (plan.Objects, error) {
 	pods, err := listParts(c, c.Client.Core.Pods(namespace), parts,
-		query[*corev1.Pod]{key: "pods in " + namespace, changed: c.wakeSiblings})
+		query[*corev1.Pod]{key: "pods in " + namespace, listedSince: since, changed: c.wakeSiblings})
 	if err != nil {
 		return plan.Objects{}, err
 	}
@@ -188,12 +189,5 @@ func (c *Cache) rollouts(
 		c.withState(namespace, func(n *namespaceState) { n.lacksRollouts = true })
 		return nil, nil
 	}
-	var rollouts []*plan.Rollout
-	for _, item := range found {
-		// One that Argo could not read either must not hold up the rest of its namespace.
-		if rollout := new(plan.Rollout); runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, rollout) == nil {
-			rollouts = append(rollouts, rollout)
-		}
-	}
-	return rollouts, err
+	return kube.ParseRollouts(found), err
 }

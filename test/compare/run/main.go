@@ -3,19 +3,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/klog/v2"
 
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
@@ -38,25 +33,10 @@ func main() {
 	flag.Uint64Var(&c.fleets, "fleets", 25, "how many")
 	flag.StringVar(&c.logs, "logs", "", "the `folder` for the drainers' logs")
 	flag.Parse()
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := c.run(ctx)
-	if stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "compare:", err)
-		os.Exit(1)
-	}
+	lab.Main("compare", c.logs, c.run)
 }
 
-func (c *campaign) run(ctx context.Context) (err error) {
-	if err := os.MkdirAll(c.logs, 0o755); err != nil {
-		return err
-	}
-	fmt.Printf("The drainers log to %s.\n", c.logs)
-	plane, err := lab.StartControlPlane(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, plane.Stop()) }()
+func (c *campaign) run(ctx context.Context, plane *lab.ControlPlane) error {
 	trying, ctx := errgroup.WithContext(ctx)
 	trying.SetLimit(fleetsAtOnce)
 	for i := range c.fleets {

@@ -50,6 +50,8 @@ func (c *Cloud) noteQuery(caller, service, action string, f form) {
 	switch {
 	case strings.HasPrefix(action, "Describe"):
 		c.note(access)
+	case action == "Publish":
+		c.note(Access{Caller: caller, Action: "sns:Publish", Resource: f.get("TopicArn")})
 	case service == "ec2":
 		access.TagKeys = f.tagKeys()
 		for _, id := range append(f.list("ResourceId"), f.list("InstanceId")...) {

@@ -1,5 +1,5 @@
-// Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge and
-// Lambda, which the real SDK reaches over HTTP on loopback.
+// Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge,
+// Lambda, SNS and CloudWatch Logs, which the real SDK reaches over HTTP on loopback.
 package cloud
 
 import (
@@ -38,6 +38,8 @@ type Cloud struct {
 	queues    map[string]*queue
 	clusters  map[string]Cluster
 	secrets   map[secretVersion]string
+	logs      map[string][]logEvent
+	published []Publication
 	stack     Stack
 	accesses  map[string]Access
 	failing   map[string]bool
@@ -57,7 +59,7 @@ func Start(onTerminate func(instance string)) *Cloud {
 		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{},
 		failing: map[string]bool{}, calls: map[string]int{},
-		secrets: map[secretVersion]string{}, accesses: map[string]Access{},
+		secrets: map[secretVersion]string{}, accesses: map[string]Access{}, logs: map[string][]logEvent{},
 	}
 	c.server = httptest.NewServer(c.Handler())
 	c.timers.Go(func() {
@@ -167,6 +169,8 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 		c.serveSQS(w, r, action)
 	case service == "AWSEvents":
 		c.serveRules(w, r, action)
+	case action == "FilterLogEvents":
+		c.serveLogs(w, r)
 	case action == "GetSecretValue":
 		c.serveSecret(w, r)
 	case root == "clusters":
@@ -215,6 +219,8 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 	switch action {
 	case "GetCallerIdentity":
 		return struct{ Account string }{Account}, nil
+	case "Publish":
+		return struct{}{}, c.publishToTopic(f)
 	case "DescribeInstances":
 		return c.describeInstances(f)
 	case "DescribeInstanceTypes":

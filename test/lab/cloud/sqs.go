@@ -30,6 +30,13 @@ type sqsRequest struct {
 	WaitTimeSeconds     int
 }
 
+func (r sqsRequest) size() (bytes int) {
+	for _, entry := range r.Entries {
+		bytes += len(entry.MessageBody)
+	}
+	return bytes
+}
+
 type sendEntry struct {
 	ID, MessageBody, MessageGroupID, MessageDeduplicationID, ReceiptHandle string
 	DelaySeconds                                                           int
@@ -69,7 +76,8 @@ func (c *Cloud) serveSQS(w http.ResponseWriter, r *http.Request, action string) 
 		writeJSON(w, nil, refuse("SerializationException", "%v", err))
 		return
 	}
-	giveUp := time.Now().Add(time.Duration(request.WaitTimeSeconds) * time.Second)
+	// The shortest wait only makes SQS ask all its servers. There is one here, and sweeps come a second apart.
+	giveUp := time.Now().Add(time.Duration(request.WaitTimeSeconds-1) * time.Second)
 	for {
 		response, refused := c.sqs(callerOf(r), action, request)
 		if refused != nil || response.Messages != nil || !time.Now().Before(giveUp) {
@@ -110,6 +118,8 @@ func (c *Cloud) sqs(caller, action string, request sqsRequest) (response sqsResp
 		refused = refuse("EmptyBatchRequest", "There should be at least one entry in the request")
 	case len(request.Entries) > 10:
 		refused = refuse("TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10")
+	case request.size() > 1<<20:
+		refused = refuse("BatchRequestTooLong", "Batch requests cannot be longer than 1048576 bytes.")
 	case action == "SendMessage":
 		response.entryResult, refused = c.send(q, request.sendEntry)
 	case action == "SendMessageBatch" && c.happens(Throttled):

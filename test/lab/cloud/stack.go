@@ -14,6 +14,8 @@ import (
 type Stack struct {
 	Rules    []Rule
 	Mappings []Mapping
+	// Variables are those of each function.
+	Variables map[string]string
 	// Functions are by ARN.
 	Functions map[string]func(context.Context, json.RawMessage) (json.RawMessage, error)
 }
@@ -65,7 +67,7 @@ func (c *Cloud) serveRules(w http.ResponseWriter, r *http.Request, action string
 func (c *Cloud) serveLambda(w http.ResponseWriter, r *http.Request, path string) {
 	name, invoked := strings.CutSuffix(strings.TrimPrefix(path, "functions/"), "/invocations")
 	c.mu.Lock()
-	function := c.stack.Functions[name]
+	function, variables := c.stack.Functions[name], c.stack.Variables
 	failing := c.failing["Invoke"] && invoked || c.failing["ListEventSourceMappings"] && !invoked
 	mappings := slices.DeleteFunc(slices.Clone(c.stack.Mappings), func(m Mapping) bool {
 		return m.EventSourceArn != r.URL.Query().Get("EventSourceArn")
@@ -74,6 +76,8 @@ func (c *Cloud) serveLambda(w http.ResponseWriter, r *http.Request, path string)
 	switch payload, err := io.ReadAll(r.Body); {
 	case failing || err != nil:
 		writeJSON(w, nil, refuse("AccessDeniedException", "Lambda is failing"))
+	case strings.HasSuffix(path, "/configuration"):
+		writeJSON(w, map[string]map[string]map[string]string{"Environment": {"Variables": variables}}, nil)
 	case !invoked:
 		writeJSON(w, map[string][]Mapping{"EventSourceMappings": mappings}, nil)
 	case function == nil:

@@ -15,6 +15,7 @@ var references = map[string]string{
 	"AWS::Partition": "aws", "AWS::Region": cloud.Region, "AWS::AccountId": cloud.Account,
 	"LifeboatEventsC77345E2": cloud.QueueARN("dispatch"), "LifeboatJobs0E7FEAC9": cloud.QueueARN("drain.fifo"),
 	"LifeboatLaunches8A984004": cloud.QueueARN("launch"), "LifeboatNormalJobs632AE4EA": cloud.QueueARN("normal.fifo"),
+	"LifeboatRecords7DD38195":       cloud.QueueARN("records.fifo"),
 	"LifeboatWebhookSecret6AC91070": cloud.ARN("secretsmanager", "secret:webhook-a1B2c3"),
 }
 

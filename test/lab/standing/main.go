@@ -34,9 +34,10 @@ func main() {
 func run(ctx context.Context, args []string) error {
 	actions := map[string]func(folder, context.Context) error{
 		"start": folder.start, "serve": folder.serve, "stop": folder.stop, "revise": folder.revise,
+		"scale-in": cause("scale-in"), "spot": cause("spot"),
 	}
 	if len(args) != 2 || actions[args[0]] == nil {
-		return errors.New("run `make lab`, `make lab-template` or `make lab-stop`")
+		return errors.New("run `make lab`, `make lab-scale-in`, `make lab-spot`, `make lab-template` or `make lab-stop`")
 	}
 	path, err := filepath.Abs(args[1])
 	if err != nil {
@@ -88,8 +89,9 @@ func (f folder) start(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, f.stop(context.WithoutCancel(ctx)))
 	}
-	fmt.Printf("%s# The lab runs until `make lab-stop`. To use it: . %s\n# The functions log to %s\n",
-		variables, quote(f.file("env")), f.file("log"))
+	fmt.Printf("%s# The lab runs until `make lab-stop`. To use it: . %s\n"+
+		"# The functions log to %s, and their notifications go to %s\n",
+		variables, quote(f.file("env")), f.file("log"), f.file("messages"))
 	return nil
 }
 
@@ -129,5 +131,5 @@ func (f folder) stop(ctx context.Context) error {
 		}
 		return false, err
 	})
-	return errors.Join(err, os.RemoveAll(f.file("env")), os.RemoveAll(f.file("sam.json")))
+	return errors.Join(err, os.RemoveAll(f.file("env")), os.RemoveAll(f.file("sam.json")), os.RemoveAll(f.file("url")))
 }

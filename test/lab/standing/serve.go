@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -37,12 +38,18 @@ func (f folder) serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
-	site, err := plane.NewSite(ctx, group, lab.Settings{Cluster: "webhook: true"},
-		slog.New(slog.NewJSONHandler(os.Stdout, nil)))
+	settings := lab.Settings{Top: "notifications: [{slackSecret: " + receiverSecret + "}]", Cluster: "webhook: true"}
+	site, err := plane.NewSite(ctx, group, settings, slog.New(slog.NewJSONHandler(os.Stdout, nil)))
 	if err != nil {
 		return err
 	}
 	defer site.Close()
+	site.KeepsLogs = true
+	stopListening, err := f.listen(site)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
 	if err := furnish(ctx, site); err != nil {
 		return err
 	}
@@ -70,7 +77,10 @@ func furnish(ctx context.Context, site *lab.Site) error {
 	_, err := site.Populate(ctx, 0, 2,
 		lab.Workload{Name: "web", Replicas: 3, Budget: &policyv1.PodDisruptionBudgetSpec{MaxUnavailable: one}},
 		lab.Workload{Name: "api", Budget: &policyv1.PodDisruptionBudgetSpec{MinAvailable: one}},
-		lab.Workload{Name: "worker", Startup: 8 * time.Second})
+		lab.Workload{Name: "worker", Startup: 8 * time.Second},
+		lab.Workload{Name: "ledger", Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		}})
 	site.Replenish(ctx, group, 3*time.Second)
 	return err
 }
@@ -83,7 +93,7 @@ func (f folder) publish(site *lab.Site) error {
 	forSAM, err := json.MarshalIndent(map[string]map[string]string{"Parameters": {
 		topology.EndpointVariable: *site.Cloud.Config().BaseEndpoint, topology.EventsQueueVariable: site.Events.URL,
 		topology.DrainQueueVariable: site.Jobs.URL, topology.NormalQueueVariable: site.NormalJobs.URL,
-		topology.LaunchQueueVariable: site.Launches.URL,
+		topology.LaunchQueueVariable: site.Launches.URL, topology.RecordsQueueVariable: site.Records.URL,
 	}}, "", "  ")
 	if err != nil {
 		return err

@@ -9,6 +9,11 @@ import (
 	"testing"
 )
 
+// until is a shell's wait for a command to succeed, for a minute or two.
+func until(command string) string {
+	return `for try in $(seq 90); do if ` + command + `; then break; fi; sleep 1; done; `
+}
+
 func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T) {
 	folder, scratch := t.TempDir(), t.TempDir()
 	shell := func(script string) (string, error) {
@@ -50,6 +55,13 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	expect(outdated, "No instance needs to be replaced")
 	expect(`.tools/bin/standing revise "$LAB"`, "version 2")
 	expect(outdated, "3 would be replaced")
+	expect(use+"lifeboat audit", "outage   Deployment production-workers/ledger", "lifeboat would take down 1,")
+	expect(use+`make --silent lab-scale-in LAB="$LAB"; `+until(`grep -q "drained in" "$LAB/messages"`)+`cat "$LAB/messages"`,
+		"is being scaled in", "lifeboat: 1 drain, 1 with trouble", "Deployment production-workers/ledger: 1 evicted",
+		"Workloads with no dip: 3")
+	const history = "lifeboat history --workload production-workers/ledger"
+	expect(use+until(history+` | grep -q "short for"`)+history,
+		"scale-in) drained in", "down to 0 of 1 Ready", "short for", "its Deployment uses the Recreate strategy")
 	// The node has a pod whose budget allows no disruption.
 	expect(use+`node=$(kubectl get pods -n production-workers -l app=api -o jsonpath='{.items[0].spec.nodeName}')
 		kubectl drain "$node" --timeout=2m`, "lifeboat holds the eviction", "drained")

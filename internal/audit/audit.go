@@ -1,0 +1,132 @@
+// Package audit says what each workload of a cluster would suffer if any one of its nodes went, and what its owner can
+// do about that. It makes no call, and leaves each decision about a pod to the drain's own planner.
+package audit
+
+import (
+	"cmp"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/room"
+)
+
+// A Cluster is what was read of one.
+type Cluster struct {
+	// Namespaces are those to audit, by name.
+	Namespaces map[string]*Namespace
+	Nodes      []*corev1.Node
+	// Pods are those of all namespaces. Without them, or without Nodes, there is taken to be room.
+	Pods []*corev1.Pod
+}
+
+// A Namespace has what a drain reads, and what only an audit does.
+type Namespace struct {
+	plan.Objects
+	Quotas    []corev1.ResourceQuota
+	Ingresses []networkingv1.Ingress
+	// BoundByIP names the Services that a TargetGroupBinding targets by IP.
+	BoundByIP []string
+}
+
+// Terms are the times that a drain would have.
+type Terms struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
+
+// An entry gathers one workload's outlooks, one for each of its nodes and each kind of notice.
+type entry struct {
+	plan.Outlook
+	scaleIn, spot plan.Verdict
+}
+
+// Run takes each node by itself.
+func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
+	s := plan.Snapshot{Namespaces: map[string]*plan.Namespace{}, Nodes: map[string]*corev1.Node{}}
+	audited := map[string][]*corev1.Pod{}
+	for name, namespace := range c.Namespaces {
+		s.Namespaces[name] = plan.NewNamespace(namespace.Objects)
+		groupByNode(audited, namespace.Pods)
+	}
+	for _, node := range c.Nodes {
+		s.Nodes[node.Name] = node
+	}
+	var noRoom sets.Set[string]
+	if len(c.Nodes) > 0 {
+		noRoom = room.Survey(c.Nodes, groupByNode(map[string][]*corev1.Pod{}, c.Pods))
+	}
+	byNode, err := parallel.Map(slices.Sorted(maps.Keys(audited)), runtime.GOMAXPROCS(0),
+		func(node string) ([]entry, error) {
+			s := s
+			s.Pods = audited[node]
+			return terms.entriesOf(node, s, plan.Capacity{Quotas: c.quotasOf(s.Pods), NoRoom: noRoom}, now)
+		})
+	if err != nil {
+		return Report{}, err
+	}
+	return c.report(worstOf(slices.Concat(byNode...)), terms), nil
+}
+
+func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) map[string][]*corev1.Pod {
+	for _, pod := range pods {
+		if node := pod.Spec.NodeName; node != "" {
+			byNode[node] = append(byNode[node], pod)
+		}
+	}
+	return byNode
+}
+
+func (c Cluster) quotasOf(pods []*corev1.Pod) (quotas []corev1.ResourceQuota) {
+	seen := sets.New[string]()
+	for _, pod := range pods {
+		if !seen.Has(pod.Namespace) {
+			quotas, seen = append(quotas, c.Namespaces[pod.Namespace].Quotas...), seen.Insert(pod.Namespace)
+		}
+	}
+	return quotas
+}
+
+func (t Terms) entriesOf(node string, s plan.Snapshot, capacity plan.Capacity, now time.Time) ([]entry, error) {
+	order := plan.Order{
+		Policy: plan.Regardless(t.SurgeTimeout), Node: node,
+		Notices: deadline.Notices{{At: now, Deadline: now.Add(t.ScaleIn)}},
+	}
+	forecast, err := plan.Foresee([]plan.Snapshot{s}, []plan.Order{order}, now)
+	forecast = forecast.Given(capacity)
+	var entries []entry
+	for _, outlook := range forecast.Outlooks(t.ScaleIn) {
+		entries = append(entries, entry{Outlook: outlook, scaleIn: outlook.Verdict})
+	}
+	for _, outlook := range forecast.Outlooks(t.Spot) {
+		entries = append(entries, entry{Outlook: outlook, spot: outlook.Verdict})
+	}
+	return entries, err
+}
+
+// worstOf has one entry for each workload, with one hindrance of each cause. Those of its worst node come first.
+func worstOf(entries []entry) (worst []*entry) {
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(b.Verdict, a.Verdict) })
+	byUID := map[types.UID]*entry{}
+	for _, e := range entries {
+		merged := byUID[e.Workload.UID]
+		if merged == nil {
+			merged = &entry{Outlook: e.Outlook}
+			merged.Hindrances, byUID[e.Workload.UID], worst = nil, merged, append(worst, merged)
+		}
+		merged.scaleIn, merged.spot = max(merged.scaleIn, e.scaleIn), max(merged.spot, e.spot)
+		merged.Kubectl = max(merged.Kubectl, e.Kubectl)
+		for _, h := range e.Hindrances {
+			if !slices.ContainsFunc(merged.Hindrances, func(known plan.Hindrance) bool { return known.Cause == h.Cause }) {
+				merged.Hindrances = append(merged.Hindrances, h)
+			}
+		}
+	}
+	return worst
+}

@@ -1,0 +1,31 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+)
+
+// RecordLogGroups names the log groups that hold the drains' records. It calls no function, so that
+// a role which may only read is enough.
+func RecordLogGroups(ctx context.Context, account aws.Config) ([]string, error) {
+	e := Doctor{AWS: account}.newExam()
+	sweep, _ := e.findSweep(ctx)
+	if sweep == "" {
+		return nil, e.firstFinding()
+	}
+	out, err := e.lambda.GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &sweep})
+	if err != nil {
+		return nil, fmt.Errorf("reading the sweep function's settings: %w", err)
+	}
+	if out.Environment == nil || out.Environment.Variables[topology.RecordLogsVariable] == "" {
+		return nil, errors.New("the deployed release keeps no records: run `cdk deploy` with this one")
+	}
+	return strings.Fields(out.Environment.Variables[topology.RecordLogsVariable]), nil
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// WorkloadOf goes by the pod alone, so that it has an answer when nothing else could be read. The UID is missing where
+// a ReplicaSet stands between the two: such a one is named after its owner and its hash.
+func WorkloadOf(pod *corev1.Pod) corev1.ObjectReference {
+	owner := controllerOrSelf(pod)
+	for _, other := range pod.OwnerReferences {
+		if IsReleased(pod) && TakesReleases(other) {
+			owner = other
+		}
+	}
+	if name, hasHash := strings.CutSuffix(owner.Name, "-"+HashOf(pod)); hasHash && owner.Kind == "ReplicaSet" {
+		if owner = appsOwner("Deployment", &metav1.ObjectMeta{Name: name}); HashLabelOf(pod) == RolloutHashLabel {
+			owner = rolloutOwner(&metav1.ObjectMeta{Name: name})
+		}
+	}
+	return referenceTo(owner, pod.Namespace)
+}
+
+// WorkloadName is as the log has it, such as "Deployment shop/web".
+func WorkloadName(pod *corev1.Pod) string {
+	workload := WorkloadOf(pod)
+	return workload.Kind + " " + workload.Namespace + "/" + workload.Name
+}
+
+func referenceTo(owner metav1.OwnerReference, namespace string) corev1.ObjectReference {
+	return corev1.ObjectReference{
+		APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID,
+	}
+}
+
+// A Standing is how a workload stood when a step was planned.
+type Standing struct {
+	Workload corev1.ObjectReference
+	// Spec has the template of the pod's own revision, if that is known.
+	Spec
+	// Ready counts its pods that are, and Usual leaves out those that surges have added.
+	Ready, Usual int
+}
+
+// Standing reports whether the pod's workload had been read.
+func (s Step) Standing() (Standing, bool) {
+	if s.read == nil {
+		return Standing{}, false
+	}
+	w := s.read.whole()
+	ready, spec := count(w.pods, isReady), w.Spec()
+	if spec.Template = w.templateOf(s.Pod); spec.Template == unknownTemplate {
+		spec.Template = nil
+	}
+	return Standing{referenceTo(w.Owner(), s.Pod.Namespace), spec, ready, min(w.withoutSurge(ready), w.replicas())}, true
+}

@@ -1,0 +1,78 @@
+package cloud
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+)
+
+type logEvent struct {
+	Timestamp int64  `json:"timestamp"`
+	Message   string `json:"message"`
+}
+
+// LogGroup makes one in CloudWatch Logs. Each write is an event.
+func (c *Cloud) LogGroup(name string) io.Writer {
+	c.mu.Lock()
+	defer c.unlock()
+	c.logs[name] = c.logs[name]
+	return logWriter{c, name}
+}
+
+type logWriter struct {
+	*Cloud
+	group string
+}
+
+func (w logWriter) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.unlock()
+	w.logs[w.group] = append(w.logs[w.group], logEvent{w.now().UnixMilli(), string(line)})
+	return len(line), nil
+}
+
+// fieldIs is the only kind of pattern that the stand-in knows.
+var fieldIs = regexp.MustCompile(`^\{ \$\.(\w+) = "([^"*]*)" \}$`)
+
+// serveLogs pages by the events that it has looked at, so a page can be empty and still not the last, as AWS's can.
+func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
+	const lookedAt = 50
+	var request struct {
+		LogGroupName, FilterPattern, NextToken string
+		StartTime                              int64
+	}
+	err := json.NewDecoder(r.Body).Decode(&request)
+	c.mu.Lock()
+	defer c.unlock()
+	events, exists := c.logs[request.LogGroupName]
+	pattern := fieldIs.FindStringSubmatch(request.FilterPattern)
+	switch {
+	case c.failing["FilterLogEvents"]:
+		writeJSON(w, nil, refuse("AccessDeniedException", "FilterLogEvents is failing"))
+		return
+	case !exists:
+		writeJSON(w, nil, refuse("ResourceNotFoundException", "The specified log group does not exist."))
+		return
+	case err != nil || pattern == nil || request.StartTime < 0:
+		writeJSON(w, nil, refuse("InvalidParameterException", "Invalid filter pattern or time"))
+		return
+	}
+	var response struct {
+		Events    []logEvent `json:"events"`
+		NextToken string     `json:"nextToken,omitempty"`
+	}
+	from, _ := strconv.Atoi(request.NextToken)
+	if events = events[from:]; len(events) > lookedAt {
+		events, response.NextToken = events[:lookedAt], strconv.Itoa(from+lookedAt)
+	}
+	for _, event := range events {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal([]byte(event.Message), &fields) == nil && event.Timestamp >= request.StartTime &&
+			string(fields[pattern[1]]) == strconv.Quote(pattern[2]) {
+			response.Events = append(response.Events, event)
+		}
+	}
+	writeJSON(w, response, nil)
+}
