@@ -151,7 +151,7 @@ func TestExampleSynthesizesAsAModuleOfItsOwn(t *testing.T) {
 			t.Errorf("%s runs in %+v", id, f.VpcConfig)
 		}
 	}
-	for id, a := range allIn[alarm](t, example, "AWS::CloudWatch::Alarm", 11) {
+	for id, a := range allIn[alarm](t, example, "AWS::CloudWatch::Alarm", 14) {
 		if len(a.AlarmActions) != 1 || !strings.HasPrefix(a.AlarmActions[0], "Pager") {
 			t.Errorf("%s tells %v", id, a.AlarmActions)
 		}
