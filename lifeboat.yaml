@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=lifeboat.schema.json
-# One file per AWS account and region. See docs/configuration.md.
+# One file per installation, which serves one AWS account and region. See docs/configuration.md.
 version: 1
 
 mode: active              # or observe: install no hook, write nothing, and log what would be done
@@ -8,10 +8,10 @@ hooks: managed            # or external: leave the lifecycle hooks to Terraform
 drainTimeout: 30m         # the longest that a terminating instance is held back; a cluster or a group can have its own
 surgeTimeout: 10m         # how long a pod waits for its replacement before it is evicted
 heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls silent
-deregistrationDelay: 15s  # how long load balancers get to let go of a node
 volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
 readyTimeout: 10m         # how long a new node may take to be Ready
 
+# deregistrationDelay: 2m          # how long load balancers get to let go of a node; by default, their own setting
 # notifications:                   # who is told of drains: see docs/history.md
 #   - slackSecret: lifeboat/slack  # a secret that holds the URL; or webhookSecret, or topic
 #     drains: all                  # or trouble

@@ -33,6 +33,7 @@ type (
 		MaxSurge       yaml.Node `yaml:"maxSurge"`
 		MaxUnavailable yaml.Node `yaml:"maxUnavailable"`
 		DrainTimeout   yaml.Node `yaml:"drainTimeout"`
+		Profile        yaml.Node `yaml:"reservationProfile"`
 	}
 )
 
@@ -59,10 +60,12 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 	checked := make([]Cluster, len(entries))
 	var problems []error
 	for i, entry := range entries {
-		c := defaultCluster("")
+		c, isSized := defaultCluster(""), true
 		problems = append(problems,
 			clusters.add(&c.Name, entry.Name, at(entry, fmt.Sprintf("cluster %d", i+1))), entry.setAccess(&c),
-			entry.setReservations(&c.Reservations, profiles), entry.setLaunch(&c),
+			set(&isSized, "autoSystemReserved", entry.AutoSystemReserved, boolean),
+			set(&c.Reservations.Profile, "reservationProfile", entry.Profile, profileAmong(profiles)),
+			set(&c.Reservations.MaxPods, "maxPods", entry.MaxPods, reserve.ParsePods), entry.setLaunch(&c),
 			c.Limits.set(entry.MaxSurge, entry.MaxUnavailable),
 			set(&c.ReplaceOnRebalance, "replaceOnRebalance", entry.ReplaceOnRebalance, boolean),
 			set(&c.Assist, "assist", entry.Assist, boolean), set(&c.Webhook, "webhook", entry.Webhook, boolean),
@@ -71,8 +74,15 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 			g := Group{Limits: c.Limits}
 			problems = append(problems,
 				groups.add(&g.Name, listed.Name, at(listed, fmt.Sprintf("group %d of cluster %d", j+1, i+1))),
-				listed.setLimits(&g.Limits), setDrainTimeout(&g.DrainTimeout, listed.DrainTimeout))
+				listed.setLimits(&g.Limits), setDrainTimeout(&g.DrainTimeout, listed.DrainTimeout),
+				set(&g.Profile, "reservationProfile", listed.Profile, optional(profileAmong(profiles))))
+			if !isSized {
+				g.Profile = nil
+			}
 			c.Groups = append(c.Groups, g)
+		}
+		if !isSized {
+			c.Reservations.Profile = reserve.Static()
 		}
 		checked[i] = c
 	}
@@ -88,19 +98,8 @@ func (c cluster) setAccess(target *Cluster) error {
 	return set(&target.KubeconfigSecret, "kubeconfigSecret", c.KubeconfigSecret, secretName)
 }
 
-func (c cluster) setReservations(policy *reserve.Policy, profiles []reserve.Profile) error {
-	auto := true
-	err := errors.Join(
-		set(&auto, "autoSystemReserved", c.AutoSystemReserved, boolean),
-		set(&policy.Profile, "reservationProfile", c.Profile, func(name string) (reserve.Profile, error) {
-			return reserve.Find(name, profiles)
-		}),
-		set(&policy.MaxPods, "maxPods", c.MaxPods, reserve.ParsePods),
-	)
-	if !auto {
-		policy.Profile = reserve.Static()
-	}
-	return err
+func profileAmong(own []reserve.Profile) func(string) (reserve.Profile, error) {
+	return func(name string) (reserve.Profile, error) { return reserve.Find(name, own) }
 }
 
 func (c cluster) setLaunch(target *Cluster) error {

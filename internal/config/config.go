@@ -31,9 +31,10 @@ type Config struct {
 	DrainTimeout        time.Duration
 	SurgeTimeout        time.Duration
 	HeartbeatTimeout    time.Duration
-	DeregistrationDelay time.Duration
 	VolumeDetachTimeout time.Duration
 	ReadyTimeout        time.Duration
+	// DeregistrationDelay is nil to go by the target groups' own.
+	DeregistrationDelay *time.Duration
 	// Profiles are the user's own.
 	Profiles []reserve.Profile
 	Clusters []Cluster
@@ -62,6 +63,24 @@ type Cluster struct {
 // LimitsOf takes any group of the cluster, listed or not.
 func (c Cluster) LimitsOf(group string) Limits { return c.group(group).Limits }
 
+// ReservationsOf takes any group of the cluster, listed or not.
+func (c Cluster) ReservationsOf(group string) reserve.Policy {
+	policy := c.Reservations
+	policy.Profile = *cmp.Or(c.group(group).Profile, &policy.Profile)
+	return policy
+}
+
+// ReservationsFingerprint is one for the whole cluster, since a node does not show its group.
+func (c Cluster) ReservationsFingerprint() string {
+	exceptions := map[string]reserve.Policy{}
+	for _, group := range c.Groups {
+		if group.Profile != nil {
+			exceptions[group.Name] = c.ReservationsOf(group.Name)
+		}
+	}
+	return c.Reservations.Fingerprint(exceptions)
+}
+
 func (c Cluster) group(name string) Group {
 	if i := slices.IndexFunc(c.Groups, func(g Group) bool { return g.Name == name }); i >= 0 {
 		return c.Groups[i]
@@ -80,16 +99,17 @@ func defaultCluster(name string) Cluster {
 type Group struct {
 	Name   string
 	Limits Limits
-	// DrainTimeout is zero unless the group has its own.
+	// DrainTimeout is zero, and Profile nil, unless the group has its own.
 	DrainTimeout time.Duration
+	Profile      *reserve.Profile
 }
 
 // Default is what holds without a file: no groups, so only tagged instances are lifeboat's.
 func Default() Config {
 	return Config{
-		Deployment:   Deployment{WebhookConcurrency: defaultWebhookConcurrency},
+		Deployment:   Deployment{WebhookConcurrency: defaultWebhookConcurrency, LogRetentionDays: defaultLogRetention},
 		DrainTimeout: 30 * time.Minute, SurgeTimeout: 10 * time.Minute, HeartbeatTimeout: 5 * time.Minute,
-		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
+		VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,10 +18,17 @@ const (
 )
 
 // Half of an account's usual 1,000 executions leaves the other functions enough for a thousand nodes.
-const defaultWebhookConcurrency, maxWebhookConcurrency = 500, 10_000
+const defaultWebhookConcurrency = 500
+
+// MaxWebhookConcurrency is far above any account's usual limit.
+const MaxWebhookConcurrency = 10_000
+
+const defaultLogRetention = 30
 
 // Deployment is what shapes the stack.
 type Deployment struct {
+	// Name tells several installations in one account and region apart. One of them may have none.
+	Name string
 	// Observe has the functions log what they would do, and write nothing.
 	Observe bool
 	// ExternalHooks leaves the hooks to something else.
@@ -33,6 +43,11 @@ type Deployment struct {
 	WebhookConcurrency int
 	// Subnets are empty if the functions run outside any VPC.
 	Subnets, SecurityGroups []string
+	// Tags go on every resource that takes any.
+	Tags []Tag
+	// PermissionsBoundary is the ARN of a policy, or empty.
+	PermissionsBoundary string
+	LogRetentionDays    int
 }
 
 // InstallsHooks is whether the stack does.
@@ -46,28 +61,46 @@ type vpc struct {
 const topicPattern = `arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}`
 
 var (
-	topicARN        = regexp.MustCompile(`^` + topicPattern + `$`)
 	senderARN       = regexp.MustCompile(`^(` + topicPattern + `|arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+)$`)
 	subnetID        = regexp.MustCompile(`^subnet-[0-9a-f]{8,17}$`)
 	securityGroupID = regexp.MustCompile(`^sg-[0-9a-f]{8,17}$`)
 )
 
+// The plain template checks its parameters by these too.
 var (
-	topicName  = like(topicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")
+	InstallationName = regexp.MustCompile(`^[0-9a-z][0-9a-z-]{0,31}$`)
+	PolicyARN        = regexp.MustCompile(`^arn:[a-z-]+:iam::(\d{12}|aws):policy/[\w+=,.@/-]+$`)
+	TopicARN         = regexp.MustCompile(`^` + topicPattern + `$`)
+	// LogRetentions are the numbers of days that CloudWatch Logs takes.
+	LogRetentions = strings.Fields("1 3 5 7 14 30 60 90 120 150 180 365 400 545 731 1096 1827 2192 2557 2922 3288 3653")
+)
+
+var (
+	topicName  = like(TopicARN, "an SNS topic's ARN, as in arn:aws:sns:REGION:ACCOUNT:NAME")
 	secretName = like(secretID, "the name or the complete ARN of a secret in Secrets Manager")
 )
 
 func (s settings) setDeployment(d *Deployment) error {
 	return errors.Join(
+		set(&d.Name, "name", s.Name, like(InstallationName, "up to 32 lower-case letters, digits and '-'")),
 		set(&d.Observe, "mode", s.Mode, either("active", "observe")),
 		set(&d.ExternalHooks, "hooks", s.Hooks, either("managed", "external")),
 		setList(&d.HookSenders, "one of hookSenders", s.HookSenders,
 			like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
 		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic, topicName),
 		setReceivers(&d.Receivers, s.Notifications),
-		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(1, maxWebhookConcurrency)),
-		s.VPC.set(d),
+		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(1, MaxWebhookConcurrency)),
+		s.VPC.set(d), setTags(&d.Tags, s.Tags),
+		set(&d.PermissionsBoundary, "permissionsBoundary", s.PermissionsBoundary, like(PolicyARN, "an IAM policy's ARN")),
+		set(&d.LogRetentionDays, "logRetentionDays", s.LogRetentionDays, retention),
 	)
+}
+
+func retention(text string) (int, error) {
+	if !slices.Contains(LogRetentions, text) {
+		return 0, errors.New("CloudWatch Logs takes only " + strings.Join(LogRetentions, ", "))
+	}
+	return strconv.Atoi(text)
 }
 
 func (v *vpc) set(d *Deployment) error {

@@ -15,6 +15,7 @@ import (
 // settings is the file's shape. Values stay nodes until they are checked, so that a mistake has a line.
 type settings struct {
 	Version             yaml.Node      `yaml:"version"`
+	Name                yaml.Node      `yaml:"name"`
 	Mode                yaml.Node      `yaml:"mode"`
 	Hooks               yaml.Node      `yaml:"hooks"`
 	HookSenders         []yaml.Node    `yaml:"hookSenders"`
@@ -22,6 +23,9 @@ type settings struct {
 	Notifications       []notification `yaml:"notifications"`
 	WebhookConcurrency  yaml.Node      `yaml:"webhookConcurrency"`
 	VPC                 *vpc           `yaml:"vpc"`
+	Tags                yaml.Node      `yaml:"tags"`
+	PermissionsBoundary yaml.Node      `yaml:"permissionsBoundary"`
+	LogRetentionDays    yaml.Node      `yaml:"logRetentionDays"`
 	DrainTimeout        yaml.Node      `yaml:"drainTimeout"`
 	SurgeTimeout        yaml.Node      `yaml:"surgeTimeout"`
 	HeartbeatTimeout    yaml.Node      `yaml:"heartbeatTimeout"`
@@ -94,7 +98,7 @@ func (s settings) check() (Config, error) {
 		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
 		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout,
 			duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
-		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, duration(0, MaxHookWait)),
+		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, optional(duration(0, MaxHookWait))),
 		set(&config.VolumeDetachTimeout, "volumeDetachTimeout", s.VolumeDetachTimeout, duration(0, MaxHookWait)),
 		set(&config.ReadyTimeout, "readyTimeout", s.ReadyTimeout, duration(time.Second, maxReadyTimeout)),
 		profilesErr, clustersErr,

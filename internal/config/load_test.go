@@ -30,9 +30,9 @@ var oneByOne = Limits{MaxSurge: Amount{Value: 1}}
 
 func TestFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	want := Config{
-		Deployment:   Deployment{WebhookConcurrency: 500},
+		Deployment:   Deployment{WebhookConcurrency: 500, LogRetentionDays: 30},
 		DrainTimeout: time.Hour, SurgeTimeout: 90 * time.Second, HeartbeatTimeout: 2 * time.Minute,
-		DeregistrationDelay: 15 * time.Second, VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
+		VolumeDetachTimeout: time.Minute, ReadyTimeout: 10 * time.Minute,
 		Clusters: []Cluster{
 			{
 				Name: "blue", Groups: []Group{{Name: "workers", Limits: oneByOne}, {Name: "spot * (a/b)", Limits: oneByOne}},

@@ -109,7 +109,7 @@ func TestSchemaAndReaderAgreeOnMistakes(t *testing.T) {
 		}
 		return schema.Validate(document)
 	}
-	for _, text := range []string{everything, notifying, version1, string(example)} {
+	for _, text := range []string{everything, notifying, estate, version1, string(example)} {
 		if err := validate(text); err != nil {
 			t.Error(err)
 		}

@@ -93,6 +93,14 @@ func duration(least, most time.Duration) func(string) (time.Duration, error) {
 	}
 }
 
+// optional is for a setting whose absence differs from its zero.
+func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
+	return func(text string) (*T, error) {
+		value, err := parse(text)
+		return &value, err
+	}
+}
+
 func number(least, most int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		value, err := strconv.Atoi(text)

@@ -34,9 +34,9 @@ var (
 func outcomeOf(t *testing.T, j job.Job, pass Pass) (Outcome, string) {
 	t.Helper()
 	j.Hook, j.Excluded, j.Emptied = &job.Hook{}, at(0), at(0)
-	order := Order{Job: &j, Shutdown: &Shutdown{}}
+	order := Order{Job: &j, Shutdown: &Shutdown{DeregistrationDelay: new(time.Duration)}}
 	if j.Balanced {
-		order.Shutdown.DeregistrationDelay = time.Hour
+		order.Shutdown.DeregistrationDelay = new(time.Hour)
 	}
 	if !j.Planned {
 		order.Notices = deadline.Notices{{At: j.Began, Deadline: j.Deadline}}

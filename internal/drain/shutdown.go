@@ -14,7 +14,12 @@ import (
 const daemonWait = time.Minute
 
 // Shutdown bounds the waits of an empty node whose machine is about to go.
-type Shutdown struct{ DeregistrationDelay, VolumeDetachTimeout time.Duration }
+type Shutdown struct {
+	// DeregistrationDelay is nil to call ReadDelay, once the node is known to be behind a load balancer.
+	DeregistrationDelay *time.Duration
+	ReadDelay           func(context.Context) time.Duration
+	VolumeDetachTimeout time.Duration
+}
 
 // MayStay is whether the machine is being replaced, and is kept if its drain cannot finish.
 func (o Order) MayStay() bool { return o.Job.Planned && len(o.Notices) == 0 }
@@ -45,8 +50,10 @@ func (d *Drain) deregister(ctx context.Context, _ *Pass) bool {
 
 func (d *Drain) awaitLoadBalancers(ctx context.Context, pass *Pass) bool {
 	// If the label cannot be set, it is tried for as long.
-	waited := d.now().Sub(cmp.Or(d.Job.Excluded, d.Job.Emptied)) >= d.Shutdown.DeregistrationDelay
-	return waited || d.cannotWait(*pass) || !d.Job.Balanced && d.isRuledOut(d.cache.HasLoadBalancers(ctx))
+	waited, delay := d.now().Sub(cmp.Or(d.Job.Excluded, d.Job.Emptied)), d.Shutdown.DeregistrationDelay
+	return delay != nil && waited >= *delay || d.cannotWait(*pass) ||
+		!d.Job.Balanced && d.isRuledOut(d.cache.HasLoadBalancers(ctx)) ||
+		delay == nil && waited >= d.Shutdown.ReadDelay(ctx)
 }
 
 func (d *Drain) awaitVolumes(ctx context.Context, pass *Pass) bool {

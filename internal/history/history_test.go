@@ -51,7 +51,8 @@ func TestLedgerTellsADipFromAStopThatASurgeHasCovered(t *testing.T) {
 
 	var got []string
 	for _, w := range l.Merge(nil).Close(Record{}).Workloads {
-		got = append(got, fmt.Sprintf("%s: %s, %d of %d, %t, %s", w.Name, w.Pods(), w.FewestReady, w.Ready, w.Dipped(), w.Reason))
+		got = append(got, fmt.Sprintf("%s: %s, %d of %d, %t, %s",
+			w.Name, w.Pods(), w.FewestReady, w.Ready, w.Dipped(), w.Reason))
 	}
 
 	const want = "covered: 1 deleted, 1 of 1, false, time is up|failed: 2 evicted, 1 of 3, true, a quota refuses|" +

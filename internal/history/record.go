@@ -131,7 +131,9 @@ func Merge(lines []Record) []Record {
 			place[line.ID], merged = len(merged), append(merged, line)
 		}
 	}
-	slices.SortStableFunc(merged, func(a, b Record) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) })
+	slices.SortStableFunc(merged, func(a, b Record) int {
+		return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID))
+	})
 	return merged
 }
 

@@ -19,8 +19,8 @@ type Existing struct {
 // MaxConfigSize is a thousand times a real configuration's.
 const MaxConfigSize = 1 << 20
 
-// ParseConfig reads a KubeletConfiguration, as JSON or YAML.
-func ParseConfig(data []byte) (Existing, error) {
+// With reads a KubeletConfiguration, as JSON or YAML. As in a drop-in, what it leaves out stays as it was.
+func (e Existing) With(data []byte) (Existing, error) {
 	if len(data) > MaxConfigSize {
 		return Existing{}, fmt.Errorf("larger than the limit of %d MiB", MaxConfigSize>>20)
 	}
@@ -28,6 +28,7 @@ func ParseConfig(data []byte) (Existing, error) {
 		Kind string `json:"kind"`
 		Existing
 	}
+	file.Existing = Existing{e.MaxPods, e.SystemReserved.DeepCopy(), e.KubeReserved.DeepCopy()}
 	if err := yaml.Unmarshal(data, &file); err != nil {
 		return Existing{}, err
 	}

@@ -62,6 +62,20 @@ func NodeConfig(r reserve.Reservation) ([]byte, error) {
 	return yaml.Marshal(file)
 }
 
+// Bottlerocket is a table for that system's user data.
+// https://bottlerocket.dev/en/os/latest/#/api/settings/kubernetes/
+func Bottlerocket(r reserve.Reservation) ([]byte, error) {
+	table, values := "system-reserved", settingOf(r.Resources)
+	if r.Field == reserve.KubeReserved {
+		table = "kube-reserved"
+	}
+	text := fmt.Appendf(nil, "[settings.kubernetes.%s]\n", table)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		text = fmt.Appendf(text, "%s = %q\n", name, values[name])
+	}
+	return text, nil
+}
+
 // Environment is a file for systemd or a shell. Its first three names are those that OpenShift's kubelet unit reads.
 func Environment(r reserve.Reservation) ([]byte, error) {
 	prefix, flag := "SYSTEM_RESERVED", "--system-reserved"

@@ -82,3 +82,14 @@ func TestShellReadsTheEnvironmentFile(t *testing.T) {
 		}
 	}
 }
+
+func TestBottlerocketGetsTheTableOfItsField(t *testing.T) {
+	for r, want := range map[reserve.Reservation]string{
+		system: "[settings.kubernetes.system-reserved]\ncpu = \"2\"\nephemeral-storage = \"1Gi\"\nmemory = \"21Gi\"\n",
+		kube:   "[settings.kubernetes.kube-reserved]\ncpu = \"70m\"\nmemory = \"630M\"\n",
+	} {
+		if got := written(t, Bottlerocket, r); got != want {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}

@@ -37,11 +37,14 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 	}
 	slow := eachPod(func(pod *corev1.Pod) { makeReady(pod, pod.CreationTimestamp.Add(100*time.Second)) })
 	unready := eachPod(func(pod *corev1.Pod) { pod.Status.Conditions = nil })
-	crashing := eachPod(func(pod *corev1.Pod) { pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 9}} })
+	crashing := eachPod(func(pod *corev1.Pod) {
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 9}}
+	})
 	apart := eachPod(func(pod *corev1.Pod) {
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+				TopologyKey:   corev1.LabelHostname,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
 			}},
 		}}
 	})

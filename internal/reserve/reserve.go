@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 const (
@@ -115,9 +117,13 @@ func (p Policy) Fit(size Size) Size {
 // Reserve is the profile's, for the limit on pods that applies.
 func (p Policy) Reserve(size Size) (Reservation, error) { return p.Profile.Reserve(p.Fit(size)) }
 
-// Fingerprint changes whenever a result could. It is a valid label value.
-func (p Policy) Fingerprint() string {
+// Fingerprint changes whenever a result could, also in the groups that have another policy. It is a valid label value.
+func (p Policy) Fingerprint(exceptions map[string]Policy) string {
 	own := cmp.Or(p.Profile.Own, &Scales{})
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %s %d %d", revision, p.Profile.Name, p.Profile.Field, *own, p.MaxPods))
+	text := fmt.Appendf(nil, "%d %s %s %d %d", revision, p.Profile.Name, p.Profile.Field, *own, p.MaxPods)
+	for _, group := range slices.Sorted(maps.Keys(exceptions)) {
+		text = fmt.Appendf(text, " %q %s", group, exceptions[group].Fingerprint(nil))
+	}
+	sum := sha256.Sum256(text)
 	return fmt.Sprintf("%x", sum[:6])
 }

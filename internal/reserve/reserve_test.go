@@ -183,9 +183,9 @@ func TestFingerprintFollowsEverySetting(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for _, policy := range policies {
-		seen[policy.Fingerprint()] = true
+		seen[policy.Fingerprint(nil)] = true
 	}
-	if len(seen) != len(policies) || !seen[own(Scales{Memory: memoryTiers}).Fingerprint()] {
+	if len(seen) != len(policies) || !seen[own(Scales{Memory: memoryTiers}).Fingerprint(nil)] {
 		t.Errorf("%d policies have the fingerprints %v", len(policies), seen)
 	}
 }

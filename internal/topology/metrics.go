@@ -1,10 +1,7 @@
 package topology
 
-// Where CloudWatch files the metrics. Each is kept in total, and by cluster if it has one.
-const (
-	MetricNamespace  = "Lifeboat"
-	ClusterDimension = "cluster"
-)
+// ClusterDimension files a metric by cluster, if it has one. Each is kept in total too.
+const ClusterDimension = "cluster"
 
 // A Metric is a name that later releases keep.
 type Metric string

@@ -6,13 +6,16 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 )
 
+// The IDs of the rules that depend on settings.
+const TerminateRule, RebalanceRule = "TerminateRule", "RebalanceRule"
+
 // A Rule is one of EventBridge's.
 type Rule struct {
 	// ID is the construct's.
 	ID string
-	// Description is how doctor tells the rule from others, whatever the stack is called. It is a stored format.
-	Description string
-	Pattern     Pattern
+	// Purpose goes into its description, by which doctor finds it whatever the stack is called. It is a stored format.
+	Purpose string
+	Pattern Pattern
 }
 
 // A Pattern picks events, in EventBridge's own form. The zero value is that of a schedule.
@@ -27,7 +30,7 @@ func pattern(source, detailType string, detail map[string][]string) Pattern {
 }
 
 // SweepRule starts sweep. It is in every installation.
-func SweepRule() Rule { return Rule{ID: "SweepRule", Description: "lifeboat: sweep every minute"} }
+func SweepRule() Rule { return Rule{ID: "SweepRule", Purpose: "sweep every minute"} }
 
 // Rules are those that feed the events queue.
 func Rules(settings config.Config) []Rule {
@@ -38,21 +41,25 @@ func Rules(settings config.Config) []Rule {
 		terminate.Detail = nil
 	}
 	rules := []Rule{
-		{"TerminateRule", "lifeboat: terminate hooks", terminate},
+		{TerminateRule, "terminate hooks", terminate},
 		{
-			"LaunchRule", "lifeboat: launch hooks",
+			"LaunchRule", "launch hooks",
 			pattern("aws.autoscaling", "EC2 Instance-launch Lifecycle Action",
 				map[string][]string{"LifecycleHookName": {LaunchHook}}),
 		},
 		// A spot event names no group, so those of unmanaged instances arrive too, and dispatch drops them.
-		{"SpotRule", "lifeboat: spot interruptions", pattern("aws.ec2", "EC2 Spot Instance Interruption Warning", nil)},
-		{"MaintenanceRule", "lifeboat: scheduled maintenance", pattern("aws.health", "AWS Health Event",
+		{"SpotRule", "spot interruptions", pattern("aws.ec2", "EC2 Spot Instance Interruption Warning", nil)},
+		{
+			"CapacityReservationRule", "capacity reservation interruptions",
+			pattern("aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning", nil),
+		},
+		{"MaintenanceRule", "scheduled maintenance", pattern("aws.health", "AWS Health Event",
 			map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}})},
 	}
 	if slices.ContainsFunc(settings.Clusters, func(c config.Cluster) bool { return c.ReplaceOnRebalance }) {
 		rules = append(rules,
 			Rule{
-				"RebalanceRule", "lifeboat: rebalance recommendations",
+				RebalanceRule, "rebalance recommendations",
 				pattern("aws.ec2", "EC2 Instance Rebalance Recommendation", nil),
 			})
 	}

@@ -14,8 +14,9 @@ const (
 	Launching   = "autoscaling:EC2_INSTANCE_LAUNCHING"
 	// TagPrefix begins the key of every tag that lifeboat reads or writes.
 	TagPrefix = "lifeboat:"
-	// ManagedTag, set to "true", gives an instance to lifeboat.
-	ManagedTag = TagPrefix + "managed"
+	// ManagedTag, set to "true", gives an instance to the unnamed installation, and InstallationTag to a named one.
+	ManagedTag      = TagPrefix + "managed"
+	InstallationTag = TagPrefix + "installation"
 	// These hold an instance's replacement. Package roll has their format.
 	DueTag        = TagPrefix + "due"
 	ReplacingTag  = TagPrefix + "replacing"
@@ -30,6 +31,8 @@ const (
 	KubernetesGroup = "lifeboat"
 	// ConfigFile lies beside each function's binary. Lambda's 4 KB of variables would not hold it.
 	ConfigFile = "lifeboat.yaml"
+	// ConfigVariable takes the file's place in the plain template, whose archives are the same for everyone.
+	ConfigVariable = "LIFEBOAT_CONFIG"
 	// These hold the queues' URLs.
 	EventsQueueVariable  = "LIFEBOAT_EVENTS_QUEUE_URL"
 	DrainQueueVariable   = "LIFEBOAT_DRAIN_QUEUE_URL"

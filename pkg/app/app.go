@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -104,6 +106,10 @@ func New(options Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	return deployed(options, settings), nil
+}
+
+func deployed(options Options, settings config.Config) *App {
 	options.AWS = forFunctions(options.AWS)
 	client := sqs.NewFromConfig(options.AWS)
 	w := wiring{
@@ -124,12 +130,12 @@ func New(options Options) (*App, error) {
 		w.jobs = queue.Lanes{Urgent: w.jobs, Normal: queue.SQS[job.Job]{Client: client, URL: normal, FIFO: true}}
 		w.normalQueue = path.Base(normal)
 	}
-	return &App{wire(options, settings, w)}, nil
+	return &App{wire(options, settings, w)}
 }
 
 func wire(options Options, settings config.Config, w wiring) *handlers {
-	log, meter := cmp.Or(options.Log, slog.Default()), metrics.New(options.Metrics)
-	machines, clusters := fleet.New(options.AWS), kube.NewPool(w.locate)
+	log, meter := cmp.Or(options.Log, slog.Default()), metrics.New(options.Metrics, topology.InstallationOf(settings))
+	machines, clusters := fleet.New(options.AWS, settings.GroupNames()...), kube.NewPool(w.locate)
 	here := notice.Origin{Account: w.account, Region: options.AWS.Region}
 	h := &handlers{probe: func(ctx context.Context) probe.Report {
 		report := probe.Report{

@@ -6,6 +6,9 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"k8s.io/klog/v2"
@@ -43,7 +46,15 @@ func FromEnvironment(ctx context.Context) (*App, error) {
 	if dryRun {
 		log.Info("dry run", "reason", "nothing is written unless "+topology.DryRunVariable+" is false")
 	}
-	return New(options)
+	text := os.Getenv(topology.ConfigVariable)
+	if text == "" {
+		return New(options)
+	}
+	settings, err := config.Read(strings.NewReader(text))
+	if err != nil {
+		return nil, fmt.Errorf("the stack's parameters, in %s: %w", topology.ConfigVariable, err)
+	}
+	return deployed(options, settings), nil
 }
 
 // isDryRun refuses a value that it does not know, since SAM passes the user's real credentials.

@@ -43,7 +43,8 @@ It reads the whole cluster unless -n names a namespace. It needs only a kubeconf
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.configFile, "config", "", "take the timeouts from this lifeboat.yaml, and not the defaults")
-	flags.StringVar(&f.failOn, "fail-on", "", "fail if a workload has this `verdict` or a worse one: dips, outage or blocks")
+	flags.StringVar(&f.failOn, "fail-on", "",
+		"fail if a workload has this `verdict` or a worse one: dips, outage or blocks")
 	flags.StringVarP(&f.output, "output", "o", "text", "text or json")
 	f.AddFlags(flags)
 	return command

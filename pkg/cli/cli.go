@@ -53,7 +53,7 @@ func newRoot() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"On any cluster:", []*cobra.Command{newAudit(), newDrain(), newUndo(), newServe(), newReserve()}},
-		{"To install on AWS:", []*cobra.Command{newInit(), newRBAC(), newDoctor()}},
+		{"To install on AWS:", []*cobra.Command{newInit(), newValidate(), newRBAC(), newDoctor(), newUnhook()}},
 		{"To operate:", []*cobra.Command{
 			newStatus(), newHistory(), newPause(), newResume(), newRoll(), newInspect(), newReplay(),
 		}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,13 +22,14 @@ import (
 const doctorTimeout = 2 * time.Minute
 
 func newDoctor() *cobra.Command {
-	var configFile, output string
+	var configFile, installation, output string
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check an installation, and say how to fix what is wrong",
-		Long: `Check the stack's rules, queues and dead letters, the groups' hooks, and from inside Lambda each
-cluster's reach, lifeboat's rights there and rival drainers. It needs the AWS SDK's usual variables,
-and changes nothing. Where no stack answers, it goes by the local lifeboat.yaml and kubeconfig.`,
+		Long: `Check each installation's rules, queues and dead letters, and its groups' hooks and tags. Then check from
+inside Lambda that each cluster can be reached, that lifeboat has its rights there, and that no other
+drainer runs. It needs the AWS SDK's usual variables, and changes nothing.
+Where no stack answers, it goes by the local lifeboat.yaml and kubeconfig.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -39,6 +41,11 @@ and changes nothing. Where no stack answers, it goes by the local lifeboat.yaml 
 			d, err := prepareDoctor(ctx, configFile)
 			if err != nil {
 				return err
+			}
+			if command.Flags().Changed("installation") {
+				d.Only = new(topology.Installation(strings.TrimSpace(installation)))
+			} else if d.Compare {
+				d.Only = new(topology.InstallationOf(d.Local))
 			}
 			report := d.Examine(ctx)
 			if output == "json" {
@@ -52,7 +59,10 @@ and changes nothing. Where no stack answers, it goes by the local lifeboat.yaml 
 			return err
 		},
 	}
-	command.Flags().StringVar(&configFile, "config", "", "also check that the stack was deployed with this lifeboat.yaml")
+	command.Flags().StringVar(&configFile, "config", "",
+		"check only this lifeboat.yaml's installation, and that it was deployed with the file")
+	command.Flags().StringVar(&installation, "installation", "", "check only the installation of this `name`")
+	command.MarkFlagsMutuallyExclusive("config", "installation")
 	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
 	return command
 }

@@ -32,7 +32,7 @@ func newDrain() *cobra.Command {
 only once its replacement is available. Afterwards kubectl uncordon restores a node.
 A NODE is a node's name, or the ID of its instance.
 
-A timeout or Ctrl-C settles the pods that were being moved, says what is left, and fails.`,
+On a timeout or Ctrl-C it finishes or undoes the moves that have begun, says what is left, and fails.`,
 		Example: `  lifeboat drain worker-1 worker-2
   lifeboat drain -l pool=blue --dry-run
   lifeboat drain -l pool=blue --workers 5 --delete-emptydir-data --timeout 30m`,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +29,23 @@ for their grace periods. A lifeboat drain that someone runs by hand is not stopp
 func newResume() *cobra.Command {
 	return newSwitch(&cobra.Command{Use: "resume GROUP... | --all", Short: "End a pause"},
 		"every paused group", roll.Switch.Resume)
+}
+
+// unhookTimeout outlasts the launch hooks of others, which may hold an instance too.
+const unhookTimeout = 15 * time.Minute
+
+func newUnhook() *cobra.Command {
+	return newSwitch(&cobra.Command{
+		Use:   "unhook GROUP... | --all",
+		Short: "Remove the launch hook from groups, and lose no instance that waits in it",
+		Long: `Auto Scaling terminates the instances that wait in a launch hook when the hook is deleted, so the
+stack never deletes lifeboat-launch. This command suspends each group's launches, lets the waiting
+instances go on, deletes the hook, and resumes the launches. It needs the AWS SDK's usual variables.`,
+	}, "every group that has the launch hook", func(s roll.Switch, ctx context.Context, names []string) error {
+		ctx, cancel := context.WithTimeout(ctx, unhookTimeout)
+		defer cancel()
+		return s.Unhook(ctx, names)
+	})
 }
 
 func newSwitch(

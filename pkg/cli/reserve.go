@@ -18,7 +18,7 @@ type reserveFlags struct {
 	flags                               *pflag.FlagSet
 	cpus, memory, maxPods, instanceType string
 	local, check                        bool
-	profile, configFile, cluster        string
+	profile, configFile, cluster, group string
 	kubeletConfig, selector             string
 	output, write                       string
 }
@@ -55,10 +55,11 @@ func newReserve() *cobra.Command {
 		"openshift (the default), openshift-4.20, gke, eks, aks, static, or one from --config")
 	f.flags.StringVar(&f.configFile, "config", "", "a lifeboat.yaml, for its cluster's settings and its own profiles")
 	f.flags.StringVar(&f.cluster, "cluster", "", "which of that file's clusters, if it has several")
+	f.flags.StringVar(&f.group, "group", "", "which of that file's groups, for a profile of the group's own")
 	f.flags.StringVar(&f.kubeletConfig, "kubelet-config", "",
-		"the kubelet's main configuration file, for its maxPods and what it reserves already")
+		"the kubelet's configuration `file`, read with the drop-ins in FILE.d, for its maxPods and what it reserves")
 	f.flags.StringVarP(&f.output, "output", "o", "table",
-		"table, json, env, kubelet (a drop-in) or nodeadm (a NodeConfig)")
+		"table, json, env, kubelet (a drop-in), nodeadm (a NodeConfig) or bottlerocket (TOML)")
 	f.flags.StringVar(&f.write, "write", "", "replace this file atomically, instead of printing")
 	f.flags.StringVarP(&f.selector, "selector", "l", "", "check only the nodes with these labels")
 	// Here --cluster is lifeboat.yaml's, and not the kubeconfig's.
@@ -114,6 +115,8 @@ func (f *reserveFlags) checkCombination() error {
 		return errors.New("--check takes neither --write nor --kubelet-config")
 	case given("selector") && !f.check:
 		return errors.New("--selector is for --check")
+	case given("group") && (!given("config") || given("cluster")):
+		return errors.New("--group names a group of lifeboat.yaml, so it needs --config, and no --cluster")
 	case given("cluster") && !given("config"):
 		return errors.New("--cluster names a cluster of lifeboat.yaml, " +
 			"so it needs --config; for the kubeconfig's, use --context")
@@ -141,6 +144,13 @@ func (f *reserveFlags) policy() (policy reserve.Policy, err error) {
 }
 
 func (f *reserveFlags) clusterPolicy(settings config.Config) (reserve.Policy, error) {
+	if f.flags.Changed("group") {
+		cluster, isListed := settings.ClusterOf(groupName(f.group))
+		if !isListed {
+			return reserve.Policy{}, fmt.Errorf("%s lists no group %q", f.configFile, f.group)
+		}
+		return settings.Cluster(cluster).ReservationsOf(groupName(f.group)), nil
+	}
 	var names []string
 	for _, c := range settings.Clusters {
 		if c.Name == f.cluster || f.cluster == "" && len(settings.Clusters) == 1 {

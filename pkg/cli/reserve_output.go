@@ -30,8 +30,8 @@ func (f *reserveFlags) format() (func(sizing) ([]byte, error), error) {
 	case "table":
 		// A kubelet that found a table among its settings would not start.
 		if !f.flags.Changed("output") &&
-			slices.Contains([]string{".conf", ".yaml", ".yml", ".json", ".env"}, filepath.Ext(f.write)) {
-			return nil, fmt.Errorf("say what %s should hold: pass -o kubelet, nodeadm, env or json", f.write)
+			slices.Contains([]string{".conf", ".yaml", ".yml", ".json", ".env", ".toml"}, filepath.Ext(f.write)) {
+			return nil, fmt.Errorf("say what %s should hold: pass -o kubelet, nodeadm, bottlerocket, env or json", f.write)
 		}
 		return sizingTable, nil
 	case "json":
@@ -42,8 +42,10 @@ func (f *reserveFlags) format() (func(sizing) ([]byte, error), error) {
 		return file(kubelet.DropIn), nil
 	case "nodeadm":
 		return file(kubelet.NodeConfig), nil
+	case "bottlerocket":
+		return file(kubelet.Bottlerocket), nil
 	}
-	return nil, fmt.Errorf("--output is %q: use table, json, env, kubelet or nodeadm", f.output)
+	return nil, fmt.Errorf("--output is %q: use table, json, env, kubelet, nodeadm or bottlerocket", f.output)
 }
 
 func sizingJSON(s sizing) ([]byte, error) {

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -85,17 +88,30 @@ func sizeOfType(ctx context.Context, instanceType string) (reserve.Size, error) 
 	return fleet.New(account).SizeOf(ctx, instanceType)
 }
 
-func (f *reserveFlags) existing(command *cobra.Command) (kubelet.Existing, error) {
+// existing also reads the drop-ins beside the file, where nodeadm puts the user's own settings.
+func (f *reserveFlags) existing(command *cobra.Command) (existing kubelet.Existing, _ error) {
 	if !f.flags.Changed("kubelet-config") {
-		return kubelet.Existing{}, nil
+		return existing, nil
 	}
-	text, err := readText(f.kubeletConfig, command.InOrStdin(), kubelet.MaxConfigSize)
-	if err != nil {
-		return kubelet.Existing{}, err
+	paths, folder := []string{f.kubeletConfig}, f.kubeletConfig+".d"
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return existing, err
 	}
-	existing, err := kubelet.ParseConfig(text)
-	if err != nil {
-		return kubelet.Existing{}, fmt.Errorf("%s: %w", f.kubeletConfig, err)
+	for _, entry := range entries {
+		// The file that is about to be replaced may be from a larger machine.
+		if path := filepath.Join(folder, entry.Name()); filepath.Ext(path) == ".conf" && path != filepath.Clean(f.write) {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range paths {
+		text, err := readText(path, command.InOrStdin(), kubelet.MaxConfigSize)
+		if err != nil {
+			return existing, err
+		}
+		if existing, err = existing.With(text); err != nil {
+			return existing, fmt.Errorf("%s: %w", path, err)
+		}
 	}
 	return existing, nil
 }

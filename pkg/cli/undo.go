@@ -37,7 +37,7 @@ This does not stop a drain that is still running, which would cordon the node ag
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false,
-		"every node that has lifeboat's marks; one that was cordoned before its drain stays so")
+		"every node that a drain has labelled; one that was cordoned before its drain stays so")
 	flags = addClusterFlags(command)
 	return command
 }

@@ -57,7 +57,7 @@ func New(t *testing.T) *World {
 		Jobs: &queue.Memory[job.Job]{}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	t.Cleanup(w.Cloud.Close)
-	w.Fleet = fleet.New(w.Cloud.Config())
+	w.Fleet = fleet.New(w.Cloud.Config(), Workers)
 	w.Clusters = kube.NewPool(func(context.Context, string) (*rest.Config, error) { return w.Cluster.Config(), nil })
 	for _, name := range []string{Workers, Unmanaged} {
 		w.Cloud.AddGroup(cloud.Group{Name: name})

@@ -15,7 +15,7 @@ import (
 // Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with
 // only lifeboat's rights.
 func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
-	account := s.Cloud.ConfigAs(stage.Function)
+	account := s.Cloud.ConfigAs(s.prefix + stage.Function)
 	if s.awsEndpoint != "" {
 		account.BaseEndpoint = &s.awsEndpoint
 	}
@@ -49,7 +49,7 @@ func (s *Site) StartFunctions(ctx context.Context) error {
 		{queue: s.Launches.URL, stage: topology.Launch(), handler: (*app.App).Launch},
 	} {
 		// Lambda polls with the function's role.
-		p.site, p.sqs = s, sqs.NewFromConfig(s.Cloud.ConfigAs(p.stage.Function))
+		p.site, p.sqs = s, sqs.NewFromConfig(s.Cloud.ConfigAs(s.prefix+p.stage.Function))
 		s.background.Go(func() { p.run(ctx) })
 	}
 	return nil

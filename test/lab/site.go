@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,9 @@ type Settings struct {
 	OtherClusters string
 }
 
+// ByTargetGroups, as the DeregistrationDelay, leaves that setting out.
+const ByTargetGroups time.Duration = -1
+
 // A Site is an AWS account with one group, and a namespace whose pods run on that
 // group's nodes alone. Sites share a control plane without meeting.
 type Site struct {
@@ -63,6 +67,8 @@ type Site struct {
 	// Emulated, likewise, has each container be the function's own binary, and not handlers in this process.
 	Emulated bool
 
+	// prefix keeps a neighbour's queues, rules and roles apart from the site's.
+	prefix           string
 	awsEndpoint      string
 	interceptWebhook atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 	sweepRest        time.Duration
@@ -98,23 +104,29 @@ func (c *ControlPlane) NewSite(ctx context.Context, name string, settings Settin
 	s.announce(c.endpoint, c.authority)
 
 	s.SQS = sqs.NewFromConfig(s.Cloud.Config())
-	var eventsErr, jobsErr, normalErr, launchesErr, recordsErr error
-	s.Events, eventsErr = CreateQueue(ctx, s.SQS, topology.Dispatch())
-	s.Jobs, jobsErr = CreateQueue(ctx, s.SQS, topology.UrgentDrain())
-	s.NormalJobs, normalErr = CreateQueue(ctx, s.SQS, topology.NormalDrain())
-	s.Launches, launchesErr = CreateQueue(ctx, s.SQS, topology.Launch())
-	// As with real sweeps, what one leaves in the queue is soon found again.
-	records := topology.Records()
-	records.Visibility = min(records.Visibility, 5*s.sweepRest)
-	s.Records, recordsErr = CreateQueue(ctx, s.SQS, records)
+	err := errors.Join(s.createQueues(ctx), s.addNamespace(ctx), s.Configure(settings))
 	s.Cloud.RouteEvents(s.Events.URL)
-
-	err := errors.Join(eventsErr, jobsErr, normalErr, launchesErr, recordsErr, s.addNamespace(ctx), s.Configure(settings))
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *Site) createQueues(ctx context.Context) (err error) {
+	// As with real sweeps, what one leaves in the queue is soon found again.
+	records := topology.Records()
+	records.Visibility = min(records.Visibility, 5*s.sweepRest)
+	for queue, stage := range map[*Queue]topology.Stage{
+		&s.Events: topology.Dispatch(), &s.Jobs: topology.UrgentDrain(), &s.NormalJobs: topology.NormalDrain(),
+		&s.Launches: topology.Launch(), &s.Records: records,
+	} {
+		stage.Name = s.prefix + stage.Name
+		if *queue, err = CreateQueue(ctx, s.SQS, stage); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Queues lists the four that feed a function.
@@ -180,6 +192,13 @@ func (s *Site) Configure(settings Settings) error {
 		cmp.Or(settings.SurgeTimeout, defaults.SurgeTimeout), s.heartbeatTimeout,
 		cmp.Or(settings.VolumeDetachTimeout, defaults.VolumeDetachTimeout), settings.DeregistrationDelay, ClusterName, s.Name,
 		settings.Group, settings.Cluster, settings.OtherClusters, settings.Top)
+	if settings.DeregistrationDelay == ByTargetGroups {
+		text = strings.Replace(text, "deregistrationDelay: "+ByTargetGroups.String()+",", "", 1)
+	}
+	return s.write(text)
+}
+
+func (s *Site) write(text string) error {
 	return errors.Join(os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.ConfigFile(), []byte(text), 0o600))
 }
 

@@ -3,7 +3,10 @@ package lab
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -56,7 +59,8 @@ func (s *Site) Install() error {
 		return err
 	}
 	s.Cloud.LogGroup(topology.UrgentDrain().Function)
-	sweep, schedule := cloud.ARN("lambda", "function:sweep"), topology.SweepRule()
+	installation := topology.InstallationOf(settings)
+	sweep, schedule := cloud.ARN("lambda", "function:"+s.prefix+"sweep"), topology.SweepRule()
 	stack := cloud.Stack{
 		Functions: map[string]func(context.Context, json.RawMessage) (json.RawMessage, error){sweep: handlers.SweepOrProbe},
 		Variables: map[string]string{topology.RecordLogsVariable: "drain sweep"},
@@ -69,16 +73,38 @@ func (s *Site) Install() error {
 		}
 		stack.Rules = append(stack.Rules,
 			cloud.Rule{
-				Name: rule.ID, Description: rule.Description, State: "ENABLED",
+				Name: s.prefix + rule.ID, Description: installation.Describe(rule.Purpose), State: "ENABLED",
 				EventPattern: string(pattern), Target: s.Events.ARN(),
 			})
 	}
-	stack.Rules = append(stack.Rules,
-		cloud.Rule{Name: schedule.ID, Description: schedule.Description, State: "ENABLED", Target: sweep})
+	stack.Rules = append(stack.Rules, cloud.Rule{
+		Name: s.prefix + schedule.ID, Description: installation.Describe(schedule.Purpose), State: "ENABLED", Target: sweep,
+	})
 	for _, queue := range s.Queues() {
 		stack.Mappings = append(stack.Mappings,
 			cloud.Mapping{UUID: path.Base(queue.URL), EventSourceArn: queue.ARN(), State: "Enabled"})
 	}
-	s.Cloud.UpdateStack(func(deployed *cloud.Stack) { *deployed = stack })
+	s.Cloud.UpdateStack(func(deployed *cloud.Stack) {
+		if s.prefix != "" {
+			maps.Copy(stack.Functions, deployed.Functions)
+			stack.Rules, stack.Mappings = append(stack.Rules, deployed.Rules...), append(stack.Mappings, deployed.Mappings...)
+		}
+		*deployed = stack
+	})
 	return nil
+}
+
+// Neighbour adds a second installation to the site's account, with its own file, queues and log, and with events of
+// its own from then on. It ends with the site. Install it after the site.
+func (s *Site) Neighbour(ctx context.Context, name, settings string, log *slog.Logger) (*Site, error) {
+	n := &Site{
+		ControlPlane: s.ControlPlane, Name: name, Cloud: s.Cloud, SQS: s.SQS, Dir: filepath.Join(s.Dir, name), log: log,
+		prefix: name + "-", sweepRest: s.sweepRest,
+	}
+	if err := errors.Join(n.createQueues(ctx), n.write(settings)); err != nil {
+		return nil, err
+	}
+	s.Cloud.RouteEvents(s.Events.URL, n.Events.URL)
+	s.stop = append(s.stop, n.halt, n.background.Wait)
+	return n, nil
 }

@@ -217,3 +217,19 @@ func TestUserDataWritesANodeConfigOrLeavesTheKubeletItsDefaults(t *testing.T) {
 		})
 	}
 }
+
+func TestUserDataGoesByTheMaxPodsThatNodeadmPutInADropIn(t *testing.T) {
+	m := newMachine(t)
+	m.install()
+	m.put("/etc/kubernetes/kubelet/config.json", `{"kind": "KubeletConfiguration", "maxPods": 29}`)
+	m.put("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", `{"kind": "KubeletConfiguration", "maxPods": 12}`)
+	m.put("/etc/kubernetes/kubelet/config.json.d/50-other.conf", "kind: KubeletConfiguration\nmaxOpenFiles: 9\n")
+	m.put("/etc/kubernetes/kubelet/config.json.d/README", "not a drop-in")
+
+	output, err := m.run("sh", "-c", strings.Replace(m.rooted(userData), "profile='openshift'", "profile='eks'", 1))
+
+	if err != nil || output != "" {
+		t.Errorf("%v\n%s", err, output)
+	}
+	m.expectFiles("/etc/eks/nodeadm.d", m.byHand("-o nodeadm --profile eks --max-pods 12"))
+}

@@ -7,9 +7,11 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
+var errInherits = errors.New("it lacks its group's tag, so lifeboat may not tag it: `lifeboat doctor` has the fix")
+
 // WhyNotDetach is empty if a spot interruption is to be answered by detaching the instance from its group.
 func (i Instance) WhyNotDetach(group Group, c config.Config) string {
-	cluster, unmanaged := i.Cluster(c)
+	cluster, unmanaged := i.In(group).Cluster(c)
 	switch {
 	case unmanaged != nil:
 		return unmanaged.Error()
@@ -19,6 +21,8 @@ func (i Instance) WhyNotDetach(group Group, c config.Config) string {
 		return "its group has Capacity Rebalancing, and launches a replacement by itself"
 	case i.ControlPlane || c.Cluster(cluster).LimitsOf(group.Name).ControlPlane:
 		return "a control-plane group never surges"
+	case i.Inherits:
+		return errInherits.Error()
 	case i.Unreadable != nil:
 		return i.Unreadable.Error()
 	}
@@ -27,7 +31,7 @@ func (i Instance) WhyNotDetach(group Group, c config.Config) string {
 
 // WhyNotDue is nil if maintenance, or else a rebalance recommendation, is to be answered by a planned replacement.
 func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) error {
-	name, unmanaged := i.Cluster(c)
+	name, unmanaged := i.In(group).Cluster(c)
 	switch cluster := c.Cluster(name); {
 	case unmanaged != nil:
 		return unmanaged
@@ -41,6 +45,8 @@ func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) erro
 		return errors.New(group.Unable())
 	case recommended && group.Rebalances:
 		return errors.New("its group has Capacity Rebalancing, and replaces it by itself")
+	case i.Inherits:
+		return errInherits
 	case cluster.LimitsOf(group.Name).Off():
 		return errors.New("planned replacement is switched off for its group")
 	}

@@ -4,6 +4,8 @@ package fleet
 import (
 	"sync"
 
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -22,8 +24,12 @@ const (
 
 // Fleet is one account's instances and groups in one region.
 type Fleet struct {
-	ec2     *ec2.Client
-	scaling *autoscaling.Client
+	ec2       *ec2.Client
+	scaling   *autoscaling.Client
+	balancing *elbv2.Client
+	// listed are the groups whose instances need no tag to be the caller's.
+	listed []string
+	delays delays
 
 	// sizes remembers instance types, which never change.
 	mu     sync.Mutex
@@ -31,9 +37,10 @@ type Fleet struct {
 	sizing singleflight.Group
 }
 
-// New makes no call.
-func New(config aws.Config) *Fleet {
+// New makes no call. Naming the configured groups spares calls to Auto Scaling, whose limit heartbeats share.
+func New(config aws.Config, listed ...string) *Fleet {
 	return &Fleet{
 		ec2: ec2.NewFromConfig(config), scaling: autoscaling.NewFromConfig(config), sizes: map[string]reserve.Size{},
+		balancing: elbv2.NewFromConfig(config), listed: listed, delays: delays{byCluster: map[string]knownDelay{}},
 	}
 }

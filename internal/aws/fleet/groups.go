@@ -28,16 +28,19 @@ type Group struct {
 	Balanced bool
 	// Rebalances is whether it replaces a spot instance at risk by itself.
 	Rebalances bool
-	// Managed is whether it has lifeboat's tag, and OfEKS whether it belongs to a managed node group.
-	Managed, OfEKS bool
+	// Claim is what its tags say of its owner, and PassesClaimOn whether new instances get that tag.
+	Claim         topology.Claim
+	PassesClaimOn bool
+	// OfEKS is whether it belongs to a managed node group.
+	OfEKS bool
 	// Paused is whether it has the emergency stop, whatever the tag's value.
 	Paused bool
 	// Clusters are the names in its kubernetes.io/cluster/ tags, and ControlPlane whether kops's tags say so.
 	Clusters     []string
 	ControlPlane bool
 
-	launchSuspended bool
-	blueprints      []blueprint
+	launchSuspended, hasWarmPool bool
+	blueprints                   []blueprint
 }
 
 // A Member is an instance as its group sees it. The zero value stands for one that is outside.
@@ -108,16 +111,18 @@ func (f *Fleet) AllGroups(ctx context.Context) (map[string]Group, error) {
 	return f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{})
 }
 
-// GivenGroups describes the configured groups, and those with lifeboat's tag.
+// GivenGroups describes the configured groups, and those with the installation's tag.
 // It returns what it has even if a call fails.
 func (f *Fleet) GivenGroups(ctx context.Context, c config.Config) (map[string]Group, error) {
 	listed, listedErr := f.Groups(ctx, c.GroupNames())
+	key, value := topology.InstallationOf(c).Tag()
 	tagged, taggedErr := f.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
-		Filters: []scalingtypes.Filter{{Name: new("tag:" + topology.ManagedTag), Values: []string{"true"}}},
+		Filters: []scalingtypes.Filter{{Name: new("tag:" + key), Values: []string{value}}},
 	})
 	groups := map[string]Group{}
-	maps.Copy(groups, listed)
 	maps.Copy(groups, tagged)
+	maps.DeleteFunc(groups, func(_ string, g Group) bool { return g.Claim.IsAgainst(topology.InstallationOf(c)) })
+	maps.Copy(groups, listed)
 	return groups, errors.Join(listedErr, taggedErr)
 }
 
@@ -152,20 +157,26 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 		Min:     int(aws.ToInt32(described.MinSize)), Max: int(aws.ToInt32(described.MaxSize)),
 		Balanced:   len(described.TargetGroupARNs)+len(described.LoadBalancerNames)+len(described.TrafficSources) > 0,
 		Rebalances: aws.ToBool(described.CapacityRebalance), blueprints: blueprintsOf(described),
+		hasWarmPool: described.WarmPoolConfiguration != nil,
 		launchSuspended: slices.ContainsFunc(described.SuspendedProcesses, func(p scalingtypes.SuspendedProcess) bool {
-			return aws.ToString(p.ProcessName) == "Launch"
+			return aws.ToString(p.ProcessName) == launchProcess
 		}),
 	}
+	tags, passedOn := map[string]string{}, map[string]string{}
 	for _, tag := range described.Tags {
 		key := aws.ToString(tag.Key)
+		if tags[key] = aws.ToString(tag.Value); aws.ToBool(tag.PropagateAtLaunch) {
+			passedOn[key] = tags[key]
+		}
 		if name, ok := strings.CutPrefix(key, clusterTagPrefix); ok {
 			group.Clusters = append(group.Clusters, name)
 		}
 		group.OfEKS = group.OfEKS || key == nodeGroupTag
 		group.Paused = group.Paused || key == topology.PausedTag
 		group.ControlPlane = group.ControlPlane || isControlPlaneTag(key)
-		group.Managed = group.Managed || key == topology.ManagedTag && aws.ToString(tag.Value) == "true"
 	}
+	group.Claim = topology.ClaimIn(tags)
+	group.PassesClaimOn = topology.ClaimIn(passedOn) == group.Claim
 	for _, instance := range described.Instances {
 		// An instance without a weight counts as one.
 		weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity))

@@ -34,8 +34,9 @@ type Instance struct {
 	Hostname string
 	// Group is the one that it is in, or else the one that lifeboat detached it from.
 	Group string
-	// Managed is whether it has lifeboat's tag.
-	Managed bool
+	// Claim is its own tags' or, if it Inherits, its group's. IAM lets the functions tag no instance that inherits.
+	Claim    topology.Claim
+	Inherits bool
 	// Clusters are the names in its kubernetes.io/cluster/ tags.
 	Clusters []string
 	Launched time.Time
@@ -72,23 +73,32 @@ func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instanc
 		}
 		maps.Copy(found, described)
 	}
-	return found, nil
+	return found, f.inherit(ctx, found)
 }
 
 // Recorded describes the live instances that have any tag of a replacement, whoever's they are.
 func (f *Fleet) Recorded(ctx context.Context) (map[string]Instance, error) {
-	return f.describe(ctx, filter("tag-key", slices.Sorted(maps.Keys(roll.Record{}.Tags()))...),
+	return f.search(ctx, filter("tag-key", slices.Sorted(maps.Keys(roll.Record{}.Tags()))...),
 		filter("instance-state-name", "pending", "running", "stopping", "stopped"))
 }
 
 // Terminated describes the terminated instances that may be lifeboat's. EC2 shows them for about an hour.
 func (f *Fleet) Terminated(ctx context.Context) (map[string]Instance, error) {
-	return f.describe(ctx, filter("tag-key", topology.GroupTag, topology.ManagedTag, topology.DetachedTag),
+	return f.search(ctx,
+		filter("tag-key", topology.GroupTag, topology.ManagedTag, topology.InstallationTag, topology.DetachedTag),
 		filter("instance-state-name", "terminated"))
 }
 
 func filter(name string, values ...string) ec2types.Filter {
 	return ec2types.Filter{Name: &name, Values: values}
+}
+
+func (f *Fleet) search(ctx context.Context, filters ...ec2types.Filter) (map[string]Instance, error) {
+	found, err := f.describe(ctx, filters...)
+	if err != nil {
+		return nil, err
+	}
+	return found, f.inherit(ctx, found)
 }
 
 func (f *Fleet) describe(ctx context.Context, filters ...ec2types.Filter) (map[string]Instance, error) {
@@ -132,6 +142,6 @@ func newInstance(described ec2types.Instance) Instance {
 	}
 	instance.Record, instance.Unreadable = roll.Read(instance.tags)
 	instance.Group = cmp.Or(instance.tags[topology.GroupTag], instance.Record.DetachedFrom)
-	instance.Managed = instance.tags[topology.ManagedTag] == "true"
+	instance.Claim = topology.ClaimIn(instance.tags)
 	return instance
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aws/smithy-go"
+
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
@@ -19,8 +21,8 @@ func (f *Fleet) Detach(ctx context.Context, group string, ids []string) error {
 		_, err := f.scaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{
 			AutoScalingGroupName: &group, InstanceIds: chunk, ShouldDecrementDesiredCapacity: new(false),
 		})
-		left := isValidation(err, "is not part of Auto Scaling group") ||
-			isValidation(err, "is not in InService or Standby")
+		// AWS says "is not" of one instance, and "are not" of several.
+		left := isValidation(err, "not part of Auto Scaling group") || isValidation(err, "not in InService or Standby")
 		switch {
 		case left && len(chunk) > 1:
 			// One that has left meanwhile fails the call for all.
@@ -34,13 +36,25 @@ func (f *Fleet) Detach(ctx context.Context, group string, ids []string) error {
 	return errors.Join(problems...)
 }
 
+// Refusal is AWS's own reason for an error that will come again until an operator acts, such as termination
+// protection. It is empty for any other.
+func Refusal(err error) string {
+	api, ok := errors.AsType[smithy.APIError](err)
+	if ok && (api.ErrorCode() == "OperationNotPermitted" || api.ErrorCode() == "ValidationError") {
+		return api.ErrorMessage()
+	}
+	return ""
+}
+
+// Unterminated is what the operator is told after Terminate was refused.
+const Unterminated = "AWS refuses to terminate it: "
+
 // Attach raises the desired capacity.
-func (f *Fleet) Attach(ctx context.Context, group string, ids []string) error {
-	for chunk := range slices.Chunk(ids, maxMembers) {
-		if _, err := f.scaling.AttachInstances(ctx,
-			&autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: chunk}); err != nil {
-			return fmt.Errorf("attaching: %w", err)
-		}
+func (f *Fleet) Attach(ctx context.Context, group, id string) error {
+	_, err := f.scaling.AttachInstances(ctx,
+		&autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: []string{id}})
+	if err != nil {
+		return fmt.Errorf("attaching: %w", err)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (f *Fleet) PausedGroupsOnce(ctx context.Context) (map[string]Group, error) 
 // PausesCluster is whether any of the paused groups was given to lifeboat as the cluster's.
 func PausesCluster(paused map[string]Group, cluster string, c config.Config) bool {
 	for _, group := range paused {
-		owner, unmanaged := Instance{Group: group.Name, Managed: group.Managed, Clusters: group.Clusters}.Cluster(c)
+		owner, unmanaged := Instance{Group: group.Name}.In(group).Cluster(c)
 		if unmanaged == nil && owner == cluster {
 			return true
 		}

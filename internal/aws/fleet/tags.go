@@ -34,8 +34,11 @@ func (i Instance) HasNeeds() bool {
 	return pods != "" && pods != "0"
 }
 
-// Tag writes those entries that the instance lacked when it was described.
+// Tag writes those entries that the instance lacked when it was described. It leaves one alone that inherits.
 func (f *Fleet) Tag(ctx context.Context, instance Instance, entries []reserve.Entry) error {
+	if instance.Inherits {
+		return nil
+	}
 	var missing []ec2types.Tag
 	for _, entry := range entries {
 		if key := topology.TagPrefix + entry.Key; instance.tags[key] != entry.Value {

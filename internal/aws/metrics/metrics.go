@@ -16,14 +16,17 @@ import (
 type Values map[topology.Metric]float64
 
 // A Recorder may be used from several goroutines.
-type Recorder struct{ lines *slog.Logger }
+type Recorder struct {
+	lines     *slog.Logger
+	namespace string
+}
 
 // New takes the function's standard output, or nil to record nothing.
-func New(w io.Writer) Recorder {
+func New(w io.Writer, of topology.Installation) Recorder {
 	if w == nil {
-		return Recorder{slog.New(slog.DiscardHandler)}
+		return Recorder{lines: slog.New(slog.DiscardHandler)}
 	}
-	return Recorder{slog.New(slog.NewJSONHandler(w, nil))}
+	return Recorder{slog.New(slog.NewJSONHandler(w, nil)), of.MetricNamespace()}
 }
 
 type (
@@ -47,7 +50,7 @@ func (r Recorder) Record(cluster string, values Values) {
 	if len(values) == 0 {
 		return
 	}
-	d := directive{Namespace: topology.MetricNamespace, Dimensions: [][]string{{}}}
+	d := directive{Namespace: r.namespace, Dimensions: [][]string{{}}}
 	var fields []slog.Attr
 	if cluster != "" {
 		d.Dimensions = append(d.Dimensions, []string{topology.ClusterDimension})

@@ -30,7 +30,8 @@ func (e event) notices() ([]Notice, error) {
 	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action",
 		"aws.autoscaling: EC2 Instance-launch Lifecycle Action":
 		return withDetail(e, func(e event, h hookFields) ([]Notice, error) { return h.notices(e.Time) })
-	case "aws.ec2: EC2 Spot Instance Interruption Warning":
+	case "aws.ec2: EC2 Spot Instance Interruption Warning",
+		"aws.ec2: EC2 Capacity Reservation Instance Interruption Warning":
 		return withDetail(e, spotNotices)
 	case "aws.ec2: EC2 Instance Rebalance Recommendation":
 		return withDetail(e, rebalanceNotices)

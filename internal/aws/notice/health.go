@@ -2,12 +2,21 @@ package notice
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
 
 // healthTime also reads the one-digit days that time.RFC1123 rejects.
 const healthTime = "Mon, 2 Jan 2006 15:04:05 MST"
+
+// AWS publishes no closed list of codes, so these go by the words in codes such as
+// AWS_EC2_INSTANCE_STOP_SCHEDULED. Other scheduled changes, such as an end of support, leave the instance running.
+// https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/monitoring-instances-status-check_sched.html
+var (
+	interrupts = regexp.MustCompile(`^$|_(RETIREMENT|STOP|TERMINATION|REBOOT|MAINTENANCE)(_|$)`)
+	isOver     = regexp.MustCompile(`_(COMPLETE|CANCEL)`)
+)
 
 type healthDetail struct {
 	Service   string `json:"service"`
@@ -30,6 +39,8 @@ func healthNotices(e event, d healthDetail) ([]Notice, error) {
 		return ignored(fmt.Sprintf("a Health event of category %.40q, not a scheduled change", d.Category)), nil
 	case d.Status == "closed":
 		return ignored("a Health event that is closed"), nil
+	case !interrupts.MatchString(d.Code) || isOver.MatchString(d.Code):
+		return ignored(fmt.Sprintf("the Health event %.100q interrupts no instance", d.Code)), nil
 	case d.Region != "" && d.Region != e.Region:
 		return ignored(fmt.Sprintf("a copy of a Health event from region %.40q", d.Region)), nil
 	}

@@ -150,3 +150,17 @@ func TestLaunchSaysWhereItsInstanceComesFromAndGoes(t *testing.T) {
 			Notice{Kind: Launch, Instance: "i-1", Time: sent, Action: want})
 	}
 }
+
+func TestOnlyAScheduledChangeThatInterruptsAnInstanceReplacesIt(t *testing.T) {
+	for code, want := range map[string]Kind{
+		"INSTANCE_RETIREMENT_SCHEDULED": Maintenance, "INSTANCE_STOP_SCHEDULED": Maintenance,
+		"SYSTEM_REBOOT_MAINTENANCE_SCHEDULED": Maintenance, "INSTANCE_NETWORK_MAINTENANCE_SCHEDULED": Maintenance,
+		"PLANNED_LIFECYCLE_EVENT": Ignore, "INSTANCE_REBOOT_MAINTENANCE_COMPLETED": Ignore,
+		"INSTANCE_RETIREMENT_CANCELLED": Ignore,
+	} {
+		got, err := Parse([]byte(bridged("aws.health", "AWS Health Event", health+`,"eventTypeCode":"AWS_EC2_`+code+`"`)))
+		if err != nil || got[0].Kind != want {
+			t.Errorf("%s: got %v, %v", code, got, err)
+		}
+	}
+}

@@ -139,7 +139,9 @@ func (r *reader) readOwners(ctx context.Context) {
 }
 
 func hasRollouts(n *audit.Namespace) bool {
-	return slices.ContainsFunc(n.Pods, func(pod *corev1.Pod) bool { return plan.HashLabelOf(pod) == plan.RolloutHashLabel })
+	return slices.ContainsFunc(n.Pods, func(pod *corev1.Pod) bool {
+		return plan.HashLabelOf(pod) == plan.RolloutHashLabel
+	})
 }
 
 func (r *reader) readRules(ctx context.Context) {

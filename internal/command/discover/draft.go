@@ -26,6 +26,7 @@ type (
 	draftCluster struct {
 		Name             string       `yaml:"name"`
 		KubeconfigSecret string       `yaml:"kubeconfigSecret,omitempty"`
+		Profile          string       `yaml:"reservationProfile,omitempty"`
 		Groups           []draftGroup `yaml:"groups"`
 	}
 	draftGroup struct {
@@ -47,6 +48,10 @@ func Draft(clusters []Cluster) (text []byte, notes []string, _ error) {
 			notes = append(notes,
 				fmt.Sprintf("Cluster %s is not EKS: store a kubeconfig in the secret %s, as docs/install.md shows.",
 					c.Name, draft.KubeconfigSecret))
+		} else {
+			draft.Profile = "eks"
+			notes = append(notes, fmt.Sprintf("Cluster %s gets the reservation profile eks, which is what EKS's images "+
+				"reserve already. The default, openshift, would add to that; gke would replace it with more.", c.Name))
 		}
 		for _, group := range c.Groups {
 			if group.OfEKS {

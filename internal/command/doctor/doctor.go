@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -35,6 +37,7 @@ const (
 	Queues      Check = "queues"
 	DeadLetters Check = "dead-letters"
 	Hooks       Check = "hooks"
+	Owners      Check = "owners"
 	Reach       Check = "reach"
 	Rights      Check = "rights"
 	Webhook     Check = "webhook"
@@ -42,7 +45,7 @@ const (
 	Pauses      Check = "pauses"
 )
 
-var order = []Check{Stack, Config, Rules, Queues, DeadLetters, Hooks, Reach, Rights, Webhook, Rivals, Pauses}
+var order = []Check{Stack, Config, Rules, Queues, DeadLetters, Hooks, Owners, Reach, Rights, Webhook, Rivals, Pauses}
 
 // The results. Only Failed fails the command.
 const (
@@ -55,11 +58,13 @@ const (
 
 // A Finding is one check of one thing.
 type Finding struct {
-	Check   Check  `json:"check"`
-	Subject string `json:"subject,omitempty"`
-	Result  Result `json:"result"`
-	Message string `json:"message"`
-	Fix     string `json:"fix,omitempty"`
+	// Installation is empty for the unnamed one.
+	Installation topology.Installation `json:"installation,omitempty"`
+	Check        Check                 `json:"check"`
+	Subject      string                `json:"subject,omitempty"`
+	Result       Result                `json:"result"`
+	Message      string                `json:"message"`
+	Fix          string                `json:"fix,omitempty"`
 }
 
 // A Report is doctor's JSON output.
@@ -79,12 +84,15 @@ type Doctor struct {
 	// It stands in where no stack answers, and is compared with the stack's if Compare is set.
 	Local   config.Config
 	Compare bool
+	// Only is the installation to examine, or nil for all that are deployed.
+	Only *topology.Installation
 	// Locate finds Local's clusters from this machine, where no stack answers.
 	Locate kube.Locator
 }
 
-// An exam is one run.
+// An exam is that of one installation.
 type exam struct {
+	installation topology.Installation
 	// settings are the stack's if it is deployed.
 	settings config.Config
 	deployed bool
@@ -103,16 +111,29 @@ const (
 	noStack = "no stack has answered"
 )
 
-func (d Doctor) newExam() *exam {
+func (d Doctor) newExam(of topology.Installation) *exam {
 	return &exam{
-		settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS),
+		installation: of, settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS),
 		lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS),
 	}
 }
 
 // Examine goes by the deployed configuration, and looks at the clusters from inside Lambda.
 func (d Doctor) Examine(ctx context.Context) Report {
-	e := d.newExam()
+	exams := d.exams(ctx)
+	parallel.Each(exams, parallel.Unlimited, func(e *exam) { d.examine(ctx, e) })
+	var report Report
+	for i, e := range exams {
+		e.checkOverlap(exams[:i])
+		slices.SortStableFunc(e.findings, func(a, b Finding) int {
+			return slices.Index(order, a.Check) - slices.Index(order, b.Check)
+		})
+		report.Checks = append(report.Checks, e.findings...)
+	}
+	return report
+}
+
+func (d Doctor) examine(ctx context.Context, e *exam) {
 	stack := e.findStack(ctx)
 	var groups parallel.Background
 	groups.Go(func() { e.checkGroups(ctx) })
@@ -130,10 +151,6 @@ func (d Doctor) Examine(ctx context.Context) Report {
 			"your kubeconfig, as the group lifeboat")
 	}
 	groups.Wait()
-	slices.SortStableFunc(e.findings, func(a, b Finding) int {
-		return slices.Index(order, a.Check) - slices.Index(order, b.Check)
-	})
-	return Report{e.findings}
 }
 
 func (e *exam) compare(local config.Config) {
@@ -156,7 +173,7 @@ func (e *exam) about(check Check, subject string) topic { return topic{e, check,
 func (t topic) add(result Result, message, fix string) {
 	t.exam.mu.Lock()
 	defer t.exam.mu.Unlock()
-	t.exam.findings = append(t.exam.findings, Finding{t.check, t.subject, result, message, fix})
+	t.exam.findings = append(t.exam.findings, Finding{t.exam.installation, t.check, t.subject, result, message, fix})
 }
 
 func (t topic) ok(message string)        { t.add(OK, message, "") }

@@ -29,11 +29,13 @@ func (e *exam) checkGroups(ctx context.Context) {
 	}
 	if len(groups)+len(e.settings.GroupNames()) == 0 {
 		e.about(Hooks, "").fail("no group has been given to lifeboat",
-			"list the groups in lifeboat.yaml, which `lifeboat init` writes")
+			"list the groups in lifeboat.yaml, which `lifeboat init` writes, or tag them "+e.installation.TagText())
 	}
 	paused := false
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		e.checkHooks(ctx, groups[name])
+		if e.checkOwner(ctx, groups[name]) {
+			e.checkHooks(ctx, groups[name])
+		}
 		if groups[name].Paused {
 			paused = true
 			e.about(Pauses, name).add(Warning, "it is paused, so pods stay on its leaving nodes until the deadline",
@@ -67,7 +69,7 @@ func (e *exam) checkHooks(ctx context.Context, group fleet.Group) {
 		about.ok("a managed node group needs none")
 	case e.settings.Observe && (terminates || launches):
 		about.fail("it has a hook of lifeboat's, which nothing answers in observe mode",
-			"remove the hook, or set 'mode: active'")
+			"set 'mode: active', or remove the hook; `lifeboat unhook` removes the launch hook safely")
 	case e.settings.Observe:
 		about.ok("none is needed in observe mode")
 	case !terminates:

@@ -16,12 +16,12 @@ import (
 // checkRules takes the events queue's ARN, which is empty if that queue has failed its own check.
 func (e *exam) checkRules(ctx context.Context, deployed map[string][]eventtypes.Rule, queue string) {
 	for _, wanted := range append(topology.Rules(e.settings), topology.SweepRule()) {
-		about := e.about(Rules, strings.TrimPrefix(wanted.Description, "lifeboat: "))
-		if len(deployed[wanted.Description]) == 0 {
+		about, description := e.about(Rules, wanted.Purpose), e.installation.Describe(wanted.Purpose)
+		if len(deployed[description]) == 0 {
 			about.fail("its rule is missing", redeploy)
 			continue
 		}
-		rule := deployed[wanted.Description][0]
+		rule := deployed[description][0]
 		name := aws.ToString(rule.Name)
 		targets, err := e.targetsOf(ctx, rule)
 		switch {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
@@ -21,6 +23,24 @@ type stack struct {
 	probe.Report
 	// rules are all of the region's, by description.
 	rules map[string][]eventtypes.Rule
+}
+
+// exams has one for each installation that is deployed. If none is found, it has Local's, which will say why.
+func (d Doctor) exams(ctx context.Context) (exams []*exam) {
+	if d.Only != nil {
+		return []*exam{d.newExam(*d.Only)}
+	}
+	local := d.newExam(topology.InstallationOf(d.Local))
+	rules, _ := local.listRules(ctx)
+	for _, description := range slices.Sorted(maps.Keys(rules)) {
+		if installation, isSweep := topology.SweptBy(description); isSweep {
+			exams = append(exams, d.newExam(installation))
+		}
+	}
+	if len(exams) == 0 {
+		return []*exam{local}
+	}
+	return exams
 }
 
 // findStack takes over the deployed settings.
@@ -42,18 +62,19 @@ func (e *exam) firstFinding() error {
 func (e *exam) findSweep(ctx context.Context) (function string, _ map[string][]eventtypes.Rule) {
 	about := e.about(Stack, "")
 	rules, err := e.listRules(ctx)
-	schedules := rules[topology.SweepRule().Description]
+	schedules := rules[e.installation.Describe(topology.SweepRule().Purpose)]
 	switch {
 	case err != nil:
 		about.unknown("events:ListRules", err)
 		return "", nil
 	case len(schedules) == 0:
-		about.fail("lifeboat is not deployed in this account and region, or was by an earlier release",
+		about.fail(e.installation.Suffixed("lifeboat", " ")+
+			" is not deployed in this account and region, or was by an earlier release",
 			"check AWS_PROFILE and AWS_REGION, then run `cdk deploy`")
 		return "", nil
 	case len(schedules) > 1:
 		about.fail(fmt.Sprintf("lifeboat is deployed %d times, and each would answer the same hooks", len(schedules)),
-			"list all clusters in one lifeboat.yaml, and destroy the other stacks")
+			"give each lifeboat.yaml a 'name' of its own, or destroy the other stacks")
 		return "", nil
 	}
 	functions, err := e.targetsOf(ctx, schedules[0])

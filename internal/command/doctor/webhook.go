@@ -12,24 +12,37 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
 )
 
-// WebhookURL asks the deployed stack where a cluster's API server is to send its evictions. The URL holds a secret.
+// WebhookURL asks the installation that answers for a cluster where the API server is to send its evictions.
+// The URL holds a secret.
 func WebhookURL(ctx context.Context, account aws.Config, cluster string) (string, error) {
-	e := Doctor{AWS: account}.newExam()
-	stack := e.findStack(ctx)
-	switch {
-	case stack == nil:
-		return "", e.firstFinding()
-	case !e.settings.HasCluster(cluster):
-		return "", fmt.Errorf("the deployed lifeboat.yaml has no cluster named %q", cluster)
-	case stack.Webhook == nil || !e.settings.Cluster(cluster).Webhook:
-		return "", fmt.Errorf("cluster %s has no webhook: give it 'webhook: true' in lifeboat.yaml, and run `cdk deploy`",
-			cluster)
+	problem := fmt.Errorf("the deployed lifeboat.yaml has no cluster named %q", cluster)
+	var observer *probe.Webhook
+	for _, e := range (Doctor{AWS: account}).exams(ctx) {
+		switch stack := e.findStack(ctx); {
+		case stack == nil:
+			problem = e.firstFinding()
+		case !e.settings.HasCluster(cluster):
+		case stack.Webhook == nil || !e.settings.Cluster(cluster).Webhook:
+			problem = fmt.Errorf("cluster %s has no webhook: give it 'webhook: true' in lifeboat.yaml, and run `cdk deploy`",
+				cluster)
+		case e.settings.Observe:
+			observer = stack.Webhook
+		default:
+			return urlAt(ctx, account, stack.Webhook, cluster)
+		}
 	}
-	value, err := secret.Current(ctx, account, stack.Webhook.Secret)
+	if observer == nil {
+		return "", problem
+	}
+	return urlAt(ctx, account, observer, cluster)
+}
+
+func urlAt(ctx context.Context, account aws.Config, webhook *probe.Webhook, cluster string) (string, error) {
+	value, err := secret.Current(ctx, account, webhook.Secret)
 	if err != nil {
 		return "", fmt.Errorf("reading the webhook's secret: %w", err)
 	}
-	return url.JoinPath(stack.Webhook.URL, cluster, hold.Token(value, cluster))
+	return url.JoinPath(webhook.URL, cluster, hold.Token(value, cluster))
 }
 
 // checkWebhook says nothing of a cluster that neither asks for a webhook nor has one.

@@ -38,7 +38,9 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 	return Report{history.Merge(slices.Concat(lines...))}, err
 }
 
-func (q Query) findIn(ctx context.Context, client *cloudwatchlogs.Client, group string) (found []history.Record, _ error) {
+func (q Query) findIn(
+	ctx context.Context, client *cloudwatchlogs.Client, group string,
+) (found []history.Record, _ error) {
 	pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, &cloudwatchlogs.FilterLogEventsInput{
 		LogGroupName: &group, StartTime: new(max(0, q.Since.UnixMilli())),
 		FilterPattern: new(fmt.Sprintf(`{ $.msg = %q }`, history.LogMessage)),

@@ -18,8 +18,9 @@ func WriteFindings(w io.Writer, report doctor.Report) error {
 		if f.Result == doctor.Failed {
 			result = strings.ToUpper(result)
 		}
+		check := strings.TrimPrefix(string(f.Installation)+"/"+string(f.Check), "/")
 		fmt.Fprintf(table, "%s\t%s\t%s\n",
-			result, f.Check, printable.Text(strings.TrimPrefix(f.Subject+": "+f.Message, ": ")))
+			result, printable.Text(check), printable.Text(strings.TrimPrefix(f.Subject+": "+f.Message, ": ")))
 		if f.Fix != "" {
 			fmt.Fprintf(table, "\t\t  Fix: %s\n", printable.Text(f.Fix))
 		}

@@ -23,7 +23,9 @@ func WritePlan(w io.Writer, report drain.Report) error {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, printable.Text(pod.Reason))
 		}
 	}
-	isBlocked := slices.ContainsFunc(report.Nodes, func(node drain.Node) bool { return node.Count(drain.Pod.IsBlocked) > 0 })
+	isBlocked := slices.ContainsFunc(report.Nodes, func(node drain.Node) bool {
+		return node.Count(drain.Pod.IsBlocked) > 0
+	})
 	switch fmt.Fprintln(table); {
 	case len(report.Dips) > 0:
 		fmt.Fprintln(table, "These workloads will dip, as will any whose surge fails:")

@@ -12,7 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// A Switch is the emergency stop.
+// A Switch changes whole groups: it is the emergency stop, and removes the launch hook.
 type Switch struct {
 	Fleet *fleet.Fleet
 	// Note tells the operator of each group.
@@ -76,7 +76,7 @@ func (s Switch) find(
 func (s Switch) hooked(ctx context.Context) (map[string]fleet.Group, error) {
 	groups, err := s.Fleet.AllGroups(ctx)
 	for name, group := range groups {
-		if group.Managed {
+		if group.Claim.IsMade {
 			continue
 		}
 		if _, hookErr := s.Fleet.HeartbeatTimeout(ctx, name, topology.TerminateHook); hookErr != nil {

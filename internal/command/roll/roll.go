@@ -1,5 +1,5 @@
 // Package roll asks for groups' instances to be replaced, follows that, calls it off, and pauses groups.
-// It only reads and writes tags. Sweep does the work, so a roll outlives the command.
+// A roll only reads and writes tags. Sweep does the work, so a roll outlives the command.
 package roll
 
 import (
@@ -60,6 +60,9 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 		return record
 	}
 	if !r.DryRun {
+		if err := r.Fleet.Adopt(ctx, chosen); err != nil {
+			return Report{}, err
+		}
 		if err := r.Fleet.Record(ctx, chosen, change); err != nil {
 			return Report{}, err
 		}
@@ -141,9 +144,12 @@ func (r Roll) choose(ctx context.Context, name string, terms Terms, due []fleet.
 // check takes the hook as a sign that the deployed configuration lists the group, where no file says otherwise.
 func (r Roll) check(ctx context.Context, group fleet.Group, limits roll.Limits) error {
 	name, listed := r.Config.ClusterOf(group.Name)
+	installation := topology.InstallationOf(r.Config)
 	switch {
 	case group.Unable() != "":
 		return errors.New(group.Unable())
+	case len(r.Config.Clusters) > 0 && group.Claim.IsAgainst(installation):
+		return fmt.Errorf("its tag gives it to %s, and the configuration is that of %s", group.Claim.By, installation)
 	case r.Config.Observe:
 		return errors.New("the configuration has 'mode: observe'")
 	case listed && r.Config.Cluster(name).LimitsOf(group.Name).Off():
@@ -153,10 +159,10 @@ func (r Roll) check(ctx context.Context, group fleet.Group, limits roll.Limits) 
 		r.Note(fmt.Sprintf("Of %d instances in %s, %d may be surged and %d unavailable at a time.",
 			group.Desired, group.Name, surge, unavailable))
 		return nil
-	case group.Managed:
+	case group.Claim.IsMade:
 		return nil
 	case len(r.Config.Clusters) > 0:
-		return fmt.Errorf("it is not in the configuration, and lacks the tag %s=true", topology.ManagedTag)
+		return fmt.Errorf("it is not in the configuration, and lacks the tag %s", installation.TagText())
 	}
 	_, err := r.Fleet.HeartbeatTimeout(ctx, group.Name, topology.TerminateHook)
 	if errors.Is(err, fleet.ErrNoHook) {

@@ -74,7 +74,7 @@ func (h *Handler) depart(ctx context.Context, departures []departure, failures *
 		func() { around.bystanders, around.groups = h.askGroups(ctx, departures) },
 		func() { around.instances = h.askInstances(ctx, departures) },
 		func() { candidates = h.candidates(ctx, departures, failures) })
-	batch := h.confirm(candidates, around.groups, failures)
+	batch := h.confirm(h.unclaimed(candidates, around), around.groups, failures)
 
 	byCluster := map[string][]job.Job{}
 	for _, j := range around.addTo(batch.Jobs()) {

@@ -35,7 +35,8 @@ func (w world) dispatch(batch events.SQSEvent, failing ...string) {
 	w.t.Helper()
 	h := Handler{
 		Config: w.Config, Here: notice.Origin{Account: cloud.Account, Region: cloud.Region}, Fleet: w.Fleet,
-		Clusters: w.Clusters, Jobs: w.Jobs, Launches: w.launches, Metrics: metrics.New(nil), Log: w.Log,
+		Clusters: w.Clusters, Jobs: w.Jobs, Launches: w.launches,
+		Metrics: metrics.New(nil, topology.Unnamed), Log: w.Log,
 	}
 	var failed []string
 	for _, failure := range h.Handle(w.t.Context(), batch).BatchItemFailures {
@@ -183,4 +184,18 @@ func TestLaunchIsPassedOnWithoutAskingAWS(t *testing.T) {
 	if launch, err := job.DecodeLaunch(queued[0].Body); err != nil || launch.Instance != instance {
 		t.Errorf("got %+v, %v", launch, err)
 	}
+}
+
+func TestListedGroupThatATagGivesToAnotherInstallationIsLeftAlone(t *testing.T) {
+	w := newWorld(t)
+	instance := w.Launch(handlertest.Workers)
+	w.Cloud.UpdateGroup(handlertest.Workers, func(g *cloud.Group) {
+		g.Tags = map[string]string{topology.InstallationTag: "blue"}
+	})
+	w.Cloud.ScaleIn(instance)
+
+	w.dispatch(w.Events())
+
+	w.expectStage(instance, "")
+	w.expectNoJob()
 }

@@ -3,6 +3,9 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"slices"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -59,4 +62,16 @@ func (h *Handler) addTags(ctx context.Context, instances []fleet.Instance) error
 		}
 	}
 	return err
+}
+
+// unclaimed drops the departures from a listed group that a tag gives to another installation.
+func (h *Handler) unclaimed(candidates []*candidate, around surroundings) []*candidate {
+	return slices.DeleteFunc(candidates, func(c *candidate) bool {
+		claim := around.instances[c.Instance].In(around.groups[c.group]).Claim
+		isAnothers := claim.IsAgainst(topology.InstallationOf(h.Config))
+		if isAnothers {
+			h.drop(c.departure, "a tag gives it to "+claim.By.String())
+		}
+		return isAnothers
+	})
 }

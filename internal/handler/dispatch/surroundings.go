@@ -61,7 +61,7 @@ func (h *Handler) askGroups(
 		h.Log.Warn("could not look for other leaving instances", "error", err)
 	}
 	for _, instance := range others {
-		if cluster, unmanaged := instance.Cluster(h.Config); unmanaged == nil {
+		if cluster, unmanaged := instance.In(groups[instance.Group]).Cluster(h.Config); unmanaged == nil {
 			bystanders = append(bystanders, owned{instance.ID, cluster})
 		}
 	}

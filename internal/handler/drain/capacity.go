@@ -47,7 +47,7 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 		return
 	}
 	t.hasTriedTags = true
-	id, policy, needs := j.Instance, t.Config.Cluster(j.Cluster).Reservations, *j.Needs
+	id, policy, needs := j.Instance, t.Config.Cluster(j.Cluster).ReservationsOf(j.GroupName()), *j.Needs
 	t.beside(ctx, func(ctx context.Context) {
 		if err := t.tag(ctx, id, policy, needs); err != nil {
 			t.log.Warn("could not tag the instance", "error", err)

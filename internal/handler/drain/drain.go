@@ -143,7 +143,8 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster, "instance", j.Instance)}
 	shutdown := drain.Shutdown{
-		DeregistrationDelay: in.Config.DeregistrationDelay, VolumeDetachTimeout: in.Config.VolumeDetachTimeout,
+		DeregistrationDelay: in.Config.DeregistrationDelay, ReadDelay: t.readDeregistrationDelay,
+		VolumeDetachTimeout: in.Config.VolumeDetachTimeout,
 	}
 	t.Drain = batch.Add(drain.Order{
 		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Shutdown: &shutdown,

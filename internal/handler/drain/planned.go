@@ -75,9 +75,23 @@ func (t *task) conclude(ctx context.Context, pass drain.Pass) (finished bool) {
 	default:
 		if err = t.Fleet.Terminate(calling, instance); err == nil {
 			t.report(ctx, pass)
+		} else if refusal := fleet.Refusal(err); refusal != "" {
+			err = t.recordRefusal(calling, instance, fleet.Unterminated+refusal)
 		}
 	}
 	return err == nil || errors.Is(t.explain(err), drain.ErrOver)
+}
+
+// recordRefusal ends the job. Each sweep queues another, which tries again, but tells of the refusal no second time.
+func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reason string) error {
+	err := t.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
+		r.HeldUp, r.WaitingFor = reason, ""
+		return r
+	})
+	if err == nil && instance.Record.HeldUp == "" {
+		t.ending = ending{history.HeldUp, reason}
+	}
+	return err
 }
 
 func (t *task) recordStall(ctx context.Context, instance fleet.Instance, stall string) error {

@@ -27,7 +27,7 @@ func (h *Handler) searchFor(name string, passes []*pass, now time.Time) search {
 	}
 	selector := kube.AllNodes
 	if !full {
-		selector = kube.NotRecorded(h.Config.Cluster(name).Reservations.Fingerprint())
+		selector = kube.NotRecorded(h.Config.Cluster(name).ReservationsFingerprint())
 	}
 	var once sync.Once
 	var found map[string]*corev1.Node

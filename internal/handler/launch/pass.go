@@ -64,12 +64,12 @@ func (p *pass) run(ctx context.Context, search search) {
 func (p *pass) tag(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	policy := p.Config.Cluster(p.job.Cluster).Reservations
-	reservation, err := p.Fleet.Reservation(ctx, *p.instance, policy, p.log)
+	cluster := p.Config.Cluster(p.job.Cluster)
+	reservation, err := p.Fleet.Reservation(ctx, *p.instance, cluster.ReservationsOf(p.job.Group), p.log)
 	if err != nil {
 		return err
 	}
-	p.job.Reservation, p.job.Policy = &reservation, policy.Fingerprint()
+	p.job.Reservation, p.job.Policy = &reservation, cluster.ReservationsFingerprint()
 	tags := reservation.Entries()
 	if p.instance.HasNeeds() {
 		// These are from its last life, and would keep the next drain from writing its own.

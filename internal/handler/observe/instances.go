@@ -31,7 +31,7 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 		instance := instances[m.Instance]
 		instance.ID = m.Instance
 		instance.Group = cmp.Or(m.Action.Group, instance.Group)
-		name, unmanaged := instance.Cluster(h.Config)
+		name, unmanaged := instance.In(groups[instance.Group]).Cluster(h.Config)
 		log := h.Log.With("kind", m.Kind, "cluster", name, "instance", m.Instance, "group", instance.Group)
 		doubt := m.Doubt(h.Here, job.GlobalTimeout(h.Config.HeartbeatTimeout), time.Now())
 		if doubt != nil {
@@ -97,7 +97,8 @@ func (h *Handler) tellDeparture(
 }
 
 func (h *Handler) tellLaunch(ctx context.Context, instance fleet.Instance, cluster string, log *slog.Logger) {
-	if reservation, err := h.Fleet.Reservation(ctx, instance, h.Config.Cluster(cluster).Reservations, log); err != nil {
+	policy := h.Config.Cluster(cluster).ReservationsOf(instance.Group)
+	if reservation, err := h.Fleet.Reservation(ctx, instance, policy, log); err != nil {
 		log.Warn("could not work out the reservation", "error", err)
 	} else {
 		log.Info("would record the reservation", "profile", reservation.Profile,

@@ -3,7 +3,10 @@ package sweep
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
@@ -29,16 +32,30 @@ func (h *Handler) describeAccount(ctx context.Context) *account {
 // readRecorded leaves out, and reports, the instances that no group of lifeboat's could replace.
 func (h *Handler) readRecorded(ctx context.Context) (map[string]fleet.Instance, error) {
 	recorded, err := h.Fleet.Recorded(ctx)
+	// Only a sweep writes a stage, so in such a group of strangers another installation is at work.
+	// A detached instance is reported all the same, since no group would ever end it.
+	staged := sets.New[string]()
+	for _, instance := range recorded {
+		if instance.Record.Progress.Stage != "" || instance.Record.HeldUp != "" {
+			staged.Insert(instance.Group)
+		}
+	}
 	for id, instance := range recorded {
 		_, reason := instance.Cluster(h.Config)
 		if reason == nil && instance.Group == "" {
 			reason = errors.New("it is in no Auto Scaling group")
 		}
-		if reason != nil {
-			h.Log.Warn("held up", "instance", id, "group", instance.Group,
-				"reason", "it has the tags of a replacement, but "+reason.Error())
-			delete(recorded, id)
+		if reason == nil {
+			continue
 		}
+		delete(recorded, id)
+		level := slog.LevelWarn
+		if instance.Claim.IsAgainst(topology.InstallationOf(h.Config)) ||
+			staged.Has(instance.Group) && instance.Record.DetachedFrom == "" {
+			level = slog.LevelDebug
+		}
+		h.Log.Log(ctx, level, "held up", "instance", id, "group", instance.Group,
+			"reason", "it has the tags of a replacement, but "+reason.Error())
 	}
 	return recorded, err
 }

@@ -21,7 +21,8 @@ const listsAtOnce = 8
 // A podList is one request, which serves all records of a workload.
 type podList struct{ cluster, namespace, selector string }
 
-// measureDips fills in, where it can, how long the records' workloads were short. Their pods say when they became Ready.
+// measureDips fills in, where it can, how long the records' workloads were short.
+// Their pods say when they became Ready.
 func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()

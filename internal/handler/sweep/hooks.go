@@ -25,7 +25,8 @@ func (r *round) findLostHooks(ctx context.Context) error {
 	var ending []string
 	for _, group := range groups {
 		owner, listed := r.Config.ClusterOf(group.Name)
-		if (!listed || owner == r.cluster.Name) && len(group.Those(isHooked)) > 0 {
+		isAnothers := listed && owner != r.cluster.Name || group.Claim.IsAgainst(topology.InstallationOf(r.Config))
+		if !isAnothers && len(group.Those(isHooked)) > 0 {
 			ending = append(ending, group.Those(roll.State.Ends)...)
 		}
 	}

@@ -97,11 +97,28 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 		}
 	}
 	problems = append(problems, r.Fleet.Detach(ctx, group.Name, ids[roll.Detach]),
-		r.Fleet.Attach(ctx, group.Name, ids[roll.Attach]), r.queue(ctx, jobs))
+		r.queue(ctx, jobs))
+	// One at a time, so that a refusal is put down to the right instance.
+	for _, id := range ids[roll.Attach] {
+		err := r.Fleet.Attach(ctx, group.Name, id)
+		problems = append(problems, r.holdUpIfRefused(ctx, p, id, "its group refuses to take it back: ", err))
+	}
 	for _, id := range ids[roll.Terminate] {
-		problems = append(problems, r.Fleet.Terminate(ctx, p.instances[id]))
+		err := r.Fleet.Terminate(ctx, p.instances[id])
+		problems = append(problems, r.holdUpIfRefused(ctx, p, id, fleet.Unterminated, err))
 	}
 	return errors.Join(problems...)
+}
+
+// holdUpIfRefused turns AWS's refusal into a report to the operator. The next sweep tries again.
+func (r *round) holdUpIfRefused(ctx context.Context, p inventory, id, what string, err error) error {
+	if fleet.Refusal(err) == "" {
+		return err
+	}
+	before, after := p.instances[id], p.instances[id]
+	after.Record.HeldUp = what + fleet.Refusal(err)
+	p.instances[id] = after
+	return r.Fleet.Record(ctx, []fleet.Instance{before}, func(roll.Record) roll.Record { return after.Record })
 }
 
 // tell repeats itself in every sweep, for as long as a replacement is held up.

@@ -30,7 +30,7 @@ func (r *round) recordReservations(ctx context.Context) error {
 		return err
 	}
 	names := map[string][]string{}
-	err = client.EachNode(ctx, kube.NotRecorded(r.cluster.Reservations.Fingerprint()), func(node *corev1.Node) {
+	err = client.EachNode(ctx, kube.NotRecorded(r.cluster.ReservationsFingerprint()), func(node *corev1.Node) {
 		if id := kube.InstanceOf(node); notice.IsInstanceID(id) {
 			names[id] = append(names[id], node.Name)
 		}
@@ -42,7 +42,9 @@ func (r *round) recordReservations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	due := slices.DeleteFunc(r.ours(instances), func(instance fleet.Instance) bool { return instance.Stopped })
+	due := slices.DeleteFunc(r.ours(instances), func(instance fleet.Instance) bool {
+		return instance.Stopped || instance.Inherits
+	})
 	// In any fixed order, instances that cannot be tagged could keep the rest waiting for ever.
 	rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
 	due = due[:min(len(due), nodesPerSweep)]
@@ -63,7 +65,7 @@ func (r *round) recordReservations(ctx context.Context) error {
 // record annotates the nodes even if the instance cannot be tagged.
 func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.Instance, nodes []string) error {
 	log := r.log.With("instance", instance.ID)
-	reservation, err := r.Fleet.Reservation(ctx, instance, r.cluster.Reservations, log)
+	reservation, err := r.Fleet.Reservation(ctx, instance, r.cluster.ReservationsOf(instance.Group), log)
 	if err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.
 	for _, name := range nodes {
 		node, err := client.NodeNamed(ctx, name, instance.ID)
 		if node != nil {
-			_, err = client.Mark(ctx, node, kube.Record(reservation, r.cluster.Reservations.Fingerprint(), tagErr == nil))
+			_, err = client.Mark(ctx, node, kube.Record(reservation, r.cluster.ReservationsFingerprint(), tagErr == nil))
 		}
 		if err != nil {
 			return errors.Join(tagErr, err)

@@ -31,7 +31,8 @@ func newWorld(t *testing.T) world {
 // sweep begins cold, as a function may at any time.
 func (w world) sweep() error {
 	h := Handler{
-		Config: w.Config, Fleet: w.Fleet, Clusters: w.Clusters, Jobs: w.Jobs, Metrics: metrics.New(nil), Log: w.Log,
+		Config: w.Config, Fleet: w.Fleet, Clusters: w.Clusters, Jobs: w.Jobs,
+		Metrics: metrics.New(nil, topology.Unnamed), Log: w.Log,
 	}
 	return h.Handle(w.t.Context())
 }
@@ -202,4 +203,43 @@ func TestNodesAreTaintedForAsLongAsTheyAreDue(t *testing.T) {
 	w.Must(w.Fleet.Cancel(t.Context(), []string{first, next}))
 	w.Must(w.sweep())
 	expect(map[string]bool{first: false, next: false})
+}
+
+func TestCancelledRollIsHeldUpIfTheGroupRefusesItsInstance(t *testing.T) {
+	w := newWorld(t)
+	instance := w.Launch(handlertest.Workers)
+	suspend := func(on bool) {
+		w.Cloud.UpdateGroup(handlertest.Workers, func(g *cloud.Group) { g.LaunchSuspended = on })
+	}
+	w.makeDue(instance)
+	w.Must(w.sweep())
+	w.Cloud.Skip(time.Minute)
+	w.Must(w.Fleet.Cancel(t.Context(), []string{instance}))
+	suspend(true)
+
+	w.Must(w.sweep())
+	reason := w.Cloud.Instance(instance).Tags[topology.HeldUpTag]
+	if !strings.Contains(reason, "refuses to take it back") {
+		t.Errorf("it is held up for %q", reason)
+	}
+
+	suspend(false)
+	w.Must(w.sweep())
+	w.Must(w.sweep())
+	if got := w.Cloud.Instance(instance); got.LifecycleState != "InService" || got.Tags[topology.HeldUpTag] != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestListedGroupThatATagGivesToAnotherInstallationGetsNoJob(t *testing.T) {
+	w := newWorld(t)
+	instance := w.Launch(handlertest.Workers)
+	w.Cloud.UpdateGroup(handlertest.Workers, func(g *cloud.Group) {
+		g.Tags = map[string]string{topology.InstallationTag: "blue"}
+	})
+	w.Cloud.ScaleIn(instance)
+	w.Must(w.sweep())
+	if jobs := w.Queued(); len(jobs) > 0 || w.Node(instance).Spec.Unschedulable {
+		t.Errorf("got the jobs %+v, or a cordon", jobs)
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,15 +27,22 @@ func (c *Cache) Nodes(ctx context.Context, since time.Time) (map[string]*corev1.
 	})
 }
 
-// HasLoadBalancers is whether the cluster has a Service of that type.
+// HasLoadBalancers is whether any Service opens a port on the nodes. An ALB that was made from an Ingress or a
+// Gateway reaches them through one of type NodePort.
 func (c *Cache) HasLoadBalancers(ctx context.Context) (bool, error) {
 	return share(ctx, c, "load balancers", c.ago(plan.SelectorsMaxAge), func() (bool, error) {
-		balanced := metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)}
-		services, err := c.Client.Core.Services(metav1.NamespaceAll).List(c.ctx, balanced)
-		if err != nil {
-			return false, fmt.Errorf("looking for LoadBalancer Services: %w", err)
+		all := c.Client.Core.Services(metav1.NamespaceAll)
+		services, err := all.List(c.ctx, metav1.ListOptions{FieldSelector: "spec.type!=ClusterIP"})
+		// Kubernetes 1.30 cannot select by type.
+		if apierrors.IsBadRequest(err) {
+			services, err = all.List(c.ctx, everything)
 		}
-		return len(services.Items) > 0, nil
+		if err != nil {
+			return false, fmt.Errorf("looking for LoadBalancer and NodePort Services: %w", err)
+		}
+		return slices.ContainsFunc(services.Items, func(s corev1.Service) bool {
+			return s.Spec.Type == corev1.ServiceTypeLoadBalancer || s.Spec.Type == corev1.ServiceTypeNodePort
+		}), nil
 	})
 }
 

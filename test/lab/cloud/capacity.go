@@ -42,8 +42,10 @@ func (c *Cloud) of(group string, keep func(*Instance) bool) []*Instance {
 func (i *Instance) runs() bool { return i.Terminated.IsZero() }
 
 func (i *Instance) isListed() bool {
-	return i.runs() && i.LifecycleState != detached && !strings.HasPrefix(i.LifecycleState, "Warmed:")
+	return i.runs() && i.LifecycleState != detached && !i.isWarm()
 }
+
+func (i *Instance) isWarm() bool { return strings.HasPrefix(i.LifecycleState, "Warmed:") }
 
 func (i *Instance) holdsPlace() bool {
 	return i.LifecycleState == inService || strings.HasPrefix(i.LifecycleState, "Pending")
@@ -62,7 +64,7 @@ func (c *Cloud) balance(group *Group) {
 	for _, surplus := range placed[:max(0, len(placed)-group.Desired)] {
 		c.begin(surplus, scalingIn)
 	}
-	for n := len(placed); n < group.Desired && group.launched != nil; n++ {
+	for n := len(placed); n < group.Desired && group.launched != nil && !group.LaunchSuspended; n++ {
 		id, launched := c.launch(group, launching), group.launched
 		c.afterwards = append(c.afterwards, func() { launched(id) })
 	}
@@ -85,18 +87,39 @@ func (c *Cloud) membersNamed(f form) (*Group, []*Instance, *refusal) {
 
 func (c *Cloud) detach(f form) *refusal {
 	group, instances, refused := c.membersNamed(f)
+	var outside, busy []string
 	for _, instance := range instances {
 		if instance.Group != group.Name || !instance.isListed() {
-			return refuse("ValidationError", "The instance %s is not part of Auto Scaling group %s.", instance.ID, group.Name)
+			outside = append(outside, instance.ID)
 		} else if instance.LifecycleState != inService {
-			return refuse("ValidationError", "The instance %s is not in InService or Standby.", instance.ID)
+			busy = append(busy, instance.ID)
 		}
+	}
+	if len(outside) > 0 {
+		return refuse("ValidationError", "%s not part of Auto Scaling group %s.", theInstancesAre(outside), group.Name)
+	} else if len(busy) > 0 {
+		return refuse("ValidationError", "%s not in InService or Standby.", theInstancesAre(busy))
 	}
 	for _, instance := range instances {
 		if f.get("ShouldDecrementDesiredCapacity") == "true" {
 			c.vacate(instance)
 		}
 		instance.LifecycleState, instance.DetachedAt = detaching, c.now()
+	}
+	return refused
+}
+
+func theInstancesAre(ids []string) string {
+	if len(ids) == 1 {
+		return "The instance " + ids[0] + " is"
+	}
+	return "The instances " + strings.Join(ids, ", ") + " are"
+}
+
+func (c *Cloud) suspendLaunches(f form, suspended bool) *refusal {
+	group, _, refused := c.membersNamed(f)
+	if refused == nil && slices.Contains(f.list("ScalingProcesses.member"), "Launch") {
+		group.LaunchSuspended = suspended
 	}
 	return refused
 }
@@ -115,6 +138,9 @@ func (c *Cloud) attach(f form) *refusal {
 	}
 	if slices.ContainsFunc(instances, func(i *Instance) bool { return i.LifecycleState != detached || i.stopped }) {
 		return refuse("ValidationError", "An instance is not running, or is already part of an Auto Scaling group")
+	}
+	if group.LaunchSuspended {
+		return refuse("ValidationError", "Instances cannot be attached while the Launch process is suspended")
 	}
 	if refused := group.resize(group.Desired + len(instances)); refused != nil {
 		return refused

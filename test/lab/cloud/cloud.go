@@ -1,8 +1,9 @@
 // Package cloud is a stateful stand-in for Auto Scaling, EC2, SQS and a little of EKS, Secrets Manager, EventBridge,
-// Lambda, SNS and CloudWatch Logs, which the real SDK reaches over HTTP on loopback.
+// Lambda, SNS, Elastic Load Balancing and CloudWatch Logs, which the real SDK reaches over HTTP on loopback.
 package cloud
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"net/http"
@@ -31,20 +32,21 @@ type Cloud struct {
 	// onTerminate runs before the call that ended the instance is answered.
 	onTerminate func(instance string)
 
-	mu        sync.Mutex
-	skew      time.Duration
-	groups    map[string]*Group
-	instances []*Instance
-	queues    map[string]*queue
-	clusters  map[string]Cluster
-	secrets   map[secretVersion]string
-	logs      map[string][]logEvent
-	published []Publication
-	stack     Stack
-	accesses  map[string]Access
-	failing   map[string]bool
-	calls     map[string]int
-	bus       string
+	mu           sync.Mutex
+	skew         time.Duration
+	groups       map[string]*Group
+	instances    []*Instance
+	queues       map[string]*queue
+	clusters     map[string]Cluster
+	secrets      map[secretVersion]string
+	logs         map[string][]logEvent
+	published    []Publication
+	stack        Stack
+	targetGroups []TargetGroup
+	accesses     map[string]Access
+	failing      map[string]bool
+	calls        map[string]int
+	bus          []string
 	// latestVersion is the launch template's.
 	latestVersion int
 	observer      func(action, body string)
@@ -209,7 +211,8 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 	c.mu.Lock()
 	defer c.unlock()
 	c.calls[action]++
-	c.noteQuery(caller, map[bool]string{true: "ec2", false: "autoscaling"}[isEC2], action, f)
+	service := map[string]string{"2016-11-15": "ec2", "2015-12-01": "elasticloadbalancing"}[f.get("Version")]
+	c.noteQuery(caller, cmp.Or(service, "autoscaling"), action, f)
 	if c.failing[action] {
 		return nil, refuse("AccessDenied", "%s is failing", action)
 	}
@@ -252,6 +255,14 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 		return c.describeGroups(f)
 	case "DescribeLifecycleHooks":
 		return c.describeHooks(f)
+	case "DeleteLifecycleHook":
+		return struct{}{}, c.deleteHook(f)
+	case "SuspendProcesses", "ResumeProcesses":
+		return struct{}{}, c.suspendLaunches(f, action == "SuspendProcesses")
+	case "DescribeWarmPool":
+		return c.describeWarmPool(f), nil
+	case "DescribeTargetGroups", "DescribeTags", "DescribeTargetGroupAttributes":
+		return c.describeTargetGroups(action, f)
 	case "RecordLifecycleActionHeartbeat":
 		return struct{}{}, c.heartbeat(f)
 	case "CompleteLifecycleAction":

@@ -46,11 +46,11 @@ type entity struct {
 	Value string `json:"entityValue"`
 }
 
-// RouteEvents has EventBridge deliver every event to a queue. With no URL they are lost.
-func (c *Cloud) RouteEvents(queueURL string) {
+// RouteEvents has EventBridge deliver every event to each of the queues. With none they are lost.
+func (c *Cloud) RouteEvents(queueURLs ...string) {
 	c.mu.Lock()
 	defer c.unlock()
-	c.bus = queueURL
+	c.bus = queueURLs
 }
 
 // Interrupt warns of a spot reclaim that comes after the given time. With less than
@@ -101,8 +101,10 @@ func (c *Cloud) publish(e event) {
 	if err != nil {
 		panic(err)
 	}
-	if target := c.queue(c.bus); target != nil && (e.Source != "aws.autoscaling" || !c.happens(Lost)) {
-		target.add(&message{id: uuid.NewString(), body: string(body)})
-		c.jostle(target)
+	for _, url := range c.bus {
+		if target := c.queue(url); target != nil && (e.Source != "aws.autoscaling" || !c.happens(Lost)) {
+			target.add(&message{id: uuid.NewString(), body: string(body)})
+			c.jostle(target)
+		}
 	}
 }

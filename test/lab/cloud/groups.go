@@ -18,8 +18,8 @@ type Group struct {
 	InstanceType string
 	Cores        int
 	// Desired follows Launch and ScaleIn. Max defaults to a thousand.
-	Desired, Min, Max int
-	CapacityRebalance bool
+	Desired, Min, Max                  int
+	CapacityRebalance, LaunchSuspended bool
 	// Peak is the most instances that it has had running at once, detached ones too.
 	Peak int
 
@@ -93,14 +93,23 @@ type (
 		Tags                              []groupTagXML `xml:"Tags>member"`
 		Instances                         []memberXML   `xml:"Instances>member"`
 		TargetGroups                      []string      `xml:"TargetGroupARNs>member"`
+		Suspended                         []processXML  `xml:"SuspendedProcesses>member"`
+		WarmPoolConfiguration             *struct{ MinSize int }
 	}
 	memberXML struct {
 		ID             string `xml:"InstanceId"`
 		LifecycleState string
 		LaunchTemplate versionXML
 	}
-	groupTagXML struct{ Key, Value string }
-	hooksXML    struct {
+	groupTagXML struct {
+		Key, Value        string
+		PropagateAtLaunch bool
+	}
+	processXML  struct{ ProcessName string }
+	warmPoolXML struct {
+		Instances []memberXML `xml:"Instances>member"`
+	}
+	hooksXML struct {
 		Hooks []hookXML `xml:"LifecycleHooks>member"`
 	}
 	hookXML struct {
@@ -139,13 +148,27 @@ func (c *Cloud) describeGroup(g *Group) groupXML {
 		LaunchTemplate: versionXML{TemplateID, "$Latest"}, TargetGroups: g.targetGroups,
 	}
 	for key, value := range g.allTags() {
-		described.Tags = append(described.Tags, groupTagXML{key, value})
+		_, isPassedOn := g.Tags[key]
+		described.Tags = append(described.Tags, groupTagXML{key, value, isPassedOn})
+	}
+	if g.LaunchSuspended {
+		described.Suspended = []processXML{{"Launch"}}
+	}
+	if len(c.of(g.Name, (*Instance).isWarm)) > 0 {
+		described.WarmPoolConfiguration = &struct{ MinSize int }{}
 	}
 	for _, instance := range c.of(g.Name, (*Instance).isListed) {
 		described.Instances = append(described.Instances,
 			memberXML{instance.ID, instance.LifecycleState, versionXML{TemplateID, strconv.Itoa(instance.version)}})
 	}
 	return described
+}
+
+func (c *Cloud) describeWarmPool(f form) (pool warmPoolXML) {
+	for _, instance := range c.of(f.get("AutoScalingGroupName"), (*Instance).isWarm) {
+		pool.Instances = append(pool.Instances, memberXML{ID: instance.ID, LifecycleState: instance.LifecycleState})
+	}
+	return pool
 }
 
 func (c *Cloud) describeHooks(f form) (hooksXML, *refusal) {

@@ -25,8 +25,8 @@ type Instance struct {
 
 	launched, reclaimAt time.Time
 	// version is that of the launch template.
-	version int
-	stopped bool
+	version            int
+	stopped, protected bool
 	// bound is its lifecycle state once no hook holds it.
 	bound     string
 	visibleAt time.Time
@@ -92,6 +92,13 @@ func (c *Cloud) StopInstance(id string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.instance(id).stopped = true
+}
+
+// Protect switches termination protection on or off. It holds against EC2's call, and not against a group.
+func (c *Cloud) Protect(id string, protected bool) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).protected = protected
 }
 
 func (c *Cloud) instance(id string) *Instance {
@@ -166,6 +173,10 @@ func (c *Cloud) terminateInstances(f form) *refusal {
 		return refused
 	}
 	for _, id := range ids {
+		if c.instance(id).protected {
+			return refuse("OperationNotPermitted", "The instance '%s' may not be terminated. "+
+				"Modify its 'disableApiTermination' instance attribute and try again.", id)
+		}
 		c.terminate(c.instance(id))
 	}
 	return nil

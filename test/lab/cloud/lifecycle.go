@@ -166,11 +166,33 @@ func (c *Cloud) complete(f form) *refusal {
 	}
 	instance, action, refused := c.activeAction(f)
 	if refused == nil {
-		action.Result = result
-		if action.Hook.Launch && result == "ABANDON" {
-			instance.bound = terminated
-		}
-		c.expire(instance)
+		c.conclude(instance, action, result)
 	}
 	return refused
+}
+
+// deleteHook abandons the launches that wait in the hook, and lets terminations go on.
+// https://docs.aws.amazon.com/autoscaling/ec2/APIReference/API_DeleteLifecycleHook.html
+func (c *Cloud) deleteHook(f form) *refusal {
+	group, _, refused := c.membersNamed(f)
+	if refused != nil {
+		return refused
+	}
+	name := f.get("LifecycleHookName")
+	group.hooks = slices.DeleteFunc(group.hooks, func(hook Hook) bool { return hook.Name == name })
+	for _, instance := range c.of(group.Name, (*Instance).runs) {
+		for i, action := range instance.Actions {
+			if action.Hook.Name == name && action.Result == "" {
+				c.conclude(instance, &instance.Actions[i], map[bool]string{true: "ABANDON", false: "CONTINUE"}[action.Hook.Launch])
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) conclude(instance *Instance, action *Action, result string) {
+	if action.Result = result; action.Hook.Launch && result == "ABANDON" {
+		instance.bound = terminated
+	}
+	c.expire(instance)
 }

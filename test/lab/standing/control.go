@@ -43,7 +43,9 @@ func (f folder) listen(site *lab.Site) (stop func(), _ error) {
 	})
 	routes.Handle("POST /scale-in", takeNode(site, "is being scaled in", func(id string) { site.Cloud.ScaleIn(id) }))
 	routes.Handle("POST /spot",
-		takeNode(site, "has a spot notice, and goes in two minutes", func(id string) { site.Cloud.Interrupt(id, 2*time.Minute) }))
+		takeNode(site, "has a spot notice, and goes in two minutes", func(id string) {
+			site.Cloud.Interrupt(id, 2*time.Minute)
+		}))
 	server := httptest.NewServer(routes)
 	site.Cloud.PutSecret(receiverSecret, server.URL+"/slack")
 	return func() { server.Close(); messages.Close() }, os.WriteFile(f.file("url"), []byte(server.URL), 0o600)
@@ -54,7 +56,9 @@ func takeNode(site *lab.Site, fate string, take func(instance string)) http.Hand
 	return func(w http.ResponseWriter, r *http.Request) {
 		wanted, readErr := io.ReadAll(r.Body)
 		nodes, err := openNodes(r.Context(), site)
-		i := slices.IndexFunc(nodes, func(n node) bool { return slices.Contains([]string{"", n.name, n.instance}, string(wanted)) })
+		i := slices.IndexFunc(nodes, func(n node) bool {
+			return slices.Contains([]string{"", n.name, n.instance}, string(wanted))
+		})
 		switch err := errors.Join(readErr, err); {
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -100,8 +100,11 @@ func (f folder) publish(site *lab.Site) error {
 	}
 	script := fmt.Appendf(nil, "unset AWS_PROFILE AWS_SESSION_TOKEN\nexport PATH=%s:\"$PATH\"\n",
 		quote(filepath.Dir(kubectl)))
-	for _, variable := range append(site.Cloud.Environment(),
-		"KUBECONFIG="+site.Kubeconfig, "SAM_ENV="+f.file("sam.json")) {
+	// Old versions of the AWS CLI ignore the variable, and a profile can name another endpoint.
+	script = append(script, `aws() { command aws --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }`+"\n"+
+		`unset AWS_IGNORE_CONFIGURED_ENDPOINT_URLS $(env | grep -o '^AWS_ENDPOINT_URL_[A-Z0-9_]*')`+"\n"...)
+	for _, variable := range append(site.Cloud.Environment(), "AWS_CONFIG_FILE=/dev/null",
+		"AWS_SHARED_CREDENTIALS_FILE=/dev/null", "KUBECONFIG="+site.Kubeconfig, "SAM_ENV="+f.file("sam.json")) {
 		name, value, _ := strings.Cut(variable, "=")
 		script = fmt.Appendf(script, "export %s=%s\n", name, quote(value))
 	}

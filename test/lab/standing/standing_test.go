@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -29,7 +30,7 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	expect := func(script string, texts ...string) {
 		t.Helper()
 		output, err := shell(script)
-		for _, text := range texts {
+		for _, text := range append(texts, "") {
 			if err != nil || !strings.Contains(output, text) {
 				t.Fatalf("%s: %v, want %q\n%s", script, err, text, output)
 			}
@@ -51,17 +52,25 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	expect(use+`kubectl get pods --all-namespaces; cat "$SAM_ENV"`, "web-", "1/1", "LIFEBOAT_DRAIN_QUEUE_URL")
 	expect(use+"lifeboat doctor", "the functions answer", "has reached the webhook")
 	expect(use+"lifeboat replay --dry-run events/spot-interruption.json", "would detach", "would surge")
-	const outdated = use + "lifeboat roll production-workers --outdated --dry-run"
-	expect(outdated, "No instance needs to be replaced")
-	expect(`.tools/bin/standing revise "$LAB"`, "version 2")
-	expect(outdated, "3 would be replaced")
-	expect(use+"lifeboat audit", "outage   Deployment production-workers/ledger", "lifeboat would take down 1,")
-	expect(use+`make --silent lab-scale-in LAB="$LAB"; `+until(`grep -q "drained in" "$LAB/messages"`)+`cat "$LAB/messages"`,
-		"is being scaled in", "lifeboat: 1 drain, 1 with trouble", "Deployment production-workers/ledger: 1 evicted",
-		"Workloads with no dip: 3")
-	const history = "lifeboat history --workload production-workers/ledger"
-	expect(use+until(history+` | grep -q "short for"`)+history,
-		"scale-in) drained in", "down to 0 of 1 Ready", "short for", "its Deployment uses the Recreate strategy")
+	expect(use+"lifeboat roll production-workers --outdated --dry-run", "No instance needs to be replaced")
+	// This stands in for an AWS CLI of any age.
+	expect(`mkdir "$HOME/bin"; ln -s /bin/echo "$HOME/bin/aws"; PATH="$HOME/bin:$PATH"; `+use+"aws ec2",
+		"--endpoint-url http://127.0.0.1:")
+
+	for _, step := range tutorial(t) {
+		// The tools are built, and the lab is in the test's own folder.
+		command := strings.NewReplacer("make ", `make --silent -o lab-tools LAB="$LAB" `, ".lab/", `"$LAB"/`).
+			Replace(step.command)
+		// Sweep adds a dip's length a moment after the drain, and a busy machine may be slow to begin one.
+		if slices.Contains(step.shows, "short for") {
+			command = until(command+` | grep -q "short for"`) + command
+		} else if strings.HasSuffix(command, "status") {
+			command = until(`lifeboat status | grep "draining (terminate)"`)
+		}
+		expect(use+command, step.shows...)
+	}
+
+	expect(start, "Starting")
 	// The node has a pod whose budget allows no disruption.
 	expect(use+`node=$(kubectl get pods -n production-workers -l app=api -o jsonpath='{.items[0].spec.nodeName}')
 		kubectl drain "$node" --timeout=2m`, "lifeboat holds the eviction", "drained")
@@ -69,4 +78,32 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left %v, %v", left, err)
 	}
+}
+
+// A step is a command of the tutorial, and the parts of its printed output that do not vary.
+type step struct {
+	command string
+	shows   []string
+}
+
+func tutorial(t *testing.T) (steps []step) {
+	t.Helper()
+	page, err := os.ReadFile("../../../docs/tutorial.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range strings.Split(string(page), "\n$ ")[1:] {
+		command, output, _ := strings.Cut(block, "\n")
+		output, _, _ = strings.Cut(output, "```")
+		steps = append(steps, step{command, slices.DeleteFunc([]string{
+			"outage   Deployment production-workers/ledger", "is being scaled in", "draining (terminate)", "has a spot notice",
+			"Ready,SchedulingDisabled", "Done: 2 replaced, 0 kept.", "scale-in) drained in", "down to 0 of 1 Ready",
+			"short for", "its Deployment uses the Recreate strategy", "lifeboat: 1 drain, 1 with trouble",
+			"Workloads with no dip: 3",
+		}, func(text string) bool { return !strings.Contains(output, text) })})
+	}
+	if !slices.ContainsFunc(steps, func(s step) bool { return slices.Contains(s.shows, "Workloads with no dip: 3") }) {
+		t.Fatal("the tutorial does not get as far as its message")
+	}
+	return steps
 }
