@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test chaos compare verdicts karpenter image bench fuzz chart lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test chaos compare verdicts karpenter image bench fuzz chart reference lint format clean
 
 include test/tools/tools.mk
 
@@ -40,8 +40,10 @@ build: | need-go
 	@go build $(STAMP) -o bin/lifeboat ./cmd/lifeboat
 	@ln -sf lifeboat bin/kubectl-lifeboat
 
-dist: | need-go
-	@mkdir -p "$(DIST)" && rm -f "$(DIST)"/lifeboat_*.tar.gz
+dist: | need-go need-node
+	@mkdir -p "$(DIST)" && rm -f "$(DIST)"/lifeboat_*
+	@echo "Building the functions' archives and the plain template"
+	@$(OFFLINE) go run ./infra/dist -out "$(DIST)" -version "$(VERSION)" -architecture $(ARCHITECTURE)
 	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
 	cp LICENSE README.md lifeboat.schema.json "$$stage"; ln -s lifeboat "$$stage/kubectl-lifeboat"; \
 	for platform in $(PLATFORMS); do \
@@ -49,7 +51,7 @@ dist: | need-go
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(STAMP) -o "$$stage/lifeboat" ./cmd/lifeboat; \
 		tar -czf "$$archive" -C "$$stage" $$(ls "$$stage"); \
 	done
-	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat_*.tar.gz > checksums.txt
+	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat_* > checksums.txt
 
 image: | need-go
 	@echo "Building $(or $(IMAGE),$(DIST)/image)"
@@ -100,7 +102,8 @@ test: need-cc need-host-tools tools
 
 chaos: lab-tools rollouts $(BIN)/toxiproxy
 	@go build -o $(BIN)/chaos ./test/chaos/run
-	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") $(if $(ROUND),-round "$(ROUND)")
+	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") \
+		$(if $(ROUNDS),-rounds "$(ROUNDS)") $(if $(ROUND),-round "$(ROUND)")
 
 compare: lab-tools rollouts
 	@go build -o $(BIN)/compare ./test/compare/run
@@ -125,6 +128,9 @@ fuzz: | need-go
 
 chart: | need-go
 	go run ./test/chart > docs/reservations.svg
+
+reference: | need-go
+	go test ./pkg/cli -run TestReferenceIsWhatTheCodeSays -update
 
 lint: $(GOLANGCI_LINT)/installed
 	go vet ./...

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/lifeboat-k8s/lifeboat/infra/internal/stack"
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
@@ -29,22 +31,23 @@ func run() error {
 		value, _ := app.Node().TryGetContext(&key).(string)
 		return value
 	}
-	stack := awscdk.NewStack(app, jsii.String("Lifeboat"), &awscdk.StackProps{
-		Description: jsii.String("lifeboat: drains Kubernetes nodes before EC2 takes them away"),
-	})
 	props := infra.Props{ConfigFile: cmp.Or(setting("config"), topology.ConfigFile)}
-	switch architecture := setting("architecture"); architecture {
-	case "", "arm64":
-	case "amd64", "x86_64":
-		props.Architecture = awslambda.Architecture_X86_64()
-	default:
-		return fmt.Errorf("architecture is %q: use arm64 or amd64", architecture)
-	}
-	lifeboat, err := infra.New(stack, "Lifeboat", props)
+	settings, err := config.Load(props.ConfigFile)
 	if err != nil {
 		return err
 	}
-	awscdk.NewCfnOutput(stack, jsii.String("EventsQueueArn"),
+	if props.Architecture, err = stack.ArchitectureNamed(setting("architecture")); err != nil {
+		return err
+	}
+	scope := awscdk.NewStack(app, jsii.String("Lifeboat"), &awscdk.StackProps{
+		StackName:   jsii.String(topology.InstallationOf(settings).Suffixed("Lifeboat", "-")),
+		Description: jsii.String(stack.Description),
+	})
+	lifeboat, err := infra.New(scope, "Lifeboat", props)
+	if err != nil {
+		return err
+	}
+	awscdk.NewCfnOutput(scope, jsii.String("EventsQueueArn"),
 		&awscdk.CfnOutputProps{Value: lifeboat.EventsQueue().QueueArn()})
 	if setting("nag") == "true" {
 		awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)

@@ -26,6 +26,10 @@ func expectAllowed(t *testing.T, site string, calls []cloud.Access) {
 		t.Fatal(err)
 	}
 	for _, call := range calls {
+		// A neighbour has roles of its own.
+		if strings.HasPrefix(call.Caller, neighbour+"-") {
+			continue
+		}
 		rights, err := policies.Judge(call)
 		if len(rights) == 0 {
 			t.Errorf("IAM would deny %+v (%v)", call, err)

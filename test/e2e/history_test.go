@@ -17,7 +17,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
@@ -61,7 +60,7 @@ func (s *scene) history(flags ...string) (printed printedDrains) {
 func (s *scene) sweepOnce() {
 	s.t.Helper()
 	s.Cloud.Reveal(s.Records.URL)
-	s.must(s.handlers(topology.Sweep()).Sweep(s.t.Context()))
+	s.must(s.sweep())
 }
 
 // An inbox is a receiver on loopback, whose URL is in a secret.
@@ -205,7 +204,8 @@ func TestMassScaleInIsOneMessageForEachReceiverAndOneThatHangsLosesNothing(t *te
 
 func TestRecordSaysWhatHeldAPodThatWasStoppedForLackOfTime(t *testing.T) {
 	s := newRecordedScene(t, lab.Settings{DrainTimeout: 40 * time.Second})
-	leaving := s.populate(1, 1, lab.Workload{Name: "db", Grace: 5 * time.Second, Budget: minAvailable(1), Adjust: recreate})
+	leaving := s.populate(1, 1,
+		lab.Workload{Name: "db", Grace: 5 * time.Second, Budget: minAvailable(1), Adjust: recreate})
 
 	s.scaleIn(leaving...)
 	s.awaitIdle()

@@ -31,7 +31,7 @@ func (s *scene) shell(out, script string, env ...string) string {
 func TestInstalledOutsideTheCheckoutItDrainsANode(t *testing.T) {
 	for name, script := range map[string]string{
 		"from the archive": `
-			make dist DIST="$OUT/dist" VERSION=1.2.3 PLATFORMS=linux/$ARCH
+			make dist DIST="$OUT/dist" VERSION=1.2.3 PLATFORMS=linux/$ARCH ARCHITECTURE=$ARCH
 			cd "$OUT/dist"
 			sha256sum --check --strict checksums.txt
 			tar -xzf lifeboat_1.2.3_linux_$ARCH.tar.gz -C "$OUT"`,
@@ -68,6 +68,9 @@ func TestInstalledOutsideTheCheckoutItDrainsANode(t *testing.T) {
 			s.expectNoDip()
 			if version := s.shell(out, `"$OUT/lifeboat" version`); !strings.Contains(version, "1.2.3 (go") {
 				t.Errorf("its version is %q", version)
+			}
+			if name == "from the archive" {
+				expectPlainTemplatesArchivesToDrain(t, filepath.Join(out, "dist"))
 			}
 		})
 	}

@@ -138,8 +138,10 @@ func TestDryRunComparesThePodsWithTheRoomThatTheyCouldUse(t *testing.T) {
 	}
 	s.drain(leaving, "--dry-run").expectExit(0, "need: cpu 2500m, memory 22Gi, pods 3", "cpu 14, memory 24Gi",
 		"Warning: these pods will not fit, unless nodes are added:\n  "+want.Unplaced[0])
-	s.dryRun(leaving).says(0, "No workload will dip").says(1, `/big-\S+ +blocked +no other node has room`).says(2, " surge ")
-	s.drain(leaving, "--dry-run", "--evict-after-timeout").expectExit(0, "/big: 1 of its 1 Ready pods will be evicted first")
+	s.dryRun(leaving).says(0, "No workload will dip").
+		says(1, `/big-\S+ +blocked +no other node has room`).says(2, " surge ")
+	s.drain(leaving, "--dry-run", "--evict-after-timeout").
+		expectExit(0, "/big: 1 of its 1 Ready pods will be evicted first")
 
 	s.kubectl("uncordon", lab.NodeName(empty[1]))
 	output := s.drain(leaving, "--dry-run").expectExit(0, "cpu 22, memory 56Gi", "No workload will dip").output()

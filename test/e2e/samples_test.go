@@ -147,7 +147,7 @@ func TestMainsHandleEverySampleUnderTheRuntimeEmulator(t *testing.T) {
 			switch {
 			case hooked:
 				s.awaitRetired(instance)
-			case file == "spot-interruption.json":
+			case strings.HasSuffix(file, "-interruption.json"):
 				if left := s.podsOn(instance); len(left) > 0 {
 					t.Errorf("%d pods are left", len(left))
 				}

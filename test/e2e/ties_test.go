@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,7 +37,32 @@ func (s *scene) attachVolume(instance string) {
 		s.Name, lab.NodeName(instance))
 }
 
-// No other test may make a LoadBalancer Service: they share the cluster.
+// It runs alone, since any NodePort Service counts for the whole cluster.
+func TestNodeBehindAnIngressWaitsForItsClustersOwnTargetGroups(t *testing.T) {
+	const delay = 20 * time.Second
+	s := newSoleScene(t, lab.Settings{DeregistrationDelay: lab.ByTargetGroups})
+	s.AddHook(s.Name)
+	leaving := s.launch(s.Name, 1)
+	s.kubectl("create", "service", "nodeport", "web", "--tcp=80")
+	defer s.kubectl("delete", "service", "web")
+	// Were the other cluster's taken, the machine would outstay the test.
+	for cluster, delay := range map[string]time.Duration{lab.ClusterName: delay, "other": time.Hour} {
+		s.Cloud.AddTargetGroup(cloud.TargetGroup{
+			Name: cluster, Type: "instance", Tags: map[string]string{"elbv2.k8s.aws/cluster": cluster},
+			DeregistrationDelay: delay,
+		})
+	}
+	began := time.Now()
+
+	s.scaleIn(leaving...)
+
+	if held := s.Cloud.Instance(leaving[0]).Terminated.Sub(began); held < delay ||
+		strings.Contains(s.log.String(), "could not") {
+		t.Errorf("the machine went after %v, or was held by an error", held)
+	}
+}
+
+// No test that runs beside this one may make a LoadBalancer or NodePort Service: they share the cluster.
 func TestNodeLeavesLoadBalancersAfterTheSurgeAndOnlyTheyHoldIt(t *testing.T) {
 	s := newScene(t, lab.Settings{DeregistrationDelay: time.Hour})
 	leaving := s.populate(1, 0, lab.Workload{Name: "web"})

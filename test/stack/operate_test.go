@@ -16,6 +16,12 @@ type alarm struct {
 	Dimensions                                                                    []struct{ Value iam.Texts }
 	Period, EvaluationPeriods                                                     int
 	AlarmActions                                                                  iam.Texts
+	Metrics                                                                       []struct {
+		Expression string
+		MetricStat struct {
+			Metric struct{ Namespace, MetricName string }
+		}
+	}
 }
 
 func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
@@ -25,6 +31,9 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 	}
 	var watched []string
 	for id, a := range all[alarm](t, "AWS::CloudWatch::Alarm", 14) {
+		for _, m := range a.Metrics {
+			a.Namespace, a.MetricName = m.MetricStat.Metric.Namespace, m.MetricStat.Metric.MetricName
+		}
 		subject := []string{a.Namespace, a.MetricName}
 		for _, dimension := range a.Dimensions {
 			subject = append(subject, regexp.MustCompile(`^Lifeboat|[0-9A-F]{8}$|.*:`).ReplaceAllString(dimension.Value[0], ""))
@@ -40,7 +49,9 @@ func TestEachAlarmTellsTheTopicAndNamesARunbookThatExists(t *testing.T) {
 			t.Errorf("%s rings after %d periods of %d s", id, a.EvaluationPeriods, a.Period)
 		}
 		silent := a.MetricName == "Sweeps"
-		if (a.TreatMissingData == "breaching") != silent || strings.HasPrefix(a.ComparisonOperator, "Less") != silent {
+		// Missing data that breaches would ring at the first deployment, for the minutes before it.
+		if a.TreatMissingData == "breaching" || silent && !strings.Contains(a.Metrics[0].Expression, "FILL(m, 0)") ||
+			strings.HasPrefix(a.ComparisonOperator, "Less") != silent {
 			t.Errorf("%s takes silence wrongly: %+v", id, a)
 		}
 	}

@@ -117,7 +117,7 @@ func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 		return regexp.MustCompile(`Lifeboat|Service|[0-9A-F]{8}\b`).
 			ReplaceAllString(strings.Join(slices.Sorted(slices.Values(ids)), " "), "")
 	}
-	const rules = "LaunchRule MaintenanceRule RebalanceRule SpotRule TerminateRule"
+	const rules = "CapacityReservationRule LaunchRule MaintenanceRule RebalanceRule SpotRule TerminateRule"
 	for queue, want := range map[string][2]string{
 		eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"},
 		normalQueue: {"", "DispatchRole DrainRole SweepRole"}, launchQueue: {"", "DispatchRole LaunchRole"},

@@ -42,7 +42,8 @@ type (
 		Role                   reference
 		Environment            struct{ Variables map[string]iam.Texts }
 	}
-	mapping struct {
+	permission struct{ FunctionName, SourceArn reference }
+	mapping    struct {
 		EventSourceArn, FunctionName reference
 		BatchSize                    int
 		FunctionResponseTypes        []string
@@ -126,6 +127,12 @@ func TestFunctionsAreArmBinariesWithTheirConfiguration(t *testing.T) {
 			t.Errorf("%s is %v for %s on %v", id, binary.Machine, f.Runtime, f.Architectures)
 		}
 		binary.Close()
+		// The stack was synthesized under the umask 027, and Lambda runs as another user.
+		for file, want := range map[string]os.FileMode{"bootstrap": 0o755, topology.ConfigFile: 0o644} {
+			if info, err := os.Stat(filepath.Join(asset, file)); err != nil || info.Mode().Perm() != want {
+				t.Errorf("%s: %s is %v, %v", id, file, info, err)
+			}
+		}
 		if got, err := os.ReadFile(filepath.Join(asset, topology.ConfigFile)); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%s has configuration %q, %v", id, got, err)
 		}
@@ -145,6 +152,11 @@ func TestEachGroupGetsAHookThatContinues(t *testing.T) {
 		}) &&
 			h != (hook{h.AutoScalingGroupName, "lifeboat-launch", "autoscaling:EC2_INSTANCE_LAUNCHING", "CONTINUE", 60}) {
 			t.Errorf("%s = %+v", id, h)
+		}
+		// CloudFormation's deletion of a launch hook would terminate the instances that wait in it.
+		if policy := template.Resources[id].DeletionPolicy; (policy == "RetainExceptOnCreate") !=
+			(h.LifecycleHookName == topology.LaunchHook) {
+			t.Errorf("%s has the deletion policy %q", id, policy)
 		}
 		for consumer := range all[mapping](t, "AWS::Lambda::EventSourceMapping", 4) {
 			if !slices.Contains(template.Resources[id].DependsOn, consumer) {
@@ -168,7 +180,7 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 		Targets      []struct{ Arn reference }
 	}
 	var descriptions, patterns []string
-	for id, r := range all[rule](t, "AWS::Events::Rule", 6) {
+	for id, r := range all[rule](t, "AWS::Events::Rule", 11) {
 		if descriptions = append(descriptions, r.Description); r.EventPattern == nil {
 			continue
 		}
@@ -188,6 +200,7 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 			`"detail-type":["EC2 Instance-terminate Lifecycle Action"],"source":["aws.autoscaling"]}`,
 		`{"detail":{"eventTypeCategory":["scheduledChange"],"service":["EC2"]},"detail-type":["AWS Health Event"],` +
 			`"source":["aws.health"]}`,
+		`{"detail-type":["EC2 Capacity Reservation Instance Interruption Warning"],"source":["aws.ec2"]}`,
 		`{"detail-type":["EC2 Instance Rebalance Recommendation"],"source":["aws.ec2"]}`,
 		`{"detail-type":["EC2 Spot Instance Interruption Warning"],"source":["aws.ec2"]}`,
 	}
@@ -196,6 +209,8 @@ func TestRulesRouteNoticesToTheEventsQueue(t *testing.T) {
 	}
 	// doctor finds the rules of any release by these.
 	want = []string{
+		"lifeboat: capacity reservation interruptions", "lifeboat: keep dispatch awake", "lifeboat: keep drain awake",
+		"lifeboat: keep launch awake", "lifeboat: keep normal awake",
 		"lifeboat: launch hooks", "lifeboat: rebalance recommendations", "lifeboat: scheduled maintenance",
 		"lifeboat: spot interruptions", "lifeboat: sweep every minute", "lifeboat: terminate hooks",
 	}
@@ -209,12 +224,12 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 	schedule := all[struct {
 		ScheduleExpression string
 		Targets            []struct{ Arn reference }
-	}](t, "AWS::Events::Rule", 6)[rule]
+	}](t, "AWS::Events::Rule", 11)[rule]
 	if schedule.ScheduleExpression != "rate(1 minute)" ||
 		schedule.Targets[0].Arn.id() != sweep || all[function](t, "AWS::Lambda::Function", 5)[sweep].Timeout >= 60 {
 		t.Errorf("schedule = %+v, or the function can outlast it", schedule)
 	}
-	for id, p := range all[struct{ FunctionName, SourceArn reference }](t, "AWS::Lambda::Permission", 1) {
+	for id, p := range allIn[permission](t, template.only("LifeboatSweep"), "AWS::Lambda::Permission", 1) {
 		if p.FunctionName.id() != sweep || p.SourceArn.id() != rule {
 			t.Errorf("%s = %+v", id, p)
 		}
@@ -223,6 +238,26 @@ func TestSweepRunsEveryMinuteAndNeverTwiceAtOnce(t *testing.T) {
 		if c.MaximumRetryAttempts == nil || *c.MaximumRetryAttempts != 0 {
 			t.Errorf("%s lets Lambda try again", id)
 		}
+	}
+}
+
+func TestEveryFunctionInAVPCIsCalledAtLeastDaily(t *testing.T) {
+	permissions := slices.Collect(maps.Values(all[permission](t, "AWS::Lambda::Permission", 5)))
+	idle := all[function](t, "AWS::Lambda::Function", 5)
+	for id, rule := range all[struct {
+		ScheduleExpression string
+		Targets            []struct{ Arn reference }
+	}](t, "AWS::Events::Rule", 11) {
+		target := rule.Targets[0].Arn.id()
+		if slices.Contains([]string{"rate(1 day)", "rate(1 minute)"}, rule.ScheduleExpression) &&
+			slices.ContainsFunc(permissions, func(p permission) bool {
+				return p.FunctionName.id() == target && p.SourceArn.id() == id
+			}) {
+			delete(idle, target)
+		}
+	}
+	if len(idle) > 0 {
+		t.Errorf("never called: %v", slices.Sorted(maps.Keys(idle)))
 	}
 }
 

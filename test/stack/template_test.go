@@ -30,10 +30,10 @@ func (r reference) id() string {
 }
 
 type resource struct {
-	Type       string
-	DependsOn  []string
-	Properties json.RawMessage
-	Metadata   struct {
+	Type, DeletionPolicy string
+	DependsOn            []string
+	Properties           json.RawMessage
+	Metadata             struct {
 		Asset string          `json:"aws:asset:path"`
 		Nag   json.RawMessage `json:"cdk_nag"`
 	}
@@ -109,7 +109,7 @@ func withTemplate(m *testing.M) (err error) {
 }
 
 func synth(ctx context.Context, config, out string) ([]byte, error) {
-	command := exec.CommandContext(ctx, "make", "-C", "../..", "synth", "CONFIG="+config, "OUT="+out)
+	command := exec.CommandContext(ctx, "sh", "-c", `umask 027 && make -C ../.. synth CONFIG="$0" OUT="$1"`, config, out)
 	command.Env = withoutCode
 	return command.CombinedOutput()
 }

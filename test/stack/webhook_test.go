@@ -54,13 +54,13 @@ func TestWebhookIsPublicCappedAndItsSecretIsInNoTemplate(t *testing.T) {
 			t.Errorf("it may run %d times at once", f.ReservedConcurrentExecutions)
 		}
 	}
-	type permission struct {
+	type urlPermission struct {
 		Action, FunctionURLAuthType string
 		InvokedViaFunctionURL       bool
 	}
-	for _, p := range allIn[permission](t, own, "AWS::Lambda::Permission", 2) {
-		if p != (permission{"lambda:InvokeFunctionUrl", "NONE", false}) &&
-			p != (permission{"lambda:InvokeFunction", "", true}) {
+	for _, p := range allIn[urlPermission](t, own, "AWS::Lambda::Permission", 2) {
+		if p != (urlPermission{"lambda:InvokeFunctionUrl", "NONE", false}) &&
+			p != (urlPermission{"lambda:InvokeFunction", "", true}) {
 			t.Errorf("anyone may %+v", p)
 		}
 	}

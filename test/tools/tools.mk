@@ -36,7 +36,7 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
 test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions rollouts
-	@go build -o $(BIN)/ ./infra/app
+	@go build -o $(BIN)/ ./infra/app ./infra/dist
 
 functions: $(BIN)/aws-lambda-rie
 	@go build -ldflags='-s -w' -tags=lambda.norpc -o $(BIN)/ ./functions/...

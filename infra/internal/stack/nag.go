@@ -1,10 +1,9 @@
-package infra
+package stack
 
 import (
-	"strings"
+	"regexp"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 )
@@ -21,7 +20,7 @@ var wildcards = []struct{ finding, reason string }{
 	},
 	{
 		`/^Resource::arn:.*:autoScalingGroup:\*:autoScalingGroupName\/\*$/`,
-		"A condition confines this to the groups that have the tag lifeboat:managed=true.",
+		"A condition confines this to the groups that have the installation's tag.",
 	},
 	{
 		`/^Resource::arn:.*:instance\/\*$/`,
@@ -30,17 +29,15 @@ var wildcards = []struct{ finding, reason string }{
 }
 
 // explainWildcards writes the metadata that cdk-nag reads, so that no importer has to compile cdk-nag.
-func explainWildcards(functions []awslambda.Function) {
+func explainWildcards(scope constructs.Construct) {
 	var e explainer
 	for _, w := range wildcards {
 		e.rules = append(e.rules, map[string]any{
 			"id": "AwsSolutions-IAM5", "reason": w.reason, "applies_to": []map[string]string{{"regex": w.finding}},
 		})
 	}
-	for _, function := range functions {
-		// An aspect also sees the policies into which the CDK splits one that has grown too large.
-		awscdk.Aspects_Of(function.Role()).Add(&e, &awscdk.AspectOptions{Priority: awscdk.AspectPriority_MUTATING()})
-	}
+	// An aspect also sees the policies into which the CDK splits one that has grown too large.
+	awscdk.Aspects_Of(scope).Add(&e, &awscdk.AspectOptions{Priority: awscdk.AspectPriority_MUTATING()})
 }
 
 func explainRotation(secret awscdk.CfnResource) {
@@ -50,11 +47,13 @@ func explainRotation(secret awscdk.CfnResource) {
 	}}})
 }
 
+var iamPolicy = regexp.MustCompile(`^AWS::IAM::.*Policy$`)
+
 type explainer struct{ rules []map[string]any }
 
-// Visit is the CDK's call for each construct of a role.
+// Visit is the CDK's call for each construct.
 func (e *explainer) Visit(construct constructs.IConstruct) {
-	if resource, ok := construct.(awscdk.CfnResource); ok && strings.HasSuffix(*resource.CfnResourceType(), "Policy") {
+	if resource, ok := construct.(awscdk.CfnResource); ok && iamPolicy.MatchString(*resource.CfnResourceType()) {
 		resource.AddMetadata(jsii.String("cdk_nag"), map[string]any{"rules_to_suppress": e.rules})
 	}
 }

@@ -1,8 +1,10 @@
-package infra
+package stack
 
 import (
 	"net/url"
 	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -26,6 +28,10 @@ func addHooks(scope constructs.Construct, settings config.Config, service constr
 				DefaultResult: jsii.String("CONTINUE"),
 			})
 		hook.Node().AddDependency(service)
+		if transition == topology.Launching {
+			// Deleting it would terminate the instances that wait in it. `lifeboat unhook` lets them go on first.
+			hook.ApplyRemovalPolicy(awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE, nil)
+		}
 	}
 	for _, cluster := range settings.Clusters {
 		for _, group := range cluster.Groups {

@@ -1,26 +1,28 @@
-package infra
+package stack
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssecretsmanager"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // addWebhook adds the function, its public URL and its secret. Secrets Manager makes that, so the template has none.
 //
 // The construct IDs are a stored format: a new URL or secret would cut every cluster off.
-func addWebhook(scope constructs.Construct, p *parts, common shared) (err error) {
+func addWebhook(scope constructs.Construct, p *Parts, common shared) (err error) {
 	props := functionProps{topology.Webhook(), nil, []queue{p.normalJobs}, common}
 	if p.webhook, err = newFunction(scope, "Webhook", props); err != nil {
 		return err
 	}
 	function := underlying[awslambda.CfnFunction](p.webhook)
 	// Reserved executions are also the most that it gets, so a flood cannot take those of the drains.
-	function.SetReservedConcurrentExecutions(jsii.Number(common.settings.WebhookConcurrency))
+	function.SetReservedConcurrentExecutions(common.webhookConcurrency)
 	// In an upgrade, no held eviction is queued for a function that cannot read it yet.
 	function.Node().AddDependency(p.normalDrain)
 	// The API server signs in to no webhook.
@@ -35,17 +37,18 @@ func addWebhook(scope constructs.Construct, p *parts, common shared) (err error)
 	explainRotation(secret)
 	p.webhook.AddEnvironment(jsii.String(topology.WebhookSecretVariable), secret.Ref(), nil)
 	// Sweep tells the commands of both. It may not read the secret.
-	p.sweep.AddEnvironment(jsii.String(topology.WebhookSecretVariable), secret.Ref(), nil)
-	p.sweep.AddEnvironment(jsii.String(topology.WebhookURLVariable), url.Url(), nil)
+	p.sweep.AddEnvironment(jsii.String(topology.WebhookSecretVariable), common.webhook.text(*secret.Ref()), nil)
+	p.sweep.AddEnvironment(jsii.String(topology.WebhookURLVariable), common.webhook.text(*url.Url()), nil)
 
-	allow(p.webhook, []string{"secretsmanager:GetSecretValue"}, *secret.Ref(), nil)
+	allow(always(p.webhook), []string{"secretsmanager:GetSecretValue"}, *secret.Ref(), nil)
 	allowAnywhere(p.webhook, "autoscaling:DescribeAutoScalingGroups")
-	var served config.Config
-	for _, cluster := range common.settings.Clusters {
-		if cluster.Webhook {
-			served.Clusters = append(served.Clusters, cluster)
+	allowIntoClusters(p.webhook, slices.DeleteFunc(slices.Clone(common.entrances), func(e entrance) bool {
+		return !e.hasWebhook
+	}))
+	for _, part := range *scope.Node().Children() {
+		if strings.HasPrefix(*part.Node().Id(), "Webhook") {
+			common.webhook.include(part)
 		}
 	}
-	allowIntoClusters(p.webhook, served)
 	return nil
 }

@@ -1,8 +1,7 @@
-package infra
+package stack
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -13,7 +12,6 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -30,9 +28,8 @@ type functionProps struct {
 
 // shared is the same for all functions, which are wired alike.
 type shared struct {
-	settings     config.Config
-	architecture awslambda.Architecture
-	environment  map[string]*string
+	Spec
+	environment map[string]*string
 }
 
 func newFunction(scope constructs.Construct, id string, props functionProps) (awslambda.Function, error) {
@@ -41,12 +38,14 @@ func newFunction(scope constructs.Construct, id string, props functionProps) (aw
 		return nil, err
 	}
 	settings.LogGroup = awslogs.NewLogGroup(scope, jsii.String(id+"Logs"), &awslogs.LogGroupProps{
-		Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
+		RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 	})
+	underlying[awslogs.CfnLogGroup](settings.LogGroup.(awslogs.LogGroup)).SetRetentionInDays(props.logRetentionDays)
 	function := awslambda.NewFunction(scope, &id, settings)
+	underlying[awsiam.CfnRole](function.Role()).SetPermissionsBoundary(props.bounded.text(props.PermissionsBoundary))
 	// AWS's managed policy would let it write to any log group.
 	underlying[awsiam.CfnRole](function.Role()).SetManagedPolicyArns(nil)
-	allow(function, []string{"logs:CreateLogStream", "logs:PutLogEvents"}, *function.LogGroup().LogGroupArn(), nil)
+	allow(always(function), []string{"logs:CreateLogStream", "logs:PutLogEvents"}, *function.LogGroup().LogGroupArn(), nil)
 	connect(function, props)
 	return function, nil
 }
@@ -67,20 +66,15 @@ func newLane(
 }
 
 func (props functionProps) forLambda(scope constructs.Construct) (*awslambda.FunctionProps, error) {
-	if props.architecture == nil {
-		props.architecture = awslambda.Architecture_ARM_64()
-	}
-	// The folder outlives the app, for `cdk synth --no-staging` points the template at it.
-	folder := filepath.Join(*awscdk.Stage_Of(scope).Outdir(), "build", *scope.Node().Addr(), props.stage.Function)
-	// The command line needs no code to list or destroy stacks.
-	if err := bundle(folder, props, *awscdk.Stack_Of(scope).BundlingRequired()); err != nil {
+	code, err := props.code(scope, props.stage.Function)
+	if err != nil {
 		return nil, fmt.Errorf("building the %s function: %w", props.stage.Function, err)
 	}
 	settings := &awslambda.FunctionProps{
 		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
 		Architecture: props.architecture,
-		Handler:      jsii.String("bootstrap"),
-		Code:         awslambda.Code_FromAsset(&folder, nil),
+		Handler:      jsii.String(Binary),
+		Code:         code,
 		MemorySize:   jsii.Number(memoryMB),
 		Timeout:      duration(props.stage.Timeout),
 		Environment:  &props.environment,
@@ -97,8 +91,8 @@ func (props functionProps) forLambda(scope constructs.Construct) (*awslambda.Fun
 }
 
 func connect(function awslambda.Function, props functionProps) {
-	if len(props.settings.Subnets) > 0 {
-		placeInVPC(function, props.settings.Deployment)
+	if props.inVPC.on {
+		placeInVPC(function, props)
 	}
 	if props.source != nil {
 		function.AddEventSourceMapping(jsii.String("Source"), &awslambda.EventSourceMappingOptions{
@@ -107,27 +101,12 @@ func connect(function awslambda.Function, props functionProps) {
 			MaxConcurrency:          jsii.Number(props.stage.MaxConcurrency),
 			ReportBatchItemFailures: jsii.Bool(true),
 		})
-		allow(function, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"},
+		allow(always(function), []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"},
 			*props.source.QueueArn(), nil)
 	}
 	for _, queue := range props.sendsTo {
-		if !props.settings.Observe {
-			allow(function, []string{sendMessage}, *queue.QueueArn(), nil)
-		}
+		allow(grantee{function, props.active}, []string{sendMessage}, *queue.QueueArn(), nil)
 	}
-}
-
-// placeInVPC goes below the construct, which would want the whole VPC looked up.
-func placeInVPC(function awslambda.Function, d config.Deployment) {
-	underlying[awslambda.CfnFunction](function).SetVpcConfig(&awslambda.CfnFunction_VpcConfigProperty{
-		SubnetIds: jsii.Strings(d.Subnets...), SecurityGroupIds: jsii.Strings(d.SecurityGroups...),
-	})
-	// Lambda manages the network interfaces with the function's role.
-	// The key is present only in calls from the function's own code.
-	allow(function, []string{
-		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
-		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
-	}, "*", conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}})
 }
 
 // underlying is the CloudFormation resource of a construct.

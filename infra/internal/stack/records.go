@@ -1,4 +1,4 @@
-package infra
+package stack
 
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -9,23 +9,20 @@ import (
 )
 
 // connectRecords lets drain pass its records to sweep, which alone may reach the receivers.
-func connectRecords(p *parts, settings config.Config) {
+func connectRecords(p *Parts, spec Spec) {
 	for _, function := range []awslambda.Function{p.drain, p.normalDrain, p.sweep} {
 		function.AddEnvironment(jsii.String(topology.RecordsQueueVariable), p.records.QueueUrl(), nil)
 	}
 	p.sweep.AddEnvironment(jsii.String(topology.RecordLogsVariable),
 		jsii.String(*p.drain.LogGroup().LogGroupName()+" "+*p.sweep.LogGroup().LogGroupName()), nil)
 	p.records.admitOnly(nil, roleARNs(p.drain))
-	if settings.Observe {
-		return
-	}
-	allow(p.drain, []string{sendMessage}, *p.records.QueueArn(), nil)
-	allow(p.sweep, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage"}, *p.records.QueueArn(), nil)
-	for _, receiver := range settings.Receivers {
-		if receiver.Kind == config.Topic {
-			allow(p.sweep, []string{"sns:Publish"}, receiver.Target, nil)
+	allow(grantee{p.drain, spec.active}, []string{sendMessage}, *p.records.QueueArn(), nil)
+	allow(grantee{p.sweep, spec.active}, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage"}, *p.records.QueueArn(), nil)
+	for _, receiver := range spec.receivers {
+		if sweep := (grantee{p.sweep, receiver.when}); receiver.Kind == config.Topic {
+			allow(sweep, []string{"sns:Publish"}, receiver.Target, nil)
 		} else {
-			allowSecret(p.sweep, receiver.Target)
+			allowSecret(sweep, receiver.Target)
 		}
 	}
 }

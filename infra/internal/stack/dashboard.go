@@ -1,6 +1,8 @@
-package infra
+package stack
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
@@ -16,25 +18,30 @@ const fullWidth = 24
 const warningsQuery = `filter level in ["WARN", "ERROR"] | ` +
 	`fields @timestamp, msg, cluster, instance, node, workload, pod, reason, error | sort @timestamp desc | limit 100`
 
-func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscloudwatch.IAlarmRef) {
+func addDashboard(scope constructs.Construct, p *Parts, spec Spec, alarms []interfacesawscloudwatch.IAlarmRef) {
+	own, functions := meterOf(spec).own, p.functions()
+	// The plain template's dashboard cannot name a function that may not exist.
+	if spec.webhook.condition != nil {
+		functions = functions[:len(functions)-1]
+	}
 	var waits, failures []awscloudwatch.IMetric
 	var logs []*string
 	for _, q := range p.queues() {
 		waits = append(waits, labelled(q.age(), q.id))
 		failures = append(failures, labelled(q.deadLetters(), q.id+" dead letters"))
 	}
-	for _, function := range append(p.functions(), p.normalDrain) {
+	for _, function := range append(slices.Clone(functions), p.normalDrain) {
 		id := *function.Node().Id()
 		failures = append(failures, labelled(function.MetricErrors(everyMinute()), id+" errors"),
 			labelled(function.MetricThrottles(everyMinute()), id+" throttles"))
 	}
-	for _, function := range p.functions() {
+	for _, function := range functions {
 		logs = append(logs, function.LogGroup().LogGroupName())
 	}
 	stack := awscdk.Stack_Of(scope)
 	dashboard := awscloudwatch.NewDashboard(scope, jsii.String("Dashboard"), &awscloudwatch.DashboardProps{
 		// Dashboards' names are global.
-		DashboardName: jsii.String("lifeboat-" + *stack.Region()),
+		DashboardName: jsii.String(topology.InstallationOf(spec.Config).Suffixed("lifeboat", "-") + "-" + *stack.Region()),
 		Widgets: &[]*[]awscloudwatch.IWidget{
 			{
 				awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
@@ -58,12 +65,16 @@ func addDashboard(scope constructs.Construct, p *parts, alarms []interfacesawscl
 		},
 	})
 	if p.webhook != nil {
-		dashboard.AddWidgets(
-			graph("Other drainers' evictions", own(topology.EvictionsHeld, "Sum"), own(topology.EvictionsAllowed, "Sum"),
-				own(topology.WebhookErrors, "Sum")),
-			graph("Milliseconds to answer", p.webhook.MetricDuration(statistic("p50")),
-				p.webhook.MetricDuration(statistic("p99"))),
-			graph("Webhook at once", p.webhook.Metric(jsii.String("ConcurrentExecutions"), statistic("Maximum"))))
+		row := []awscloudwatch.IWidget{graph("Other drainers' evictions",
+			own(topology.EvictionsHeld, "Sum"), own(topology.EvictionsAllowed, "Sum"),
+			own(topology.WebhookErrors, "Sum"))}
+		if spec.webhook.condition == nil {
+			row = append(row,
+				graph("Milliseconds to answer", p.webhook.MetricDuration(statistic("p50")),
+					p.webhook.MetricDuration(statistic("p99"))),
+				graph("Webhook at once", p.webhook.Metric(jsii.String("ConcurrentExecutions"), statistic("Maximum"))))
+		}
+		dashboard.AddWidgets(row...)
 	}
 	dashboard.AddWidgets(awscloudwatch.NewLogQueryWidget(&awscloudwatch.LogQueryWidgetProps{
 		Title: jsii.String("Warnings"), LogGroupNames: &logs, QueryString: jsii.String(warningsQuery),

@@ -1,4 +1,4 @@
-package infra
+package stack
 
 import (
 	"time"
@@ -16,36 +16,36 @@ type alarm struct {
 	// runbook is its heading in docs/operating.md.
 	runbook, meaning string
 	metric           awscloudwatch.Metric
-	// It rings when the metric is above the limit, or with onSilence when it is not, for so many minutes running.
+	// It rings when the metric is above the limit, or with onSilence when it is not, for so many minutes.
 	limit, minutes float64
 	onSilence      bool
 }
 
-func alarmsOf(p *parts) []alarm {
+func alarmsOf(p *Parts, m meter) []alarm {
 	all := []alarm{
 		{
 			id: "MissedDeadline", runbook: "Missed deadline", meaning: "A drain ran out of time, or had to delete pods.",
-			metric: own(topology.DeadlinesMissed, "Sum"), minutes: 1,
+			metric: m.own(topology.DeadlinesMissed, "Sum"), minutes: 1,
 		},
 		{
-			id: "SilentSweep", runbook: "Silent sweep", meaning: "No sweep has run for 5 minutes.",
-			metric: own(topology.Sweeps, "Sum"), minutes: 5, onSilence: true,
+			id: "SilentSweep", runbook: "Silent sweep", meaning: "No sweep has run in 5 of the last 10 minutes.",
+			metric: m.own(topology.Sweeps, "Sum"), minutes: 5, onSilence: true,
 		},
 		{
 			id: "FailingSweep", runbook: "Failing sweep", meaning: "Sweeps have failed for 10 minutes, so a drain would too.",
-			metric: own(topology.SweepErrors, "Sum"), minutes: 10,
+			metric: m.own(topology.SweepErrors, "Sum"), minutes: 10,
 		},
 		{
 			id: "HeldUpReplacement", runbook: "Held-up replacement", meaning: "A replacement has waited for 15 minutes.",
-			metric: lasting(topology.ReplacementsHeldUp, "Maximum"), minutes: 15,
+			metric: m.lasting(topology.ReplacementsHeldUp, "Maximum"), minutes: 15,
 		},
 		{
 			id: "ForgottenPause", runbook: "Forgotten pause", meaning: "A group has been paused for an hour.",
-			metric: lasting(topology.GroupsPaused, "Maximum"), minutes: 60,
+			metric: m.lasting(topology.GroupsPaused, "Maximum"), minutes: 60,
 		},
 		{
 			id: "FailingNotifications", runbook: "Failing notifications", meaning: "No message has got through for 15 minutes.",
-			metric: lasting(topology.NotificationErrors, "Sum"), minutes: 15,
+			metric: m.lasting(topology.NotificationErrors, "Sum"), minutes: 15,
 		},
 	}
 	for _, q := range p.queues() {
@@ -63,9 +63,9 @@ func alarmsOf(p *parts) []alarm {
 }
 
 // addAlarms sets their actions itself, since awscloudwatchactions would be more for every user to compile.
-func addAlarms(scope constructs.Construct, p *parts, topic string) (added []interfacesawscloudwatch.IAlarmRef) {
+func addAlarms(scope constructs.Construct, p *Parts, spec Spec) (added []interfacesawscloudwatch.IAlarmRef) {
 	group := constructs.NewConstruct(scope, jsii.String("Alarms"))
-	for _, a := range alarmsOf(p) {
+	for _, a := range alarmsOf(p, meterOf(spec)) {
 		props := &awscloudwatch.AlarmProps{
 			AlarmDescription: jsii.String("lifeboat: " +
 				a.meaning + " The runbook is in docs/operating.md, under " + a.runbook + "."),
@@ -75,29 +75,40 @@ func addAlarms(scope constructs.Construct, p *parts, topic string) (added []inte
 		}
 		if a.onSilence {
 			props.ComparisonOperator = awscloudwatch.ComparisonOperator_LESS_THAN_OR_EQUAL_TO_THRESHOLD
-			props.TreatMissingData = awscloudwatch.TreatMissingData_BREACHING
+			// Counting from the first value keeps the minutes before the first deployment out. Once the last value
+			// is too old to be seen, nothing is counted, and the alarm keeps its state.
+			props.Metric = awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+				Expression:   jsii.String("IF(RUNNING_SUM(FILL(m, 0)) > 0, FILL(m, 0))"),
+				UsingMetrics: &map[string]awscloudwatch.IMetric{"m": a.metric}, Period: a.metric.Period(),
+			})
+			props.DatapointsToAlarm, props.EvaluationPeriods = props.EvaluationPeriods, jsii.Number(2**props.EvaluationPeriods)
+			props.TreatMissingData = awscloudwatch.TreatMissingData_IGNORE
 		}
 		made := awscloudwatch.NewAlarm(group, &a.id, props)
-		if topic != "" {
-			underlying[awscloudwatch.CfnAlarm](made).SetAlarmActions(jsii.Strings(topic))
-			underlying[awscloudwatch.CfnAlarm](made).SetOkActions(jsii.Strings(topic))
+		for _, property := range []string{"AlarmActions", "OKActions"} {
+			spec.alarmed.set(underlying[awscloudwatch.CfnAlarm](made), property, []string{spec.AlarmTopic})
 		}
 		added = append(added, made)
 	}
 	return added
 }
 
+// A meter is the namespace of an installation's metrics.
+type meter string
+
+func meterOf(spec Spec) meter { return meter(topology.InstallationOf(spec.Config).MetricNamespace()) }
+
 // own is one of lifeboat's metrics, over all clusters.
-func own(name topology.Metric, statistic string) awscloudwatch.Metric {
+func (m meter) own(name topology.Metric, statistic string) awscloudwatch.Metric {
 	return awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
-		Namespace: jsii.String(topology.MetricNamespace), MetricName: jsii.String(string(name)),
+		Namespace: jsii.String(string(m)), MetricName: jsii.String(string(name)),
 		Statistic: &statistic, Period: duration(time.Minute),
 	})
 }
 
 // lasting has periods of five minutes, so that a minute without a sweep does not start an alarm's count again.
-func lasting(name topology.Metric, statistic string) awscloudwatch.Metric {
-	return own(name, statistic).With(&awscloudwatch.MetricOptions{Period: duration(5 * time.Minute)})
+func (m meter) lasting(name topology.Metric, statistic string) awscloudwatch.Metric {
+	return m.own(name, statistic).With(&awscloudwatch.MetricOptions{Period: duration(5 * time.Minute)})
 }
 
 func everyMinute() *awscloudwatch.MetricOptions {

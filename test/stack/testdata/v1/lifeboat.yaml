@@ -1,0 +1,27 @@
+# yaml-language-server: $schema=lifeboat.schema.json
+# One file per AWS account and region. See docs/configuration.md.
+version: 1
+
+mode: active              # or observe: install no hook, write nothing, and log what would be done
+hooks: managed            # or external: leave the lifecycle hooks to Terraform
+
+drainTimeout: 30m         # the longest that a terminating instance is held back
+surgeTimeout: 10m         # how long a pod waits for its replacement before it is evicted
+heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls silent
+deregistrationDelay: 15s  # how long load balancers get to let go of a node
+volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
+readyTimeout: 10m         # how long a new node may take to be Ready
+
+clusters:
+  - name: production               # the EKS cluster
+    autoSystemReserved: true       # fit reservations to each node's size; false gives the static ones
+    reservationProfile: openshift  # or gke, eks, aks, or your own: see docs/reservations.md
+    launchHook: false              # tag instances as they launch, and reopen those from a warm pool
+    waitForReady: false            # hold that hook until the node is Ready
+    maxSurge: 1                    # extra instances per group while nodes are replaced; or 25%
+    maxUnavailable: 0              # nodes per group that may go before their replacement comes
+    replaceOnRebalance: false      # replace a spot instance on a rebalance recommendation
+    assist: false                  # surge the pods that stall cluster-autoscaler and managed node groups
+    groups:                        # its self-managed Auto Scaling groups
+      - name: production-workers
+      - name: production-spot
