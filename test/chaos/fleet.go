@@ -48,6 +48,11 @@ func fixedWorkloads(nodes int) []lab.Workload {
 
 // furnish fills the leaving nodes, then adds spare ones, and a stranger that waits in a hook of lifeboat's name.
 func (r *round) furnish(ctx context.Context) error {
+	if r.plan.Webhook {
+		if err := r.receiveGuest(ctx); err != nil {
+			return err
+		}
+	}
 	r.AddHook(r.Name)
 	r.Cloud.AddGroup(cloud.Group{Name: strangers})
 	r.Cloud.AddHook(strangers, cloud.Hook{Name: topology.TerminateHook, HeartbeatTimeout: time.Hour})

@@ -98,6 +98,8 @@ type Plan struct {
 	Hold time.Duration
 	// Unhurried gives hooks the time to be drained in the normal lane.
 	Unhurried bool
+	// Webhook adds a node that kubectl drains behind it.
+	Webhook bool
 }
 
 func (p Plan) timeouts() (drain, heartbeat time.Duration) {
@@ -119,7 +121,7 @@ func Random(seed uint64, round, nodes int) Plan {
 	if dice.IntN(4) == 0 {
 		p.Hold = toTheDeadline
 	}
-	p.Unhurried = p.Hold != toTheDeadline && round%3 != 0
+	p.Unhurried, p.Webhook = p.Hold != toTheDeadline && round%3 != 0, round%2 == 0
 	for range nodes {
 		p.Causes = append(p.Causes, causes[dice.IntN(len(causes))])
 	}

@@ -44,7 +44,7 @@ func (r *round) findings() []string {
 // judge goes by the witness and by the state that is left, and never by lifeboat's own account.
 func (r *round) judge(ctx context.Context, report witness.Report) error {
 	for _, dip := range slices.Concat(report.Dips, report.EndpointDips) {
-		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) && !r.mayDip(dip.Workload) {
+		if !slices.Contains([]string{alone, held, waiting, guest}, dip.Workload) && !r.mayDip(dip.Workload) {
 			r.breach(noDip, "%s was short of pods or endpoints for %.1f s, from %s",
 				dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
 		}
@@ -120,7 +120,8 @@ func (r *round) judgeWorkloads(ctx context.Context) error {
 func (r *round) judgeBystanders(ctx context.Context, report witness.Report) error {
 	for _, stop := range report.Stops {
 		node := stop.Pod.Spec.NodeName
-		if !slices.ContainsFunc(r.leaving, func(d *departure) bool { return lab.NodeName(d.instance) == node }) {
+		if node != lab.NodeName(r.guest) &&
+			!slices.ContainsFunc(r.leaving, func(d *departure) bool { return lab.NodeName(d.instance) == node }) {
 			r.breach(noStrangers, "pod %s was stopped on %s, which was not leaving", stop.Pod.Name, node)
 		}
 	}
@@ -172,5 +173,5 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 			found = append(found, fmt.Sprintf("pod %s is released, or does not serve", pod.Name))
 		}
 	})
-	return found, err
+	return append(found, r.guestLitter(ctx)...), err
 }

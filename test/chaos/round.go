@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -50,7 +51,9 @@ type round struct {
 	generated []workloads.Workload
 	// stranger is not lifeboat's, and healthy is not leaving.
 	stranger, healthy string
-	began             time.Time
+	// guest is empty unless the plan has the webhook.
+	guest string
+	began time.Time
 
 	mu     sync.Mutex
 	broken []string
@@ -60,6 +63,7 @@ type round struct {
 func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer) (_ Result, err error) {
 	r := &round{plan: plan, storm: newStorm(plan)}
 	settings := lab.Settings{Cluster: "maxSurge: 100%", SweepRest: sweepRest}
+	settings.Cluster += fmt.Sprint(", webhook: ", plan.Webhook)
 	settings.DrainTimeout, settings.HeartbeatTimeout = plan.timeouts()
 	r.Site, err = plane.NewSite(ctx, plan.Name, settings, slog.New(panicky{slog.NewTextHandler(log, nil), r}))
 	if err != nil {
@@ -68,7 +72,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	n, err := interpose(ctx, r.Site, r.storm)
 	defer func() {
 		r.Close()
-		err = errors.Join(err, n.close())
+		err = errors.Join(err, n.close(), r.Remove(context.WithoutCancel(ctx)))
 	}()
 	if err != nil {
 		return Result{}, err
@@ -95,6 +99,9 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took,
 		Killed: r.Killed(),
 	}
+	if plan.Webhook {
+		r.countGuest(report, result.Struck)
+	}
 	for _, queue := range r.Queues() {
 		result.DeadLetters += len(r.Cloud.Queue(queue.DeadLetters).Bodies)
 	}
@@ -118,6 +125,9 @@ func (r *round) play(ctx context.Context, n *network) error {
 	stormy, calm := context.WithCancel(ctx)
 	var background errgroup.Group
 	background.Go(func() error { return r.storm.rage(stormy, r.plan.Seed, spellsOn(r.Site, n)) })
+	if r.plan.Webhook {
+		background.Go(func() error { r.drainGuest(ctx); return nil })
+	}
 	dice := rand.New(rand.NewPCG(r.plan.Seed, 2))
 	for _, d := range r.leaving {
 		delay := time.Duration(dice.Float64() * float64(4*time.Second))

@@ -36,7 +36,9 @@ type audited struct {
 }
 
 // CheckVerdicts has a site for each node of a generated fleet and each kind of notice, in which that node alone goes.
-func CheckVerdicts(ctx context.Context, plane *lab.ControlPlane, seed uint64, size int, log io.Writer) ([]Check, error) {
+func CheckVerdicts(
+	ctx context.Context, plane *lab.ControlPlane, seed uint64, size int, log io.Writer,
+) ([]Check, error) {
 	fleet := workloads.Generate(seed, size)
 	var said audited
 	var running errgroup.Group
@@ -57,7 +59,9 @@ func CheckVerdicts(ctx context.Context, plane *lab.ControlPlane, seed uint64, si
 	}
 	var checks []Check
 	for _, w := range fleet {
-		i := slices.IndexFunc(said.Workloads, func(row struct{ Name, ScaleIn, Spot string }) bool { return row.Name == w.Name })
+		i := slices.IndexFunc(said.Workloads, func(row struct{ Name, ScaleIn, Spot string }) bool {
+			return row.Name == w.Name
+		})
 		if i < 0 {
 			return nil, fmt.Errorf("the audit has no row for %s", w)
 		}

@@ -2,28 +2,24 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/klog/v2"
 
 	"github.com/lifeboat-k8s/lifeboat/test/chaos"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
-const rounds, nodesPerRound, roundsAtOnce = 20, 10, 7
+const nodesPerRound, roundsAtOnce = 10, 7
 
 // A campaign is all rounds of one seed.
 type campaign struct {
@@ -39,37 +35,19 @@ func main() {
 	c := &campaign{struck: map[chaos.Fault]int{}}
 	flag.Uint64Var(&c.seed, "seed", rand.Uint64N(1e6), "repeats an earlier run")
 	flag.StringVar(&c.logs, "logs", "", "the `folder` for the functions' logs")
-	only := flag.Int("round", 0, "plays this round alone")
+	rounds, only := flag.Uint("rounds", 20, "how many to play"), flag.Uint("round", 0, "plays this round alone")
 	flag.Parse()
-	// client-go complains of every answer that a kill cuts short.
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := c.run(ctx, *only)
-	if stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "chaos:", err)
-		os.Exit(1)
-	}
+	lab.Main("chaos", c.logs, func(ctx context.Context, plane *lab.ControlPlane) error {
+		return c.run(ctx, plane, int(cmp.Or(*only, 1)), int(cmp.Or(*only, *rounds)))
+	})
 }
 
-func (c *campaign) run(ctx context.Context, only int) (err error) {
-	if only < 0 || only > rounds {
-		return fmt.Errorf("ROUND is from 1 to %d", rounds)
-	}
-	if err := os.MkdirAll(c.logs, 0o755); err != nil {
-		return err
-	}
-	fmt.Printf("Seed %d. The functions log to %s.\n", c.seed, c.logs)
-	plane, err := lab.StartControlPlane(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, plane.Stop()) }()
+func (c *campaign) run(ctx context.Context, plane *lab.ControlPlane, first, last int) error {
+	fmt.Printf("Seed %d.\n", c.seed)
 	playing, ctx := errgroup.WithContext(ctx)
 	playing.SetLimit(roundsAtOnce)
-	for round := 1; round <= rounds; round++ {
-		if only == 0 || only == round {
-			playing.Go(func() error { return c.play(ctx, plane, round) })
-		}
+	for round := first; round <= last; round++ {
+		playing.Go(func() error { return c.play(ctx, plane, round) })
 	}
 	if err := playing.Wait(); err != nil {
 		return err
