@@ -35,7 +35,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
     depguard:
-      # Imports point downwards only. docs/design.md draws the layers.
+      # Imports point downwards only. internal/README.md lists the layers.
       rules:
         pure:
           files:
