@@ -81,7 +81,7 @@ linters:
           deny:
             - {pkg: k8s.io, desc: the AWS packages know nothing of Kubernetes}
         product:
-          files: ["**/{cmd,functions,internal,pkg}/**", "!$test"]
+          files: ["**/{cmd,functions,internal,pkg}/**", "!**/infra/internal/**", "!$test"]
           deny:
             - {pkg: github.com/aws/aws-cdk-go, desc: only infra links the CDK}
             - {pkg: github.com/lifeboat-k8s/lifeboat/infra, desc: only infra links the CDK}

@@ -4,7 +4,7 @@ package main
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/json"
+	"encoding/csv"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
-	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
@@ -106,15 +105,28 @@ func (r release) writeTemplate() error {
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 
 	artifact := app.Synth(nil).GetStackArtifact(scope.ArtifactId())
-	for _, message := range *artifact.Messages() {
-		text, _ := json.Marshal(message.Entry.Data)
-		if message.Level == cxapi.SynthesisMessageLevel_ERROR || bytes.Contains(text, []byte("AwsSolutions")) {
-			err = errors.Join(err, fmt.Errorf("%s: %s", *message.Id, text))
-		}
-	}
+	err = findings(filepath.Join(r.scratch, "AwsSolutions--Lifeboat-NagReport.csv"))
 	template, readErr := os.ReadFile(*artifact.TemplateFullPath())
 	if err := errors.Join(err, readErr); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(r.folder, "lifeboat_"+r.version+".template.json"), template, 0o644)
+}
+
+// findings goes by cdk-nag's report, since only the CDK's command line fails on them by itself.
+func findings(report string) error {
+	text, err := os.ReadFile(report)
+	if err != nil {
+		return err
+	}
+	lines, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
+	if err != nil {
+		return err
+	}
+	for _, line := range lines[1:] {
+		if rule, resource, compliance := line[0], line[1], line[2]; compliance != "Compliant" && compliance != "Suppressed" {
+			err = errors.Join(err, fmt.Errorf("cdk-nag: %s is %s by %s", resource, compliance, rule))
+		}
+	}
+	return err
 }

@@ -13,7 +13,10 @@ import (
 const Version = 1
 
 // A record stands in a line of the log that has this message, under this key.
-const LogMessage, LogKey = "drain record", "record"
+const (
+	LogMessage = "drain record"
+	LogKey     = "record"
+)
 
 // A Record is a stored format, and the JSON of `lifeboat history` and of notifications:
 // add fields, but never rename one or change its meaning.

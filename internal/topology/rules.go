@@ -7,7 +7,10 @@ import (
 )
 
 // The IDs of the rules that depend on settings.
-const TerminateRule, RebalanceRule = "TerminateRule", "RebalanceRule"
+const (
+	TerminateRule = "TerminateRule"
+	RebalanceRule = "RebalanceRule"
+)
 
 // A Rule is one of EventBridge's.
 type Rule struct {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -265,9 +267,11 @@ func TestClusterWithoutRolloutsOrWithAnOlderRoleWorksAsBefore(t *testing.T) {
 	s.must(s.Install())
 	s.onAWS("doctor").expectExit(0, "Argo Rollouts is not installed")
 
-	last := len(kube.Rules()) - 1
+	ofRollouts := slices.IndexFunc(kube.Rules(), func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.Resources, "rollouts")
+	})
 	s.kubectl("patch", "clusterrole", "lifeboat", "--type=json", "-p",
-		fmt.Sprintf(`[{"op": "remove", "path": "/rules/%d"}]`, last))
+		fmt.Sprintf(`[{"op": "remove", "path": "/rules/%d"}]`, ofRollouts))
 	s.onAWS("doctor").expectExit(0, "before you install Argo Rollouts")
 
 	s.must(own.InstallRollouts(t.Context()))

@@ -39,7 +39,7 @@ type Settings struct {
 	OtherClusters string
 }
 
-// ByTargetGroups, as the DeregistrationDelay, leaves that setting out.
+// ByTargetGroups is the DeregistrationDelay that leaves that setting out.
 const ByTargetGroups time.Duration = -1
 
 // A Site is an AWS account with one group, and a namespace whose pods run on that

@@ -42,14 +42,19 @@ func FromParameters(
 	mode := f.ask("Mode", "With observe, the functions only log what they would do.", "observe|active", new("observe"))
 	spec.active = f.when("IsActive", mode, "active")
 	text := "{version: 1, hooks: external, " + entry("name", spec.Name) + entry("mode", mode) +
-		f.cluster(&spec) + f.deployment(&spec) + f.notifications(&spec)
+		f.cluster(&spec) + f.deployment(&spec) + f.notifications(&spec) + f.durations()
+	spec.variables = map[string]*string{topology.ConfigVariable: jsii.String(text + "}")}
+	return spec
+}
+
+func (f form) durations() string {
+	var text strings.Builder
 	for _, key := range []string{
 		"drainTimeout", "surgeTimeout", "deregistrationDelay", "volumeDetachTimeout", "readyTimeout",
 	} {
-		text += f.setting(key, aDuration).entry
+		text.WriteString(f.setting(key, aDuration).entry)
 	}
-	spec.variables = map[string]*string{topology.ConfigVariable: jsii.String(text + "}")}
-	return spec
+	return text.String()
 }
 
 func (f form) code(archive func(string) string) func(constructs.Construct, string) (awslambda.Code, error) {

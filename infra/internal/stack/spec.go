@@ -46,7 +46,8 @@ func FromFile(settings config.Config, architecture awslambda.Architecture) Spec 
 		subnets: jsii.Strings(settings.Subnets...), securityGroups: jsii.Strings(settings.SecurityGroups...),
 		logRetentionDays:   jsii.Number(settings.LogRetentionDays),
 		webhookConcurrency: jsii.Number(settings.WebhookConcurrency),
-		active:             fixed(!settings.Observe), inVPC: fixed(len(settings.Subnets) > 0), alarmed: fixed(settings.AlarmTopic != ""),
+		active:             fixed(!settings.Observe), inVPC: fixed(len(settings.Subnets) > 0),
+		alarmed: fixed(settings.AlarmTopic != ""),
 		bounded: fixed(settings.PermissionsBoundary != ""), rebalances: fixed(true), webhook: fixed(settings.HasWebhook()),
 	}
 	spec.code = func(scope constructs.Construct, function string) (awslambda.Code, error) {

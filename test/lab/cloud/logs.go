@@ -17,7 +17,9 @@ type logEvent struct {
 func (c *Cloud) LogGroup(name string) io.Writer {
 	c.mu.Lock()
 	defer c.unlock()
-	c.logs[name] = c.logs[name]
+	if c.logs[name] == nil {
+		c.logs[name] = []logEvent{}
+	}
 	return logWriter{c, name}
 }
 
