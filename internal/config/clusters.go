@@ -37,12 +37,14 @@ type (
 	}
 )
 
+// SecretARNPattern is that of a complete ARN in Secrets Manager.
+const SecretARNPattern = `arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[0-9A-Za-z]{6}`
+
 var (
 	eksName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,99}$`)
-	// kops names a cluster after its domain.
-	selfManagedName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,99}$`)
-	secretID        = regexp.MustCompile(
-		`^(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[0-9A-Za-z]{6}|[\w/+=.@-]{1,512})$`)
+	// ClusterName admits dots, since kops names a cluster after its domain.
+	ClusterName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,99}$`)
+	secretID    = regexp.MustCompile(`^(` + SecretARNPattern + `|[\w/+=.@-]{1,512})$`)
 	// Auto Scaling takes printable ASCII, except the colon.
 	groupName = regexp.MustCompile(`^[ -9;-~]{1,255}$`)
 )
@@ -52,7 +54,7 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 		return nil, errors.New("clusters is empty: list at least one, as '- name: CLUSTER'")
 	}
 	clusters := names{
-		kind: "cluster", valid: selfManagedName, rule: "up to 100 letters, digits, '.', '-' and '_'", lines: map[string]int{},
+		kind: "cluster", valid: ClusterName, rule: "up to 100 letters, digits, '.', '-' and '_'", lines: map[string]int{},
 	}
 	groups := names{
 		kind: "group", valid: groupName, rule: "up to 255 ASCII characters, with no colon", lines: map[string]int{},
@@ -91,7 +93,7 @@ func checkClusters(entries []cluster, profiles []reserve.Profile) ([]Cluster, er
 
 func (c cluster) setAccess(target *Cluster) error {
 	name := text(c.Name)
-	if c.KubeconfigSecret.IsZero() && selfManagedName.MatchString(name) && !eksName.MatchString(name) {
+	if c.KubeconfigSecret.IsZero() && ClusterName.MatchString(name) && !eksName.MatchString(name) {
 		return fmt.Errorf("line %d: name is %q, but no EKS cluster has a dot in its name: for kops, "+
 			"add 'kubeconfigSecret: SECRET'", c.Name.Line, name)
 	}

@@ -31,6 +31,14 @@ func (o option) not() option {
 	return conditional(o.condition, "Not"+o.id(), awscdk.Fn_ConditionNot(o.condition))
 }
 
+// and is for an option that has a condition. The other may be nil.
+func (o option) and(other awscdk.CfnCondition) option {
+	if other == nil {
+		return o
+	}
+	return conditional(other, o.id()+"And"+*other.Node().Id(), awscdk.Fn_ConditionAnd(o.condition, other))
+}
+
 // value is a property, or an item of a list, that is left out unless the option holds.
 func (o option) value(then any) any {
 	switch {
@@ -70,10 +78,6 @@ func (o option) include(construct constructs.IConstruct) {
 		if !isResource {
 			continue
 		}
-		all := o
-		if own := resource.CfnOptions().Condition(); own != nil {
-			all = conditional(own, o.id()+"And"+*own.Node().Id(), awscdk.Fn_ConditionAnd(o.condition, own))
-		}
-		resource.CfnOptions().SetCondition(all.condition)
+		resource.CfnOptions().SetCondition(o.and(resource.CfnOptions().Condition()).condition)
 	}
 }

@@ -21,7 +21,7 @@ const (
 	aDuration = `([0-9]+h)?([0-9]+m)?([0-9]+s)?`
 	anAmount  = `[0-9]{1,5}|([0-9]{1,2}|100)%`
 	aSwitch   = `true|false`
-	aSecret   = `arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[0-9A-Za-z]{6}`
+	aSecret   = config.SecretARNPattern
 	subnets   = `subnet-[0-9a-f]{8,17}(,subnet-[0-9a-f]{8,17}){0,15}`
 	groups    = `sg-[0-9a-f]{8,17}(,sg-[0-9a-f]{8,17}){0,4}`
 )
@@ -69,7 +69,7 @@ func (f form) code(archive func(string) string) func(constructs.Construct, strin
 
 func (f form) cluster(spec *Spec) (text string) {
 	name := f.ask("ClusterName", "The EKS cluster, or with KubeconfigSecret any other.",
-		`[0-9A-Za-z][0-9A-Za-z._-]{0,99}`, nil)
+		unanchored(config.ClusterName), nil)
 	secret, webhook := f.setting("kubeconfigSecret", aSecret), f.setting("webhook", aSwitch)
 	rebalance := f.setting("replaceOnRebalance", aSwitch)
 	spec.entrances = []entrance{{"Access", name, secret.value, secret.isSet, true}}
@@ -125,7 +125,7 @@ func (f form) notifications(spec *Spec) (text string) {
 	} {
 		target := f.ask(r.id, "An ARN: the "+string(r.kind)+" of a notification in lifeboat.yaml.", r.pattern, new(""))
 		isSet := f.isSet(r.id, target)
-		when := conditional(f.stack, "Uses"+r.id, awscdk.Fn_ConditionAnd(spec.active.condition, isSet.condition))
+		when := spec.active.and(isSet.condition)
 		spec.receivers = append(spec.receivers, receiver{config.Receiver{Kind: r.kind, Target: target}, when})
 		text += orNothing(isSet, "{"+entry(string(r.kind), target)+entry("drains", drains)+"}, ")
 	}

@@ -33,10 +33,7 @@ func (p *Parts) queues() []queue { return []queue{p.events, p.jobs, p.normalJobs
 
 // functions are those with a role and a log group of their own.
 func (p *Parts) functions() []awslambda.Function {
-	return p.withWebhook(p.dispatch, p.drain, p.launch, p.sweep)
-}
-
-func (p *Parts) withWebhook(functions ...awslambda.Function) []awslambda.Function {
+	functions := []awslambda.Function{p.dispatch, p.drain, p.launch, p.sweep}
 	if p.webhook == nil {
 		return functions
 	}

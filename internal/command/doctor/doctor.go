@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -93,6 +95,8 @@ type Doctor struct {
 // An exam is that of one installation.
 type exam struct {
 	installation topology.Installation
+	// rules are all of the region's, by description. They are listed once for all exams.
+	rules func() (map[string][]eventtypes.Rule, error)
 	// settings are the stack's if it is deployed.
 	settings config.Config
 	deployed bool
@@ -110,13 +114,6 @@ const (
 		"CloudFormation's drift detection shows what was changed by hand"
 	noStack = "no stack has answered"
 )
-
-func (d Doctor) newExam(of topology.Installation) *exam {
-	return &exam{
-		installation: of, settings: d.Local, fleet: fleet.New(d.AWS), events: eventbridge.NewFromConfig(d.AWS),
-		lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS),
-	}
-}
 
 // Examine goes by the deployed configuration, and looks at the clusters from inside Lambda.
 func (d Doctor) Examine(ctx context.Context) Report {
@@ -142,7 +139,7 @@ func (d Doctor) examine(ctx context.Context, e *exam) {
 			e.compare(d.Local)
 		}
 		e.checkClusters(stack.Clusters, "the functions")
-		e.checkRules(ctx, stack.rules, e.checkQueues(ctx, stack.Report))
+		e.checkRules(ctx, e.checkQueues(ctx, *stack))
 	} else {
 		for _, check := range []Check{Rules, Queues, DeadLetters} {
 			e.about(check, "").add(Skipped, noStack, "")

@@ -17,7 +17,7 @@ import (
 // so that a role which may only read is enough.
 func RecordLogGroups(ctx context.Context, account aws.Config) (groups []string, _ error) {
 	for _, e := range (Doctor{AWS: account}).exams(ctx) {
-		sweep, _ := e.findSweep(ctx)
+		sweep := e.findSweep(ctx)
 		if sweep == "" {
 			return nil, e.firstFinding()
 		}

@@ -14,7 +14,9 @@ import (
 )
 
 // checkRules takes the events queue's ARN, which is empty if that queue has failed its own check.
-func (e *exam) checkRules(ctx context.Context, deployed map[string][]eventtypes.Rule, queue string) {
+func (e *exam) checkRules(ctx context.Context, queue string) {
+	// The stack was found by these, so they could be listed.
+	deployed, _ := e.rules()
 	for _, wanted := range append(topology.Rules(e.settings), topology.SweepRule()) {
 		about, description := e.about(Rules, wanted.Purpose), e.installation.Describe(wanted.Purpose)
 		if len(deployed[description]) == 0 {

@@ -7,6 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
@@ -18,36 +23,36 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// A stack is an installation that has answered.
-type stack struct {
-	probe.Report
-	// rules are all of the region's, by description.
-	rules map[string][]eventtypes.Rule
-}
-
 // exams has one for each installation that is deployed. If none is found, it has Local's, which will say why.
 func (d Doctor) exams(ctx context.Context) (exams []*exam) {
-	if d.Only != nil {
-		return []*exam{d.newExam(*d.Only)}
+	events := eventbridge.NewFromConfig(d.AWS)
+	rules := sync.OnceValues(func() (map[string][]eventtypes.Rule, error) { return listRules(ctx, events) })
+	examOf := func(installation topology.Installation) *exam {
+		return &exam{
+			installation: installation, rules: rules, settings: d.Local, fleet: fleet.New(d.AWS), events: events,
+			lambda: lambda.NewFromConfig(d.AWS), sqs: sqs.NewFromConfig(d.AWS),
+		}
 	}
-	local := d.newExam(topology.InstallationOf(d.Local))
-	rules, _ := local.listRules(ctx)
-	for _, description := range slices.Sorted(maps.Keys(rules)) {
+	if d.Only != nil {
+		return []*exam{examOf(*d.Only)}
+	}
+	listed, _ := rules()
+	for _, description := range slices.Sorted(maps.Keys(listed)) {
 		if installation, isSweep := topology.SweptBy(description); isSweep {
-			exams = append(exams, d.newExam(installation))
+			exams = append(exams, examOf(installation))
 		}
 	}
 	if len(exams) == 0 {
-		return []*exam{local}
+		return []*exam{examOf(topology.InstallationOf(d.Local))}
 	}
 	return exams
 }
 
-// findStack takes over the deployed settings.
-func (e *exam) findStack(ctx context.Context) *stack {
-	if sweep, rules := e.findSweep(ctx); sweep != "" {
+// findStack is nil unless the installation answers. It takes over the deployed settings.
+func (e *exam) findStack(ctx context.Context) *probe.Report {
+	if sweep := e.findSweep(ctx); sweep != "" {
 		if report, answered := e.ask(ctx, sweep, e.about(Stack, "")); answered {
-			return &stack{report, rules}
+			return &report
 		}
 	}
 	return nil
@@ -59,34 +64,34 @@ func (e *exam) firstFinding() error {
 }
 
 // findSweep follows sweep's schedule to the function, so that the stack may have any name. It is empty if that fails.
-func (e *exam) findSweep(ctx context.Context) (function string, _ map[string][]eventtypes.Rule) {
+func (e *exam) findSweep(ctx context.Context) (function string) {
 	about := e.about(Stack, "")
-	rules, err := e.listRules(ctx)
+	rules, err := e.rules()
 	schedules := rules[e.installation.Describe(topology.SweepRule().Purpose)]
 	switch {
 	case err != nil:
 		about.unknown("events:ListRules", err)
-		return "", nil
+		return ""
 	case len(schedules) == 0:
 		about.fail(e.installation.Suffixed("lifeboat", " ")+
 			" is not deployed in this account and region, or was by an earlier release",
 			"check AWS_PROFILE and AWS_REGION, then run `cdk deploy`")
-		return "", nil
+		return ""
 	case len(schedules) > 1:
 		about.fail(fmt.Sprintf("lifeboat is deployed %d times, and each would answer the same hooks", len(schedules)),
 			"give each lifeboat.yaml a 'name' of its own, or destroy the other stacks")
-		return "", nil
+		return ""
 	}
 	functions, err := e.targetsOf(ctx, schedules[0])
 	switch {
 	case err != nil:
 		about.unknown("events:ListTargetsByRule", err)
-		return "", nil
+		return ""
 	case len(functions) != 1:
 		about.fail("rule "+aws.ToString(schedules[0].Name)+" does not start the sweep function, and that alone", redeploy)
-		return "", nil
+		return ""
 	}
-	return functions[0], rules
+	return functions[0]
 }
 
 func (e *exam) ask(ctx context.Context, function string, about topic) (report probe.Report, answered bool) {
@@ -116,11 +121,11 @@ func (e *exam) ask(ctx context.Context, function string, about topic) (report pr
 	return report, true
 }
 
-func (e *exam) listRules(ctx context.Context) (map[string][]eventtypes.Rule, error) {
+func listRules(ctx context.Context, events *eventbridge.Client) (map[string][]eventtypes.Rule, error) {
 	rules := map[string][]eventtypes.Rule{}
 	// The SDK has no paginator for EventBridge.
 	for input := (&eventbridge.ListRulesInput{}); ; {
-		page, err := e.events.ListRules(ctx, input)
+		page, err := events.ListRules(ctx, input)
 		if err != nil {
 			return nil, err
 		}
