@@ -128,6 +128,11 @@ func TestPlainTemplateDeploysWhatTheConstructDoes(t *testing.T) {
 	if _, err := cloudformation.Resolve(text, with("DrainTimeout", `1h", mode: "active`)); err == nil {
 		t.Error("a parameter can add settings of its own")
 	}
+	for name, value := range map[string]string{"Subnets": "subnet-01234567", "SecurityGroups": "sg-01234567"} {
+		if _, err := cloudformation.Resolve(text, with(name, value)); !strings.Contains(fmt.Sprint(err), "or neither") {
+			t.Errorf("%s alone: got %v, want a refusal", name, err)
+		}
+	}
 	if strings.Contains(string(text), "cdk-bootstrap") {
 		t.Error("it needs a CDK bootstrap")
 	}

@@ -105,6 +105,7 @@ func (f form) deployment(spec *Spec) (text string) {
 
 	in := f.ask("Subnets", "Where the functions run, for a private endpoint: IDs with commas between.", subnets, new(""))
 	with := f.ask("SecurityGroups", "The groups that go with Subnets: IDs with commas between.", groups, new(""))
+	f.together("Subnets", in, "SecurityGroups", with)
 	spec.inVPC = f.isSet("Subnets", in)
 	spec.subnets, spec.securityGroups = awscdk.Fn_Split(new(","), &in, nil), awscdk.Fn_Split(new(","), &with, nil)
 	return topic.entry + boundary.entry + entry("logRetentionDays", *retention.ValueAsString()) +
@@ -166,7 +167,22 @@ func (f form) when(id, value, equals string) option {
 }
 
 func (f form) isSet(id, value string) option {
-	return conditional(f.stack, "Has"+id, awscdk.Fn_ConditionNot(awscdk.Fn_ConditionEquals(value, "")))
+	return conditional(f.stack, "Has"+id, notEmpty(value))
+}
+
+// together has CloudFormation refuse one of two parameters without the other, before it makes anything.
+func (f form) together(id, value, otherID, other string) {
+	awscdk.NewCfnRule(f.stack, new(id+"With"+otherID), &awscdk.CfnRuleProps{
+		RuleCondition: awscdk.Fn_ConditionOr(notEmpty(value), notEmpty(other)),
+		Assertions: &[]*awscdk.CfnRuleAssertion{{
+			Assert:            awscdk.Fn_ConditionAnd(notEmpty(value), notEmpty(other)),
+			AssertDescription: new("Give both " + id + " and " + otherID + ", or neither."),
+		}},
+	})
+}
+
+func notEmpty(value string) awscdk.ICfnRuleConditionExpression {
+	return awscdk.Fn_ConditionNot(awscdk.Fn_ConditionEquals(value, ""))
 }
 
 func parameterID(key string) string { return strings.ToUpper(key[:1]) + key[1:] }

@@ -23,6 +23,13 @@ type template struct {
 		Default              *string
 		AllowedValues        []string
 	}
+	Rules map[string]struct {
+		RuleCondition node
+		Assertions    []struct {
+			Assert            node
+			AssertDescription string
+		}
+	}
 	Conditions map[string]node
 	Resources  map[string]struct {
 		Type, Condition, DeletionPolicy string
@@ -50,7 +57,8 @@ func Resolve(text []byte, parameters map[string]string) ([]byte, error) {
 	if err := json.Unmarshal(text, &t); err != nil {
 		return nil, err
 	}
-	if t.bind(parameters); len(t.problems) > 0 {
+	t.bind(parameters)
+	if t.checkRules(); len(t.problems) > 0 {
 		return nil, errors.Join(t.problems...)
 	}
 	resources := map[string]resource{}
@@ -89,6 +97,16 @@ func (t *template) bind(given map[string]string) {
 			t.fail("parameter %s may not be %q", name, value)
 		}
 		t.values[name] = value
+	}
+}
+
+func (t *template) checkRules() {
+	for _, rule := range t.Rules {
+		for _, assertion := range rule.Assertions {
+			if t.resolve(rule.RuleCondition) != false && t.resolve(assertion.Assert) != true {
+				t.fail("%s", assertion.AssertDescription)
+			}
+		}
 	}
 }
 
@@ -161,6 +179,8 @@ func (t *template) call(function string, argument node) node {
 		return args[0] == false
 	case "Fn::And":
 		return !slices.Contains(args, false)
+	case "Fn::Or":
+		return slices.Contains(args, true)
 	case "Fn::Split":
 		return strings.Split(args[1].(string), args[0].(string))
 	case "Fn::Join":
