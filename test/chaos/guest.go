@@ -15,10 +15,11 @@ import (
 // guest names a group that is not lifeboat's, and the workload on its node, which kubectl drains behind the webhook.
 const guest = "guest"
 
-// These are counted beside the faults. The webhook fails open, so a dip behind it breaks no promise in a storm.
+// These are counted beside the faults.
 const (
-	guestDrains Fault = "nodes drained by kubectl behind the webhook"
-	guestDips   Fault = "of those with a dip, as the webhook failed open"
+	guestDrains   Fault = "nodes drained by kubectl behind the webhook"
+	guestFailures Fault = "of those where the webhook failed open"
+	guestDips     Fault = "of those with a dip"
 )
 
 // receiveGuest comes before any other node has joined. The cordon keeps the other workloads off.
@@ -44,8 +45,16 @@ func (r *round) drainGuest(ctx context.Context) {
 	}
 }
 
+// guestMayDip is for the one case in which the webhook promises nothing.
+func (r *round) guestMayDip(workload string) bool {
+	return workload == guest && r.WebhookHasFailedOpen()
+}
+
 func (r *round) countGuest(report witness.Report, counts map[Fault]int) {
 	counts[guestDrains]++
+	if r.WebhookHasFailedOpen() {
+		counts[guestFailures]++
+	}
 	for _, dip := range report.Dips {
 		if dip.Workload == guest {
 			counts[guestDips] = 1

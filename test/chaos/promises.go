@@ -44,7 +44,8 @@ func (r *round) findings() []string {
 // judge goes by the witness and by the state that is left, and never by lifeboat's own account.
 func (r *round) judge(ctx context.Context, report witness.Report) error {
 	for _, dip := range slices.Concat(report.Dips, report.EndpointDips) {
-		if !slices.Contains([]string{alone, held, waiting, guest}, dip.Workload) && !r.mayDip(dip.Workload) {
+		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) && !r.mayDip(dip.Workload) &&
+			!r.guestMayDip(dip.Workload) {
 			r.breach(noDip, "%s was short of pods or endpoints for %.1f s, from %s",
 				dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
 		}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -39,6 +41,10 @@ func (f *functionURL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	response, err := f.invoke(events.LambdaFunctionURLRequest{
 		Version: "2.0", RawPath: r.URL.EscapedPath(), RawQueryString: r.URL.RawQuery, Body: string(body),
 	})
+	if err != nil || r.Context().Err() != nil || response.StatusCode != http.StatusOK ||
+		strings.Contains(response.Body, kube.WebhookDoubts) {
+		f.site.webhookFailed.Store(true)
+	}
 	if err != nil {
 		http.Error(w, "Internal Server Error", http.StatusBadGateway)
 		return

@@ -68,6 +68,9 @@ func (s *Site) InterceptWebhook(intercept func(http.ResponseWriter, *http.Reques
 	s.interceptWebhook.Store(&intercept)
 }
 
+// WebhookHasFailedOpen is whether any answer was an error, came after the API server had hung up, or allowed in doubt.
+func (s *Site) WebhookHasFailedOpen() bool { return s.webhookFailed.Load() }
+
 // WebhookManifests is what `lifeboat rbac --webhook` prints.
 func (s *Site) WebhookManifests(ctx context.Context) ([]byte, error) {
 	command, err := Command(ctx, s.Dir, "lifeboat", "rbac", "--webhook", ClusterName, "--webhook-ca", s.WebhookCA())
