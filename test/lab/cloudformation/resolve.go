@@ -100,10 +100,11 @@ func (t *template) bind(given map[string]string) {
 	}
 }
 
+// checkRules passes over the CDK's own rule about its bootstrap, which has no condition and needs an account.
 func (t *template) checkRules() {
 	for _, rule := range t.Rules {
 		for _, assertion := range rule.Assertions {
-			if t.resolve(rule.RuleCondition) != false && t.resolve(assertion.Assert) != true {
+			if t.resolve(rule.RuleCondition) == true && t.resolve(assertion.Assert) != true {
 				t.fail("%s", assertion.AssertDescription)
 			}
 		}
