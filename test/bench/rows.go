@@ -162,11 +162,11 @@ func rows() []row {
 					verdict{what: c.name + ": controllers' writes per pod", value: r.median(throttled, c, func(o outcome) float64 {
 						return o.controllerWrites
 					})},
-					verdict{what: c.name + ": seconds until every critical pod has a successor", value: critical(c)})
+					verdict{what: c.name + ": seconds until every critical pod has a replacement", value: critical(c)})
 			}
 			return append(all,
 				verdict{
-					"critical pods' wait for successors, the functions' ÷ the command's",
+					"critical pods' wait for replacements, the functions' ÷ the command's",
 					critical(onHooks) / critical(command), 4, "≤",
 				})
 		}},
