@@ -27,11 +27,14 @@ tools: need-node
 	@$(MAKE) --no-print-directory --jobs=2 compile $(KUBERNETES)/installed $(PYTHON)/installed $(CDK)/installed
 	@$(MAKE) --no-print-directory --jobs=2 lab-tools test-tools
 
+# go build would also link every program, only to throw it away.
 compile: | need-go
 	@echo "Compiling (the first run takes several minutes)"
-	@go build ./...
+	@go list -export ./... >/dev/null
 
+# Linking every time lets KUBERNETES_VERSION switch between versions that are both installed.
 lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
+	@$(call link,$(KUBERNETES),$(addprefix bin/,$(KUBERNETES_PROGRAMS)))
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
@@ -81,7 +84,6 @@ else
 	@go run ./test/tools/download $(@D)/bin \
 		$(addprefix $(KUBERNETES_RELEASES)/v$(KUBERNETES_VERSION)/bin/linux/$$(go env GOHOSTARCH)/,$(KUBERNETES_PROGRAMS))
 endif
-	@$(call link,$(@D),$(addprefix bin/,$(KUBERNETES_PROGRAMS)))
 	@touch $@
 
 $(PYTHON)/installed:
