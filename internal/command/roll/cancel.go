@@ -30,8 +30,13 @@ func (r Roll) Cancel(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	report := r.report(marked)
-	if report.desired, err = r.desiredBefore(ctx, marked); err != nil || r.DryRun {
-		return report, err
+	// The capacities are only for the report, so Auto Scaling's trouble must not keep a roll going.
+	if report.desired, err = r.desiredBefore(ctx, marked); err != nil {
+		r.Note("Check each group's desired capacity afterwards, since a cancellation can raise it. " +
+			"It could not be read now: " + err.Error())
+	}
+	if r.DryRun {
+		return report, nil
 	}
 	if err := r.Fleet.Cancel(ctx, report.ids()); err != nil {
 		return Report{}, err
@@ -46,6 +51,9 @@ func (r Roll) Cancel(ctx context.Context) (Report, error) {
 // desiredBefore has the capacity of each group that gets an instance back, as it was before any did.
 func (r Roll) desiredBefore(ctx context.Context, marked []fleet.Instance) (map[string]int, error) {
 	groups, err := r.Fleet.Groups(ctx, r.Groups)
+	if err != nil {
+		return nil, err
+	}
 	desired := map[string]int{}
 	for _, instance := range marked {
 		_, known := desired[instance.Group]
@@ -55,7 +63,7 @@ func (r Roll) desiredBefore(ctx context.Context, marked []fleet.Instance) (map[s
 			desired[instance.Group] = groups[instance.Group].Desired
 		}
 	}
-	return desired, err
+	return desired, nil
 }
 
 // TellGrowth ends a cancellation. It says which groups it has left larger or, if it has yet to end, which it may.

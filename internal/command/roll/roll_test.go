@@ -40,6 +40,24 @@ func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 	}
 }
 
+func TestRollCanBeCancelledWhileAutoScalingFails(t *testing.T) {
+	w := handlertest.New(t)
+	old, r := w.Launch(handlertest.Workers), rollOf(w, handlertest.Workers)
+	_, err := r.Start(t.Context(), Terms{})
+	w.Must(err)
+	var notes string
+	r.Note = func(note string) { notes += note }
+	w.Cloud.SetFailing("DescribeAutoScalingGroups", true)
+
+	report, err := r.Cancel(t.Context())
+	w.Must(err)
+	_, err = r.TellGrowth(t.Context(), report)
+
+	if err != nil || dueOf(w, old) != "" || !strings.Contains(notes, "Check each group's desired capacity") {
+		t.Errorf("got %v, the tag %q, and the notes %q", err, dueOf(w, old), notes)
+	}
+}
+
 func TestDryRunOrRefusedRollTagsNothing(t *testing.T) {
 	w := handlertest.New(t)
 	w.Launch(handlertest.Workers)
