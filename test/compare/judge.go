@@ -22,7 +22,7 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		result.Rollouts += count(w.CanSurge() && w.Delivery != "")
 		for _, t := range lifeboats {
 			findings := t.ownPromises(w)
-			if isCompared {
+			if isCompared && !t.isMiscounted(w) {
 				findings = append(findings, t.against(kubectl, w)...)
 			}
 			for _, finding := range findings {
@@ -53,13 +53,15 @@ func (t *trial) hasMoved(w workloads.Workload) bool {
 
 func (t *trial) isWhole(w workloads.Workload) bool { return w.Serving(t.pods) >= w.Wanted() }
 
+func (t *trial) isMiscounted(w workloads.Workload) bool { return slices.Contains(t.miscounted, w.Name) }
+
 // against is the seventh promise.
 func (t *trial) against(kubectl *trial, w workloads.Workload) (findings []string) {
 	const promise = "never worse than kubectl: "
 	isLate := slices.ContainsFunc(w.Stops(t.report), func(stop witness.Stop) bool { return stop.At.Sub(t.began) > bound })
 	// A critical pod goes after the others of its node, so the promise holds for it only where all of those can go.
 	isHeldUp := w.Critical && slices.ContainsFunc(t.fleet, func(other workloads.Workload) bool {
-		return !kubectl.hasMoved(other) || !kubectl.isWhole(other) || other.AsksToWait()
+		return !kubectl.hasMoved(other) || !kubectl.isWhole(other) || other.AsksToWait() || t.isMiscounted(other)
 	})
 	if !isHeldUp && (isLate || !t.hasMoved(w)) {
 		findings = append(findings, promise+"it was not moved in "+bound.String())

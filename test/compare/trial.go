@@ -44,6 +44,8 @@ type trial struct {
 	report witness.Report
 	// pods are those at the end, by app.
 	pods map[string][]corev1.Pod
+	// miscounted names the workloads that Kubernetes itself held up.
+	miscounted []string
 	// faults are those of the drainer as a whole.
 	faults []string
 }
@@ -96,7 +98,12 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 	}
 	// Events have whole seconds.
 	t.began = time.Now().Truncate(time.Second)
-	if err := t.drain(t, ctx); err != nil {
+	var noting errgroup.Group
+	ended := make(chan struct{})
+	noting.Go(func() error { return t.noteMiscounts(ctx, ended) })
+	err = t.drain(t, ctx)
+	close(ended)
+	if err := errors.Join(err, noting.Wait()); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	for ends := time.Now().Add(recovery); ; {

@@ -65,6 +65,10 @@ func CheckVerdicts(
 		if i < 0 {
 			return nil, fmt.Errorf("the audit has no row for %s", w)
 		}
+		isMiscounted := func(t *trial) bool { return t.isMiscounted(w) }
+		if slices.ContainsFunc(slices.Concat(trials["hook"], trials["spot"]), isMiscounted) {
+			continue
+		}
 		checks = append(checks, Check{w, "scale-in", said.Workloads[i].ScaleIn, worstSeen(w, trials["hook"])},
 			Check{w, "spot", said.Workloads[i].Spot, worstSeen(w, trials["spot"])})
 	}
