@@ -158,6 +158,8 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 		"--authentication-token-webhook-version=v1",
 		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=0",
 		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+		// Kubernetes 1.30 would drop mismatchLabelKeys from the workloads that have it.
+		"--feature-gates=MatchLabelKeysInPodAffinity=true",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 }
 
