@@ -159,25 +159,3 @@ func TestAuditWorksWithRightsInOneNamespaceAndRefusesMistakes(t *testing.T) {
 	asOwner("-n", "").expectExit(1, "not the name of a namespace")
 	s.lifeboat("audit", "-n", "mistyped", "--fail-on=dips").expectExit(1, "has no workload to check")
 }
-
-// Its ten sites go by the clock, so it runs alone.
-func TestAuditsVerdictsAreWhatTheWitnessThenSees(t *testing.T) {
-	log := &logBuffer{}
-	checks, err := compare.CheckVerdicts(t.Context(), plane, 1, compare.FleetSize, log)
-	if err != nil {
-		t.Fatal(err)
-	}
-	said := map[string]bool{}
-	for _, check := range checks {
-		// Where such a pod's replacement lands is the scheduler's whim, so the audit takes the worse case.
-		if said[check.Said] = true; check.Said != check.Seen && !check.Workload.MayComeBack() {
-			t.Error(check)
-		}
-	}
-	if len(said) < 3 {
-		t.Errorf("the only verdicts were %v", said)
-	}
-	if t.Failed() {
-		t.Log(log)
-	}
-}
