@@ -73,6 +73,8 @@ func TestEachEventHasItsKindAndDeadline(t *testing.T) {
 	expect(t, spot(`"instance-id":"i-1","instance-action":"terminate"`), about(Spot, sent.Add(120*time.Second)))
 	expect(t, spot(`"instance-id":"i-1","instance-action":"stop"`), about(Spot, sent.Add(120*time.Second)))
 	expect(t, spot(`"instance-id":"i-1","instance-action":"hibernate"`), about(Spot, sent))
+	expect(t, bridged("aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning",
+		`"instance-id":"i-1","instance-action":"terminate"`), about(Spot, sent.Add(120*time.Second)))
 	expect(t, bridged("aws.ec2", "EC2 Instance Rebalance Recommendation", `"instance-id":"i-1"`),
 		about(Rebalance, time.Time{}))
 	expect(t, state("running"), about(Ignore, time.Time{}))
