@@ -93,6 +93,27 @@ func TestSpotNoticeOverrulesAHookInTheOtherLane(t *testing.T) {
 	s.finishWithRoom(leaving)
 }
 
+func TestSpotNoticeBehindManyRepeatsOfAHookIsStillInTime(t *testing.T) {
+	s := newScene(t, lab.Settings{DrainTimeout: 150 * time.Second})
+	waits := lab.Workload{Name: "web", Grace: 5 * time.Second, Adjust: annotated("lifeboat/wait", "true")}
+	leaving := s.populate(1, 1, waits)[0]
+	s.Cloud.ScaleIn(leaving)
+	hook := events.SQSEvent{Records: []events.SQSMessage{{MessageId: "hook", Body: s.Cloud.Queue(s.Events.URL).Bodies[0]}}}
+	// Whole invocations for each batch of them would outlast spot's notice.
+	repeats, dispatch := 7*topology.UrgentDrain().BatchSize, s.handlers(topology.Dispatch())
+	for range repeats {
+		_, err := dispatch.Dispatch(t.Context(), hook)
+		s.must(err)
+	}
+	s.expectQueued(repeats, 0)
+
+	s.Cloud.Interrupt(leaving, time.Minute)
+	s.startFunctions()
+
+	s.must(s.AwaitGone(t.Context(), leaving))
+	s.expectGraceful()
+}
+
 func TestCancelledRollLeavesThePodsOfASpotDrainReleased(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{})
 	old := s.populate(1, 0, lab.Workload{Name: "web", Startup: 40 * time.Second})[0]

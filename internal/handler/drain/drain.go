@@ -91,7 +91,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
 	in := &invocation{Handler: h, lane: h.laneOf(event)}
-	in.ends, in.moves = time.Now().Add(in.lane.Work), map[string]*room.Move{}
+	in.ends, in.moves = time.Now().Add(workFor(in.lane, messages)), map[string]*room.Move{}
 	defer in.errands.Wait()
 	first := in.ask(ctx, messages.Jobs())
 	jobs := slices.DeleteFunc(messages.Jobs(), func(j job.Job) bool { return !in.isOurs(j, first) })
