@@ -33,6 +33,20 @@ func TestOnlyHeldPodsMoveAndTheyShareTheirTurnsAcrossNodes(t *testing.T) {
 	w.expect(Ignore, Ignore, Release)
 }
 
+func TestHeldPodWaitsForTheQuotaThatASiblingOnAnotherNodeIsGivingUp(t *testing.T) {
+	w := newWorld(t, 1, "one", "two").holding("a", "b")
+	makeReady(w.release("a"), noon).Spec.NodeName = "spare"
+	w.terminate("a")
+	w.remove(w.release("b").Name)
+	w.refuseCreation("exceeded quota: pods")
+
+	w.take("b", Restore)
+	w.expect(Ignore, Wait)
+
+	w.remove("a")
+	w.expectOf("b", Release)
+}
+
 func TestHoldOfAPodThatCannotBeSurgedEndsAndIsThenForgotten(t *testing.T) {
 	w := newWorld(t, 1, "one").holding("a")
 	w.spec().Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}

@@ -88,7 +88,7 @@ func (s surge) next() Step {
 		return do(Unmovable, refusal)
 	case undoReason != "" && w.mayRestore(pod):
 		return s.restore(pod, undoReason)
-	case obstacle.isQuota && slices.ContainsFunc(w.pods, s.isStoppingSibling) && s.isWithoutHope(pod):
+	case obstacle.isQuota && slices.ContainsFunc(w.pods, s.isMakingRoom) && s.isWithoutHope(pod):
 		// With no wait, since each refusal doubles the ReplicaSet's back-off.
 		return s.avoidObstacle()
 	case obstacle.isQuota && available >= min(s.record.Floor, w.replicas()):
@@ -172,10 +172,6 @@ func (s surge) isWithoutHope(released *corev1.Pod) bool {
 		return isReady(pod) || isYoung && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
 	})
 	return s.w.mayRestore(released) && slices.Index(s.w.released, released) < s.needed-hopeful
-}
-
-func (s surge) isStoppingSibling(other *corev1.Pod) bool {
-	return s.isDraining(other.Spec.NodeName) && s.isStopping(other)
 }
 
 // avoidObstacle falls back, unless the going of a sibling may yet make room. Then the pod gets another turn, alone.

@@ -58,8 +58,12 @@ func (p planner) isBlocked(pod *corev1.Pod) bool {
 }
 
 func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
-	node := sibling.Spec.NodeName
-	return p.isDraining(node) && p.isStopping(sibling) && (!p.Dead || node != p.Node)
+	return p.isMakingRoom(sibling) && (!p.Dead || sibling.Spec.NodeName != p.Node)
+}
+
+// isMakingRoom is whether a pod is stopping because a drain has moved it, be that lifeboat's or one behind the webhook.
+func (p planner) isMakingRoom(pod *corev1.Pod) bool {
+	return p.isStopping(pod) && (p.isDraining(pod.Spec.NodeName) || wasHeld(pod))
 }
 
 // turnsCannotFit is whether the pods that wait would be forced before all had been replaced, with one turn to spare.
