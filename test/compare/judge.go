@@ -22,7 +22,8 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		result.Rollouts += count(w.CanSurge() && w.Delivery != "")
 		for _, t := range lifeboats {
 			findings := t.ownPromises(w)
-			if isCompared && !t.isMiscounted(w) {
+			// The webhook adds no taint, so it leaves that whim in place.
+			if isCompared && !t.isMiscounted(w) && (!t.holds || !w.IgnoresCordon()) {
 				findings = append(findings, t.against(kubectl, w)...)
 			}
 			for _, finding := range findings {

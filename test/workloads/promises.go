@@ -38,6 +38,9 @@ func (w Workload) AsksToWait() bool {
 // MayComeBack is whether its pods can land on a leaving node, and go with the machine.
 func (w Workload) MayComeBack() bool { return w.Placement == toleratesAll }
 
+// IgnoresCordon is whether its pods can land on a node that only kubectl has closed.
+func (w Workload) IgnoresCordon() bool { return w.MayComeBack() || w.Placement == toleratesCordon }
+
 func (w Workload) mustRunAlone() bool {
 	return w.Kind != deployment && w.Kind != rollout ||
 		w.Strategy == recreate || w.Strategy == noSurge || w.Annotation == optOut || w.Disk
