@@ -40,13 +40,19 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 	crashing := eachPod(func(pod *corev1.Pod) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 9}}
 	})
+	siblings := []corev1.PodAffinityTerm{{
+		TopologyKey:   corev1.LabelHostname,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+	}}
 	apart := eachPod(func(pod *corev1.Pod) {
-		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				TopologyKey:   corev1.LabelHostname,
-				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
-			}},
-		}}
+		pod.Spec.Affinity = &corev1.Affinity{
+			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: siblings},
+		}
+	})
+	together := eachPod(func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{
+			PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: siblings},
+		}
 	})
 	waits := func(value string) change {
 		return eachPod(func(pod *corev1.Pod) {
@@ -84,6 +90,12 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 		{"slow turns", "dips outage outage [recreate-strategy slow-start]", two, []change{slow, recreates}},
 		{"a replica on every node", "dips dips dips [anti-affinity]", spread, []change{apart}},
 		{"anti-affinity with a node to spare", "safe safe dips []", spread[:2], []change{apart}},
+		{"replicas that must share a node", "outage outage outage [affinity]", two, []change{together}},
+		{
+			"replicas that must share a node, and cannot surge", "outage outage outage [recreate-strategy affinity]",
+			two,
+			[]change{together, recreates},
+		},
 		{"no room", "outage outage outage [no-room]", two, []change{noRoom}},
 		{"no room, and a budget", "blocks blocks blocks [no-room tight-budget]", two, []change{noRoom, needs(1)}},
 		{"a full quota", "outage outage outage [full-quota]", one, []change{quota("requests.cpu", "500m", "999m")}},

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,7 @@ import (
 // A prospect is what awaits a pod's replacement.
 type prospect struct {
 	obstacle obstacle
-	// isStranded is whether it cannot start even once the pod has gone, and lacksRoom whether it fits on no node.
+	// isStranded is whether it cannot be back before its last sibling has gone, and lacksRoom whether it fits on no node.
 	isStranded, lacksRoom bool
 }
 
@@ -19,7 +18,7 @@ type prospect struct {
 func foreseePlaces(pods []Planned) map[types.UID]prospect {
 	moving := slices.DeleteFunc(slices.Clone(pods), func(p Planned) bool { return !p.planner.Moves(p.Pod) })
 	slices.SortFunc(moving, func(a, b Planned) int { return byUID(a.Pod, b.Pod) })
-	layouts, prospects := map[types.UID]layout{}, map[types.UID]prospect{}
+	layouts, prospects, attracted := map[types.UID]layout{}, map[types.UID]prospect{}, map[types.UID]bool{}
 	for _, planned := range moving {
 		p, pod := planned.planner, planned.Pod
 		var ahead prospect
@@ -29,8 +28,9 @@ func foreseePlaces(pods []Planned) map[types.UID]prospect {
 			}
 			layouts[planned.Workload], ahead = layouts[planned.Workload].afterMove(pod, p.canSurge(pod), p.needsHash(pod))
 		}
-		// Siblings that share a disk can start elsewhere only once the last has gone.
-		ahead.isStranded = ahead.isStranded || len(p.exclusiveVolumes(pod)) > 0 &&
+		// Siblings that attract each other, or share a disk, can start elsewhere only once the last has gone.
+		attracted[planned.Workload] = attracted[planned.Workload] || ahead.obstacle.rule == ownAffinity
+		ahead.isStranded = ahead.isStranded || attracted[planned.Workload] || len(p.exclusiveVolumes(pod)) > 0 &&
 			slices.ContainsFunc(p.siblingsOf(pod), func(other *corev1.Pod) bool { return p.shareExclusiveVolume(pod, other) })
 		prospects[pod.UID] = ahead
 	}
@@ -54,8 +54,7 @@ func (l layout) afterMove(pod *corev1.Pod, isSurged, keepsHash bool) (layout, pr
 	if len(places) == 0 && len(verdicts) > 0 {
 		ahead.obstacle = during.obstacle(&replacement, []*corev1.Pod{released})
 		places = after.places(&replacement)
-		// Pods that attract each other can start elsewhere only once the last has gone.
-		ahead.isStranded = len(places) == 0 || slices.Contains(slices.Collect(maps.Values(verdicts)), ownAffinity)
+		ahead.isStranded = len(places) == 0
 		if isSurged && ahead.obstacle.remedy != eviction {
 			return l, ahead
 		}
