@@ -2,6 +2,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +63,9 @@ type Cluster struct {
 	MissingRights []string `json:"missingRights,omitempty"`
 	// OutdatedPolicy is whether its admission policy is that of an earlier release.
 	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
-	// Rollouts is nil if they were not looked for, as by an earlier release.
-	Rollouts *Rollouts `json:"rollouts,omitempty"`
+	// Rollouts is nil if they were not looked for, as by an earlier release. RolloutsUnknown is why they could not be.
+	Rollouts        *Rollouts `json:"rollouts,omitempty"`
+	RolloutsUnknown string    `json:"rolloutsUnknown,omitempty"`
 	// WebhookAnswers is whether a dry-run eviction reached any webhook of lifeboat's, and that the cluster.
 	// WebhookTrouble is empty if it got no answer at all.
 	WebhookAnswers bool   `json:"webhookAnswers,omitempty"`
@@ -122,12 +124,12 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 	if err == nil {
 		c.MissingRights, err = client.MissingRights(ctx, kube.BuiltInRules())
 	}
-	if err == nil && depth == Everything {
-		c.Rollouts, err = lookAtRollouts(ctx, client)
-	}
 	if err != nil {
 		c.Unreachable = err.Error()
 	} else if depth == Everything {
+		if c.Rollouts, err = lookAtRollouts(ctx, client); err != nil {
+			c.RolloutsUnknown = err.Error()
+		}
 		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx, plan.HashLabel)
 		err = client.TryWebhook(ctx)
 		if c.WebhookAnswers = err == nil; err != nil && !errors.Is(err, kube.ErrWebhookSilent) {
@@ -142,8 +144,10 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 func lookAtRollouts(ctx context.Context, client *kube.Client) (*Rollouts, error) {
 	installed, installedErr := client.HasRollouts(ctx)
 	missing, rightsErr := client.MissingRights(ctx, []rbacv1.PolicyRule{kube.RolloutsRule()})
-	outdated := installed && client.HasOutdatedPolicy(ctx, plan.RolloutHashLabel)
-	return &Rollouts{installed, missing, outdated}, errors.Join(installedErr, rightsErr)
+	if err := cmp.Or(installedErr, rightsErr); err != nil {
+		return nil, err
+	}
+	return &Rollouts{installed, missing, installed && client.HasOutdatedPolicy(ctx, plan.RolloutHashLabel)}, nil
 }
 
 // rivals goes by the labels that their charts, and kops, give the pods.

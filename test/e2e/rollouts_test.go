@@ -296,4 +296,9 @@ func TestClusterWithoutRolloutsOrWithAnOlderRoleWorksAsBefore(t *testing.T) {
 	s.createPolicyOfVersion1("true")
 	s.await("doctor to find the policy", func() bool { return s.onAWS("doctor").Wait() != nil })
 	s.expectFailure("rights", "the pods of Argo Rollouts are evicted", "lifeboat rbac")
+
+	// A hardened cluster does not tell everyone which kinds it has.
+	s.kubectl("delete", "clusterrolebinding", "system:discovery")
+	s.await("doctor to be refused", func() bool { return s.onAWS("doctor").Wait() == nil })
+	s.onAWS("doctor").expectExit(0, "could not look for Argo Rollouts")
 }

@@ -25,7 +25,7 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, "+
 				"and some are evicted instead", applyRBAC)
 		} else {
-			rights.add(judgeRollouts(c.Rollouts))
+			rights.add(judgeRollouts(c))
 		}
 		switch pods := strings.Join(c.Rivals, " and "); {
 		case c.RivalsUnknown != "":
@@ -42,9 +42,12 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 }
 
 // judgeRollouts is for a cluster in which lifeboat lacks nothing else.
-func judgeRollouts(r *probe.Rollouts) (result Result, finding, fix string) {
+func judgeRollouts(c probe.Cluster) (result Result, finding, fix string) {
 	const enough = "lifeboat has all that it needs"
-	switch {
+	switch r := c.Rollouts; {
+	case c.RolloutsUnknown != "":
+		return Warning, enough + " for Deployments, but could not look for Argo Rollouts: " + c.RolloutsUnknown,
+			"if the cluster has Argo Rollouts, make sure that it has this release's `lifeboat rbac`"
 	case r == nil:
 		return OK, enough, ""
 	case !r.Installed && len(r.MissingRights) > 0:
