@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -126,26 +125,4 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) bool) e
 		return fmt.Errorf("starting %s: %w\n%s", p.name, err, strings.Join(lines[max(0, len(lines)-10):], "\n"))
 	}
 	return nil
-}
-
-// Listening is a readiness check for Await.
-func Listening(address string) func(context.Context) bool {
-	return func(ctx context.Context) bool {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		return err == nil && conn.Close() == nil
-	}
-}
-
-// FreeAddresses finds distinct loopback addresses that nothing listens on.
-func FreeAddresses(ctx context.Context, n int) ([]string, error) {
-	addresses := make([]string, n)
-	for i := range addresses {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		addresses[i] = listener.Addr().String()
-	}
-	return addresses, nil
 }
