@@ -39,7 +39,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/internal/{config,deadline,history,job,plan,printable,rank,reserve,roll,topology}/*"
+            - "**/internal/{config,deadline,gate,history,job,placement,plan,printable,rank,reserve,roll,topology}/*"
             - "**/internal/{aws/notice,kube/mark}/*"
             - "!$test"
           list-mode: strict
@@ -58,6 +58,8 @@ linters:
             - github.com/lifeboat-k8s/lifeboat/internal/deadline
             - github.com/lifeboat-k8s/lifeboat/internal/history
             - github.com/lifeboat-k8s/lifeboat/internal/kube/mark
+            - github.com/lifeboat-k8s/lifeboat/internal/placement
+            - github.com/lifeboat-k8s/lifeboat/internal/plan
             - github.com/lifeboat-k8s/lifeboat/internal/printable
             - github.com/lifeboat-k8s/lifeboat/internal/rank
             - github.com/lifeboat-k8s/lifeboat/internal/reserve
@@ -72,7 +74,7 @@ linters:
           deny:
             - {pkg: github.com/lifeboat-k8s/lifeboat/internal/command, desc: only pkg/cli imports a command}
         kubernetes:
-          files: ["**/internal/{audit,drain,hold,kube/snapshot,room,kubelet,manifest,command/audit,command/drain,command/serve}/*"]
+          files: ["**/internal/{audit,drain,hold,kube/snapshot,kubelet,manifest,command/audit,command/drain,command/serve}/*"]
           deny:
             - {pkg: github.com/aws, desc: moving pods needs no AWS}
             - {pkg: github.com/lifeboat-k8s/lifeboat/internal/aws, desc: moving pods needs no AWS}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/gate"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -54,6 +55,8 @@ type Order struct {
 	Overruled func(*corev1.Node) bool
 	// Shutdown is nil if the machine keeps running.
 	Shutdown *Shutdown
+	// Consent is what a planned replacement may lose.
+	Consent gate.Consent
 	// Until is when to stop for now, or zero.
 	Until time.Time
 	Log   *slog.Logger
@@ -106,13 +109,18 @@ func (d *Drain) phases() []phase {
 		return []phase{d.awaitBurst, d.followNode, d.awaitEvictions, d.awaitTermination}
 	case d.Policy.Assisted != nil:
 		return []phase{d.awaitEvictions}
+	case d.Shutdown == nil:
+		return []phase{d.awaitCordon, d.awaitEvictions, d.awaitTermination, d.awaitBindings}
+	case d.Job.Planned:
+		return []phase{
+			d.awaitCordon, d.readDisposable, d.awaitEvictions, d.awaitConsent, d.deregister, d.awaitTermination,
+			d.awaitBindings, d.awaitLoadBalancers, d.awaitVolumes, d.awaitDaemonSets,
+		}
 	}
-	emptying := []phase{d.awaitCordon, d.awaitEvictions}
-	if d.Shutdown == nil {
-		return append(emptying, d.awaitTermination, d.awaitBindings)
+	return []phase{
+		d.awaitCordon, d.awaitEvictions, d.deregister, d.awaitTermination, d.awaitBindings,
+		d.awaitLoadBalancers, d.awaitVolumes, d.awaitDaemonSets,
 	}
-	return append(emptying, d.awaitConsent, d.deregister, d.awaitTermination, d.awaitBindings,
-		d.awaitLoadBalancers, d.awaitVolumes, d.awaitDaemonSets)
 }
 
 // Run makes passes until the drain is finished, or its time is over for now. It returns the last that was whole.
@@ -155,6 +163,9 @@ func (d *Drain) pass(ctx context.Context) Pass {
 	}
 	if !pass.Overruled && !pass.InLine {
 		pass.Outcome, pass.Stall = judge(d.Order, pass, done, d.now())
+	}
+	if d.Job.Planned && (pass.Outcome == Empty || pass.Outcome == NoNode) {
+		d.recheck(ctx, &pass)
 	}
 	return pass
 }

@@ -49,7 +49,8 @@ func whyStalled(j *job.Job, pass Pass) string {
 		return pass.Err.Error()
 	}
 	for _, pod := range pass.Pods {
-		if pod.Verb == plan.GiveUp || pod.Verb == plan.Unmovable && (late || pass.isEmpty()) || late && pod.Serves() {
+		stays := pod.Verb == plan.Unmovable && !pod.Expendable
+		if pod.Verb == plan.GiveUp || stays && (late || pass.isEmpty()) || late && pod.Serves() {
 			return pod.Describe()
 		}
 	}

@@ -31,7 +31,7 @@ func (o Order) isOverdue(pass Pass) bool {
 
 // awaitConsent keeps a machine that may stay in service: under a pause, or for a pod that cannot move.
 func (d *Drain) awaitConsent(_ context.Context, pass *Pass) bool {
-	isUnmovable := func(pod Status) bool { return pod.Verb == plan.Unmovable }
+	isUnmovable := func(pod Status) bool { return pod.Verb == plan.Unmovable && !pod.Expendable }
 	return !d.MayStay() || !d.Job.Paused && !slices.ContainsFunc(pass.Pods, isUnmovable)
 }
 

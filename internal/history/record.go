@@ -39,6 +39,14 @@ type Record struct {
 	Truncated bool       `json:"truncated,omitempty"`
 }
 
+// A Volume is a local one. Its claim and its pod are in the namespace, if it has them.
+type Volume struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Claim     string `json:"claim,omitempty"`
+	Pod       string `json:"pod,omitempty"`
+}
+
 // An Outcome is how a drain ended.
 type Outcome string
 

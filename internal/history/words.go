@@ -17,8 +17,11 @@ func (r Record) Headline() string {
 	}
 	took := r.Ended.Sub(r.Began).Round(time.Second)
 	end := fmt.Sprintf("%s after %s: %s", strings.ReplaceAll(string(r.Outcome), "-", " "), took, r.Reason)
-	if r.Outcome == Drained {
+	switch {
+	case r.Outcome == Drained:
 		end = "drained in " + took.String()
+	case r.Outcome == HeldUp && took == 0:
+		end = "held up: " + r.Reason
 	}
 	return printable.Text(fmt.Sprintf("%s (%s) %s", cmp.Or(r.Node, r.Instance), strings.Join(about, ", "), end))
 }
@@ -56,4 +59,14 @@ func (w Workload) Dip() string {
 		return fmt.Sprintf("%s, still short after %s", dip, time.Duration(*w.ShortSeconds)*time.Second)
 	}
 	return fmt.Sprintf("%s, short for %s", dip, time.Duration(*w.ShortSeconds)*time.Second)
+}
+
+func (v Volume) String() string {
+	switch {
+	case v.Pod != "":
+		return fmt.Sprintf("local volume %s of pod %s/%s", v.Name, v.Namespace, v.Pod)
+	case v.Claim != "":
+		return fmt.Sprintf("local volume %s of claim %s/%s", v.Name, v.Namespace, v.Claim)
+	}
+	return "retained local volume " + v.Name
 }

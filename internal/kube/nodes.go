@@ -1,11 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,19 +31,36 @@ func InstanceOf(node *corev1.Node) string {
 }
 
 // IsReady is what the node's kubelet last reported.
-func IsReady(node *corev1.Node) bool { return readiness(node) == corev1.ConditionTrue }
+func IsReady(node *corev1.Node) bool { return readiness(node).Status == corev1.ConditionTrue }
+
+// ReadySince is zero for a node that is not Ready.
+func ReadySince(node *corev1.Node) time.Time {
+	if !IsReady(node) {
+		return time.Time{}
+	}
+	return readiness(node).LastTransitionTime.Time
+}
+
+// AbsentNode stands for an instance's Node that has been deleted, and that volumes and pods may still name.
+func AbsentNode(hostname, instance string) *corev1.Node {
+	name := cmp.Or(hostname, instance)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
+		Spec:       corev1.NodeSpec{ProviderID: instance},
+	}
+}
 
 // IsUnreachable is whether the node's kubelet has stopped reporting.
 // https://kubernetes.io/docs/reference/node/node-status/#condition
-func IsUnreachable(node *corev1.Node) bool { return readiness(node) == corev1.ConditionUnknown }
+func IsUnreachable(node *corev1.Node) bool { return readiness(node).Status == corev1.ConditionUnknown }
 
-func readiness(node *corev1.Node) corev1.ConditionStatus {
+func readiness(node *corev1.Node) corev1.NodeCondition {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			return condition.Status
+			return condition
 		}
 	}
-	return ""
+	return corev1.NodeCondition{}
 }
 
 // EachNode pages through the nodes that a label selector picks, so that no caller holds a large cluster in memory.

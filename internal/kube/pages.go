@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
@@ -26,4 +27,9 @@ func each[T, L runtime.Object](
 		visit(item)
 		return nil
 	})
+}
+
+// EachVolume pages through the cluster's PersistentVolumes.
+func (c *Client) EachVolume(ctx context.Context, visit func(*corev1.PersistentVolume)) error {
+	return each(ctx, c.Core.PersistentVolumes().List, metav1.ListOptions{}, visit)
 }

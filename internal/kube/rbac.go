@@ -19,7 +19,11 @@ func RolloutsRule() rbacv1.PolicyRule {
 
 // BuiltInRules are those on Kubernetes' own kinds.
 func BuiltInRules() []rbacv1.PolicyRule {
-	return append(RulesFor(plan.Policy{}), EventsRule(), rule("storage.k8s.io", []string{"volumeattachments"}, "list"),
+	return append(RulesFor(plan.Policy{}), EventsRule(),
+		// Without these no machine is replaced, since what it holds and where its pods can go is unknown.
+		rule("", []string{"namespaces", "persistentvolumes"}, "list"),
+		rule("storage.k8s.io", []string{"csinodes", "storageclasses", "volumeattachments"}, "list"),
+		rule("resource.k8s.io", []string{"resourceclaims"}, "list"),
 		// What a drain may not watch, it lists twice a second.
 		TimelineRule(), rule("", []string{"nodes", "persistentvolumeclaims"}, "watch"),
 		rule("apps", []string{"deployments", "replicasets", "statefulsets"}, "watch"))

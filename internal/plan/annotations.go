@@ -6,12 +6,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Annotations that a pod's owner sets.
 const (
 	waitAnnotation  = "lifeboat/wait"
 	surgeAnnotation = "lifeboat/surge"
+	// DisposableLabel may be an annotation too, and may be on a namespace, a volume, a claim or a StorageClass.
+	DisposableLabel = "lifeboat/disposable"
 
 	// https://karpenter.sh/docs/concepts/disruption/#pod-level-controls
 	karpenterAnnotation = "karpenter.sh/do-not-disrupt"
@@ -22,6 +25,12 @@ const (
 
 func annotation(annotations map[string]string, name string) string {
 	return strings.ToLower(strings.TrimSpace(annotations[name]))
+}
+
+// IsDisposable is whether the object's owner has agreed for good that it may go with its machine.
+func IsDisposable(object metav1.Object) bool {
+	return annotation(object.GetLabels(), DisposableLabel) == "true" ||
+		annotation(object.GetAnnotations(), DisposableLabel) == "true"
 }
 
 // objection names the annotation if it is set to anything but the harmless value. A value

@@ -28,6 +28,9 @@ type Policy struct {
 	Assisted sets.Set[string]
 	// OnlyHeld moves no pod but those whose eviction the webhook has held.
 	OnlyHeld bool
+	// Replaces is whether lifeboat ends the machine. Disposable then names the namespaces whose pods may go with it.
+	Replaces   bool
+	Disposable sets.Set[string]
 
 	// These are kubectl drain's flags of the same names.
 	Force, DeleteEmptyDirData, DisableEviction bool
@@ -37,11 +40,20 @@ type Policy struct {
 }
 
 // Regardless is the policy for a machine that goes whatever runs on it.
-func Regardless(surgeTimeout time.Duration) Policy { return Replacing(surgeTimeout, true, true) }
+func Regardless(surgeTimeout time.Duration) Policy {
+	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: true, Force: true, DeleteEmptyDirData: true}
+}
 
 // Replacing is the policy for a machine that is being replaced, and whose disks go with it.
 func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy {
-	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: evictAfterTimeout, Force: force, DeleteEmptyDirData: true}
+	policy := Regardless(surgeTimeout)
+	policy.Replaces, policy.Force, policy.EvictAfterTimeout = true, force, evictAfterTimeout
+	return policy
+}
+
+// mayLose is whether an operator has agreed that the pod does not come back once its machine is replaced.
+func (p Policy) mayLose(pod *corev1.Pod) bool {
+	return p.Replaces && (p.Force || IsDisposable(pod) || p.Disposable.Has(pod.Namespace))
 }
 
 // Assisting is the policy for nodes that another drainer empties.

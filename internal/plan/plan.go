@@ -80,7 +80,7 @@ func (p Policy) whyIgnore(pod *corev1.Pod) string {
 }
 
 func (p Policy) whyRefuse(pod *corev1.Pod) string {
-	bare := !p.Force && metav1.GetControllerOfNoCopy(pod) == nil
+	bare := !p.Force && !p.mayLose(pod) && metav1.GetControllerOfNoCopy(pod) == nil
 	local := !p.DeleteEmptyDirData && hasEmptyDir(pod)
 	switch {
 	case bare && local:

@@ -69,7 +69,12 @@ func (p planner) triesLeft(pod *corev1.Pod) int {
 
 // hasHadLastTry is whether the pod follows one that was stopped for the last time before the machine goes.
 func (p planner) hasHadLastTry(pod *corev1.Pod) bool {
-	return p.machineGoes() && !IsReleased(pod) && p.cameBack(pod) && p.triesLeft(pod) < 0
+	return p.goesWithMachine(pod) && !IsReleased(pod) && p.cameBack(pod) && p.triesLeft(pod) < 0
+}
+
+// goesWithMachine is whether the drain goes on although the pod cannot be moved.
+func (p planner) goesWithMachine(pod *corev1.Pod) bool {
+	return p.machineGoes() || p.mayLose(pod) && p.triesLeft(pod) <= 0
 }
 
 // isPinned is whether the pod's replacement could run only on nodes that are being drained, which it names.

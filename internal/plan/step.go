@@ -48,6 +48,8 @@ type Step struct {
 	StopsBy time.Time
 	// Replaced is whether the pod has a Ready replacement, and Forced whether its time is up.
 	Replaced, Forced bool
+	// Expendable is whether the machine may go although the pod is Unmovable.
+	Expendable bool
 	// Caveat names a PodDisruptionBudget that is likely to refuse an eviction.
 	Caveat string
 	// KeepsReady is whether the pod is kept as the last Ready one of its workload. Other nodes' drains wait to hear that.
@@ -146,7 +148,7 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 	case isTerminating(pod):
 		return do(Wait, decision.Reason)
 	case p.hasHadLastTry(pod):
-		return do(Unmovable, unmovableReason)
+		return Step{Verb: Unmovable, Reason: unmovableReason, Expendable: true}
 	case p.timeIsUp(pod) && p.Dead:
 		return Step{Verb: Delete, Forced: true, Reason: "its kubelet is gone"}
 	case p.timeIsUp(pod):
@@ -161,7 +163,7 @@ func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
 		return p.nextForHeld(pod, decision)
 	case decision.Action == ToRefuse:
 		return do(Unmovable, decision.Reason)
-	case undoReason != "" && !p.machineGoes():
+	case undoReason != "" && !p.goesWithMachine(pod):
 		return do(Unmovable, undoReason)
 	case decision.Action == ToAwait, decision.Action == ToBlock:
 		return p.nextForBlocked(pod, decision)

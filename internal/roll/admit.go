@@ -9,17 +9,18 @@ const lastTarget = "detaching it would leave its group's load balancers with no 
 func (p *planner) admit() {
 	isBroken := p.brokenAt(p.Clock)
 	waiting := p.those(func(m Machine) bool {
-		return m.IsDue() && m.isPlaced() && !m.at(Draining) && !m.rests(p.Clock) && (m.Ready || isBroken(m))
+		return m.IsDue() && m.isPlaced() && !m.at(Draining) && !m.at(Retained) && !m.rests(p.Clock) &&
+			(m.Ready || isBroken(m))
 	})
 	told := false
 	for _, m := range waiting {
 		if m.Refusal != "" {
-			p.tell(m, m.Refusal)
+			p.tell(m, m.Due.Keeping(m.Refusal))
 			continue
 		}
 		surge, unavailable := p.Limits.For(p.size())
 		switch able := p.Unable == ""; {
-		case able && len(p.those(Machine.isSurged)) < surge && !p.isLastTarget(m):
+		case able && len(p.those(Machine.holdsTurn)) < surge && !p.isLastTarget(m):
 			m.Record = Record{Due: m.Due, DetachedFrom: p.Name}
 			p.take(Step{ID: m.ID, Record: m.At(Surging, p.Now), Act: Detach, Admits: true})
 		case able && p.rival.Name == "" && p.unavailableAfter(m, isBroken) <= unavailable:
@@ -53,7 +54,7 @@ func (g Group) isLastTarget(m Machine) bool {
 // isBusy is whether something is under way that will free a turn, or that is reported itself.
 func (g Group) isBusy(c Clock) bool {
 	return slices.ContainsFunc(g.Machines, func(m Machine) bool {
-		return m.isSurged() || m.at(Draining) || m.State.Ends() ||
+		return m.holdsTurn() || m.at(Draining) || m.State.Ends() ||
 			m.State.Stays() && !m.Ready && c.Now.Sub(m.Launched) < c.Patience
 	})
 }

@@ -14,7 +14,7 @@ type Shrink struct {
 func (p *planner) takeBack() Shrink {
 	returning := p.those(func(m Machine) bool {
 		return m.isSurged() && !m.Untouchable && !m.at(Reclaimed) &&
-			(m.at(Returning) || !m.IsDue()) && p.steps[m.ID].Act != Terminate
+			(m.at(Returning) || !m.IsDue()) && (!m.Stopped || m.State != Outside)
 	})
 	before := p.Desired
 	var outside []Machine
@@ -65,7 +65,7 @@ func (p *planner) shrinkBy(most int) Shrink {
 	shrink := Shrink{Unlaunched: max(0, min(most, unlaunched))}
 	first := p.firstAdmission(p.Clock)
 	for _, m := range p.Machines {
-		if m.State.Stays() && !m.isSurged() && !m.Untouchable &&
+		if m.State.Stays() && !m.isSurged() && !m.Untouchable && m.Refusal == "" &&
 			!m.Ready && !m.Launched.Before(first) && shrink.Unlaunched+len(shrink.Discard) < most {
 			shrink.Discard = append(shrink.Discard, m.ID)
 		}

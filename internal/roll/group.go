@@ -49,7 +49,7 @@ type Machine struct {
 	// Untouchable is whether it was not given to lifeboat, or has tags that were not understood.
 	// It is counted, and left alone.
 	Untouchable bool
-	// Refusal is why its drain would not start, if that is known.
+	// Refusal is why the cluster still needs it, if that is known.
 	Refusal string
 }
 
@@ -100,6 +100,9 @@ func (g Group) size() int {
 // isSurged is whether the machine is one too many, or will be as soon as it is detached.
 func (m Machine) isSurged() bool { return m.DetachedFrom != "" && !m.State.Ends() }
 
+// holdsTurn is whether the machine counts against maxSurge. A retained one may wait for days.
+func (m Machine) holdsTurn() bool { return m.isSurged() && !m.at(Retained) }
+
 // isPlaced is whether the machine holds one of the group's places, and is not about to give it up.
 func (m Machine) isPlaced() bool { return m.State == InService && !m.isSurged() && !m.Doomed }
 
@@ -113,7 +116,7 @@ func (m Machine) rests(c Clock) bool {
 // firstAdmission is when the longest-waiting of the surged machines was admitted.
 func (g Group) firstAdmission(c Clock) time.Time {
 	first := c.Now
-	for _, m := range g.those(Machine.isSurged) {
+	for _, m := range g.those(Machine.holdsTurn) {
 		if m.Progress.Admitted.Before(first) {
 			first = m.Progress.Admitted
 		}

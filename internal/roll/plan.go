@@ -87,6 +87,10 @@ func (p *planner) take(step Step) {
 	if p.Paused && (step.Act == Detach || step.Act == Terminate) {
 		step.Act = Nothing
 	}
+	p.set(step)
+}
+
+func (p *planner) set(step Step) {
 	p.steps[step.ID] = step
 	p.Machines[slices.IndexFunc(p.Machines, func(m Machine) bool { return m.ID == step.ID })].Record = step.Record
 }
@@ -96,27 +100,46 @@ func (p *planner) tell(m Machine, heldUp string) {
 	step := p.steps[m.ID]
 	step.ID, step.Record = m.ID, m.Record
 	step.Record.HeldUp = heldUp
-	p.take(step)
+	p.set(step)
 }
 
 // carryOn takes the steps that depend on no other machine.
 func (p *planner) carryOn(m Machine) {
-	switch overdue := p.Now.Sub(m.Progress.Since) >= topology.NoticeHold; {
+	switch {
 	case m.State.Ends(), m.Untouchable:
+	case p.mustLeave(m):
+		p.leave(m)
+	case p.staysRetained(m):
 	case m.isSurged() && m.State == Outside && m.Stopped:
-		p.take(Step{ID: m.ID, Record: m.Record, Act: Terminate})
-	case m.at(Reclaimed) && !overdue && m.State == InService:
-		p.take(Step{ID: m.ID, Record: m.Record, Act: Detach})
-	case m.at(Reclaimed) && !overdue:
-	case m.at(Reclaimed) && m.State == Outside:
-		m.Due = cmp.Or(m.Due, Due{Cause: Survivor, Since: p.Now})
-		p.take(Step{ID: m.ID, Record: m.At(Surging, p.Now)})
+		p.endStopped(m)
 	case m.at(Reclaimed):
-		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})
+		p.followReclaim(m)
 	case m.at(Returning), !m.IsDue() && m.isSurged() && !m.State.Stays():
 		// takeBack deals with these.
-	case !m.IsDue():
+	case m.IsDue():
+		p.followRequest(m)
+	default:
 		p.take(Step{ID: m.ID})
+	}
+}
+
+func (p *planner) followReclaim(m Machine) {
+	switch overdue := p.Now.Sub(m.Progress.Since) >= topology.NoticeHold; {
+	case !overdue && m.State == InService:
+		p.take(Step{ID: m.ID, Record: m.Record, Act: Detach})
+	case !overdue:
+	case m.State == Outside:
+		m.Due = cmp.Or(m.Due, Due{Cause: Survivor, Since: p.Now})
+		p.take(Step{ID: m.ID, Record: m.At(Surging, p.Now)})
+	default:
+		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})
+	}
+}
+
+func (p *planner) followRequest(m Machine) {
+	switch {
+	case m.at(Retained):
+		p.endRetention(m)
 	case m.isSurged() && m.State == InService && p.isLastTarget(m):
 		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})
 	case m.isSurged() && m.State == InService:
@@ -137,19 +160,22 @@ func (p *planner) drainReplaced() {
 	missing := max(0,
 		p.Desired-p.weigh(func(m Machine) bool { return m.isPlaced() && (m.Ready || m.at(Draining)) || isBroken(m) }))
 	surged := p.those(func(m Machine) bool {
-		return m.isSurged() && m.IsDue() && !m.Stopped && !m.Doomed && !m.at(Reclaimed) && !m.at(Returning)
+		return m.holdsTurn() && m.IsDue() && !m.Stopped && !m.Doomed && !m.at(Reclaimed) && !m.at(Returning)
 	})
 	slices.SortStableFunc(surged, func(a, b Machine) int {
 		return cmp.Or(rank.TrueFirst(a.at(Draining), b.at(Draining)), rank.TrueFirst(a.State == Outside, b.State == Outside),
-			rank.TrueFirst(!a.rests(p.Clock), !b.rests(p.Clock)), a.Progress.Admitted.Compare(b.Progress.Admitted))
+			rank.TrueFirst(!a.rests(p.Clock), !b.rests(p.Clock)), rank.TrueFirst(a.Refusal == "", b.Refusal == ""),
+			a.Progress.Admitted.Compare(b.Progress.Admitted))
 	})
 	for i, m := range surged {
 		replaced, late := i < len(surged)-missing, p.Now.Sub(m.Progress.Admitted) >= p.Patience
+		isNext := replaced && !m.rests(p.Clock) && !p.Paused
 		switch {
 		case m.at(Draining):
-		case m.State == Outside &&
-			(replaced && !m.rests(p.Clock) && !p.Paused || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
+		case m.State == Outside && (isNext && m.Refusal == "" || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
 			p.take(Step{ID: m.ID, Record: m.At(Draining, p.Now), Act: Drain})
+		case isNext && m.Refusal != "":
+			p.tell(m, m.Due.Keeping(m.Refusal))
 		case m.rests(p.Clock):
 		case p.Paused:
 			p.tell(m, PausedReason)

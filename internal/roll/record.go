@@ -36,11 +36,15 @@ type Due struct {
 	Cause Cause
 	Since time.Time
 	// By is when AWS will take the machine, if it has said so.
-	By time.Time
-	// These are lifeboat drain's flags of the same names.
-	Force, EvictAfterTimeout bool
-	Limits                   Limits
+	// It is the earliest date of Events, if it has any.
+	By     time.Time
+	Events Schedule
+	Consent
+	Limits Limits
 }
+
+// Consent has lifeboat roll's flags of the same names.
+type Consent struct{ DeleteLocalVolumes, Force, EvictAfterTimeout bool }
 
 // GoesRegardless is whether the date is so near that the drain can no longer be put off.
 func (d Due) GoesRegardless(drainTimeout time.Duration, now time.Time) bool {
@@ -59,6 +63,8 @@ const (
 	Stalled Stage = "stalled"
 	// Reclaimed instances are detached because of a spot interruption.
 	Reclaimed Stage = "reclaimed"
+	// Retained instances are still needed, and wait outside their group for their maintenance, or to be started.
+	Retained Stage = "retained"
 	// Returning instances go back to their group after a cancellation.
 	Returning Stage = "returning"
 )
@@ -110,9 +116,14 @@ func (r Record) Tags() map[string]string {
 	}
 }
 
+// tagValue cuts the middle out of a long reason, which begins with the pod and ends with the way out.
 func tagValue(text string) string {
+	const gap, half = "..", maxTagValue/2 - 1
 	line := []rune(strings.Join(strings.Fields(text), " "))
-	return strings.TrimSpace(string(line[:min(len(line), maxTagValue)]))
+	if len(line) <= maxTagValue {
+		return string(line)
+	}
+	return string(line[:half]) + gap + string(line[len(line)-half:])
 }
 
 // Read refuses tags that it does not wholly understand, so that nothing is done on their account.
@@ -124,7 +135,7 @@ func Read(tags map[string]string) (Record, error) {
 		decode(tags, topology.DueTag, &r.Due.Cause,
 			[]Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
 		decode(tags, topology.ReplacingTag, &r.Progress.Stage,
-			[]Stage{Surging, Draining, Stalled, Reclaimed, Returning}, r.Progress.fields()),
+			[]Stage{Surging, Draining, Stalled, Reclaimed, Retained, Returning}, r.Progress.fields()),
 	)
 	if err != nil {
 		return Record{DetachedFrom: r.DetachedFrom}, err
@@ -168,7 +179,10 @@ func parseTime(text string) (time.Time, error) {
 
 func (d *Due) fields() []field {
 	return []field{
-		timeField("since", &d.Since, true), timeField("by", &d.By, false),
+		timeField("since", &d.Since, true),
+		fieldOf("events", &d.Events, func(s Schedule) string { return string(s) }, parseSchedule),
+		timeField("by", &d.By, false),
+		fieldOf("delete-local-volumes", &d.DeleteLocalVolumes, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("force", &d.Force, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("evict-after-timeout", &d.EvictAfterTimeout, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("max-surge", &d.Limits.MaxSurge, Limit.String, ParseLimit),

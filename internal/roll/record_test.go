@@ -20,7 +20,8 @@ func TestStoredTagsAreReadWhole(t *testing.T) {
 	}
 	want := Record{
 		Due: Due{
-			Cause: Maintenance, Since: noon, By: noon.Add(24 * time.Hour), Force: true, EvictAfterTimeout: true,
+			Cause: Maintenance, Since: noon, By: noon.Add(24 * time.Hour),
+			Consent: Consent{Force: true, EvictAfterTimeout: true},
 		},
 		Progress: Progress{
 			Stage: Returning, Admitted: noon.Add(time.Minute), Since: noon.Add(2 * time.Minute), Desired: 4,
@@ -50,8 +51,8 @@ func TestTagsThatAreNotWhollyUnderstoodAskForNothing(t *testing.T) {
 }
 
 func TestAReasonIsCutToWhatEC2Takes(t *testing.T) {
-	got := (Record{HeldUp: "a\n\tb " + strings.Repeat("é", 300)}).Tags()["lifeboat:held-up"]
-	if got != "a b "+strings.Repeat("é", 252) {
+	got := (Record{HeldUp: "a\n\tb " + strings.Repeat("é", 300) + " pass --force"}).Tags()["lifeboat:held-up"]
+	if got != "a b "+strings.Repeat("é", 123)+".."+strings.Repeat("é", 114)+" pass --force" {
 		t.Errorf("got %q", got)
 	}
 }

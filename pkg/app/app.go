@@ -171,7 +171,8 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		Config: settings, Fleet: machines, Clusters: clusters, Launches: w.relaunches, Linger: w.linger, Log: log,
 	}).Handle
 	h.sweep = (&sweep.Handler{
-		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Records: w.records, Metrics: meter, Log: log,
+		Config: settings, Fleet: machines, Clusters: clusters, Jobs: w.jobs, Records: w.records, Errands: w.errands,
+		Metrics: meter, Log: log,
 		Notify: func(ctx context.Context, to config.Receiver, records []history.Record) error {
 			return notify.Send(ctx, options.AWS, to, records)
 		},

@@ -54,7 +54,9 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 	flags.BoolVar(&f.terms.Resume, "resume", false, "follow the replacements that are under way, and start none")
 	flags.BoolVar(&f.cancel, "cancel", false, "call off the replacements, and put detached instances back")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the instances, and write nothing")
-	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace")
+	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace, or that are pinned")
+	flags.BoolVar(&f.terms.DeleteLocalVolumes, "delete-local-volumes", false,
+		"also end machines that have a local volume, whose data is then lost")
 	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false,
 		"after surgeTimeout evict a pod, rather than keep its node")
 	flags.BoolVar(&f.wait, "wait", true, "show progress until the end")
@@ -62,7 +64,9 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
 	flags.StringVarP(&f.output, "output", "o", "text",
 		"text, or json for the result per instance; progress then goes to standard error")
-	for _, other := range []string{"outdated", "resume", "force", "evict-after-timeout", "max-surge", "max-unavailable"} {
+	for _, other := range []string{
+		"outdated", "resume", "force", "delete-local-volumes", "evict-after-timeout", "max-surge", "max-unavailable",
+	} {
 		command.MarkFlagsMutuallyExclusive("cancel", other)
 	}
 	return command

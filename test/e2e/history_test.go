@@ -30,6 +30,7 @@ type printedDrains struct {
 		Outcome   string    `json:"outcome"`
 		Began     time.Time `json:"began"`
 		Ended     time.Time `json:"ended"`
+		Reason    string    `json:"reason"`
 		Workloads []struct {
 			Name         string `json:"name"`
 			Surged       int    `json:"surged"`

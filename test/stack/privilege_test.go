@@ -121,7 +121,7 @@ func TestQueuesAcceptOnlyOurRulesAndFunctions(t *testing.T) {
 	for queue, want := range map[string][2]string{
 		eventsQueue: {rules, rules}, jobsQueue: {"", "DispatchRole DrainRole SweepRole"},
 		normalQueue: {"", "DispatchRole DrainRole SweepRole"}, launchQueue: {"", "DispatchRole LaunchRole"},
-		recordsQueue: {"", "DrainRole"},
+		recordsQueue: {"", "DrainRole SweepRole"},
 	} {
 		if allowed, spared := sendersOf(t, template, queue); short(allowed) != want[0] || short(spared) != want[1] {
 			t.Errorf("%s allows %v, and denies all but %v", queue, allowed, spared)

@@ -42,6 +42,7 @@ func grantWrites(p *Parts, spec Spec) {
 
 	allowOnOurGroups(dispatch, settings, heartbeat)
 	allowTagging(dispatch, settings, create, due)
+	allowTagging(dispatch, settings, remove, due)
 
 	allowOnOurGroups(drain, settings, heartbeat, complete, detach, terminate)
 	allowTagging(drain, settings, create, replacing, detached, heldUp, waitingFor, reserved, needs)
@@ -53,7 +54,7 @@ func grantWrites(p *Parts, spec Spec) {
 
 	allowOnOurGroups(sweep, settings, detach, terminate, "autoscaling:AttachInstances", "autoscaling:SetDesiredCapacity")
 	allowTagging(sweep, settings, create, due, replacing, detached, heldUp, reserved)
-	allowTagging(sweep, settings, remove, replacing, detached, heldUp, waitingFor)
+	allowTagging(sweep, settings, remove, due, replacing, detached, heldUp, waitingFor)
 	allowOnInstances(sweep, "ec2:TerminateInstances", detachedInstances())
 }
 

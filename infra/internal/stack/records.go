@@ -15,9 +15,10 @@ func connectRecords(p *Parts, spec Spec) {
 	}
 	p.sweep.AddEnvironment(jsii.String(topology.RecordLogsVariable),
 		jsii.String(*p.drain.LogGroup().LogGroupName()+" "+*p.sweep.LogGroup().LogGroupName()), nil)
-	p.records.admitOnly(nil, roleARNs(p.drain))
+	p.records.admitOnly(nil, roleARNs(p.drain, p.sweep))
 	allow(grantee{p.drain, spec.active}, []string{sendMessage}, *p.records.QueueArn(), nil)
-	allow(grantee{p.sweep, spec.active}, []string{"sqs:ReceiveMessage", "sqs:DeleteMessage"}, *p.records.QueueArn(), nil)
+	allow(grantee{p.sweep, spec.active}, []string{sendMessage, "sqs:ReceiveMessage", "sqs:DeleteMessage"},
+		*p.records.QueueArn(), nil)
 	for _, receiver := range spec.receivers {
 		if sweep := (grantee{p.sweep, receiver.when}); receiver.Kind == config.Topic {
 			allow(sweep, []string{"sns:Publish"}, receiver.Target, nil)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
@@ -29,8 +30,9 @@ func (i Instance) WhyNotDetach(group Group, c config.Config) string {
 	return group.Unable()
 }
 
-// WhyNotDue is nil if maintenance, or else a rebalance recommendation, is to be answered by a planned replacement.
-func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) error {
+// WhyNotHeed is nil if a notice of maintenance, or a rebalance recommendation, bears on a planned replacement.
+func (i Instance) WhyNotHeed(kind notice.Kind, group Group, c config.Config) error {
+	recommended := kind == notice.Rebalance
 	name, unmanaged := i.In(group).Cluster(c)
 	switch cluster := c.Cluster(name); {
 	case unmanaged != nil:
@@ -39,6 +41,9 @@ func (i Instance) WhyNotDue(group Group, c config.Config, recommended bool) erro
 		return errors.New("replaceOnRebalance is off")
 	case i.Ended:
 		return errors.New("it has been terminated")
+	case kind == notice.MaintenanceClosed && i.Record.Due.By.IsZero():
+		return errors.New("it is not due for maintenance")
+	case kind == notice.MaintenanceClosed:
 	case group.Name == "":
 		return errors.New("it is in no Auto Scaling group that could replace it")
 	case group.OfEKS:

@@ -1,6 +1,7 @@
 package notice
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -19,6 +20,7 @@ var (
 )
 
 type healthDetail struct {
+	ARN       string `json:"eventArn"`
 	Service   string `json:"service"`
 	Code      string `json:"eventTypeCode"`
 	Category  string `json:"eventTypeCategory"`
@@ -37,30 +39,32 @@ func healthNotices(e event, d healthDetail) ([]Notice, error) {
 		return ignored(fmt.Sprintf("a Health event of %.40q, not of EC2", d.Service)), nil
 	case d.Category != "scheduledChange":
 		return ignored(fmt.Sprintf("a Health event of category %.40q, not a scheduled change", d.Category)), nil
-	case d.Status == "closed":
-		return ignored("a Health event that is closed"), nil
 	case !interrupts.MatchString(d.Code) || isOver.MatchString(d.Code):
 		return ignored(fmt.Sprintf("the Health event %.100q interrupts no instance", d.Code)), nil
 	case d.Region != "" && d.Region != e.Region:
 		return ignored(fmt.Sprintf("a copy of a Health event from region %.40q", d.Region)), nil
 	}
 	start, err := time.Parse(healthTime, d.StartTime)
-	if err != nil {
+	if err != nil && d.Status != "closed" {
 		return nil, fmt.Errorf("a Health event's startTime is %.40q, and not like %q", d.StartTime, healthTime)
 	}
 	var notices []Notice
 	for _, entity := range d.Entities {
 		// An entity is an ID or an ARN, and not always an instance's.
 		id := entity.Value[strings.LastIndex(entity.Value, "/")+1:]
-		if entity.Status != "RESOLVED" && instanceID.MatchString(id) {
-			notices = append(notices, Notice{
-				Kind: Maintenance, Instance: id, Time: e.Time, Deadline: start.UTC(),
-				Reason: fmt.Sprintf("AWS has scheduled %.100q", d.Code),
-			})
+		n := Notice{
+			Kind: Maintenance, Instance: id, Time: e.Time, Deadline: start.UTC(), Event: cmp.Or(d.ARN, d.Code+d.StartTime),
+			Reason: fmt.Sprintf("AWS has scheduled %.100q", d.Code),
+		}
+		if d.Status == "closed" || entity.Status == "RESOLVED" {
+			n.Kind, n.Reason = MaintenanceClosed, fmt.Sprintf("AWS has closed %.100q", d.Code)
+		}
+		if instanceID.MatchString(id) {
+			notices = append(notices, n)
 		}
 	}
 	if notices == nil {
-		return ignored("a Health event that affects no instance now"), nil
+		return ignored("a Health event that affects no instance"), nil
 	}
 	return notices, nil
 }

@@ -14,8 +14,10 @@ const (
 	Spot        Kind = "spot"
 	Rebalance   Kind = "rebalance"
 	Maintenance Kind = "maintenance"
-	Gone        Kind = "gone"
-	Ignore      Kind = "ignore"
+	// MaintenanceClosed is for one that has been done, or called off.
+	MaintenanceClosed Kind = "maintenance-closed"
+	Gone              Kind = "gone"
+	Ignore            Kind = "ignore"
 )
 
 // A Notice is what one message says about one instance.
@@ -28,6 +30,8 @@ type Notice struct {
 	Origin Origin
 	// Deadline is set for Spot and Maintenance. A hook's depends on settings.
 	Deadline time.Time
+	// Event is the same in all notices about one maintenance.
+	Event string
 	// Action is set for Terminate and Launch.
 	Action Action
 	Reason string

@@ -38,7 +38,7 @@ func inSQS(body string) string { return `{"Records":[{"body":` + strconv.Quote(b
 func expect(t *testing.T, body string, want ...Notice) {
 	t.Helper()
 	got, err := Parse([]byte(body))
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Notice{}, "Reason", "Origin")); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Notice{}, "Reason", "Origin", "Event")); err != nil || diff != "" {
 		t.Errorf("%s: %v\n%s", body, err, diff)
 	}
 	for _, n := range got {
@@ -86,8 +86,10 @@ func TestEachEventHasItsKindAndDeadline(t *testing.T) {
 
 	entities := `{"entityValue":"arn:aws:ec2:eu-west-1:1:instance/i-1"},{"entityValue":"i-2",` +
 		`"status":"RESOLVED"},{"entityValue":"vol-3"}`
+	date := time.Date(2026, time.March, 5, 1, 0, 0, 0, time.UTC)
 	expect(t, bridged("aws.health", "AWS Health Event", strings.Replace(health, `{"entityValue":"i-1"}`, entities, 1)),
-		about(Maintenance, time.Date(2026, time.March, 5, 1, 0, 0, 0, time.UTC)))
+		about(Maintenance, date), Notice{Kind: MaintenanceClosed, Instance: "i-2", Time: sent, Deadline: date})
+	expect(t, bridged("aws.health", "AWS Health Event", health+`,"statusCode":"closed"`), about(MaintenanceClosed, date))
 }
 
 func TestMessagesThatTakeNoNodeAwayAreIgnored(t *testing.T) {
@@ -99,7 +101,7 @@ func TestMessagesThatTakeNoNodeAwayAreIgnored(t *testing.T) {
 		bridged("someone.else", "Mail", `"body":"Hello"`),
 	}
 	for _, override := range []string{
-		`"service":"RDS"`, `"eventTypeCategory":"issue"`, `"statusCode":"closed"`,
+		`"service":"RDS"`, `"eventTypeCategory":"issue"`,
 		`"eventRegion":"us-east-1"`, `"affectedEntities":[]`,
 	} {
 		bodies = append(bodies, bridged("aws.health", "AWS Health Event", health+","+override))

@@ -30,8 +30,9 @@ type Roll struct {
 
 // Terms say which instances a roll replaces, and what its drains may do.
 type Terms struct {
-	Outdated, Force, EvictAfterTimeout bool
-	Limits                             roll.Limits
+	Outdated bool
+	roll.Consent
+	Limits roll.Limits
 	// Resume picks up a roll that is under way, and starts none.
 	Resume bool
 }
@@ -94,11 +95,16 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 		cause = roll.Outdated
 	}
 	due := before
-	due.Cause, due.Force = cmp.Or(due.Cause, cause), due.Force || t.Force
+	// A roll has to outlast maintenance that AWS calls off.
+	if !due.Cause.IsRoll() && !t.Resume {
+		due.Cause = cause
+	}
+	due.Force = due.Force || t.Force
+	due.DeleteLocalVolumes = due.DeleteLocalVolumes || t.DeleteLocalVolumes
 	due.EvictAfterTimeout = due.EvictAfterTimeout || t.EvictAfterTimeout
 	due.Limits.MaxSurge = cmp.Or(t.Limits.MaxSurge, due.Limits.MaxSurge)
 	due.Limits.MaxUnavailable = cmp.Or(t.Limits.MaxUnavailable, due.Limits.MaxUnavailable)
-	if due != before {
+	if before.Since.IsZero() || due.Consent != before.Consent || due.Limits != before.Limits {
 		due.Since = now
 	}
 	return due

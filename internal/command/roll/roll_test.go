@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 )
@@ -25,7 +26,7 @@ func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 	w.Must(err)
 	replacement := w.Launch(handlertest.Workers)
 
-	report, err := r.Start(t.Context(), Terms{Force: true})
+	report, err := r.Start(t.Context(), Terms{Consent: roll.Consent{Force: true}})
 	w.Must(err)
 	if !slices.Equal(report.ids(), []string{old}) || dueOf(w, replacement) != "" {
 		t.Errorf("got %+v, want only the old instance", report)

@@ -109,7 +109,7 @@ func (h *Handler) read(
 				departures = append(departures, d)
 			case n.Kind == notice.Launch && n.Action.Hook == topology.LaunchHook:
 				launches.Add(launchJob(n, h.Config.ReadyTimeout, time.Now()), message.MessageId)
-			case n.Kind == notice.Maintenance, n.Kind == notice.Rebalance:
+			case n.Kind == notice.Maintenance, n.Kind == notice.MaintenanceClosed, n.Kind == notice.Rebalance:
 				warnings = append(warnings, d)
 			case n.Kind == notice.Gone:
 				h.drop(d, "sweep finds the instances that have gone")

@@ -13,6 +13,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
@@ -166,6 +167,28 @@ func TestMaintenanceOnlyTagsTheInstanceWithItsEarliestDate(t *testing.T) {
 	}
 	w.expectNoJob()
 	w.expectStage(instance, "")
+}
+
+func TestMaintenanceIsFollowedWhenAWSMovesOrClosesIt(t *testing.T) {
+	w := newWorld(t)
+	instance := w.Launch(handlertest.Workers)
+	inDays := func(days int) time.Time { return time.Now().AddDate(0, 0, days).UTC().Truncate(time.Hour) }
+	expectDate := func(want time.Time) {
+		t.Helper()
+		w.dispatch(w.Events())
+		record, err := roll.Read(w.Cloud.Instance(instance).Tags)
+		if err != nil || !record.Due.By.Equal(want) || record.IsDue() == want.IsZero() {
+			t.Errorf("got %+v, %v; want the date %v", record.Due, err, want)
+		}
+	}
+	first, second := w.Cloud.ScheduleMaintenance(instance, inDays(2)), w.Cloud.ScheduleMaintenance(instance, inDays(9))
+	expectDate(inDays(2))
+	w.Cloud.MoveMaintenance(instance, first, inDays(5))
+	expectDate(inDays(5))
+	w.Cloud.CancelMaintenance(instance, first)
+	expectDate(inDays(9))
+	w.Cloud.CancelMaintenance(instance, second)
+	expectDate(time.Time{})
 }
 
 func TestLaunchIsPassedOnWithoutAskingAWS(t *testing.T) {

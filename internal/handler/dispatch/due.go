@@ -40,8 +40,9 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 		instance := instances[id]
 		record := instance.Record
 		var heeded []departure
+		slices.SortStableFunc(own, func(a, b departure) int { return a.Time.Compare(b.Time) })
 		for _, w := range own {
-			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, w.Kind == notice.Rebalance); unheeded != nil {
+			if unheeded := instance.WhyNotHeed(w.Kind, groups[instance.Group], h.Config); unheeded != nil {
 				h.drop(w, unheeded.Error())
 			} else {
 				heeded, record.Due = append(heeded, w), dueAfter(record.Due, w.Notice, now)
@@ -53,8 +54,12 @@ func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *q
 		} else if len(heeded) > 0 {
 			cluster, _ := instance.Cluster(h.Config)
 			h.Metrics.Record(cluster, metrics.Values{topology.Notices: 1})
-			h.Log.Info("due", "kind", heeded[0].Kind, "cluster", cluster, "instance", id, "group", instance.Group,
-				"reason", heeded[0].Reason, "next", "sweep replaces it")
+			state, next, last := "due", "sweep replaces it", heeded[len(heeded)-1]
+			if !record.IsDue() {
+				state, next = "no longer due", "it stays"
+			}
+			h.Log.Info(state, "kind", last.Kind, "cluster", cluster, "instance", id, "group", instance.Group,
+				"reason", last.Reason, "next", next)
 		}
 	}
 }
@@ -70,14 +75,14 @@ func (h *Handler) describe(
 	return instances, groups, err
 }
 
-// dueAfter keeps an earlier request, and the earliest date that is still to come.
+// dueAfter keeps an earlier request.
 func dueAfter(due roll.Due, n notice.Notice, now time.Time) roll.Due {
-	if n.Kind == notice.Rebalance {
+	switch n.Kind {
+	case notice.Maintenance:
+		return due.Scheduled(n.Event, n.Deadline, now)
+	case notice.MaintenanceClosed:
+		return due.Closed(n.Event, n.Deadline)
+	default:
 		return cmp.Or(due, roll.Due{Cause: roll.Rebalance, Since: now})
 	}
-	due = cmp.Or(due, roll.Due{Cause: roll.Maintenance, Since: now})
-	if due.By.Before(now) || n.Deadline.Before(due.By) {
-		due.By = n.Deadline
-	}
-	return due
 }

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/gate"
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -36,7 +38,7 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	}
 	due := instance.Record.Due
 	timeout := t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
-	t.due, t.plannedCause, j.Stopped = &due, due.Cause, instance.Stopped
+	t.due, t.plannedCause, t.Consent, j.Stopped = &due, due.Cause, gate.Consent(due.Consent), instance.Stopped
 	if due.GoesRegardless(timeout, time.Now()) {
 		// Maintenance is announced weeks ahead, so its notice counts from the start of the drain.
 		j.Deadline = due.By
@@ -62,7 +64,7 @@ func (t *task) explain(err error) error {
 	return err
 }
 
-// conclude terminates the instance, or records why its drain has stalled. It reads the tags again first.
+// conclude terminates the instance, or records why it stays. It reads the tags again first.
 func (t *task) conclude(ctx context.Context, pass drain.Pass) (finished bool) {
 	// The calls share what a hook's completion would have had.
 	calling, cancel := context.WithTimeout(ctx, awsTimeout)
@@ -72,6 +74,8 @@ func (t *task) conclude(ctx context.Context, pass drain.Pass) (finished bool) {
 	case err != nil:
 	case pass.Outcome == drain.Stalled:
 		err = t.recordStall(calling, instance, pass.Stall)
+	case pass.Outcome == drain.OutOfTime || t.Job.Missed:
+		err = t.recordStall(calling, instance, whyForced(t.Job.Ledger))
 	default:
 		if err = t.Fleet.Terminate(calling, instance); err == nil {
 			t.report(ctx, pass)
@@ -94,8 +98,25 @@ func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reaso
 	return err
 }
 
+// whyForced is for a machine whose pods had no time to move as their owners ask.
+func whyForced(ledger history.Ledger) string {
+	for _, entry := range ledger {
+		if entry.Deleted+entry.Left > 0 {
+			return entry.Title() + " could not be moved in time: " + cmp.Or(entry.Waiting, entry.Reason)
+		}
+	}
+	return "its pods could not all be moved in time"
+}
+
+// recordStall retains a machine whose date leaves no time for another try.
 func (t *task) recordStall(ctx context.Context, instance fleet.Instance, stall string) error {
 	err := t.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
+		if !t.MayStay() {
+			r = r.At(roll.Retained, time.Now())
+			stall = r.Due.Keeping(stall)
+			r.HeldUp = stall
+			return r
+		}
 		r = r.At(roll.Stalled, time.Now())
 		r.HeldUp = "its drain was given up, and will be tried again: " + stall
 		return r

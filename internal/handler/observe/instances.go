@@ -44,8 +44,10 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 			h.drop(m, unmanaged.Error())
 		case m.Kind == notice.Launch:
 			h.tellLaunch(ctx, instance, name, log)
+		case m.Kind == notice.MaintenanceClosed:
+			log.Info("would drop a replacement for that maintenance", "reason", m.Reason)
 		case m.Kind == notice.Maintenance, m.Kind == notice.Rebalance:
-			if unheeded := instance.WhyNotDue(groups[instance.Group], h.Config, m.Kind == notice.Rebalance); unheeded != nil {
+			if unheeded := instance.WhyNotHeed(m.Kind, groups[instance.Group], h.Config); unheeded != nil {
 				h.drop(m, unheeded.Error())
 			} else {
 				log.Info("would replace the instance", "reason", m.Reason)

@@ -21,6 +21,8 @@ type inventory struct {
 	groups    map[string]fleet.Group
 	instances map[string]fleet.Instance
 	nodes     map[string]nodeSummary
+	// refusals has an entry for each instance that has been through the gates. It is empty for one that passed.
+	refusals map[string]string
 }
 
 // A nodeSummary is small enough to keep for each node of a large cluster.
@@ -31,6 +33,7 @@ type nodeSummary struct {
 
 // look also reads the control plane's groups, which take turns with each other.
 func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.Instance) (p inventory, err error) {
+	p.refusals = map[string]string{}
 	if p.nodes, err = summarize(ctx, client); err != nil {
 		return p, err
 	}
@@ -89,8 +92,7 @@ func (p inventory) isControlPlane(id string) bool {
 	return p.nodes[id].controlPlane || p.instances[id].ControlPlane
 }
 
-// forPlanning takes a map of the refusals that are known so far.
-func (r *round) forPlanning(p inventory, refusals map[string]string, now time.Time) []roll.Group {
+func (r *round) forPlanning(p inventory, now time.Time) []roll.Group {
 	var groups []roll.Group
 	for name, described := range p.groups {
 		group := roll.Group{
@@ -107,7 +109,7 @@ func (r *round) forPlanning(p inventory, refusals map[string]string, now time.Ti
 		for id := range ids {
 			if instance := p.instances[id]; !instance.Ended {
 				m := p.machine(id, described.Members[id], r.owns(instance), now)
-				m.Refusal = refusals[id]
+				m.Refusal = p.refusals[id]
 				group.Machines = append(group.Machines, m)
 				group.Limits.ControlPlane = group.Limits.ControlPlane || p.isControlPlane(id)
 			}
@@ -131,6 +133,7 @@ func (p inventory) machine(id string, member fleet.Member, ours bool, now time.T
 		m.Record = instance.Record
 	}
 	// A planned drain holds its node too.
-	m.Doomed = p.nodes[id].held && !slices.Contains([]roll.Stage{roll.Draining, roll.Stalled}, m.Progress.Stage)
+	drained := []roll.Stage{roll.Draining, roll.Stalled, roll.Retained}
+	m.Doomed = p.nodes[id].held && !slices.Contains(drained, m.Progress.Stage)
 	return m
 }

@@ -46,7 +46,8 @@ func (r *round) undoStale(ctx context.Context, client *kube.Client, marked []mac
 		return err
 	}
 	marked = slices.DeleteFunc(marked, func(m machine) bool {
-		return mark.IsMarkedByFunctions(m.node) && isLeaving(m.Instance, groups[m.Group].Members[m.ID].State)
+		return mark.IsMarkedByFunctions(m.node) && (isLeaving(m.Instance, groups[m.Group].Members[m.ID].State) ||
+			m.Record.AwaitsMaintenance(kube.ReadySince(m.node), time.Now()))
 	})
 	batch := drain.NewBatch(ctx, r.connect, clock.RealClock{}, itemsAtOnce)
 	defer batch.Close()

@@ -8,8 +8,6 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
-	"github.com/lifeboat-k8s/lifeboat/internal/kube"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
@@ -29,41 +27,12 @@ func (r *round) replaceNodes(ctx context.Context) error {
 		return err
 	}
 	taintErr := r.taintDue(ctx, client, p)
-	plans, err := r.planRolls(ctx, client, p)
 	// Groups take turns, since AWS throttles writes by account.
-	for _, next := range plans {
+	for _, next := range r.planRolls(ctx, client, p) {
 		err = errors.Join(err, r.carryOut(ctx, next, p))
 	}
 	r.tell(ctx, client, p)
 	return errors.Join(err, taintErr)
-}
-
-// planRolls looks at the pods of each machine that it would admit, so that none is detached whose
-// drain would not start.
-func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory) ([]roll.Plan, error) {
-	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout}
-	refusals := map[string]string{}
-	for {
-		plans, refused := roll.Next(r.forPlanning(p, refusals, clock.Now), clock), false
-		for _, next := range plans {
-			for _, step := range next.Steps {
-				node, due := p.nodes[step.ID].Name, step.Record.Due
-				_, known := refusals[step.ID]
-				if known || !step.Admits || node == "" || due.GoesRegardless(r.drainTimeout(next.Group), clock.Now) {
-					continue
-				}
-				pods, err := client.PodsOn(ctx, node)
-				if err != nil {
-					return nil, err
-				}
-				refusals[step.ID] = plan.Replacing(r.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout).Refusal(pods, clock.Now)
-				refused = refused || refusals[step.ID] != ""
-			}
-		}
-		if !refused {
-			return plans, nil
-		}
-	}
 }
 
 // carryOut updates the inventory's records as it writes them.
@@ -77,8 +46,7 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 	var jobs []job.Job
 	for _, step := range next.Steps {
 		instance := p.instances[step.ID]
-		err := r.Fleet.Record(ctx, []fleet.Instance{instance}, func(roll.Record) roll.Record { return step.Record })
-		if err != nil {
+		if err := r.write(ctx, p, step.ID, step.Record); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", step.ID, err))
 			continue
 		}
@@ -86,8 +54,7 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 			r.log.Info("replacing", "instance", step.ID, "group", group.Name, "node", p.nodes[step.ID].Name,
 				"cause", step.Record.Due.Cause, "stage", stage, "next", step.Act)
 		}
-		instance.Record = step.Record
-		p.instances[step.ID], ids[step.Act] = instance, append(ids[step.Act], step.ID)
+		ids[step.Act] = append(ids[step.Act], step.ID)
 		if step.Act == roll.Drain {
 			began := step.Record.Progress.Since
 			j := job.NewPlanned(step.ID, r.cluster.Name, began, began.Add(r.drainTimeout(group.Name)), time.Now())
@@ -108,33 +75,4 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 		problems = append(problems, r.holdUpIfRefused(ctx, p, id, fleet.Unterminated, err))
 	}
 	return errors.Join(problems...)
-}
-
-// holdUpIfRefused turns AWS's refusal into a report to the operator. The next sweep tries again.
-func (r *round) holdUpIfRefused(ctx context.Context, p inventory, id, what string, err error) error {
-	if fleet.Refusal(err) == "" {
-		return err
-	}
-	before, after := p.instances[id], p.instances[id]
-	after.Record.HeldUp = what + fleet.Refusal(err)
-	p.instances[id] = after
-	return r.Fleet.Record(ctx, []fleet.Instance{before}, func(roll.Record) roll.Record { return after.Record })
-}
-
-// tell repeats itself in every sweep, for as long as a replacement is held up.
-func (r *round) tell(ctx context.Context, client *kube.Client, p inventory) {
-	for _, instance := range r.ours(p.instances) {
-		reason := instance.HeldUp()
-		if reason == "" || instance.Ended {
-			continue
-		}
-		node := p.nodes[instance.ID]
-		log := r.log.With("instance", instance.ID, "group", instance.Group, "node", node.Name)
-		log.Warn("held up", "reason", reason)
-		if node.Name != "" {
-			message := fmt.Sprintf("Instance %s is not replaced yet: %s", instance.ID, reason)
-			recorder := kube.Recorder{Client: client, Log: log, Began: instance.Record.Due.Since}
-			recorder.Record(ctx, &node.ObjectMeta, kube.HeldUp, message)
-		}
-	}
 }

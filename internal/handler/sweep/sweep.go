@@ -39,6 +39,8 @@ type Handler struct {
 	Jobs     queue.Sender[job.Job]
 	// Records has no URL where the drains queue none.
 	Records queue.Inbox
+	// Errands feeds Records, and is nil without it.
+	Errands queue.Sender[history.Errand]
 	Notify  func(context.Context, config.Receiver, []history.Record) error
 	Metrics metrics.Recorder
 	Log     *slog.Logger

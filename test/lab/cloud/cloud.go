@@ -120,6 +120,7 @@ func (c *Cloud) Skip(d time.Duration) {
 	c.skew += d
 	for _, instance := range c.instances {
 		c.finishDetaching(instance)
+		c.maintain(instance)
 		c.expire(instance)
 	}
 	for _, group := range c.groups {

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -32,18 +31,6 @@ type hookDetail struct {
 type spotDetail struct {
 	Instance string `json:"instance-id"`
 	Action   string `json:"instance-action,omitempty"`
-}
-
-type healthDetail struct {
-	Service  string   `json:"service"`
-	Category string   `json:"eventTypeCategory"`
-	Code     string   `json:"eventTypeCode"`
-	Start    string   `json:"startTime"`
-	Entities []entity `json:"affectedEntities"`
-}
-
-type entity struct {
-	Value string `json:"entityValue"`
 }
 
 // RouteEvents has EventBridge deliver every event to each of the queues. With none they are lost.
@@ -82,16 +69,6 @@ func (c *Cloud) Recommend(id string) {
 		Source: "aws.ec2", DetailType: "EC2 Instance Rebalance Recommendation",
 		Time: c.now(), Detail: spotDetail{Instance: id},
 	})
-}
-
-// ScheduleMaintenance announces an instance's retirement. Nothing comes of it.
-func (c *Cloud) ScheduleMaintenance(id string, at time.Time) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.publish(event{Source: "aws.health", DetailType: "AWS Health Event", Time: c.now(), Detail: healthDetail{
-		Service: "EC2", Category: "scheduledChange", Code: "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
-		Start: at.UTC().Format(http.TimeFormat), Entities: []entity{{id}},
-	}})
 }
 
 func (c *Cloud) publish(e event) {

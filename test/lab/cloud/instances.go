@@ -31,6 +31,7 @@ type Instance struct {
 	bound     string
 	visibleAt time.Time
 	hostname  string
+	events    []maintenance
 }
 
 // Launch adds a running instance to a group, whose tags it inherits, through the group's launch hooks.
@@ -92,6 +93,13 @@ func (c *Cloud) StopInstance(id string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.instance(id).stopped = true
+}
+
+// StartInstance powers it on again.
+func (c *Cloud) StartInstance(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).stopped, c.instance(id).reclaimAt = false, time.Time{}
 }
 
 // Protect switches termination protection on or off. It holds against EC2's call, and not against a group.
