@@ -63,6 +63,7 @@ linters:
             - github.com/lifeboat-k8s/lifeboat/internal/printable
             - github.com/lifeboat-k8s/lifeboat/internal/rank
             - github.com/lifeboat-k8s/lifeboat/internal/reserve
+            - github.com/lifeboat-k8s/lifeboat/internal/roll
             - github.com/lifeboat-k8s/lifeboat/internal/topology
         internal:
           files: ["**/internal/**"]

@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test chaos compare verdicts karpenter image bench fuzz chart reference lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test chaos compare verdicts placements karpenter image bench fuzz chart reference lint format clean
 
 include test/tools/tools.mk
 
@@ -24,7 +24,7 @@ FUNCTION ?= $(or $(patsubst %-job.json,%,$(filter drain-job.json launch-job.json
 # Packages without tests are left out, which spares compiling the CDK once more for the race detector.
 PACKAGES ?= ./...
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PACKAGES))
-WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing
+WITH_CONTROL_PLANE := %/test/demo %/test/e2e %/test/lab/standing %/test/scheduler
 
 # Binaries are static and hold no path of this machine, like those that infra bundles.
 export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
@@ -112,6 +112,9 @@ compare: lab-tools rollouts
 verdicts: lab-tools rollouts
 	@go build -o $(BIN)/verdicts ./test/compare/verdicts
 	@$(OFFLINE) $(BIN)/verdicts -logs "$(LAB)/verdicts" $(if $(SEED),-seed "$(SEED)") $(if $(FLEETS),-fleets "$(FLEETS)")
+
+placements: lab-tools
+	@$(OFFLINE) go test -count=1 -timeout 30m -v ./test/scheduler -placements "$(or $(PLACEMENTS),5000)" $(if $(SEED),-seed "$(SEED)")
 
 karpenter: lab-tools $(TOOLS)/karpenter-crds
 	@go build -o $(BIN)/karpenter-trial ./test/karpenter

@@ -16,17 +16,16 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
 
 // A Cluster is what was read of one.
 type Cluster struct {
 	// Namespaces are those to audit, by name.
 	Namespaces map[string]*Namespace
-	Nodes      []*corev1.Node
-	// Pods are those of all namespaces. Without them, or without Nodes, there is taken to be room.
-	Pods []*corev1.Pod
+	// Places is nil if the nodes may not be listed. There is then taken to be room.
+	Places *placement.Cluster
 }
 
 // A Namespace has what a drain reads, and what only an audit does.
@@ -49,24 +48,17 @@ type entry struct {
 
 // Run takes each node by itself.
 func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
-	s := plan.Snapshot{Namespaces: map[string]*plan.Namespace{}, Nodes: map[string]*corev1.Node{}}
+	s := plan.Snapshot{Namespaces: map[string]*plan.Namespace{}}
 	audited := map[string][]*corev1.Pod{}
 	for name, namespace := range c.Namespaces {
 		s.Namespaces[name] = plan.NewNamespace(namespace.Objects)
 		groupByNode(audited, namespace.Pods)
 	}
-	for _, node := range c.Nodes {
-		s.Nodes[node.Name] = node
-	}
-	var noRoom sets.Set[string]
-	if len(c.Nodes) > 0 {
-		noRoom = room.Survey(c.Nodes, groupByNode(map[string][]*corev1.Pod{}, c.Pods))
-	}
 	byNode, err := parallel.Map(slices.Sorted(maps.Keys(audited)), runtime.GOMAXPROCS(0),
 		func(node string) ([]entry, error) {
 			s := s
 			s.Pods = audited[node]
-			return terms.entriesOf(node, s, plan.Capacity{Quotas: c.quotasOf(s.Pods), NoRoom: noRoom}, now)
+			return terms.entriesOf(node, s, plan.Surroundings{Cluster: c.Places, Quotas: c.quotasOf(s.Pods)}, now)
 		})
 	if err != nil {
 		return Report{}, err
@@ -74,13 +66,12 @@ func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
 	return c.report(worstOf(slices.Concat(byNode...)), terms), nil
 }
 
-func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) map[string][]*corev1.Pod {
+func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) {
 	for _, pod := range pods {
 		if node := pod.Spec.NodeName; node != "" {
 			byNode[node] = append(byNode[node], pod)
 		}
 	}
-	return byNode
 }
 
 func (c Cluster) quotasOf(pods []*corev1.Pod) (quotas []corev1.ResourceQuota) {
@@ -93,13 +84,12 @@ func (c Cluster) quotasOf(pods []*corev1.Pod) (quotas []corev1.ResourceQuota) {
 	return quotas
 }
 
-func (t Terms) entriesOf(node string, s plan.Snapshot, capacity plan.Capacity, now time.Time) ([]entry, error) {
+func (t Terms) entriesOf(node string, s plan.Snapshot, around plan.Surroundings, now time.Time) ([]entry, error) {
 	order := plan.Order{
 		Policy: plan.Regardless(t.SurgeTimeout), Node: node,
 		Notices: deadline.Notices{{At: now, Deadline: now.Add(t.ScaleIn)}},
 	}
-	forecast, err := plan.Foresee([]plan.Snapshot{s}, []plan.Order{order}, now)
-	forecast = forecast.Given(capacity)
+	forecast, err := plan.Foresee([]plan.Snapshot{s}, []plan.Order{order}, around, now)
 	var entries []entry
 	for _, outlook := range forecast.Outlooks(t.ScaleIn) {
 		entries = append(entries, entry{Outlook: outlook, scaleIn: outlook.Verdict})

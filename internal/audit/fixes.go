@@ -86,6 +86,9 @@ func (s subject) toPlace(h plan.Hindrance, _ Terms) (fix, condition string) {
 		return s.patchSpec(`{"nodeName":null,"nodeSelector":{"kubernetes.io/hostname":null}}`), "it can run on other nodes"
 	case plan.AntiAffinity:
 		rules := cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{})
+		if len(rules.RequiredDuringSchedulingIgnoredDuringExecution) == 0 {
+			return "Keep a node for it that has none of the pods which repel it", ""
+		}
 		return s.prefer("podAntiAffinity", corev1.PodAffinity(*rules)), "its pods may be together for a while"
 	case plan.Affinity:
 		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{})),
@@ -99,6 +102,14 @@ func (s subject) toPlace(h plan.Hindrance, _ Terms) (fix, condition string) {
 		return s.raiseQuota(h.Object), ""
 	case plan.NoRoom:
 		return "Keep a node with room that its selectors and tolerations allow, or lower its requests", ""
+	case plan.HostPort:
+		return "Keep a node that has none of its pods, or reach it through a Service instead", ""
+	case plan.VolumePlacement:
+		return "Keep a second node that can attach its volume, as in the volume's zone", ""
+	case plan.ResourceClaim:
+		return "Give each pod a claim of its own, by resourceClaimTemplateName", "another node has such a device"
+	case plan.Preempts:
+		return "Keep a node with room for it, or give its PriorityClass preemptionPolicy: Never", "the other must not dip"
 	case plan.SlowStart:
 		return "Keep it off spot instances, or make it start faster", ""
 	default:

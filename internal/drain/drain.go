@@ -15,6 +15,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/gate"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -55,8 +56,8 @@ type Order struct {
 	Overruled func(*corev1.Node) bool
 	// Shutdown is nil if the machine keeps running.
 	Shutdown *Shutdown
-	// Consent is what a planned replacement may lose.
-	Consent gate.Consent
+	// Gates are the terms on which a planned replacement may end its machine.
+	Gates gate.Terms
 	// Until is when to stop for now, or zero.
 	Until time.Time
 	Log   *slog.Logger
@@ -76,6 +77,7 @@ type Drain struct {
 	batch *Batch
 	cache *snapshot.Cache
 	marks
+	planned
 	calledOff time.Time
 	// attempts and obstructed are by the pod's UID.
 	attempts   map[types.UID]*attempt
@@ -93,6 +95,8 @@ type Pass struct {
 	// With either of these the pass has taken no step, and says nothing of the pods.
 	Overruled, InLine bool
 	Err               error
+	// Shortfall is why a workload that a planned drain has moved is not back yet.
+	Shortfall string
 	// Outcome is empty while the drain has to go on. Stall says why it is Stalled.
 	Outcome Outcome
 	Stall   string
@@ -113,8 +117,8 @@ func (d *Drain) phases() []phase {
 		return []phase{d.awaitCordon, d.awaitEvictions, d.awaitTermination, d.awaitBindings}
 	case d.Job.Planned:
 		return []phase{
-			d.awaitCordon, d.readDisposable, d.awaitEvictions, d.awaitConsent, d.deregister, d.awaitTermination,
-			d.awaitBindings, d.awaitLoadBalancers, d.awaitVolumes, d.awaitDaemonSets,
+			d.awaitCordon, d.prepare, d.awaitEvictions, d.awaitConsent, d.deregister, d.awaitTermination,
+			d.awaitBindings, d.awaitLoadBalancers, d.awaitVolumes, d.awaitWorkloads, d.awaitDaemonSets,
 		}
 	}
 	return []phase{
@@ -206,4 +210,9 @@ func (d *Drain) Client() *kube.Client {
 		return nil
 	}
 	return d.cache.Client
+}
+
+// LocalVolumes lists those of the node, which a pass has found, with those of the pods that use them.
+func (d *Drain) LocalVolumes(ctx context.Context, pods []*corev1.Pod) ([]history.Volume, error) {
+	return d.cache.LocalVolumes(ctx, d.Node, pods)
 }

@@ -3,46 +3,79 @@ package drain
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/gate"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
+
+const workloadsAtOnce = 8
 
 // WhyUnchecked holds a machine up whose gates could not be read.
 func WhyUnchecked(err error) string {
 	reason := "lifeboat cannot tell whether the cluster needs it: " + err.Error()
 	if apierrors.IsForbidden(err) {
-		reason += ": run `lifeboat rbac | kubectl apply -f -`"
+		reason += ": " + gate.GrantRights
 	}
 	return reason
 }
 
-// readDisposable lets a pod with no controller go whose namespace allows that.
-func (d *Drain) readDisposable(ctx context.Context, pass *Pass) bool {
-	pods, err := d.cache.Pods(ctx, d.Job.Node)
-	if err == nil && d.MayStay() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return d.Policy.Moves(pod) && metav1.GetControllerOfNoCopy(pod) == nil
-	}) {
-		d.Policy.Disposable, err = d.cache.DisposableNamespaces(ctx, plan.SelectorsMaxAge)
+// WhyStranded puts machines that are to be drained at the same time through the second gate.
+func WhyStranded(ctx context.Context, cache *snapshot.Cache, machines []gate.Machine) (string, error) {
+	orders := make([]plan.Order, len(machines))
+	for i, m := range machines {
+		orders[i] = plan.Order{Policy: plan.Replacing(0, true, false), Node: m.Node.Name}
 	}
-	pass.Err = err
-	return err == nil
+	forecast, err := Outline(ctx, cache, orders, time.Now())
+	if err != nil || !gate.MayStrand(forecast) {
+		return "", err
+	}
+	if forecast, err = Forecast(ctx, cache, orders, time.Now()); err != nil {
+		return "", err
+	}
+	return gate.WhyStranded(machines, forecast), nil
 }
 
-// recheck puts a machine that is about to be ended through the first gate once more.
-func (d *Drain) recheck(ctx context.Context, pass *Pass) {
-	machine, err := d.cache.Machine(ctx, cmp.Or(d.Node, kube.AbsentNode(d.Job.Node, d.Job.Instance)))
-	switch refusal := machine.WhyIrreplaceable(d.Consent, d.now()); {
-	case err != nil && !apierrors.IsForbidden(err) && pass.Began.Before(d.Job.Deadline):
-		pass.Outcome, pass.Err = "", err
-	case err != nil:
-		pass.Outcome, pass.Stall = Stalled, WhyUnchecked(err)
-	case refusal != "":
-		pass.Outcome, pass.Stall = Stalled, refusal
+// A Shortfall is the workloads that fail the third gate, and why the first does.
+type Shortfall struct {
+	Workloads []mark.Moved
+	Reason    string
+}
+
+// ShortfallOf reads the machine only if a workload lacks a pod, and the cluster only if that has no place.
+func ShortfallOf(
+	ctx context.Context, cache *snapshot.Cache, node *corev1.Node, terms gate.Terms, moved []mark.Moved, since time.Time,
+) (found Shortfall, _ error) {
+	workloads, err := parallel.Map(moved, workloadsAtOnce, func(m mark.Moved) (gate.Workload, error) {
+		return cache.Workload(ctx, m, node.Name)
+	})
+	workloads = slices.DeleteFunc(workloads, func(w gate.Workload) bool { return w.Lacks(node.Name) == 0 })
+	if err != nil || len(workloads) == 0 {
+		return found, err
 	}
+	machine, err := cache.Machine(ctx, node, terms, since)
+	if err != nil {
+		return found, err
+	}
+	for _, w := range workloads {
+		var cluster *placement.Cluster
+		if unready := w.Unready(node.Name); slices.ContainsFunc(unready, plan.HasNoPlace) {
+			if cluster, err = cache.Cluster(ctx, unready, since); err != nil {
+				return found, fmt.Errorf("reading the cluster: %w", err)
+			}
+		}
+		if reason := machine.WhyShort(w, cluster); reason != "" {
+			found = Shortfall{append(found.Workloads, w.Moved), cmp.Or(found.Reason, reason)}
+		}
+	}
+	return found, nil
 }

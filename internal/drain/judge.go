@@ -28,6 +28,8 @@ func judge(o Order, pass Pass, done bool, now time.Time) (_ Outcome, stall strin
 	isGone := j.Instance == "" || j.Stopped && j.Node != "" ||
 		pass.Began.Sub(cmp.Or(j.NodeMissing, j.Began)) >= registrationWait
 	switch {
+	case pass.Stall != "":
+		return Stalled, pass.Stall
 	case o.MayStay() && whyStalled(j, pass) != "":
 		return Stalled, whyStalled(j, pass)
 	case o.MayStay() && j.Paused:

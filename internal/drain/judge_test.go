@@ -41,9 +41,13 @@ func outcomeOf(t *testing.T, j job.Job, pass Pass) (Outcome, string) {
 	if !j.Planned {
 		order.Notices = deadline.Notices{{At: j.Began, Deadline: j.Deadline}}
 	}
-	d := NewBatch(t.Context(), nil, clocktesting.NewFakeClock(pass.Began), parallel.Unlimited).Add(order, nil)
+	d := NewBatch(t.Context(), nil, clocktesting.NewFakeClock(pass.Began), parallel.Unlimited).Add(order, &corev1.Node{})
 	done := pass.Err == nil && !pass.NoNode && !slices.ContainsFunc(pass.Pods, Status.Serves)
-	for _, await := range d.phases()[2:] {
+	phases := d.phases()[2:]
+	if j.Planned {
+		phases = phases[1:]
+	}
+	for _, await := range phases {
 		done = done && await(t.Context(), &pass)
 	}
 	return judge(order, pass, done, pass.Began)

@@ -3,6 +3,7 @@ package drain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 const (
@@ -125,12 +127,8 @@ func (d *Drain) mark(ctx context.Context, change mark.Mark) (err error) {
 
 // readNode follows a Node that has registered again, but not another machine that has taken its name.
 func (d *Drain) readNode(ctx context.Context) (err error) {
-	if instance := d.Job.Instance; instance != "" {
-		if d.Node, err = d.Client().NodeNamed(ctx, d.Job.Node, instance); d.Node != nil || err != nil {
-			return err
-		}
-		nodes, err := d.Client().NodesOf(ctx, []string{instance}, kube.AllNodes)
-		d.Node = nodes[instance]
+	if d.Job.Instance != "" {
+		d.Node, err = d.findNode(ctx)
 		return err
 	}
 	fresh, err := d.Client().Node(ctx, d.Job.Node)
@@ -144,6 +142,25 @@ func (d *Drain) readNode(ctx context.Context) (err error) {
 		d.superseded = true
 	}
 	return nil
+}
+
+// findNode cannot say that there is none, while a Node could be the instance's by an address that is not known yet.
+func (d *Drain) findNode(ctx context.Context) (*corev1.Node, error) {
+	host := d.Job.Host()
+	if node, err := d.Client().NodeNamed(ctx, d.Job.Node, host); node != nil || err != nil {
+		return node, err
+	}
+	nodes, err := d.Client().NodesOf(ctx, []topology.Host{host}, kube.AllNodes)
+	if nodes[host.ID] != nil || err != nil || host.Address != "" || d.Job.Stopped {
+		return nodes[host.ID], err
+	}
+	var doubt error
+	err = d.Client().EachNode(ctx, kube.AllNodes, func(node *corev1.Node) {
+		if kube.IsAnonymous(node) {
+			doubt = errors.New("a Node has no providerID, and EC2 has yet to give the instance's address")
+		}
+	})
+	return nil, cmp.Or(err, doubt)
 }
 
 // Record puts an Event on the node.

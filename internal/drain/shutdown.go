@@ -19,6 +19,8 @@ type Shutdown struct {
 	DeregistrationDelay *time.Duration
 	ReadDelay           func(context.Context) time.Duration
 	VolumeDetachTimeout time.Duration
+	// ReadyTimeout is how long the workloads of a planned replacement get to come back.
+	ReadyTimeout time.Duration
 }
 
 // MayStay is whether the machine is being replaced, and is kept if its drain cannot finish.
@@ -27,12 +29,6 @@ func (o Order) MayStay() bool { return o.Job.Planned && len(o.Notices) == 0 }
 // isOverdue is whether the machine goes regardless, and its deadline has passed.
 func (o Order) isOverdue(pass Pass) bool {
 	return len(o.Notices) > 0 && !pass.Began.Before(o.Job.Deadline)
-}
-
-// awaitConsent keeps a machine that may stay in service: under a pause, or for a pod that cannot move.
-func (d *Drain) awaitConsent(_ context.Context, pass *Pass) bool {
-	isUnmovable := func(pod Status) bool { return pod.Verb == plan.Unmovable && !pod.Expendable }
-	return !d.MayStay() || !d.Job.Paused && !slices.ContainsFunc(pass.Pods, isUnmovable)
 }
 
 // deregister takes the node out of load balancers, now that none of its pods is needed to serve.

@@ -12,13 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
-// Consent is what an operator has agreed to lose. These are the flags of `lifeboat roll`.
-type Consent struct{ DeleteLocalVolumes, Force, EvictAfterTimeout bool }
+// Terms are those of one machine's replacement.
+type Terms struct {
+	roll.Consent
+	// IsReplacedAfterwards is whether its group has yet to launch another, which then counts as a fresh copy of it.
+	IsReplacedAfterwards bool
+}
+
+// TermsOf reads them from an instance's tags.
+func TermsOf(record roll.Record) Terms { return Terms{record.Due.Consent, record.DetachedFrom == ""} }
 
 // A Machine is what was read for one node.
 type Machine struct {
+	Terms
 	Node *corev1.Node
 	// Pods are those on the node, and those that wait for one.
 	Pods []*corev1.Pod
@@ -34,16 +43,16 @@ type Machine struct {
 }
 
 // WhyIrreplaceable is the first gate: the machine has something that no other can take over.
-func (m Machine) WhyIrreplaceable(consent Consent, now time.Time) string {
-	if volumes := m.LocalVolumes(); len(volumes) > 0 && !consent.DeleteLocalVolumes {
+func (m Machine) WhyIrreplaceable(now time.Time) string {
+	if volumes := m.LocalVolumes(); len(volumes) > 0 && !m.DeleteLocalVolumes {
 		return volumes[0].String() + " would be lost: move its data, or roll with --delete-local-volumes"
 	}
 	kept := slices.DeleteFunc(m.Moving(), m.isDisposable)
-	if refusal := plan.Replacing(0, consent.Force, false).Refusal(kept, now); refusal != "" {
+	if refusal := plan.Replacing(0, m.Force, false).Refusal(kept, now); refusal != "" {
 		return refusal
 	}
 	for _, pod := range m.Pods {
-		if !consent.Force && !m.isDisposable(pod) && m.isPinned(pod) {
+		if !m.Force && !m.isDisposable(pod) && m.isPinned(pod) {
 			return "pod " + plan.Name(pod) + ": it is pinned to this node: roll with --force, or " + dispose
 		}
 	}

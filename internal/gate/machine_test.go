@@ -36,7 +36,9 @@ func database() Machine {
 	} {
 		node.Labels[key] = value
 	}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "pg-0", OwnerReferences: ownedBy("StatefulSet")}}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "db", Name: "pg-0", OwnerReferences: ownedBy("StatefulSet"),
+	}}
 	pod.Spec.NodeName, pod.Spec.Volumes = name, []corev1.Volume{{VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
 	}}}
@@ -54,18 +56,18 @@ func database() Machine {
 	}
 }
 
-type change = func(*Machine, *Consent)
+type change = func(*Machine)
 
 func expectRefusal(t *testing.T, want string, changes ...change) {
 	t.Helper()
-	m, consent := database(), Consent{}
+	m := database()
 	for _, apply := range changes {
-		apply(&m, &consent)
+		apply(&m)
 	}
 	if len(m.Volumes) > 0 && !NamesNode(m.Volumes[0], m.Node) {
 		m.Volumes = nil
 	}
-	if got := m.WhyIrreplaceable(consent, time.Now()); !strings.Contains(got, want) || want == "" && got != "" {
+	if got := m.WhyIrreplaceable(time.Now()); !strings.Contains(got, want) || want == "" && got != "" {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -75,10 +77,10 @@ var disposable = map[string]string{"lifeboat/disposable": "true"}
 func TestWhichVolumesKeepTheirMachine(t *testing.T) {
 	const kept = "local volume nvme of pod db/pg-0 would be lost: move its data, or roll with --delete-local-volumes"
 	by := func(key string, values ...string) change {
-		return func(m *Machine, _ *Consent) { m.Volumes[0].Spec.NodeAffinity.Required = requiring(key, values...) }
+		return func(m *Machine) { m.Volumes[0].Spec.NodeAffinity.Required = requiring(key, values...) }
 	}
 	unclaimed := func(phase corev1.PersistentVolumePhase, policy corev1.PersistentVolumeReclaimPolicy) change {
-		return func(m *Machine, _ *Consent) {
+		return func(m *Machine) {
 			m.Claims, m.Volumes[0].Status.Phase, m.Volumes[0].Spec.PersistentVolumeReclaimPolicy = nil, phase, policy
 		}
 	}
@@ -97,16 +99,16 @@ func TestWhichVolumesKeepTheirMachine(t *testing.T) {
 		"released and retained":        {unclaimed(corev1.VolumeReleased, "Retain"), "retained local volume nvme"},
 		"released, and to be deleted":  {unclaimed(corev1.VolumeReleased, "Delete"), ""},
 		"never used":                   {unclaimed(corev1.VolumeAvailable, "Retain"), ""},
-		"with no pod now":              {func(m *Machine, _ *Consent) { m.Pods = nil }, "nvme of claim db/data"},
-		"a generic ephemeral volume":   {func(m *Machine, _ *Consent) { m.Claims[0].OwnerReferences = ownedBy("Pod") }, ""},
-		"with consent":                 {func(_ *Machine, c *Consent) { c.DeleteLocalVolumes = true }, ""},
-		"with every other consent":     {func(_ *Machine, c *Consent) { c.Force, c.EvictAfterTimeout = true, true }, kept},
-		"a disposable volume":          {func(m *Machine, _ *Consent) { m.Volumes[0].Annotations = disposable }, ""},
-		"a disposable claim":           {func(m *Machine, _ *Consent) { m.Claims[0].Labels = disposable }, ""},
-		"a disposable class":           {func(m *Machine, _ *Consent) { m.Classes[0].Labels = disposable }, ""},
-		"a disposable pod is no cause": {func(m *Machine, _ *Consent) { m.Pods[0].Labels = disposable }, kept},
-		"a path, by a label that only this node has": {func(m *Machine, c *Consent) {
-			by("disk", "nvme")(m, c)
+		"with no pod now":              {func(m *Machine) { m.Pods = nil }, "nvme of claim db/data"},
+		"a generic ephemeral volume":   {func(m *Machine) { m.Claims[0].OwnerReferences = ownedBy("Pod") }, ""},
+		"with consent":                 {func(m *Machine) { m.DeleteLocalVolumes = true }, ""},
+		"with every other consent":     {func(m *Machine) { m.Force, m.EvictAfterTimeout = true, true }, kept},
+		"a disposable volume":          {func(m *Machine) { m.Volumes[0].Annotations = disposable }, ""},
+		"a disposable claim":           {func(m *Machine) { m.Claims[0].Labels = disposable }, ""},
+		"a disposable class":           {func(m *Machine) { m.Classes[0].Labels = disposable }, ""},
+		"a disposable pod is no cause": {func(m *Machine) { m.Pods[0].Labels = disposable }, kept},
+		"a path, by a label that only this node has": {func(m *Machine) {
+			by("disk", "nvme")(m)
 			m.Volumes[0].Spec.Local = &corev1.LocalVolumeSource{}
 		}, kept},
 	} {
@@ -116,10 +118,10 @@ func TestWhichVolumesKeepTheirMachine(t *testing.T) {
 
 func TestWhichPodsKeepTheirMachine(t *testing.T) {
 	const kept = "pod db/pg-0: it is pinned to this node: roll with --force, or label it lifeboat/disposable=true"
-	pinned := func(m *Machine, _ *Consent) {
+	pinned := func(m *Machine) {
 		m.Volumes, m.Pods[0].Spec.NodeSelector = nil, map[string]string{corev1.LabelHostname: name}
 	}
-	pod := func(edit func(*corev1.Pod)) change { return func(m *Machine, _ *Consent) { edit(m.Pods[0]) } }
+	pod := func(edit func(*corev1.Pod)) change { return func(m *Machine) { edit(m.Pods[0]) } }
 	among := func(names ...string) change {
 		return pod(func(pod *corev1.Pod) {
 			pod.Spec.NodeSelector, pod.Spec.Affinity = nil, &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
@@ -139,9 +141,9 @@ func TestWhichPodsKeepTheirMachine(t *testing.T) {
 		"a DaemonSet's":          {pod(func(p *corev1.Pod) { p.OwnerReferences = ownedBy("DaemonSet") }), ""},
 		"a finished one":         {pod(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }), ""},
 		"a disposable one":       {pod(func(p *corev1.Pod) { p.Labels, p.OwnerReferences = disposable, nil }), ""},
-		"a disposable namespace": {func(m *Machine, _ *Consent) { m.Disposable = sets.New("db") }, ""},
-		"with consent":           {func(_ *Machine, c *Consent) { c.Force = true }, ""},
-		"with that for volumes":  {func(_ *Machine, c *Consent) { c.DeleteLocalVolumes = true }, kept},
+		"a disposable namespace": {func(m *Machine) { m.Disposable = sets.New("db") }, ""},
+		"with consent":           {func(m *Machine) { m.Force = true }, ""},
+		"with that for volumes":  {func(m *Machine) { m.DeleteLocalVolumes = true }, kept},
 	} {
 		t.Run(name, func(t *testing.T) { expectRefusal(t, tc.want, pinned, tc.change) })
 	}

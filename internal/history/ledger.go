@@ -10,6 +10,7 @@ import (
 const (
 	// MaxWorkloads is the most pods that EKS advises for a node.
 	MaxWorkloads = 250
+	MaxVolumes   = 50
 	maxReason    = 300
 )
 

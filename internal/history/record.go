@@ -37,6 +37,9 @@ type Record struct {
 	// Workloads has those that were hurt first. With Truncated, the node had more than a record holds.
 	Workloads []Workload `json:"workloads"`
 	Truncated bool       `json:"truncated,omitempty"`
+	// LostVolumes went with the machine. With VolumesUnknown, lifeboat could not look for any.
+	LostVolumes    []Volume `json:"lostVolumes,omitempty"`
+	VolumesUnknown bool     `json:"volumesUnknown,omitempty"`
 }
 
 // A Volume is a local one. Its claim and its pod are in the namespace, if it has them.
@@ -57,6 +60,8 @@ const (
 	Incomplete Outcome = "incomplete"
 	// HeldUp: the machine stays for now, since a pod could not be moved.
 	HeldUp Outcome = "held-up"
+	// NoNode: the machine went, and the cluster had no Node for it.
+	NoNode Outcome = "no-node"
 	// Interrupted: something else ended it, such as a cancellation.
 	Interrupted Outcome = "interrupted"
 )
@@ -124,9 +129,10 @@ func (w Workload) merge(other Workload) Workload {
 
 func (w Workload) stopped() int { return w.Surged + w.Evicted + w.Deleted }
 
-// HasTrouble is whether a workload was hurt, or the drain did not finish as it should.
+// HasTrouble is whether a workload was hurt, data was lost, or the drain did not finish as it should.
 func (r Record) HasTrouble() bool {
-	return r.Outcome == Incomplete || r.Outcome == HeldUp || slices.ContainsFunc(r.Workloads, Workload.IsHurt)
+	return r.Outcome == Incomplete || r.Outcome == HeldUp || len(r.LostVolumes) > 0 ||
+		slices.ContainsFunc(r.Workloads, Workload.IsHurt)
 }
 
 // IsOpen is whether the end of a dip has yet to be seen.

@@ -23,6 +23,12 @@ func (r Record) Headline() string {
 	case r.Outcome == HeldUp && took == 0:
 		end = "held up: " + r.Reason
 	}
+	for _, volume := range r.LostVolumes {
+		end += "; lost " + volume.String()
+	}
+	if r.VolumesUnknown {
+		end += "; whether it had a local volume is unknown"
+	}
 	return printable.Text(fmt.Sprintf("%s (%s) %s", cmp.Or(r.Node, r.Instance), strings.Join(about, ", "), end))
 }
 

@@ -32,6 +32,8 @@ type Job struct {
 	Paused bool   `json:"paused,omitempty"`
 	// Node is empty until the instance's Node has been found.
 	Node string `json:"node,omitempty"`
+	// Address is the instance's private one. It is empty until EC2 has said.
+	Address string `json:"address,omitempty"`
 	// Began is when lifeboat took up the notice.
 	Began time.Time `json:"began"`
 	// Cordoned is when the node was first known to be cordoned.
@@ -83,6 +85,8 @@ type Job struct {
 	Missed bool `json:"missed,omitempty"`
 	// Ledger is what has been done to each workload so far.
 	Ledger history.Ledger `json:"ledger,omitempty"`
+	// LocalVolumes go with the machine. They are nil until they have been read.
+	LocalVolumes []history.Volume `json:"localVolumes,omitzero"`
 	// Hook is the lifecycle action to keep alive and complete, if there is one.
 	Hook *Hook `json:"hook,omitempty"`
 }
@@ -126,6 +130,14 @@ func NewPlanned(instance, cluster string, began, deadline, now time.Time) Job {
 // NewHeld follows a node that another drainer empties. Each sweep queues another, which prolongs it.
 func NewHeld(cluster, node string, now time.Time) Job {
 	return Job{Cluster: cluster, Node: node, Began: now, Expires: now.Add(lifetime), Held: true}
+}
+
+// Host is what the job's Node is found by.
+func (j Job) Host() topology.Host { return topology.Host{ID: j.Instance, Address: j.Address} }
+
+// NoteVolumes keeps no more than a record holds.
+func (j *Job) NoteVolumes(volumes []history.Volume) {
+	j.LocalVolumes = append([]history.Volume{}, volumes[:min(len(volumes), history.MaxVolumes)]...)
 }
 
 // GroupName is empty for an instance in no group. A job from an earlier release names it only in its hook.
@@ -178,7 +190,10 @@ func (j Job) Merge(other Job) Job {
 	if a.Planned && !b.Planned || a.Planned == b.Planned && b.Began.Before(a.Began) {
 		a, b = b, a
 	}
-	a.Node, a.Group = cmp.Or(a.Node, b.Node), cmp.Or(a.Group, b.Group)
+	a.Node, a.Group, a.Address = cmp.Or(a.Node, b.Node), cmp.Or(a.Group, b.Group), cmp.Or(a.Address, b.Address)
+	if a.LocalVolumes == nil {
+		a.LocalVolumes = b.LocalVolumes
+	}
 	a.Paused, a.Missed = a.Paused || b.Paused, a.Missed || b.Missed
 	a.Cordoned = later(a.Cordoned, b.Cordoned)
 	a.Expires = later(a.Expires, b.Expires)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // A Launch is a stored format, as a Job is.
@@ -27,6 +28,8 @@ type Launch struct {
 	// Reservation is nil until the instance's size is known. Policy is the fingerprint of what gave it.
 	Reservation *reserve.Reservation `json:"reservation,omitempty"`
 	Policy      string               `json:"policy,omitempty"`
+	// Address is the instance's private one. It is empty until EC2 has said.
+	Address string `json:"address,omitempty"`
 	// Node is empty until it has been found, and Searched is when all nodes were last looked through.
 	Node     string    `json:"node,omitempty"`
 	Searched time.Time `json:"searched,omitzero"`
@@ -47,6 +50,9 @@ func NewLaunch(instance string, hook Hook, sent time.Time, readyTimeout time.Dur
 		Expires: later(sent.Add(readyTimeout), now).Add(lifetime), Hook: &hook,
 	}
 }
+
+// Host is what the job's Node is found by.
+func (l Launch) Host() topology.Host { return topology.Host{ID: l.Instance, Address: l.Address} }
 
 // Subject implements Queued.
 func (l Launch) Subject() string { return l.Instance }

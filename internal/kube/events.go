@@ -28,6 +28,7 @@ var (
 	Drained         = Event{corev1.EventTypeNormal, "Drained"}
 	DrainIncomplete = Event{corev1.EventTypeWarning, "DrainIncomplete"}
 	DrainUndone     = Event{corev1.EventTypeNormal, "DrainUndone"}
+	LosingVolume    = Event{corev1.EventTypeWarning, "LosingLocalVolume"}
 	HeldUp          = Event{corev1.EventTypeWarning, "ReplacementHeldUp"}
 )
 

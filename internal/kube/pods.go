@@ -32,8 +32,7 @@ func (c *Client) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error)
 
 // Pod is nil if there is none of that name. It is listed, since lifeboat's role has no right to get pods.
 func (c *Client) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
-	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
-	list, err := c.Core.Pods(namespace).List(ctx, byName)
+	list, err := c.Core.Pods(namespace).List(ctx, Named(name))
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}

@@ -53,15 +53,25 @@ func digestOf(records []history.Record) digest {
 
 // subjectOf has no text from a cluster, since SNS takes only one short line of ASCII.
 func subjectOf(records []history.Record) string {
-	troubled := len(slices.DeleteFunc(slices.Clone(records), func(r history.Record) bool { return !r.HasTrouble() }))
+	troubled, nodeless := 0, 0
+	for _, r := range records {
+		if r.HasTrouble() {
+			troubled++
+		} else if r.Outcome == history.NoNode {
+			nodeless++
+		}
+	}
 	drains := fmt.Sprint(len(records), " drains")
 	if len(records) == 1 {
 		drains = "1 drain"
 	}
-	if troubled == 0 {
-		return "lifeboat: " + drains + ", with no dip"
+	switch {
+	case troubled > 0:
+		return fmt.Sprintf("lifeboat: %s, %d with trouble", drains, troubled)
+	case nodeless > 0:
+		return fmt.Sprintf("lifeboat: %s, %d with no node", drains, nodeless)
 	}
-	return fmt.Sprintf("lifeboat: %s, %d with trouble", drains, troubled)
+	return "lifeboat: " + drains + ", with no dip"
 }
 
 func linesOf(r history.Record) []string {

@@ -1,5 +1,7 @@
 package plan
 
+import "github.com/lifeboat-k8s/lifeboat/internal/placement"
+
 // A Cause is a kind of thing that hurts a workload in a drain. The words are part of audit's JSON.
 type Cause string
 
@@ -25,6 +27,10 @@ const (
 	Affinity         Cause = "affinity"
 	Spread           Cause = "spread"
 	SpreadCountsNode Cause = "spread-counts-cordoned-node"
+	HostPort         Cause = "host-port"
+	VolumePlacement  Cause = "volume-placement"
+	ResourceClaim    Cause = "resource-claim"
+	Preempts         Cause = "preempts"
 	IgnoresCordon    Cause = "tolerates-every-taint"
 	SlowStart        Cause = "slow-start"
 )
@@ -54,11 +60,17 @@ func (o obstacle) hindrance() Hindrance {
 	switch {
 	case o.isQuota:
 		return Hindrance{FullQuota, o.reason(), o.quota}
-	case o.remedy == nodeDeletion:
+	case o.Remedy == placement.NodeDeletion:
 		return hinder(SpreadCountsNode, o.reason())
+	case o.IsLackOfRoom():
+		return hinder(NoRoom, o.reason())
 	}
-	causes := map[placementRule]Cause{
-		ownAntiAffinity: AntiAffinity, otherAntiAffinity: AntiAffinity, ownAffinity: Affinity, hardSpread: Spread,
-	}
-	return hinder(causes[o.rule], o.reason())
+	return hinder(filterCauses[o.Filter], o.reason())
+}
+
+var filterCauses = map[placement.Filter]Cause{
+	placement.AntiAffinity: AntiAffinity, placement.OthersAntiAffinity: AntiAffinity, placement.Affinity: Affinity,
+	placement.Spread: Spread, placement.HostPort: HostPort, placement.ResourceClaim: ResourceClaim,
+	placement.VolumeAffinity: VolumePlacement, placement.VolumeInUse: VolumePlacement,
+	placement.VolumeLimit: VolumePlacement,
 }

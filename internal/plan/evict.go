@@ -61,7 +61,7 @@ func (p planner) nextToEvict(pod *corev1.Pod, decision Decision) Step {
 // this node as one that stays, so its word is needed that it keeps the pod.
 func (p planner) isLastReady(pod *corev1.Pod) bool {
 	timedOut := p.now.Sub(p.Began) >= p.SurgeTimeout
-	if !p.keepsOneReady(pod) || !isReady(pod) || timedOut || p.obstacle(pod).rule == ownAffinity {
+	if !p.keepsOneReady(pod) || !isReady(pod) || timedOut || p.obstacle(pod).needsSiblingsGone() {
 		return false
 	}
 	return !slices.ContainsFunc(p.siblingsOf(pod), func(other *corev1.Pod) bool {

@@ -10,12 +10,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 const surgeTimeout = 10 * time.Minute
@@ -28,7 +30,7 @@ type world struct {
 	t        *testing.T
 	order    Order
 	draining map[string]mark.Drain
-	nodes    map[string]*corev1.Node
+	nodes    []*corev1.Node
 	now      time.Time
 }
 
@@ -80,18 +82,34 @@ func (w *world) drains(nodes ...string) {
 	}
 }
 
-// addNodes takes each as "name" or "name/zone".
+// addNodes takes each as "name" or "name/zone". One whose name begins with "full" has no room.
 func (w *world) addNodes(nodes ...string) {
-	w.nodes = map[string]*corev1.Node{}
-	for _, node := range nodes {
-		name, zone, _ := strings.Cut(node, "/")
-		w.nodes[name] = &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
-		}
+	w.nodes = nil
+	for _, text := range nodes {
+		name, zone, _ := strings.Cut(text, "/")
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 		if zone != "" {
-			w.nodes[name].Labels["zone"] = zone
+			node.Labels["zone"] = zone
+		}
+		if !strings.HasPrefix(name, "full") {
+			node.Status.Allocatable = corev1.ResourceList{"pods": resource.MustParse("110"), "cpu": resource.MustParse("8")}
+		}
+		w.nodes = append(w.nodes, node)
+	}
+}
+
+// cluster is nil until there are nodes.
+func (w *world) cluster() *placement.Cluster {
+	if w.nodes == nil {
+		return nil
+	}
+	objects := placement.Objects{Nodes: w.nodes}
+	for _, pod := range w.Pods {
+		if resident := placement.ResidentOf(pod); resident != nil {
+			objects.Residents = append(objects.Residents, resident)
 		}
 	}
+	return placement.New(objects)
 }
 
 func (w *world) spec() *appsv1.DeploymentSpec { return &w.Deployments[0].Spec }
@@ -149,7 +167,7 @@ func (w *world) seenFrom(pod *corev1.Pod) (Snapshot, Order) {
 	order.Node = pod.Spec.NodeName
 	return Snapshot{
 		Pods:       matching(w.Pods, func(other *corev1.Pod) bool { return other.Spec.NodeName == order.Node }),
-		Namespaces: map[string]*Namespace{"": NewNamespace(w.Objects)}, Draining: w.draining, Nodes: w.nodes,
+		Namespaces: map[string]*Namespace{"": NewNamespace(w.Objects)}, Draining: w.draining, Cluster: w.cluster(),
 	}, order
 }
 

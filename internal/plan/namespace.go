@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // SelectorsMaxAge is how old a list may be of objects that seldom change: Selectors, and Nodes.
@@ -40,8 +42,6 @@ type Selectors struct {
 type Namespace struct {
 	// Err is why it could not be read. That never means that a pod has no workload.
 	Err error
-	// NeedsNodes is whether a pod with placement rules cannot be scheduled.
-	NeedsNodes bool
 
 	pods map[types.UID]*corev1.Pod
 	// workloads is keyed by the UIDs of their pods.
@@ -49,7 +49,8 @@ type Namespace struct {
 	exclusiveClaims sets.Set[string]
 	// hashSelectors can tell a pod with its hash from one without.
 	hashSelectors []labels.Selector
-	podsByLabel   podIndex
+	// unplaced are the pods for which the default scheduler has found no node.
+	unplaced []*corev1.Pod
 	pdbIndex
 }
 
@@ -57,7 +58,7 @@ type Namespace struct {
 func NewNamespace(objects Objects) *Namespace {
 	n := &Namespace{
 		pods: map[types.UID]*corev1.Pod{}, workloads: map[types.UID]*workloadPods{}, exclusiveClaims: sets.New[string](),
-		hashSelectors: objects.byHash(), podsByLabel: newPodIndex(objects.Pods, func(label) bool { return true }),
+		hashSelectors: objects.byHash(),
 	}
 	controllers, byHash := objects.controllers()
 	for _, pod := range objects.Pods {
@@ -71,7 +72,9 @@ func NewNamespace(objects Objects) *Namespace {
 		w := controllers[owner.UID].revisionOf(pod)
 		w.add(pod)
 		n.pods[pod.UID], n.workloads[pod.UID] = pod, w
-		n.NeedsNodes = n.NeedsNodes || isUnschedulable(pod) && HasPlacementRules(pod)
+		if HasNoPlace(pod) && hasDefaultScheduler(pod) {
+			n.unplaced = append(n.unplaced, pod)
+		}
 	}
 	for _, claim := range objects.Claims {
 		if isExclusive(claim) {
@@ -84,6 +87,16 @@ func NewNamespace(objects Objects) *Namespace {
 
 func (n *Namespace) workloadOf(pod *corev1.Pod) *workloadPods { return n.workloads[pod.UID] }
 
+// Unplaced lists the siblings of the given pods for which the scheduler has found no node, where a step or
+// its reason depends on why.
+func (n *Namespace) Unplaced(pods []*corev1.Pod) []*corev1.Pod {
+	return matching(n.unplaced, func(waiting *corev1.Pod) bool {
+		w := n.workloadOf(waiting)
+		return (len(w.released) > 0 || placement.MayObstructItself(waiting)) &&
+			slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return n.workloadOf(pod) == w })
+	})
+}
+
 // EachSelector visits those that pick the pods on which a pod's step depends. That of a workload which was not read
 // is nil. The pods of a Job or a DaemonSet need none, since whatever picks one of them picks its siblings.
 func (n *Namespace) EachSelector(visit func(*corev1.Pod, *metav1.LabelSelector)) {
@@ -91,7 +104,7 @@ func (n *Namespace) EachSelector(visit func(*corev1.Pod, *metav1.LabelSelector))
 		if w := n.workloadOf(pod); IsReleased(pod) || !slices.Contains([]string{"Pod", "Job", "DaemonSet"}, w.kind()) {
 			visit(pod, w.Spec().Selector)
 		}
-		for _, selector := range placementSelectors(pod) {
+		for _, selector := range placement.Selectors(pod) {
 			visit(pod, selector)
 		}
 		for _, b := range n.covering(pod) {
@@ -159,7 +172,7 @@ func releasedFrom(pod *corev1.Pod, controllers map[types.UID]*workloadPods, same
 		}
 	}
 	for _, set := range sameHash {
-		if selects(parseSelector(set.Spec.Selector), pod) {
+		if selects(placement.ParseSelector(set.Spec.Selector), pod) {
 			return set.UID
 		}
 	}
@@ -171,7 +184,7 @@ func (s Selectors) byHash() (found []labels.Selector) {
 		isHash := func(r metav1.LabelSelectorRequirement) bool { return r.Key == HashLabel }
 		if selector != nil && (labels.Set(selector.MatchLabels).Has(HashLabel) ||
 			slices.ContainsFunc(selector.MatchExpressions, isHash)) {
-			found = append(found, parseSelector(selector))
+			found = append(found, placement.ParseSelector(selector))
 		}
 	}
 	for _, b := range s.PDBs {
@@ -193,13 +206,4 @@ func (s Selectors) byHash() (found []labels.Selector) {
 		}
 	}
 	return found
-}
-
-// parseSelector reads an invalid selector as the Eviction API does: it selects nothing.
-func parseSelector(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
 }

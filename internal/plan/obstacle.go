@@ -1,44 +1,39 @@
 package plan
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // obstaclePatience lets the scheduler and the quota's count catch up with a change. It counts from
 // the first pass that saw the obstacle: a condition's own time stays the same when its cause changes.
 const obstaclePatience = 3 * time.Second
 
-// A remedy is what would give a replacement a place.
-type remedy int
-
-const (
-	// anotherNode: evicting the old pod would achieve nothing.
-	anotherNode remedy = iota
-	// anotherNodeOrEviction: the nodes that the rules allow are full, and the old pod keeps it off others.
-	anotherNodeOrEviction
-	// eviction: the old pod, or a sibling, is in its way.
-	eviction
-	// nodeDeletion: a spread constraint counts the cordoned node as a domain for as long as that exists.
-	nodeDeletion
-)
+const noRoomReason = "no other node has room for its replacement"
 
 // An obstacle is why a replacement cannot start, however long it is waited for. A drain
 // looks for one only after the fact, since most pods with placement rules surge well.
 type obstacle struct {
+	placement.Obstacle
 	isQuota bool
 	// quota is its name, which only a forecast knows.
 	quota string
-	// rule is empty if it is a quota, or if there is none.
-	rule   placementRule
-	remedy remedy
-	// pods are the replacements that it keeps Pending.
+	// pods are the replacements for which the scheduler has found no node.
 	pods []*corev1.Pod
+	// isUnknown is whether lifeboat cannot tell why it has not.
+	isUnknown bool
+}
+
+func quotaObstacle(name string) obstacle {
+	return obstacle{Obstacle: placement.Obstacle{Remedy: placement.Eviction}, isQuota: true, quota: name}
 }
 
 func (o obstacle) reason() string {
@@ -47,65 +42,68 @@ func (o obstacle) reason() string {
 		return "quota " + o.quota + " has no room for its replacement"
 	case o.isQuota:
 		return "a quota refuses its replacement"
-	case o.remedy == nodeDeletion:
-		return string(o.rule) + " counts the cordoned node, and leaves its replacement no place: " +
-			"add a node, or set nodeTaintsPolicy: Honor"
-	case o.rule == "":
+	case o.Filter == 0:
 		return ""
+	case o.IsLackOfRoom():
+		return noRoomReason
+	case o.Remedy == placement.NodeDeletion:
+		return o.String() + " counts the cordoned node, and leaves its replacement no place: " +
+			"add a node, or set nodeTaintsPolicy: Honor"
 	}
-	return string(o.rule) + " leaves its replacement no place"
+	return o.String() + " leaves its replacement no place"
 }
 
+// needsSiblingsGone is whether the replacement is tied to the old pods, so that none of them is worth keeping.
+func (o obstacle) needsSiblingsGone() bool {
+	return o.Remedy == placement.Eviction && o.Filter&(placement.Affinity|placement.ResourceClaim) != 0
+}
+
+// obstacle takes the scheduler's word that a replacement has no node, and then asks why.
 func (p planner) obstacle(pod *corev1.Pod) obstacle {
 	w := p.workloadOf(pod)
 	set, owned := w.replicaSets[HashOf(pod)], withHash(w.owned, HashOf(pod))
 	if len(owned) < replicasOf(set) && exceedsQuota(set) {
-		return obstacle{isQuota: true, remedy: eviction}
+		return quotaObstacle("")
 	}
-	pending := matching(owned, func(other *corev1.Pod) bool {
-		return isUnschedulable(other) && other.Status.NominatedNodeName == ""
-	})
-	if len(pending) == 0 || !HasPlacementRules(pending[0]) {
-		return obstacle{}
+	found := obstacle{pods: matching(owned, HasNoPlace)}
+	switch {
+	case len(found.pods) == 0:
+	case !hasDefaultScheduler(found.pods[0]):
+		found.isUnknown = true
+	case p.cluster != nil:
+		old := append(uidsOf(w.released), pod.UID)
+		found.Obstacle = p.clusterAround(w.whole()).ObstacleTo(found.pods[0], old, uidsOf(w.whole().pods))
+		found.isUnknown = found.Filter == 0
 	}
-	found := p.layoutAround(pod).obstacle(pending[0], append(slices.Clone(w.released), pod))
-	// Room is the one thing that only the scheduler knows. It names a rule only for nodes that have some.
-	if found.remedy == anotherNodeOrEviction && !strings.Contains(whyUnschedulable(pending[0]), "didn't match pod ") {
-		return obstacle{}
-	}
-	found.pods = pending
 	return found
 }
 
-// obstacle asks what evicting the old pods would achieve for a replacement.
-func (l layout) obstacle(replacement *corev1.Pod, old []*corev1.Pod) obstacle {
-	verdicts := l.verdicts(replacement)
-	rules := slices.Compact(slices.Sorted(maps.Values(verdicts)))
-	freed := slices.DeleteFunc(
-		l.without(func(pod *corev1.Pod) bool { return slices.Contains(old, pod) }).places(replacement),
-		func(node string) bool { return verdicts[node] == "" })
-	switch hasPlace := slices.Contains(rules, ""); {
-	case hasPlace && len(freed) > 0:
-		return obstacle{rule: verdicts[freed[0]], remedy: anotherNodeOrEviction}
-	case hasPlace, len(rules) == 0:
-		return obstacle{}
-	case len(freed) > 0:
-		return obstacle{rule: verdicts[freed[0]], remedy: eviction}
-	case slices.Equal(rules, []placementRule{ownAntiAffinity}):
-		// With a replica on every node, a drain for maintenance must still be possible. The pod returns with the node.
-		return obstacle{rule: ownAntiAffinity, remedy: eviction}
-	case slices.Contains(rules, ownAffinity) && len(l.without(l.isOnLeavingNode).places(replacement)) > 0:
-		return obstacle{rule: ownAffinity, remedy: eviction}
-	case slices.Contains(rules, hardSpread) && len(l.withoutLeavingNodes().places(replacement)) > 0:
-		return obstacle{rule: hardSpread, remedy: nodeDeletion}
+// clusterAround has the workload's pods and the draining nodes as their watches show them, which are ahead of a list.
+func (p planner) clusterAround(w *workloadPods) *placement.Cluster {
+	cluster := p.cluster.Clone()
+	cluster.RemoveAll(w.pods[0].Namespace, placement.ParseSelector(w.Spec().Selector))
+	for _, pod := range w.pods {
+		cluster.Update(pod)
 	}
-	return obstacle{rule: rules[0], remedy: anotherNode}
+	cluster.Close(p.Node)
+	for node := range p.draining {
+		cluster.Close(node)
+	}
+	return cluster
+}
+
+func uidsOf(pods []*corev1.Pod) []types.UID {
+	uids := make([]types.UID, len(pods))
+	for i, pod := range pods {
+		uids[i] = pod.UID
+	}
+	return uids
 }
 
 // awaitsNodeDeletion is whether the machine has to go before the replacement can start.
 // A spot machine goes no sooner for being empty.
 func (o Order) awaitsNodeDeletion(found obstacle) bool {
-	return found.remedy == nodeDeletion && (o.machineGoes() || o.ToBeDeleted) && !o.Urgent
+	return found.Remedy == placement.NodeDeletion && (o.machineGoes() || o.ToBeDeleted) && !o.Urgent
 }
 
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#failed-deployment
@@ -116,14 +114,29 @@ func exceedsQuota(set *appsv1.ReplicaSet) bool {
 	})
 }
 
-func isUnschedulable(pod *corev1.Pod) bool { return whyUnschedulable(pod) != "" }
+func hasDefaultScheduler(pod *corev1.Pod) bool {
+	return pod.Spec.SchedulerName == "" || pod.Spec.SchedulerName == corev1.DefaultSchedulerName
+}
 
-// whyUnschedulable leaves out the scheduler's second account, of why preemption does not help either.
+// HasNoPlace is whether the pod's scheduler has found no node for it, not even by preempting another.
+// One that is not the default need not say so.
+func HasNoPlace(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" &&
+		(whyUnschedulable(pod) != "" || !hasDefaultScheduler(pod))
+}
+
+// ForUnknownCause ends a sentence about a pod that has no place, although lifeboat sees one or cannot judge.
+func ForUnknownCause(pod *corev1.Pod) string {
+	return "for a cause that lifeboat cannot see: " +
+		cmp.Or(whyUnschedulable(pod), "it waits for the scheduler "+pod.Spec.SchedulerName)
+}
+
+// whyUnschedulable is the scheduler's own account. It leaves out the second, of why preemption does not help either.
 func whyUnschedulable(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if pod.Spec.NodeName == "" && c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
 			why, _, _ := strings.Cut(c.Message, "preemption:")
-			return why
+			return strings.TrimRight(why, ". ")
 		}
 	}
 	return ""

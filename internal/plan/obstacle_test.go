@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -64,11 +65,17 @@ func TestOnlyAReplacementThatItsOldPodBlocksIsGivenUpOnEarly(t *testing.T) {
 		change change
 		want   Verb
 	}{
-		"no node":                    {scheduler(repelling("web")), Wait},
-		"its own anti-affinity":      {scheduler(repelling("web"), "spare/a"), FallBack},
-		"a full node in a free zone": {scheduler(repelling("web"), "spare/a", "full/b"), Wait},
-		"anti-affinity to another":   {scheduler(repelling("db"), "spare/a"), Wait},
-		"its own affinity":           {scheduler(attracting(), "spare/a"), FallBack},
+		"no node":                         {scheduler(repelling("web")), Wait},
+		"its own anti-affinity":           {scheduler(repelling("web"), "spare/a"), FallBack},
+		"a full node in a free zone":      {scheduler(repelling("web"), "spare/a", "full/b"), FallBack},
+		"no room, in any zone":            {scheduler(repelling("web"), "full/a", "full-too/b"), Wait},
+		"a node that lifeboat would take": {scheduler(repelling("web"), "spare/a", "free/b"), Wait},
+		"another scheduler": {func(w *world, pod *corev1.Pod) {
+			scheduler(repelling("web"), "spare/a")(w, pod)
+			pod.Spec.SchedulerName = "other"
+		}, Wait},
+		"anti-affinity to another": {scheduler(repelling("db"), "spare/a"), Wait},
+		"its own affinity":         {scheduler(attracting(), "spare/a"), FallBack},
 		"it is preempting": {func(w *world, pod *corev1.Pod) {
 			scheduler(repelling("web"), "spare/a")(w, pod)
 			pod.Status.NominatedNodeName = "spare"
@@ -79,7 +86,7 @@ func TestOnlyAReplacementThatItsOldPodBlocksIsGivenUpOnEarly(t *testing.T) {
 			w.terminate("stopping")
 		}, Wait},
 		"a hard spread":                    {scheduler(spreading("zone", 2), "spare/a"), FallBack},
-		"a spread, and a full node":        {scheduler(spreading("zone", 2), "spare/a", "full/b"), Wait},
+		"a spread, and only full nodes":    {scheduler(spreading("zone", 2), "full/a", "full-too/b"), Wait},
 		"a new node that has no zone yet":  {scheduler(spreading("zone", 2), "new"), Wait},
 		"a full quota":                     {creation("exceeded quota: pods"), FallBack},
 		"a refusal that no eviction mends": {creation("violates PodSecurity"), Wait},
@@ -97,16 +104,25 @@ func TestOnlyAReplacementThatItsOldPodBlocksIsGivenUpOnEarly(t *testing.T) {
 	}
 }
 
-func TestPodThatBlocksTheOnlyNodeWithRoomIsEvictedAtTheTimeoutEvenByHand(t *testing.T) {
-	for message, want := range map[string]Verb{
-		"1 Insufficient cpu, 1 node(s) didn't match pod anti-affinity rules": FallBack, "2 Insufficient cpu": GiveUp,
-	} {
-		w := newWorld(t, 1, "leaving").byHand()
-		w.addNodes("leaving/a", "spare/a", "full/b")
-		refuse(w.release("a"), repelling("web"), message)
-		w.after(surgeTimeout - time.Second).expect(Wait)
-		w.after(surgeTimeout).expect(want)
+func TestSchedulersWordComesFirstWhereLifeboatSeesAPlace(t *testing.T) {
+	w := newWorld(t, 1, "leaving").byHand()
+	w.addNodes("leaving/a", "spare/b")
+	refuse(w.release("a"), repelling("web"), "1 cannot allocate all claims. preemption: not helpful")
+	const want = "for a cause that lifeboat cannot see: 1 cannot allocate all claims"
+	if next := w.after(surgeTimeout).stepOf("a"); next.Verb != GiveUp || !strings.HasSuffix(next.Reason, want) {
+		t.Errorf("got %+v", next)
 	}
+}
+
+func TestObstacleOutlastsAPassThatCouldNotReadTheCluster(t *testing.T) {
+	w := newWorld(t, 1, "leaving")
+	refuse(w.release("a"), repelling("web"), "in any words")
+	w.addNodes("leaving/a", "spare/a")
+	w.expect(Wait)
+	w.addNodes()
+	w.after(time.Minute).expect(Wait)
+	w.addNodes("leaving/a", "spare/a")
+	w.expect(FallBack)
 }
 
 func TestSpreadThatCountsTheCordonedNodeIsWorthAnEvictionOnlyIfThatHastensTheMachine(t *testing.T) {

@@ -108,10 +108,17 @@ func (t *tally) add(planned Planned) {
 	}
 	t.isHeld = t.note(p.budgetFault(pod)) || t.isHeld
 	isEvicted := !IsReleased(pod) && t.note(p.surgeHindrance(pod))
-	isEvicted = t.note(planned.obstacle.hindrance()) || isEvicted
-	isStranded := planned.isStranded || p.isPinned(pod)
-	if planned.lacksRoom && !p.isPinned(pod) {
+	// Siblings that share a disk can start elsewhere only once the last has gone.
+	isStranded := planned.isStranded || p.isPinned(pod) || len(p.exclusiveVolumes(pod)) > 0 &&
+		slices.ContainsFunc(p.siblingsOf(pod), func(other *corev1.Pod) bool { return p.shareExclusiveVolume(pod, other) })
+	if !p.isPinned(pod) {
+		isEvicted = t.note(planned.obstacle.hindrance()) || isEvicted
+	}
+	if planned.isContested || planned.obstacle.isQuota && planned.hasNoPlace {
 		isEvicted, isStranded = t.note(hinder(NoRoom, noRoomReason)), true
+	}
+	if preempts := planned.whyPreempts(); preempts != "" {
+		t.note(hinder(Preempts, preempts))
 	}
 	if toleratesCordon(pod) && !isEvicted {
 		isEvicted = t.note(hinder(IgnoresCordon, "it tolerates every taint, so its replacement can land on the leaving node"))

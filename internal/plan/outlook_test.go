@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 func quotaOf(name corev1.ResourceName, used, hard string) []corev1.ResourceQuota {
@@ -21,15 +20,15 @@ func quotaOf(name corev1.ResourceName, used, hard string) []corev1.ResourceQuota
 }
 
 func TestOutlookOfANodesGoing(t *testing.T) {
-	type change = func(*world, *Capacity)
-	recreates := func(w *world, _ *Capacity) { w.spec().Strategy.Type = appsv1.RecreateDeploymentStrategyType }
+	type change = func(*world, *Surroundings)
+	recreates := func(w *world, _ *Surroundings) { w.spec().Strategy.Type = appsv1.RecreateDeploymentStrategyType }
 	needs := func(healthy int32) change {
-		return func(w *world, _ *Capacity) {
+		return func(w *world, _ *Surroundings) {
 			w.addPDB("web", policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(healthy))})
 		}
 	}
 	eachPod := func(edit func(*corev1.Pod)) change {
-		return func(w *world, _ *Capacity) {
+		return func(w *world, _ *Surroundings) {
 			for _, pod := range w.Pods {
 				edit(pod)
 			}
@@ -59,15 +58,15 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 			pod.Annotations[karpenterAnnotation], pod.Status.StartTime = value, new(metav1.NewTime(noon))
 		})
 	}
-	noRoom := func(_ *world, c *Capacity) { c.NoRoom = sets.New("/a", "/b") }
+	noRoom := func(w *world, _ *Surroundings) { w.addNodes("leaving", "full") }
 	quota := func(name corev1.ResourceName, used, hard string) change {
-		return func(w *world, c *Capacity) {
+		return func(w *world, c *Surroundings) {
 			requests := corev1.ResourceList{"cpu": resource.MustParse("500m")}
 			w.pod("a").Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
 			c.Quotas = quotaOf(name, used, hard)
 		}
 	}
-	forOthers := func(_ *world, c *Capacity) { c.Quotas[0].Spec.Scopes = []corev1.ResourceQuotaScope{"Terminating"} }
+	forOthers := func(_ *world, c *Surroundings) { c.Quotas[0].Spec.Scopes = []corev1.ResourceQuotaScope{"Terminating"} }
 	one, two, spread := []string{"leaving"}, []string{"leaving", "leaving"}, []string{"leaving", "n1", "n2"}
 
 	for _, c := range []struct {
@@ -110,14 +109,14 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w, capacity := newWorld(t, 1, c.nodes...), Capacity{}
+			w, around := newWorld(t, 1, c.nodes...), Surroundings{}
 			w.addNodes("leaving", "n1", "n2")
 			for _, apply := range c.changes {
-				apply(w, &capacity)
+				apply(w, &around)
 			}
 			s, order := w.seenFrom(w.pod("a"))
-			forecast, err := Foresee([]Snapshot{s}, []Order{order}, noon)
-			forecast = forecast.Given(capacity)
+			around.Cluster = w.cluster()
+			forecast, err := Foresee([]Snapshot{s}, []Order{order}, around, noon)
 
 			scaleIn, spot := forecast.Outlooks(30 * time.Minute)[0], forecast.Outlooks(2 * time.Minute)[0]
 

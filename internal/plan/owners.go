@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // AppLabels are how pods and their workloads commonly say which application they are.
@@ -83,7 +85,7 @@ func (n *Namespace) needsHash(pod *corev1.Pod) bool {
 	}
 	without := maps.Clone(pod.Labels)
 	delete(without, HashLabel)
-	_, repelling := affinityTerms(pod)
+	_, repelling := placement.AffinityTerms(pod)
 	return slices.ContainsFunc(repelling, func(term corev1.PodAffinityTerm) bool {
 		return slices.Contains(term.MismatchLabelKeys, HashLabel)
 	}) || slices.ContainsFunc(n.hashSelectors, func(selector labels.Selector) bool {

@@ -9,6 +9,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 type label struct{ key, value string }
@@ -38,7 +40,7 @@ func newPDBIndex(budgets []policyv1.PodDisruptionBudget, pods []*corev1.Pod, hea
 	index := pdbIndex{}
 	podsByLabel := newPodIndex(pods, func(l label) bool { return index[l] != nil })
 	for i := range budgets {
-		b := &pdb{PodDisruptionBudget: &budgets[i], selector: parseSelector(budgets[i].Spec.Selector)}
+		b := &pdb{PodDisruptionBudget: &budgets[i], selector: placement.ParseSelector(budgets[i].Spec.Selector)}
 		required := requiredLabel(b.Spec.Selector)
 		b.pods = sync.OnceValue(func() []*corev1.Pod { return matching(podsByLabel()[required], b.covers) })
 		b.health = sync.OnceValue(func() health { return healthOf(b) })

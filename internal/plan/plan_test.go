@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 type change func(*world, *corev1.Pod)
@@ -152,7 +154,7 @@ func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 			w.order.PodSelector = labels.Set{"app": "db"}.AsSelector()
 		}, ToLeave},
 		"selected by the hash that it had": {func(w *world, _ *corev1.Pod) {
-			w.order.PodSelector = parseSelector(byHash)
+			w.order.PodSelector = placement.ParseSelector(byHash)
 			w.release("a")
 		}, ToSurge},
 		"released from a Deployment that is gone": {func(w *world, _ *corev1.Pod) {

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelpers "k8s.io/component-helpers/resource"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // refusingQuotas names, for each workload, a quota that has no room for one more pod of every workload that it counts.
@@ -88,7 +90,7 @@ func meets(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bool
 	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
 		return (pod.Status.QOSClass == corev1.PodQOSBestEffort) == (name == corev1.ResourceQuotaScopeBestEffort)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(slices.Concat(affinityTerms(pod)), func(term corev1.PodAffinityTerm) bool {
+		return slices.ContainsFunc(slices.Concat(placement.AffinityTerms(pod)), func(term corev1.PodAffinityTerm) bool {
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 		})
 	case corev1.ResourceQuotaScopePriorityClass:

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // ErrChanged is why a pod waits whose copies disagree.
@@ -20,8 +21,8 @@ type Snapshot struct {
 	Namespaces map[string]*Namespace
 	// Draining has the nodes whose drain has begun, by name.
 	Draining map[string]mark.Drain
-	// Nodes are by name. They are needed only for pods with placement rules.
-	Nodes map[string]*corev1.Node
+	// Cluster is nil unless a replacement has no node. Without it, why that is so stays open.
+	Cluster *placement.Cluster
 }
 
 // A planner is all that the steps of one namespace's pods depend on.
@@ -30,13 +31,13 @@ type planner struct {
 	*Namespace
 	now      time.Time
 	draining map[string]mark.Drain
-	nodes    map[string]*corev1.Node
+	cluster  *placement.Cluster
 }
 
 // plannerFor also returns the copy of the pod to judge, which is the namespace's. A list
 // that shows a pod as released was made after the release, and cannot count it as its own replacement.
 func (s Snapshot) plannerFor(listed *corev1.Pod, order Order, now time.Time) (planner, *corev1.Pod) {
-	p := planner{Order: order, Namespace: s.Namespaces[listed.Namespace], now: now, draining: s.Draining, nodes: s.Nodes}
+	p := planner{order, s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster}
 	var unknown error
 	switch {
 	case !order.Moves(listed):

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
 // UndoPatience is how long a pod that can no longer be given back waits for its surge to finish properly.
@@ -107,12 +109,12 @@ func (s surge) next() Step {
 		return s.fallBack("its " + w.kind() + " has changed to the Recreate strategy")
 	case isObstructed && s.awaitsNodeDeletion(obstacle) && available+len(obstacle.pods) >= s.needed:
 		return Step{Verb: s.stopVerb(), Reason: obstacle.reason(), last: true}
-	case isObstructed && obstacle.remedy == eviction && s.isWithoutHope(pod):
+	case isObstructed && obstacle.Remedy == placement.Eviction && s.isWithoutHope(pod):
 		return s.avoidObstacle()
 	case s.hasTime():
 		const format = "waiting for a replacement (%s %s: %d of %d available)%s"
 		return do(Wait, fmt.Sprintf(format, w.kind(), w.Owner().Name, available, s.needed, s.delay()))
-	case !s.EvictAfterTimeout && obstacle.remedy != anotherNodeOrEviction:
+	case !s.EvictAfterTimeout:
 		return Step{Verb: GiveUp, Reason: "the surge has timed out" + s.delay(), Cause: s.delay()}
 	case !w.mayRestore(pod) && slices.ContainsFunc(w.released, w.mayRestore):
 		return do(Wait, "its replacement is Ready, and it goes once its siblings have been given back")
@@ -139,21 +141,28 @@ func (s surge) hasTime() bool {
 
 // delay is the end of a sentence, or empty.
 func (s surge) delay() string {
-	switch {
-	case s.obstacle.rule != "":
-		return ": " + s.obstacle.reason()
-	case slices.ContainsFunc(s.counted, isUnschedulable):
-		return ": a replacement has no node to run on: add one, or make room"
+	const noNode = ": a replacement has no node to run on"
+	switch o := s.obstacle; {
+	case len(o.pods) == 0:
+		return ""
+	case o.isUnknown:
+		return noNode + ", " + ForUnknownCause(o.pods[0])
+	case o.Filter == 0 || o.IsLackOfRoom():
+		return noNode + ": add one, or make room"
 	}
-	return ""
+	return ": " + s.obstacle.reason()
 }
 
 // obstructedSince is zero unless an obstacle stands that can end the surge.
 func (s surge) obstructedSince() time.Time {
-	if s.obstacle.remedy < eviction {
-		return time.Time{}
+	switch {
+	case s.obstacle.Remedy != placement.AnotherNode:
+		return cmp.Or(s.Obstructed[s.pod.UID], s.now)
+	case len(s.obstacle.pods) > 0 && s.cluster == nil:
+		// A large cluster takes longer to read than one pass waits.
+		return s.Obstructed[s.pod.UID]
 	}
-	return cmp.Or(s.Obstructed[s.pod.UID], s.now)
+	return time.Time{}
 }
 
 // fallBack gives the pod back before it is evicted. As it is, the ReplicaSet would not notice its end and sit
@@ -176,7 +185,7 @@ func (s surge) isWithoutHope(released *corev1.Pod) bool {
 
 // avoidObstacle falls back, unless the going of a sibling may yet make room. Then the pod gets another turn, alone.
 func (s surge) avoidObstacle() Step {
-	isSpread := s.obstacle.rule == hardSpread
+	isSpread := s.obstacle.Filter == placement.Spread
 	siblingGoes := slices.ContainsFunc(s.w.pods, func(other *corev1.Pod) bool {
 		switch place := slices.Index(s.w.released, other); {
 		case other == s.pod || !s.isMoving(other):

@@ -40,7 +40,7 @@ func (p *planner) admit() {
 func (p *planner) unavailableAfter(m Machine, isBroken func(Machine) bool) int {
 	inPlace := len(p.those(func(other Machine) bool { return other.isPlaced() && other.at(Draining) }))
 	if isBroken(m) {
-		return max(inPlace, p.unavailable()-p.weigh(isBroken)) + 1
+		return max(inPlace, p.unavailable()-p.weigh(func(other Machine) bool { return other.IsDue() && isBroken(other) })) + 1
 	}
 	return max(inPlace, p.unavailable()) + 1
 }
@@ -61,6 +61,7 @@ func (g Group) isBusy(c Clock) bool {
 
 // whyWaiting is empty for a machine that only waits for its turn.
 func (p *planner) whyWaiting(m Machine, surge int) string {
+	none := func(Machine) bool { return false }
 	switch {
 	case p.Limits.Off():
 		return "planned replacement is switched off: its group's maxSurge and maxUnavailable are both 0"
@@ -69,9 +70,9 @@ func (p *planner) whyWaiting(m Machine, surge int) string {
 	case p.isBusy(p.Clock) || p.rival.isBusy(p.Clock):
 		return ""
 	case p.rival.Name != "":
-		return "the control plane is already short of a node, in group " + p.rival.Name + ": " + p.rival.shortfall()
+		return "the control plane is already short of a node, in group " + p.rival.Name + ": " + p.rival.shortfall(none)
 	case surge > 0 && p.isLastTarget(m):
 		return lastTarget
 	}
-	return "its group is already as short of nodes as maxUnavailable allows: " + p.shortfall()
+	return "its group is already as short of nodes as maxUnavailable allows: " + p.shortfall(none)
 }

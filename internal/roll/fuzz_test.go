@@ -11,7 +11,7 @@ func FuzzTags(f *testing.F) {
 	const at = "2026-03-01T12:00:00Z"
 	f.Add("roll since="+at+" force=true", "draining admitted="+at+" since="+at, "g")
 	f.Add("maintenance since="+at+" by="+at, "", "")
-	f.Add("maintenance since="+at+" events=0a1b2c3d@1772366400 by="+at, "retained admitted="+at+" since="+at, "g")
+	f.Add("maintenance since="+at+" events=0a1b2c@1772366400@1772000000 by="+at, "retained admitted="+at+" since="+at, "g")
 	f.Add("", "returning admitted="+at+" since="+at+" desired=-3", "g")
 	f.Add("roll since="+at+" newer=1", "reclaimed", "g")
 	f.Add("roll since=0001-01-01T00:00:00Z", "", "")

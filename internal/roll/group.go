@@ -46,6 +46,9 @@ type Machine struct {
 	Stopped  bool
 	// Ready is whether it has a node that takes pods, and Doomed whether a notice has closed that node.
 	Ready, Doomed bool
+	// Cordoned is whether someone else has closed a node that works, and Starting why a new one is not Ready yet.
+	Cordoned bool
+	Starting string
 	// Untouchable is whether it was not given to lifeboat, or has tags that were not understood.
 	// It is counted, and left alone.
 	Untouchable bool
@@ -124,13 +127,13 @@ func (g Group) firstAdmission(c Clock) time.Time {
 	return first
 }
 
-// brokenAt tells the due machines that have stopped serving from replacements that have yet to start.
-// A broken one must not hold up the roll that is meant to replace it.
+// brokenAt tells the machines that take no pods any more from replacements that have yet to start. Neither one that
+// is due, nor one that someone has cordoned, must hold up a roll: no new node is coming in its place.
 func (g Group) brokenAt(c Clock) func(Machine) bool {
 	first := g.firstAdmission(c)
 	return func(m Machine) bool {
-		return m.isPlaced() && m.IsDue() && !m.Ready &&
-			!m.at(Draining) && m.Launched.Before(first) && c.Now.Sub(m.Launched) >= c.Patience
+		hasFailed := m.IsDue() && c.Now.Sub(m.Launched) >= c.Patience
+		return m.isPlaced() && !m.Ready && !m.at(Draining) && m.Launched.Before(first) && (hasFailed || m.Cordoned)
 	}
 }
 

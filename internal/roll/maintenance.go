@@ -5,26 +5,24 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
 
 const (
 	// mostEvents keeps the tag within EC2's limit. The earliest are kept.
-	mostEvents = 4
+	mostEvents = 3
 	// maintenanceWindow is how long after its date AWS is taken to need for a reboot.
 	maintenanceWindow = 2 * time.Hour
 )
 
-// A Schedule is the open AWS Health events of an instance, as "ID@SECONDS,ID@SECONDS".
+// A Schedule is the open AWS Health events of an instance, as "ID@DATE@SENT,ID@DATE@SENT" with times in Unix seconds.
 // It is text, so that records can be compared.
 type Schedule string
 
-var scheduleFormat = regexp.MustCompile(`^[0-9a-f]{8}@\d{1,11}(,[0-9a-f]{8}@\d{1,11})*$`)
+var scheduleFormat = regexp.MustCompile(`^([0-9a-f]{6}@\d{1,11}@\d{1,11}(,|$))+$`)
 
 func parseSchedule(text string) (Schedule, error) {
 	if !scheduleFormat.MatchString(text) {
@@ -33,56 +31,70 @@ func parseSchedule(text string) (Schedule, error) {
 	return Schedule(text), nil
 }
 
-func idOf(event string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(event))) }
+// An Announcement is what one notice says of a Health event.
+type Announcement struct {
+	Event      string
+	Date, Sent time.Time
+}
 
-// Scheduled adds an event, or moves one that is known.
-func (d Due) Scheduled(event string, date, now time.Time) Due {
-	dates := d.datesWithout(event, date)
-	maps.DeleteFunc(dates, func(_ string, at time.Time) bool { return now.Sub(at) > maintenanceWindow })
-	dates[idOf(event)] = date
-	if d.Cause == "" {
-		d = Due{Cause: Maintenance, Since: now}
+type event struct {
+	id         string
+	date, sent int64
+}
+
+func (a Announcement) entry() event {
+	return event{fmt.Sprintf("%.3x", sha256.Sum256([]byte(a.Event))), max(0, a.Date.Unix()), max(0, a.Sent.Unix())}
+}
+
+// unnamed is the ID of a date that a tag has with no event. It is taken for the first event that has that date.
+const unnamed = "000000"
+
+func (e event) is(other event) bool {
+	return e.id == other.id || e.id == unnamed && e.date == other.date
+}
+
+// Scheduled adds an event, or moves one that is known, unless a later notice has overtaken this one.
+func (d Due) Scheduled(a Announcement, now time.Time) Due {
+	events, announced := d.events(), a.entry()
+	if slices.ContainsFunc(events, func(e event) bool { return e.is(announced) && e.sent > announced.sent }) {
+		return d
 	}
-	return d.with(dates)
+	events = slices.DeleteFunc(events, func(e event) bool {
+		return e.is(announced) || now.Sub(time.Unix(e.date, 0)) > maintenanceWindow
+	})
+	return cmp.Or(d, Due{Cause: Maintenance, Since: now}).with(append(events, announced))
 }
 
 // Closed drops an event, and with the last one a request that had no other cause.
-func (d Due) Closed(event string, date time.Time) Due {
-	if d = d.with(d.datesWithout(event, date)); d.Cause == Maintenance && d.By.IsZero() {
+func (d Due) Closed(a Announcement) Due {
+	d = d.with(slices.DeleteFunc(d.events(), func(e event) bool { return e.is(a.entry()) }))
+	if d.Cause == Maintenance && d.By.IsZero() {
 		return Due{}
 	}
 	return d
 }
 
-// datesWithout has the other events' dates, by ID. A date that a tag has with no event is taken for
-// that of the first event which has it too.
-func (d Due) datesWithout(event string, date time.Time) map[string]time.Time {
-	dates := map[string]time.Time{}
-	for entry := range strings.FieldsFuncSeq(string(d.Events), func(r rune) bool { return r == ',' }) {
-		id, text, _ := strings.Cut(entry, "@")
-		seconds, _ := strconv.ParseInt(text, 10, 64)
-		dates[id] = time.Unix(seconds, 0).UTC()
+func (d Due) events() (events []event) {
+	for text := range strings.SplitSeq(string(d.Events), ",") {
+		var e event
+		if _, err := fmt.Sscanf(text, "%6s@%d@%d", &e.id, &e.date, &e.sent); err == nil {
+			events = append(events, e)
+		}
 	}
-	if len(dates) == 0 && !d.By.IsZero() {
-		dates[idOf("")] = d.By
+	if len(events) == 0 && !d.By.IsZero() {
+		return []event{{id: unnamed, date: d.By.Unix()}}
 	}
-	if dates[idOf("")].Equal(date) {
-		delete(dates, idOf(""))
-	}
-	delete(dates, idOf(event))
-	return dates
+	return events
 }
 
-func (d Due) with(dates map[string]time.Time) Due {
-	ids := slices.SortedFunc(maps.Keys(dates), func(a, b string) int {
-		return cmp.Or(dates[a].Compare(dates[b]), cmp.Compare(a, b))
-	})
-	var entries []string
-	for _, id := range ids[:min(len(ids), mostEvents)] {
-		entries = append(entries, fmt.Sprint(id, "@", max(0, dates[id].Unix())))
+func (d Due) with(events []event) Due {
+	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.date, b.date), cmp.Compare(a.id, b.id)) })
+	var texts []string
+	for _, e := range events[:min(len(events), mostEvents)] {
+		texts = append(texts, fmt.Sprintf("%s@%d@%d", e.id, e.date, e.sent))
 	}
-	if d.Events, d.By = Schedule(strings.Join(entries, ",")), (time.Time{}); len(ids) > 0 {
-		d.By = dates[ids[0]]
+	if d.Events, d.By = Schedule(strings.Join(texts, ",")), (time.Time{}); len(events) > 0 {
+		d.By = time.Unix(events[0].date, 0).UTC()
 	}
 	return d
 }

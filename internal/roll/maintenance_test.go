@@ -71,16 +71,25 @@ func TestMachineThatTheClusterNeedsOutlivesItsMaintenanceAndItsStop(t *testing.T
 
 func TestClosingMaintenanceLeavesARollAndReadsADateWithNoEvent(t *testing.T) {
 	date := noon.AddDate(0, 0, 14)
+	reboot := Announcement{"reboot", date, noon}
 	roll := Due{Cause: Everyone, Since: noon, Consent: Consent{Force: true}}
-	if got := roll.Scheduled("reboot", date, noon).Closed("reboot", date); got != roll {
+	if got := roll.Scheduled(reboot, noon).Closed(reboot); got != roll {
 		t.Errorf("got %+v", got)
 	}
 	stored := Due{Cause: Maintenance, Since: noon, By: date}
-	if got := stored.Closed("reboot", date); got != (Due{}) {
+	if got := stored.Closed(reboot); got != (Due{}) {
 		t.Errorf("its own event left %+v", got)
 	}
-	if got := stored.Closed("other", date.Add(time.Hour)); !got.By.Equal(date) {
+	if got := stored.Closed(Announcement{"other", date.Add(time.Hour), noon}); !got.By.Equal(date) {
 		t.Errorf("another event left %+v", got)
+	}
+}
+
+func TestNoticeThatComesLateDoesNotMoveADateBack(t *testing.T) {
+	first := Announcement{"reboot", noon.AddDate(0, 0, 14), noon}
+	second := Announcement{"reboot", noon.AddDate(0, 0, 1), noon.Add(time.Minute)}
+	if got := (Due{}).Scheduled(second, noon).Scheduled(first, noon); !got.By.Equal(second.Date) {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -88,7 +97,7 @@ func TestLongestRequestFitsItsTagAndIsReadBack(t *testing.T) {
 	limit, _ := ParseLimit("100%")
 	due := Due{Consent: Consent{true, true, true}, Limits: Limits{limit, limit}, Cause: Maintenance, Since: noon}
 	for day := 9; day > 0; day-- {
-		due = due.Scheduled(fmt.Sprint(day), noon.AddDate(0, 0, day), noon)
+		due = due.Scheduled(Announcement{fmt.Sprint(day), noon.AddDate(0, 0, day), noon}, noon)
 	}
 	tags := Record{Due: due}.Tags()
 	got, err := Read(tags)

@@ -2,7 +2,6 @@ package roll
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/rank"
@@ -185,16 +184,16 @@ func (p *planner) drainReplaced() {
 		case m.State != Outside:
 			p.tell(m, "it could not be detached from its group, and keeps serving: see sweep's log")
 		default:
-			p.tell(m, "no replacement has become a Ready node, so it keeps serving: "+p.shortfall())
+			p.tell(m, "no replacement has become a Ready node, so it keeps serving: "+p.shortfall(isBroken))
 		}
 	}
 }
 
 // shortfall says where to look for the nodes that the group lacks.
-func (g Group) shortfall() string {
+func (g Group) shortfall(isBystander func(Machine) bool) string {
 	for _, m := range g.Machines {
-		if m.State.Stays() && !m.isSurged() && !m.Ready && !m.at(Draining) {
-			return fmt.Sprintf("%s has no node that is Ready and uncordoned", m.ID)
+		if m.State.Stays() && !m.isSurged() && !m.Ready && !m.at(Draining) && !isBystander(m) {
+			return m.ID + " " + cmp.Or(m.Starting, "has no node that is Ready and uncordoned")
 		}
 	}
 	return "the group has launched none: see its activity history"

@@ -104,6 +104,13 @@ func TestNextSteps(t *testing.T) {
 		"and holds up no other": {
 			group(2, surging, machine("z", due, unready), machine("new", young)), "a draining drain",
 		},
+		"nor does a cordoned one": {
+			group(2, surging, machine("z", unready, func(m *Machine) { m.Cordoned = true }), machine("new", young)),
+			"a draining drain",
+		},
+		"a new node that is cordoned is none": {
+			group(1, surging, machine("new", young, unready, func(m *Machine) { m.Cordoned = true })), "",
+		},
 		"unavailability counts sick nodes": {
 			group(2, a, machine("z", unready)).with(limited(0, 1)),
 			"a its group is already as short of nodes as maxUnavailable allows",

@@ -62,3 +62,10 @@ const (
 	// SweepInterval is longer than a sweep can run, so that two do not overlap.
 	SweepInterval = time.Minute
 )
+
+// A Host is what an instance's Node is found by. Only its ID is always known.
+type Host struct {
+	ID string
+	// Hostname is its private DNS name, and Address its primary private IPv4 address.
+	Hostname, Address string
+}

@@ -48,6 +48,7 @@ func fixedWorkloads(nodes int) []lab.Workload {
 
 // furnish fills the leaving nodes, then adds spare ones, and a stranger that waits in a hook of lifeboat's name.
 func (r *round) furnish(ctx context.Context) error {
+	r.alternateZones()
 	if r.plan.Webhook {
 		if err := r.receiveGuest(ctx); err != nil {
 			return err
@@ -135,6 +136,8 @@ func (r *round) announce(ctx context.Context, d *departure) {
 		d.deadline = r.Cloud.Interrupt(d.instance, warning)
 	case Maintenance:
 		r.Cloud.ScheduleMaintenance(d.instance, time.Now().AddDate(0, 0, 14))
+	case withData:
+		r.announceReboot(ctx, d)
 	}
 }
 

@@ -21,7 +21,12 @@ func (r *round) deployGenerated(ctx context.Context) error {
 	for _, w := range workloads.Generate(r.plan.Seed, r.plan.Generated) {
 		r.generated = append(r.generated, w.Portable())
 	}
-	return workloads.Deploy(ctx, r.Site, r.generated, nil)
+	r.generated = append(r.generated, workloads.Database("database"))
+	node, err := r.launchDataNode(ctx)
+	if err != nil {
+		return err
+	}
+	return workloads.Deploy(ctx, r.Site, r.generated, slices.Repeat([]string{node}, workloads.Leaving))
 }
 
 // generatedHold leaves a planned drain the time to move their pods one by one.

@@ -1,5 +1,5 @@
-// Package chaos drains nodes under faults, and then checks lifeboat's first six promises.
-// The seventh is package compare's.
+// Package chaos drains nodes under faults, and then checks lifeboat's promises.
+// That it is never worse than kubectl is left to package compare.
 package chaos
 
 import (

@@ -25,6 +25,7 @@ const (
 	noSurpriseKill promise = "no surprise kill"
 	noLitter       promise = "no litter"
 	noStrangers    promise = "no strangers"
+	noLostData     promise = "no lost data"
 )
 
 func (r *round) breach(p promise, format string, args ...any) {
@@ -86,7 +87,10 @@ func (r *round) judgeStops(report witness.Report) {
 func (r *round) judgeDepartures() {
 	for _, d := range r.leaving {
 		instance := r.Cloud.Instance(d.instance)
-		if instance.Terminated.IsZero() {
+		switch {
+		case d.cause == withData && (!r.runs(d) || len(instance.Actions) > 0):
+			r.breach(noLostData, "%s was terminated, with its local volumes", d.instance)
+		case d.cause != withData && r.runs(d):
 			r.breach(noStuckNode, "%s (%s) still runs", d.instance, d.cause)
 		}
 		for _, action := range instance.Actions {
@@ -145,7 +149,8 @@ func (r *round) judgeBystanders(ctx context.Context, report witness.Report) erro
 func (r *round) expectNoOrphan() {
 	for _, d := range r.leaving {
 		i := r.Cloud.Instance(d.instance)
-		if !i.DetachedAt.IsZero() && i.Terminated.IsZero() && i.Tags["lifeboat:detached-from"] == "" {
+		if !i.DetachedAt.IsZero() && i.Terminated.IsZero() && i.LifecycleState != "InService" &&
+			i.Tags["lifeboat:detached-from"] == "" {
 			r.breach(noLitter, "%s was detached with no tag to find it by", d.instance)
 		}
 	}
@@ -159,7 +164,8 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 	for _, id := range running {
 		instance := r.Cloud.Instance(id)
 		recorded := slices.ContainsFunc(slices.Collect(maps.Keys(instance.Tags)), func(key string) bool {
-			return strings.HasPrefix(key, "lifeboat:") && !strings.HasPrefix(key, "lifeboat:reserved-")
+			return strings.HasPrefix(key, "lifeboat:") && !strings.HasPrefix(key, "lifeboat:reserved-") &&
+				(!strings.HasPrefix(key, "lifeboat:needs-") || !r.hasData(id))
 		})
 		if instance.LifecycleState != "InService" || recorded {
 			found = append(found, fmt.Sprintf("%s is %s, with the tags %v", id, instance.LifecycleState, instance.Tags))

@@ -108,7 +108,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	return result, err
 }
 
-// play ends when the machines are gone, or should long have been.
+// play ends when the machines are gone or given back, or should long have been.
 func (r *round) play(ctx context.Context, n *network) error {
 	r.Cloud.Meddle(r.storm.strikes)
 	r.Twins = func() bool { return r.storm.strikes(Twins) }
@@ -139,7 +139,7 @@ func (r *round) play(ctx context.Context, n *network) error {
 	}
 	var err error
 	timeout, _ := r.plan.timeouts()
-	for err == nil && slices.ContainsFunc(r.leaving, r.runs) &&
+	for err == nil && slices.ContainsFunc(r.leaving, r.isUnderWay) &&
 		time.Since(r.began) < timeout+patience && lab.Sleep(ctx, time.Second) {
 		if err = r.reclaimEmpty(ctx); err == nil && time.Since(r.began) >= r.plan.Hold {
 			err = r.relent(ctx)
@@ -153,6 +153,10 @@ func (r *round) play(ctx context.Context, n *network) error {
 }
 
 func (r *round) runs(d *departure) bool { return r.Cloud.Instance(d.instance).Terminated.IsZero() }
+
+func (r *round) isUnderWay(d *departure) bool {
+	return r.runs(d) && (d.cause != withData || !r.isGivenBack(d))
+}
 
 // reclaimEmpty spares a round the rest of the two minutes, once nothing more can happen on a spot machine.
 func (r *round) reclaimEmpty(ctx context.Context) error {

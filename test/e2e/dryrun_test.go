@@ -20,7 +20,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/workloads"
@@ -94,8 +93,6 @@ func (s *scene) dryRunsPlan(instances []string, policy plan.Policy) map[string]p
 	}
 	client, _ := s.freezableClient()
 	forecast, err := drain.Forecast(s.t.Context(), snapshot.Once(s.t.Context(), client), orders, time.Now())
-	s.must(err)
-	forecast, _, err = room.Constrain(s.t.Context(), client, forecast, nodeNames(instances))
 	s.must(err)
 	byPod := map[string]plan.Planned{}
 	for _, planned := range forecast.Pods {

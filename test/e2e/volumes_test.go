@@ -61,6 +61,7 @@ func (s *scene) awaitMessage(in *inbox, text string) {
 // expectHeldUp looks in each place where an operator would.
 func (s *scene) expectHeldUp(instance string, pager *inbox, reason string) {
 	s.t.Helper()
+	s.awaitTag(instance, "lifeboat:held-up", "pod ")
 	s.roll("--resume").awaitOutput(reason)
 	s.onBoth("status").expectExit(0, reason)
 	s.awaitEvent(lab.NodeName(instance), "ReplacementHeldUp", reason)
@@ -82,7 +83,8 @@ func TestDatabaseOnALocalVolumeOutlivesItsMaintenance(t *testing.T) {
 
 	event := s.Cloud.ScheduleMaintenance(instance, time.Now().AddDate(0, 0, 14))
 
-	s.expectHeldUp(instance, pager, "of pod "+s.Name+"/pg-0 would be lost: move its data, or roll with --delete-local-volumes")
+	s.expectHeldUp(instance, pager,
+		"of pod "+s.Name+"/pg-0 would be lost: move its data, or roll with --delete-local-volumes")
 	s.awaitMessage(pager, "only a reboot keeps instance store")
 	s.sweepTwice()
 	s.expectNeverDetached(instance)
@@ -257,7 +259,8 @@ func TestMachineIsNotEndedWhileItsVolumesMayNotBeRead(t *testing.T) {
 	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 })
 	_, err = s.Client.RbacV1().ClusterRoles().Update(t.Context(), role, metav1.UpdateOptions{})
 	s.must(err)
-	s.expectFailure("rights", "list persistentvolumes, list csinodes, list storageclasses, list resourceclaims")
+	s.expectFailure("rights", "list persistentvolumes, list csinodes, list storageclasses, list resourceclaims",
+		"lifeboat rbac")
 	s.replenish()
 	s.startAll()
 

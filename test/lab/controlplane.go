@@ -54,6 +54,20 @@ type ControlPlane struct {
 // StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.
 // It counts the requests of the given users.
 func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, error) {
+	c, err := StartAPIServer(ctx, audited...)
+	if err != nil {
+		return nil, err
+	}
+	for _, start := range []func(context.Context) error{c.startControllers, c.GrantRights} {
+		if err := start(ctx); err != nil {
+			return nil, errors.Join(err, c.Stop())
+		}
+	}
+	return c, nil
+}
+
+// StartAPIServer brings up a cluster in which nothing happens by itself.
+func StartAPIServer(ctx context.Context, audited ...User) (*ControlPlane, error) {
 	dir, err := os.MkdirTemp("", "lifeboat-lab-")
 	if err != nil {
 		return nil, err
@@ -61,12 +75,19 @@ func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, err
 	c := &ControlPlane{
 		dir: dir, audited: audited, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator(),
 	}
-	for _, start := range []func(context.Context) error{c.startAPIServer, c.startControllers, c.GrantRights} {
-		if err := start(ctx); err != nil {
-			return nil, errors.Join(err, c.Stop())
-		}
+	if err := c.startAPIServer(ctx); err != nil {
+		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
+}
+
+// StartScheduler takes the text of a KubeSchedulerConfiguration, in which the administrator's file is "kubeconfig".
+func (c *ControlPlane) StartScheduler(ctx context.Context, config string) error {
+	if err := os.WriteFile(filepath.Join(c.dir, "scheduler.yaml"), []byte(config), 0o600); err != nil {
+		return err
+	}
+	return c.run(ctx, func(context.Context) bool { return true },
+		"kube-scheduler", "--config=scheduler.yaml", "--secure-port=0")
 }
 
 // Stop ends every process, and removes the cluster's files.

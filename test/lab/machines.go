@@ -53,18 +53,26 @@ func (s *Site) Replenish(ctx context.Context, group string, delay time.Duration)
 // KeepNodes leaves terminated instances' Nodes and pods in the cluster, as where no cloud controller removes them.
 func (s *Site) KeepNodes() { s.keepNodes.Store(true) }
 
+// AdjustNodes changes each Node that registers from now on.
+func (s *Site) AdjustNodes(adjust func(node *corev1.Node, instance string)) {
+	s.adjustNode.Store(&adjust)
+}
+
 // Join registers an instance's Node, and waits until it is Ready.
 func (s *Site) Join(ctx context.Context, instance string) error {
 	name := NodeName(instance)
 	size := corev1.ResourceList{
 		"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("110"),
 	}
-	_, err := s.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
+	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{siteLabel: s.Name, corev1.LabelHostname: name}},
 		Spec:       corev1.NodeSpec{ProviderID: "aws:///" + cloud.Region + "a/" + instance},
 		Status:     corev1.NodeStatus{Capacity: size, Allocatable: size},
-	}, metav1.CreateOptions{})
-	if err != nil {
+	}
+	if adjust := s.adjustNode.Load(); adjust != nil {
+		(*adjust)(node, instance)
+	}
+	if _, err := s.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	return Await(ctx, name+" to be Ready", func(ctx context.Context) (bool, error) {

@@ -79,6 +79,7 @@ type Site struct {
 	invocations      invocations
 	closeProxy       func()
 	see              atomic.Pointer[func(Call)]
+	adjustNode       atomic.Pointer[func(*corev1.Node, string)]
 	keepNodes        atomic.Bool
 	stop             []func()
 
@@ -171,13 +172,17 @@ func (s *Site) Close() {
 	s.closeProxy()
 }
 
-// Remove deletes the site's namespace and nodes, which spares the control plane pods that will be Pending for ever.
+// Remove deletes the site's namespace, nodes and volumes, which spares the control plane pods that stay Pending.
 func (s *Site) Remove(ctx context.Context) error {
 	ofSite := metav1.ListOptions{LabelSelector: siteLabel + "=" + s.Name}
 	return errors.Join(s.Client.CoreV1().Namespaces().Delete(ctx, s.Name, metav1.DeleteOptions{}),
 		s.Client.CoreV1().Pods(s.Name).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{}),
-		s.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
+		s.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite),
+		s.Client.CoreV1().PersistentVolumes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofSite))
 }
+
+// Labels mark a node or a volume as the site's.
+func (s *Site) Labels() map[string]string { return map[string]string{siteLabel: s.Name} }
 
 // ConfigFile is the path of the site's lifeboat.yaml.
 func (s *Site) ConfigFile() string { return filepath.Join(s.Dir, topology.ConfigFile) }

@@ -39,10 +39,16 @@ func Furnish(ctx context.Context, site *lab.Site, all []Workload) ([]string, err
 			return nil, err
 		}
 	}
-	return instances, nil
+	return instances, lab.Await(ctx, "the squatters to have their nodes", func(ctx context.Context) (bool, error) {
+		pods, err := PodsByApp(ctx, site)
+		return !slices.ContainsFunc(all, func(w Workload) bool {
+			return w.Placement == preempting && (Workload{Name: w.squatter()}).Serving(pods) < len(Zones)-Leaving
+		}), err
+	})
 }
 
-// Deploy creates the workloads, and waits until they and their budgets have settled. Portable ones need no nodes.
+// Deploy creates the workloads, and waits until they and their budgets have settled. Portable ones need nodes
+// only for their local volumes.
 func Deploy(ctx context.Context, site *lab.Site, all []Workload, nodes []string) error {
 	var first, later []runtime.Object
 	for _, w := range all {

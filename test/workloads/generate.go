@@ -3,6 +3,7 @@
 package workloads
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -22,6 +23,10 @@ type Workload struct {
 	Overlap                            overlap
 	Annotation                         annotation
 	Quota                              quota
+	Priority                           priority
+	// VolumeOn is an index into Zones.
+	Volume   volume
+	VolumeOn int
 	// These are a Rollout's. With WorkloadRef, its template is in a Deployment.
 	Delivery    delivery
 	WorkloadRef bool
@@ -44,6 +49,7 @@ type (
 	placement string
 	overlap   string
 	quota     string
+	priority  string
 	// An annotation is written as "name=value".
 	annotation string
 )
@@ -78,6 +84,11 @@ const (
 	noRoom          placement = "a pool that leaves whole"
 	toleratesCordon placement = "tolerates a cordon"
 	toleratesAll    placement = "tolerates every taint"
+	hostPort        placement = "a host port"
+	preempting      placement = "a host port that lesser pods have on the other nodes"
+
+	low  priority = "low priority"
+	high priority = "high priority"
 
 	daemonSelects     overlap = "a DaemonSet selects it"
 	replicaSetSelects overlap = "a bare ReplicaSet selects it"
@@ -113,12 +124,13 @@ func sometimes[T any](dice *rand.Rand, percent int, choices ...T) (value T) {
 func Generate(seed uint64, count int) []Workload {
 	all := make([]Workload, count)
 	for i := range all {
-		all[i] = generate(rand.New(rand.NewPCG(seed, uint64(i))), fmt.Sprint("w", i))
+		all[i] = generate(rand.New(rand.NewPCG(seed, uint64(i))), rand.New(rand.NewPCG(^seed, uint64(i))), fmt.Sprint("w", i))
 	}
 	return all
 }
 
-func generate(dice *rand.Rand, name string) Workload {
+// generate has dice of their own for host ports, priorities and volumes, so that those change no other trait.
+func generate(dice, second *rand.Rand, name string) Workload {
 	const s = time.Second
 	w := Workload{
 		Name: name, Kind: deployment, Replicas: pick(dice, 1, 1, 2, 2, 3, 3, 4, 5),
@@ -144,9 +156,12 @@ func generate(dice *rand.Rand, name string) Workload {
 		w.Strategy = sometimes[strategy](dice, 50, recreate, noSurge, "maxSurge=1", "maxSurge=2", "maxSurge=100%")
 		w.MinReady, w.Quota = sometimes(dice, 15, 3*s), sometimes(dice, 15, fullQuota, oneSpare, oneSpare)
 	}
+	w.Placement = cmp.Or(w.Placement, sometimes(second, 30, hostPort, hostPort, preempting))
+	w.Priority = sometimes(second, 25, low, high)
 	w.dropContradictions()
 	w.scaleTimes()
 	w.place(dice)
+	w.mayGetVolume(second)
 	w.mayBecomeRollout(dice)
 	return w
 }
@@ -164,9 +179,13 @@ func (w *Workload) dropContradictions() {
 		w.Replicas = 1
 	case w.Placement == apartByZone:
 		w.Replicas = min(w.Replicas, 3)
+	case w.Placement == preempting:
+		w.Replicas = min(w.Replicas, Leaving)
 	}
 	// The quota knows its pods by their priority class.
-	w.Critical = w.Critical && w.Quota == ""
+	if w.Critical = w.Critical && w.Quota == ""; w.Critical {
+		w.Priority = ""
+	}
 }
 
 // moveTime is the most that moving a workload's pods one after another takes, on an idle control plane.
@@ -193,7 +212,9 @@ func (w *Workload) place(dice *rand.Rand) {
 		node := pick(dice, 0, 1, dice.IntN(len(Zones)))
 		allowed := true
 		switch w.Placement {
-		case apartByHost:
+		case preempting:
+			allowed = node < Leaving && !slices.Contains(w.Nodes, node)
+		case apartByHost, hostPort:
 			allowed = !slices.Contains(w.Nodes, node)
 		case apartByZone:
 			allowed = !slices.ContainsFunc(w.Nodes, func(taken int) bool { return Zones[taken] == Zones[node] })
@@ -213,7 +234,10 @@ func (w *Workload) place(dice *rand.Rand) {
 
 // Portable is the workload less what depends on a particular fleet, or would leave it short for good.
 func (w Workload) Portable() Workload {
-	if w.Placement != ratherApart && w.Placement != toleratesCordon {
+	if w.Placement == hostPort || w.Placement == preempting {
+		// Two nodes are sure to stay.
+		w.Placement, w.Replicas = hostPort, min(w.Replicas, 2)
+	} else if w.Placement != ratherApart && w.Placement != toleratesCordon {
 		w.Placement = ""
 	}
 	if w.Overlap == budgetWithJob {
@@ -236,6 +260,7 @@ func (w Workload) String() string {
 		fmt.Sprintf("starts in %s, stops in %s of %s", w.Startup, w.Shutdown, w.Grace),
 		string(w.Delivery),
 		string(w.Strategy), string(w.Budget), string(w.Placement), string(w.Overlap), string(w.Annotation), string(w.Quota),
+		string(w.Priority), string(w.Volume),
 	}
 	flags := []bool{w.MinReady > 0, w.AlwaysAllow && w.Budget != "", w.Sick, w.Critical, w.Disk, w.WorkloadRef}
 	names := []string{

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -51,11 +52,14 @@ func (w Workload) objects(site *lab.Site, nodes []string) (objects []runtime.Obj
 	if w.Critical {
 		pod.Spec.PriorityClassName = "system-cluster-critical"
 	}
-	if w.Quota != "" {
+	if w.Quota != "" || w.Priority != "" {
 		pod.Spec.PriorityClassName = site.Name + "-" + w.Name
-		objects = append(objects, &schedulingv1.PriorityClass{ObjectMeta: named(pod.Spec.PriorityClassName)})
+		objects = append(objects, &schedulingv1.PriorityClass{
+			ObjectMeta: named(pod.Spec.PriorityClassName), Value: map[priority]int32{low: -10, high: 1000}[w.Priority],
+		})
 	}
 	w.addPlacement(&pod.Spec, nodes)
+	objects = slices.Concat(objects, w.addVolume(&pod.Spec, site, nodes), w.squatters(site))
 	if w.Kind == rollout {
 		objects = append(objects, w.rolloutObjects(spec)...)
 	} else {

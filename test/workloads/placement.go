@@ -1,7 +1,14 @@
 package workloads
 
 import (
+	"hash/crc32"
+
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
 // Nodes get openLabel only once the first pods have been bound as planned. The leaving ones have poolLabel.
@@ -50,6 +57,8 @@ func (w Workload) addPlacement(pod *corev1.PodSpec, nodes []string) {
 		}
 	case overZones, overHosts, overOpenHosts, byRevision:
 		pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{spread}
+	case hostPort, preempting:
+		w.takeHostPort(pod)
 	case pinned:
 		pod.NodeSelector[corev1.LabelHostname] = nodes[w.Nodes[0]]
 	case oneZone:
@@ -60,5 +69,30 @@ func (w Workload) addPlacement(pod *corev1.PodSpec, nodes []string) {
 		pod.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists}}
 	case toleratesAll:
 		pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+}
+
+// takeHostPort gives each workload its own.
+func (w Workload) takeHostPort(pod *corev1.PodSpec) {
+	port := 1024 + int32(crc32.ChecksumIEEE([]byte(w.Name))%60_000)
+	pod.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
+}
+
+func (w Workload) squatter() string { return w.Name + "-squatter" }
+
+// squatters have the workload's host port on every node that stays, and a lower priority than any other pod.
+func (w Workload) squatters(site *lab.Site) []runtime.Object {
+	if w.Placement != preempting {
+		return nil
+	}
+	spec := w.spec(site, w.squatter())
+	spec.Replicas = new(int32(len(Zones) - Leaving))
+	pod := &spec.Template.Spec
+	pod.NodeSelector[poolLabel], pod.PriorityClassName = "staying", site.Name+"-"+w.squatter()
+	w.takeHostPort(pod)
+	spec.Template.Annotations["lab/shutdown"] = "1s"
+	return []runtime.Object{
+		&schedulingv1.PriorityClass{ObjectMeta: named(pod.PriorityClassName), Value: -100},
+		&appsv1.Deployment{ObjectMeta: named(w.squatter()), Spec: spec},
 	}
 }

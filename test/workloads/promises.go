@@ -43,15 +43,15 @@ func (w Workload) IgnoresCordon() bool { return w.MayComeBack() || w.Placement =
 
 func (w Workload) mustRunAlone() bool {
 	return w.Kind != deployment && w.Kind != rollout ||
-		w.Strategy == recreate || w.Strategy == noSurge || w.Annotation == optOut || w.Disk
+		w.Strategy == recreate || w.Strategy == noSurge || w.Annotation == optOut || w.Disk || w.Volume != ""
 }
 
 // CanSurge is whether it can start one more pod for each that leaves, and so must not dip.
 func (w Workload) CanSurge() bool {
 	hasPlace := slices.Contains([]placement{
-		"", ratherApart, apartByRevision, overZones, overOpenHosts, oneZone, toleratesCordon,
+		"", ratherApart, apartByRevision, overZones, overOpenHosts, oneZone, toleratesCordon, preempting,
 	}, w.Placement) ||
-		w.Placement == apartByHost && w.Replicas <= len(Zones)-Leaving
+		(w.Placement == apartByHost || w.Placement == hostPort) && w.Replicas <= len(Zones)-Leaving
 	// Pods that are held all need their replacements at the same time.
 	isHeld := w.AsksToWait() || w.allowsNoEviction() || w.desiredHealthy() > w.Wanted()
 	return !w.mustRunAlone() && hasPlace && (w.Quota == "" || w.Quota == oneSpare && !isHeld)

@@ -29,9 +29,7 @@ func isControlPlaneTag(key string) bool {
 
 // An Instance is a machine, and what decides whose it is.
 type Instance struct {
-	ID string
-	// Hostname is its private DNS name, or empty.
-	Hostname string
+	topology.Host
 	// Group is the one that it is in, or else the one that lifeboat detached it from.
 	Group string
 	// Claim is its own tags' or, if it Inherits, its group's. IAM lets the functions tag no instance that inherits.
@@ -64,10 +62,19 @@ func (i Instance) HeldUp() string {
 
 // Instances describes those of the IDs that EC2 knows.
 func (f *Fleet) Instances(ctx context.Context, ids []string) (map[string]Instance, error) {
+	// With InstanceIds in place of a filter, one unknown ID would fail the whole call.
+	return f.withAny(ctx, "instance-id", ids)
+}
+
+// InstancesAt describes those that have one of the private addresses, in any VPC.
+func (f *Fleet) InstancesAt(ctx context.Context, addresses []string) (map[string]Instance, error) {
+	return f.withAny(ctx, "private-ip-address", addresses)
+}
+
+func (f *Fleet) withAny(ctx context.Context, name string, values []string) (map[string]Instance, error) {
 	found := map[string]Instance{}
-	for chunk := range slices.Chunk(ids, maxFilterValues) {
-		// With InstanceIds in place of a filter, one unknown ID would fail the whole call.
-		described, err := f.describe(ctx, filter("instance-id", chunk...))
+	for chunk := range slices.Chunk(values, maxFilterValues) {
+		described, err := f.describe(ctx, filter(name, chunk...))
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +127,10 @@ func (f *Fleet) describe(ctx context.Context, filters ...ec2types.Filter) (map[s
 
 func newInstance(described ec2types.Instance) Instance {
 	instance := Instance{
-		ID: aws.ToString(described.InstanceId), Hostname: aws.ToString(described.PrivateDnsName),
+		Host: topology.Host{
+			ID: aws.ToString(described.InstanceId), Hostname: aws.ToString(described.PrivateDnsName),
+			Address: aws.ToString(described.PrivateIpAddress),
+		},
 		Launched: aws.ToTime(described.LaunchTime), kind: string(described.InstanceType), tags: map[string]string{},
 	}
 	if options := described.CpuOptions; options != nil {

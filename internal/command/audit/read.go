@@ -21,6 +21,8 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/audit"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
@@ -49,6 +51,8 @@ type reader struct {
 	audit.Cluster
 	client    *kube.Client
 	namespace string
+	// residents are those of all namespaces, if they may be listed.
+	residents []*placement.Resident
 	unread    []string
 	err       error
 }
@@ -89,8 +93,7 @@ var all = metav1.ListOptions{}
 func (r *reader) readPods(ctx context.Context) {
 	unfinished := metav1.ListOptions{FieldSelector: kube.Unfinished}
 	list, err := r.client.Core.Pods(metav1.NamespaceAll).List(ctx, unfinished)
-	isWhole := r.namespace == "" || !apierrors.IsForbidden(err)
-	if !isWhole {
+	if r.namespace != "" && apierrors.IsForbidden(err) {
 		r.unread = append(r.unread, "pods of other namespaces")
 		list, err = r.client.Core.Pods(r.namespace).List(ctx, unfinished)
 	}
@@ -99,8 +102,8 @@ func (r *reader) readPods(ctx context.Context) {
 	}
 	for i := range list.Items {
 		pod := &list.Items[i]
-		if isWhole {
-			r.Pods = append(r.Pods, pod)
+		if resident := placement.ResidentOf(pod); resident != nil {
+			r.residents = append(r.residents, resident)
 		}
 		if r.Namespaces[pod.Namespace] == nil && cmp.Or(r.namespace, pod.Namespace) == pod.Namespace {
 			r.Namespaces[pod.Namespace] = &audit.Namespace{}
@@ -161,10 +164,18 @@ func (r *reader) readRules(ctx context.Context) {
 }
 
 func (r *reader) readNodes(ctx context.Context) {
-	if list, err := r.client.Core.Nodes().List(ctx, all); r.may("nodes", err) {
-		for i := range list.Items {
-			r.Nodes = append(r.Nodes, &list.Items[i])
-		}
+	cache := snapshot.Once(ctx, r.client)
+	nodes, err := cache.Nodes(ctx, time.Time{})
+	if !r.may("nodes", err) {
+		return
+	}
+	var audited []*corev1.Pod
+	for _, namespace := range r.Namespaces {
+		audited = append(audited, namespace.Pods...)
+	}
+	r.Places, r.err = cache.Complete(ctx, placement.Objects{Nodes: nodes, Residents: r.residents}, audited, time.Time{})
+	if r.err == nil {
+		r.unread = append(r.unread, r.Places.Unread...)
 	}
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
 
 const requestsAtOnce = 64
@@ -44,18 +43,14 @@ type Command struct {
 func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
 	batch := c.newBatch(ctx)
 	defer batch.Close()
-	tasks, forecast, err := c.foresee(ctx, targets, batch, snapshot.Once(ctx, c.Client))
+	tasks, forecast, err := c.foresee(ctx, targets, batch, snapshot.Once(ctx, c.Client), drain.Forecast)
 	if err != nil {
 		return Report{}, err
 	}
-	forecast, fit, err := room.Constrain(ctx, c.Client, forecast, nodesOf(tasks))
-	enter(tasks, forecast)
 	report := reportOf(tasks)
 	report.DryRun, report.Dips = true, append([]plan.Dip{}, forecast.Dips...)
-	if err == nil {
-		report.Room = roomOf(fit)
-	}
-	return report, errors.Join(refusal(forecast), err)
+	report.Room, report.Unread = roomOf(forecast.Room), forecast.Unread
+	return report, refusal(forecast)
 }
 
 // Drain cordons all the nodes, then empties them. When ctx ends it undoes the surges under way, and says what is left.
@@ -66,7 +61,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	batch := c.newBatch(ctx)
 	defer batch.Close()
 	cache, _ := batch.Cache(ctx)
-	tasks, forecast, err := c.foresee(ctx, targets, batch, cache)
+	tasks, forecast, err := c.foresee(ctx, targets, batch, cache, drain.Outline)
 	if err != nil {
 		return Report{}, err
 	}
@@ -78,7 +73,7 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	}
 
 	if err = c.cordon(ctx, tasks, cache); err == nil {
-		c.empty(ctx, tasks, cache, room.MoveOf(forecast, nodesOf(tasks), time.Now()))
+		c.empty(ctx, tasks, cache, moveOf(tasks, forecast))
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -98,6 +93,7 @@ func (c Command) newBatch(ctx context.Context) *drain.Batch {
 
 func (c Command) foresee(
 	ctx context.Context, targets Targets, batch *drain.Batch, cache *snapshot.Cache,
+	look func(context.Context, *snapshot.Cache, []plan.Order, time.Time) (plan.Forecast, error),
 ) ([]*task, plan.Forecast, error) {
 	tasks, err := c.tasks(ctx, targets, batch)
 	if err == nil && len(tasks) == 0 {
@@ -110,7 +106,7 @@ func (c Command) foresee(
 	for i, t := range tasks {
 		orders[i] = plan.Order{Policy: c.Policy, Node: t.Job.Node}
 	}
-	forecast, err := drain.Forecast(ctx, cache, orders, time.Now())
+	forecast, err := look(ctx, cache, orders, time.Now())
 	enter(tasks, forecast)
 	return tasks, forecast, err
 }
@@ -167,7 +163,7 @@ func (c Command) cordon(ctx context.Context, tasks []*task, cache *snapshot.Cach
 }
 
 // empty goes round again for nodes that got a pod after their own drain had ended.
-func (c Command) empty(ctx context.Context, tasks []*task, cache *snapshot.Cache, move room.Move) {
+func (c Command) empty(ctx context.Context, tasks []*task, cache *snapshot.Cache, move snapshot.Move) {
 	var beside parallel.Background
 	defer beside.Wait()
 	meanwhile, stop := context.WithCancel(ctx)

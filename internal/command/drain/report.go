@@ -9,6 +9,8 @@ type Report struct {
 	// Dips and Room are a dry run's forecast.
 	Dips []plan.Dip `json:"dips,omitzero"`
 	Room *Room      `json:"room,omitempty"`
+	// Unread names the kinds that the user may not list, and that the forecast therefore leaves out.
+	Unread []string `json:"unread,omitempty"`
 }
 
 // A Node is how far one node has got.

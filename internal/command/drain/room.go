@@ -2,12 +2,14 @@ package drain
 
 import (
 	"context"
+	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 )
 
-// Room is a room.Forecast, as a report has it.
+// Room is a plan.Room, as a report has it.
 type Room struct {
 	Fits      bool     `json:"fits"`
 	Need      Amount   `json:"need"`
@@ -27,23 +29,30 @@ type Amount struct {
 
 func amountOf(r reserve.Room) Amount { return Amount{r.CPU.String(), r.Memory.String(), r.Pods} }
 
-func roomOf(f room.Forecast) *Room {
+func roomOf(f plan.Room) *Room {
 	return &Room{
 		Fits: len(f.Unplaced) == 0, Need: amountOf(f.Need), Free: amountOf(f.Free),
 		Nodes: f.Nodes, NodesRead: f.NodesRead, Rivals: f.Rivals, Unplaced: append([]string{}, f.Unplaced...),
 	}
 }
 
-func nodesOf(tasks []*task) (names []string) {
+// moveOf has the pods that the forecast drains make a controller start again.
+func moveOf(tasks []*task, forecast plan.Forecast) snapshot.Move {
+	move := snapshot.Move{Began: time.Now()}
 	for _, t := range tasks {
-		names = append(names, t.Job.Node)
+		move.Nodes = append(move.Nodes, t.Job.Node)
 	}
-	return names
+	for _, planned := range forecast.Pods {
+		if planned.NeedsRoom() {
+			move.Pods = append(move.Pods, planned.Pod)
+		}
+	}
+	return move
 }
 
 // warnOfRoom leaves it to the drain to report a cluster that cannot be read.
-func (c Command) warnOfRoom(ctx context.Context, move room.Move) {
-	if forecast, _ := room.Compare(ctx, c.Client, move); forecast.Warning() != "" {
-		c.Observer.Note("Warning: " + forecast.Warning() + ".")
+func (c Command) warnOfRoom(ctx context.Context, move snapshot.Move) {
+	if room, _ := snapshot.EstimateRoom(ctx, c.Client, move); room.Warning() != "" {
+		c.Observer.Note("Warning: " + room.Warning() + ".")
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // Targets say which nodes a command is about: those named, then those selected.
@@ -59,10 +60,11 @@ func (c Command) find(ctx context.Context, targets Targets) ([]*corev1.Node, err
 
 // findByInstance fills in the nodes that are missing, or names those that it cannot.
 func (c Command) findByInstance(ctx context.Context, names []string, nodes []*corev1.Node) (err error) {
-	var ids, unknown []string
+	var ids []topology.Host
+	var unknown []string
 	for i, name := range names {
 		if nodes[i] == nil && strings.HasPrefix(name, "i-") {
-			ids = append(ids, name)
+			ids = append(ids, topology.Host{ID: name})
 		}
 	}
 	var found map[string]*corev1.Node
@@ -74,7 +76,7 @@ func (c Command) findByInstance(ctx context.Context, names []string, nodes []*co
 	for i, name := range names {
 		switch nodes[i] = cmp.Or(nodes[i], found[name]); {
 		case nodes[i] != nil:
-		case slices.Contains(ids, name):
+		case slices.Contains(ids, topology.Host{ID: name}):
 			unknown = append(unknown, "of instance "+name)
 		default:
 			unknown = append(unknown, "named "+strconv.Quote(name))

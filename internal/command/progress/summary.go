@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
@@ -33,12 +34,7 @@ func WritePlan(w io.Writer, report drain.Report) error {
 		fmt.Fprintln(table, "No workload will dip.")
 	}
 	for _, dip := range report.Dips {
-		line := fmt.Sprintf("  %s %s/%s: %d of its %d Ready pods will be evicted first",
-			dip.Kind, dip.Namespace, dip.Name, dip.Evicted, dip.Ready)
-		if dip.AtOnce < dip.Evicted {
-			line += fmt.Sprintf(", %d at a time", dip.AtOnce)
-		}
-		fmt.Fprintln(table, printable.Text(line))
+		fmt.Fprintln(table, printable.Text(fmt.Sprintf("  %s %s/%s: %s", dip.Kind, dip.Namespace, dip.Name, fateOf(dip))))
 	}
 	if isBlocked {
 		fmt.Fprintln(table, "The blocked pods will keep running, and the drain will fail.")
@@ -46,8 +42,25 @@ func WritePlan(w io.Writer, report drain.Report) error {
 	for _, line := range roomLines(report.Room) {
 		fmt.Fprintln(table, printable.Text(line))
 	}
+	if len(report.Unread) > 0 {
+		fmt.Fprintf(table, "This leaves out what you may not list: %s.\n", strings.Join(report.Unread, ", "))
+	}
 	fmt.Fprintln(table, "This was a dry run: nothing was written.")
 	return table.Flush()
+}
+
+func fateOf(dip plan.Dip) string {
+	var parts []string
+	if dip.Evicted > 0 {
+		parts = append(parts, fmt.Sprintf("%d of its %d Ready pods will be evicted first", dip.Evicted, dip.Ready))
+	}
+	if dip.AtOnce < dip.Evicted {
+		parts = append(parts, fmt.Sprintf("%d at a time", dip.AtOnce))
+	}
+	if dip.Preempted > 0 {
+		parts = append(parts, fmt.Sprintf("%d of its %d Ready pods will be preempted", dip.Preempted, dip.Ready))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func roomLines(room *drain.Room) []string {

@@ -46,11 +46,12 @@ func (h *Handler) cordon(ctx context.Context, name string, jobs []job.Job, aroun
 func (h *Handler) cordonJobs(
 	ctx context.Context, client *kube.Client, jobs []job.Job, instances map[string]fleet.Instance,
 ) error {
-	hostnames := map[string]string{}
-	for _, j := range jobs {
-		hostnames[j.Instance] = instances[j.Instance].Hostname
+	hosts := make([]topology.Host, len(jobs))
+	for i, j := range jobs {
+		hosts[i] = j.Host()
+		hosts[i].Hostname = instances[j.Instance].Hostname
 	}
-	nodes, err := client.NodesOfHosts(ctx, hostnames)
+	nodes, err := client.NodesByName(ctx, hosts)
 	closed, _ := parallel.Map(jobs, parallel.Unlimited, func(j job.Job) (job.Job, error) {
 		if node := nodes[j.Instance]; node != nil {
 			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(mark.Draining)) {
@@ -66,10 +67,10 @@ func (h *Handler) cordonJobs(
 // cordonBystanders comes second, and leaves out the nodes that are marked. In a large scale-in other batches
 // have closed most by then, and each batch would otherwise patch every node.
 func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, name string, bystanders []owned) error {
-	var instances []string
+	var instances []topology.Host
 	for _, b := range bystanders {
 		if b.cluster == name {
-			instances = append(instances, b.instance)
+			instances = append(instances, b.host)
 		}
 	}
 	if len(instances) == 0 {

@@ -77,11 +77,11 @@ func (h *Handler) describe(
 
 // dueAfter keeps an earlier request.
 func dueAfter(due roll.Due, n notice.Notice, now time.Time) roll.Due {
-	switch n.Kind {
+	switch announced := (roll.Announcement{Event: n.Event, Date: n.Deadline, Sent: n.Time}); n.Kind {
 	case notice.Maintenance:
-		return due.Scheduled(n.Event, n.Deadline, now)
+		return due.Scheduled(announced, now)
 	case notice.MaintenanceClosed:
-		return due.Closed(n.Event, n.Deadline)
+		return due.Closed(announced)
 	default:
 		return cmp.Or(due, roll.Due{Cause: roll.Rebalance, Since: now})
 	}

@@ -21,7 +21,7 @@ func (h *Handler) ours(
 	defer cancel()
 	instances := make([]fleet.Instance, len(departures))
 	for i, d := range departures {
-		instances[i] = fleet.Instance{ID: d.Instance, Group: d.group}
+		instances[i] = fleet.Instance{Host: topology.Host{ID: d.Instance}, Group: d.group}
 	}
 	describeErr := h.addTags(ctx, instances)
 	for i, d := range departures {

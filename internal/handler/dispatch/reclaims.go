@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // tellWebhooks writes spot's notice on the nodes that another drainer will empty, so that no hold outlasts it.
@@ -38,11 +39,11 @@ func (h *Handler) markReclaimed(ctx context.Context, cluster string, reclaimed [
 	if err != nil {
 		return err
 	}
-	hostnames := map[string]string{}
+	var hosts []topology.Host
 	for _, d := range reclaimed {
-		hostnames[d.Instance] = d.described.Hostname
+		hosts = append(hosts, d.described.Host)
 	}
-	nodes, err := client.NodesOfHosts(ctx, hostnames)
+	nodes, err := client.NodesByName(ctx, hosts)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // surroundings are what AWS says about a batch's groups and instances.
@@ -23,14 +24,15 @@ type surroundings struct {
 
 // owned is an instance of lifeboat's, and its cluster.
 type owned struct {
-	instance, cluster string
+	host    topology.Host
+	cluster string
 }
 
 func (s surroundings) addTo(jobs []job.Job) []job.Job {
 	for i, j := range jobs {
 		group := s.groups[j.Group]
 		jobs[i].Balanced, jobs[i].Paused = s.groups == nil || group.Balanced, group.Paused
-		jobs[i].Stopped = s.instances[j.Instance].Stopped
+		jobs[i].Stopped, jobs[i].Address = s.instances[j.Instance].Stopped, s.instances[j.Instance].Address
 	}
 	return jobs
 }
@@ -50,7 +52,7 @@ func (h *Handler) askGroups(
 	for name, group := range groups {
 		for id, member := range group.Members {
 			if member.State.Ends() && !noticed.Has(id) {
-				others = append(others, fleet.Instance{ID: id, Group: name})
+				others = append(others, fleet.Instance{Host: topology.Host{ID: id}, Group: name})
 			}
 		}
 	}
@@ -62,7 +64,7 @@ func (h *Handler) askGroups(
 	}
 	for _, instance := range others {
 		if cluster, unmanaged := instance.In(groups[instance.Group]).Cluster(h.Config); unmanaged == nil {
-			bystanders = append(bystanders, owned{instance.ID, cluster})
+			bystanders = append(bystanders, owned{instance.Host, cluster})
 		}
 	}
 	return bystanders, groups

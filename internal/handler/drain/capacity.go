@@ -9,10 +9,11 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -23,7 +24,7 @@ type capacity struct {
 
 	mu sync.Mutex
 	// moves are by cluster.
-	moves map[string]*room.Move
+	moves map[string]*snapshot.Move
 }
 
 // recordNeeds follows a pass that succeeded.
@@ -31,13 +32,13 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 	j := t.Job
 	if j.Needs == nil {
 		t.reportStart(ctx)
-		move := room.Move{Nodes: []string{j.Node}, Began: pass.Began}
+		move := snapshot.Move{Nodes: []string{j.Node}, Began: pass.Began}
 		for _, pod := range pass.Pods {
 			if (plan.Policy{}).NeedsRoom(pod.Pod) {
 				move.Pods = append(move.Pods, pod.Pod)
 			}
 		}
-		j.Needs = new(room.Need(move.Pods))
+		j.Needs = new(placement.Need(move.Pods...))
 		// A forecast lists every node, and counts the rival pods of only a few.
 		if !t.IsInLargeCrowd() {
 			t.forecast(ctx, j.Cluster, t.Client(), move)
@@ -86,7 +87,7 @@ func (t *task) tag(ctx context.Context, id string, policy reserve.Policy, needs 
 }
 
 // forecast waits a moment for the batch's other nodes, so that the cluster is read once for them all.
-func (in *invocation) forecast(ctx context.Context, name string, client *kube.Client, move room.Move) {
+func (in *invocation) forecast(ctx context.Context, name string, client *kube.Client, move snapshot.Move) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if waiting := in.moves[name]; waiting != nil {
@@ -107,12 +108,12 @@ func (in *invocation) forecast(ctx context.Context, name string, client *kube.Cl
 	})
 }
 
-func (in *invocation) compare(ctx context.Context, name string, client *kube.Client, move room.Move) {
+func (in *invocation) compare(ctx context.Context, name string, client *kube.Client, move snapshot.Move) {
 	if len(move.Pods) == 0 {
 		return
 	}
 	log := in.Log.With("cluster", name, "nodes", move.Nodes)
-	forecast, err := room.Compare(ctx, client, move)
+	forecast, err := snapshot.EstimateRoom(ctx, client, move)
 	if err != nil {
 		log.Warn("could not tell whether the pods will fit", "error", err)
 		return

@@ -22,10 +22,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
-	"github.com/lifeboat-k8s/lifeboat/internal/room"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -70,6 +70,8 @@ type task struct {
 	metrics metrics.Values
 	// heeded is the last review that the job has been held against.
 	heeded *review
+	// volumesFailedAt is the review after which the node's volumes could not be read.
+	volumesFailedAt *review
 	// due is the request behind a planned job. It is nil until it has been read since the last review.
 	due             *roll.Due
 	wait            wait
@@ -91,7 +93,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
 	in := &invocation{Handler: h, lane: h.laneOf(event)}
-	in.ends, in.moves = time.Now().Add(workFor(in.lane, messages)), map[string]*room.Move{}
+	in.ends, in.moves = time.Now().Add(workFor(in.lane, messages)), map[string]*snapshot.Move{}
 	defer in.errands.Wait()
 	first := in.ask(ctx, messages.Jobs())
 	jobs := slices.DeleteFunc(messages.Jobs(), func(j job.Job) bool { return !in.isOurs(j, first) })
@@ -144,7 +146,7 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster, "instance", j.Instance)}
 	shutdown := drain.Shutdown{
 		DeregistrationDelay: in.Config.DeregistrationDelay, ReadDelay: t.readDeregistrationDelay,
-		VolumeDetachTimeout: in.Config.VolumeDetachTimeout,
+		VolumeDetachTimeout: in.Config.VolumeDetachTimeout, ReadyTimeout: in.Config.ReadyTimeout,
 	}
 	t.Drain = batch.Add(drain.Order{
 		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Shutdown: &shutdown,
@@ -194,6 +196,7 @@ func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
 		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)
 	} else if !pass.NoNode {
 		t.recordNeeds(ctx, pass)
+		t.warnOfVolumes(ctx, pass)
 	}
 	if t.Job.Planned && pass.Outcome == "" && ctx.Err() == nil {
 		t.tellWait(ctx, pass)

@@ -38,7 +38,8 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 	}
 	due := instance.Record.Due
 	timeout := t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
-	t.due, t.plannedCause, t.Consent, j.Stopped = &due, due.Cause, gate.Consent(due.Consent), instance.Stopped
+	t.due, t.plannedCause, t.Gates = &due, due.Cause, gate.TermsOf(instance.Record)
+	j.Stopped, j.Address = instance.Stopped, instance.Address
 	if due.GoesRegardless(timeout, time.Now()) {
 		// Maintenance is announced weeks ahead, so its notice counts from the start of the drain.
 		j.Deadline = due.By

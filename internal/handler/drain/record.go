@@ -30,6 +30,9 @@ func (t *task) record(ctx context.Context) {
 		Began: j.Began.UTC().Truncate(time.Second), Ended: time.Now().UTC().Truncate(time.Second),
 		Outcome: cmp.Or(end.outcome, history.Interrupted), Reason: cmp.Or(end.reason, "another job has taken the node over"),
 	})
+	if machineGoes := !j.Planned || r.Outcome != history.HeldUp && r.Outcome != history.Interrupted; machineGoes {
+		r.LostVolumes, r.VolumesUnknown = j.LocalVolumes, j.LocalVolumes == nil && j.Node != "" && !j.Held
+	}
 	t.log.Info(history.LogMessage, "node", j.Node, history.LogKey, r)
 
 	var errands []history.Errand

@@ -64,6 +64,8 @@ func (t *task) report(ctx context.Context, pass drain.Pass) {
 	level, event, outcome := slog.LevelInfo, kube.Drained, history.Drained
 	if pass.Outcome == drain.OutOfTime || len(left) > 0 {
 		level, event, outcome = slog.LevelWarn, kube.DrainIncomplete, history.Incomplete
+	} else if pass.Outcome == drain.NoNode {
+		outcome = history.NoNode
 	}
 	message := fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", t.Job.Instance, pass.Outcome, len(left))
 	if !t.RecordOnce(ctx, event, message) || t.Node == nil && t.actionWasOver {

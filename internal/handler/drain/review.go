@@ -65,7 +65,7 @@ func (t *task) heed(r *review) bool {
 		t.Refresh()
 	}
 	if instance, described := r.instances[j.Instance]; described {
-		j.Stopped = instance.Stopped
+		j.Stopped, j.Address = instance.Stopped, cmp.Or(instance.Address, j.Address)
 	}
 	if isPaused := r.paused[j.GroupName()].Paused; r.paused != nil && isPaused != j.Paused {
 		j.Paused = isPaused

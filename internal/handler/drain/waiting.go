@@ -56,6 +56,8 @@ func waitingFor(pass drain.Pass) string {
 		return "its cluster: " + pass.Err.Error()
 	case pass.NoNode:
 		return "its node, which the cluster does not have"
+	case pass.Shortfall != "":
+		return "its workloads to come back: " + pass.Shortfall
 	case len(holding) == 0:
 		return "its DaemonSets' pods to stop, and its load balancers and volumes to let go"
 	}

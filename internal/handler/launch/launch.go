@@ -50,7 +50,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	for _, j := range batch.Jobs() {
 		p := &pass{Handler: h, job: j, log: h.Log.With("instance", j.Instance)}
 		if instance, ok := instances[j.Instance]; ok {
-			p.instance = &instance
+			p.instance, p.job.Address = &instance, instance.Address
 		}
 		if unmanaged := p.identify(); unmanaged != nil {
 			p.log.Info("ignored", "kind", "launch", "reason", unmanaged.Error())

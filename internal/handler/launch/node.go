@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // fullSearchInterval is how often all nodes are listed. In between, only those with no reservation
@@ -19,10 +20,10 @@ const fullSearchInterval = 30 * time.Second
 type search func(context.Context, *kube.Client) (found map[string]*corev1.Node, full bool, err error)
 
 func (h *Handler) searchFor(name string, passes []*pass, now time.Time) search {
-	var instances []string
+	var instances []topology.Host
 	full := false
 	for _, p := range passes {
-		instances = append(instances, p.job.Instance)
+		instances = append(instances, p.job.Host())
 		full = full || needsNode(p.job) && p.job.Node == "" && now.Sub(p.job.Searched) >= fullSearchInterval
 	}
 	selector := kube.AllNodes
@@ -64,7 +65,7 @@ func (p *pass) visit(ctx context.Context, search search) (*corev1.Node, error) {
 }
 
 func (p *pass) find(ctx context.Context, client *kube.Client, search search) (*corev1.Node, error) {
-	if node, err := client.NodeNamed(ctx, p.job.Node, p.job.Instance); node != nil || err != nil {
+	if node, err := client.NodeNamed(ctx, p.job.Node, p.job.Host()); node != nil || err != nil {
 		return node, err
 	}
 	found, full, err := search(ctx, client)

@@ -13,6 +13,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // judge logs what would become of each instance, and returns those that would be drained now, by cluster.
@@ -63,6 +64,7 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 				leaving[name] = departures{}
 			}
 			order := leaving[name][m.Instance]
+			order.host = instance.Host
 			order.Policy = plan.Regardless(h.Config.SurgeTimeout)
 			order.Notices = append(order.Notices, given)
 			order.Urgent = order.Urgent || m.Kind == notice.Spot
@@ -74,7 +76,12 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 }
 
 // departures are the orders that one cluster's instances would get, by their IDs. They name no node yet.
-type departures map[string]plan.Order
+type departures map[string]departure
+
+type departure struct {
+	plan.Order
+	host topology.Host
+}
 
 func (h *Handler) noticeOf(m message, cluster, group string) deadline.Notice {
 	if !m.Deadline.IsZero() {

@@ -10,6 +10,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // logPlan logs each pod's decision, as `lifeboat drain --dry-run` prints it.
@@ -21,7 +22,11 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 	if err != nil {
 		return err
 	}
-	nodes, err := client.NodesOf(ctx, instances, kube.AllNodes)
+	var hosts []topology.Host
+	for _, d := range leaving {
+		hosts = append(hosts, d.host)
+	}
+	nodes, err := client.NodesOf(ctx, hosts, kube.AllNodes)
 	if err != nil {
 		return err
 	}
@@ -31,7 +36,7 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 		if nodes[id] == nil {
 			log.Info("would wait for a node", "instance", id, "reason", "the instance has none")
 		} else {
-			order := leaving[id]
+			order := leaving[id].Order
 			// Whether the kubelet returns cannot be foreseen.
 			order.Node = nodes[id].Name
 			order.Unreachable = kube.IsUnreachable(nodes[id])
@@ -50,7 +55,7 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 	}
 	for _, dip := range forecast.Dips {
 		log.Warn("would dip", "workload", dip.Kind+" "+dip.Namespace+"/"+dip.Name, "ready", dip.Ready,
-			"evicted", dip.Evicted, "atOnce", dip.AtOnce)
+			"evicted", dip.Evicted, "atOnce", dip.AtOnce, "preempted", dip.Preempted)
 	}
 	return err
 }

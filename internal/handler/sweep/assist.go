@@ -27,7 +27,7 @@ func (r *round) assist(ctx context.Context) error {
 	if !r.cluster.Assist {
 		return nil
 	}
-	isTainted := func(node *corev1.Node) bool { return mark.HasOtherDrainer(node) && mark.IsFree(node) }
+	isTainted := func(node *corev1.Node, _ string) bool { return mark.HasOtherDrainer(node) && mark.IsFree(node) }
 	client, tainted, err := r.machines(ctx, kube.AllNodes, isTainted)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func (r *round) taintDue(ctx context.Context, client *kube.Client, p inventory) 
 		return !instance.Record.IsDue() || instance.Ended || p.nodes[instance.ID].due
 	})
 	return each(untainted, func(instance fleet.Instance) error {
-		node, err := client.NodeNamed(ctx, p.nodes[instance.ID].Name, instance.ID)
+		node, err := client.NodeNamed(ctx, p.nodes[instance.ID].Name, instance.Host)
 		if node != nil {
 			_, err = client.Mark(ctx, node, mark.SetDue)
 		}
@@ -31,8 +31,8 @@ func (r *round) untaint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, kept, err := r.machines(ctx, mark.Due, func(node *corev1.Node) bool {
-		return !recorded[kube.InstanceOf(node)].Record.IsDue()
+	client, kept, err := r.machines(ctx, mark.Due, func(_ *corev1.Node, id string) bool {
+		return !recorded[id].Record.IsDue()
 	})
 	if err != nil {
 		return err

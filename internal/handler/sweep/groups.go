@@ -21,20 +21,18 @@ type inventory struct {
 	groups    map[string]fleet.Group
 	instances map[string]fleet.Instance
 	nodes     map[string]nodeSummary
-	// refusals has an entry for each instance that has been through the gates. It is empty for one that passed.
-	refusals map[string]string
 }
 
 // A nodeSummary is small enough to keep for each node of a large cluster.
 type nodeSummary struct {
 	metav1.ObjectMeta
-	open, held, due, controlPlane bool
+	open, cordoned, held, due, controlPlane bool
+	taints                                  []corev1.Taint
 }
 
 // look also reads the control plane's groups, which take turns with each other.
 func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.Instance) (p inventory, err error) {
-	p.refusals = map[string]string{}
-	if p.nodes, err = summarize(ctx, client); err != nil {
+	if p.nodes, err = r.summarize(ctx, client); err != nil {
 		return p, err
 	}
 	known, err := r.groups()
@@ -73,15 +71,15 @@ func (r *round) look(ctx context.Context, client *kube.Client, recorded []fleet.
 	return p, nil
 }
 
-func summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary, error) {
+func (r *round) summarize(ctx context.Context, client *kube.Client) (map[string]nodeSummary, error) {
 	nodes := map[string]nodeSummary{}
-	err := client.EachNode(ctx, kube.AllNodes, func(node *corev1.Node) {
-		id := kube.InstanceOf(node)
+	err := r.eachNode(ctx, client, kube.AllNodes, func(node *corev1.Node, id string) {
 		if older, twice := nodes[id]; !twice || older.CreationTimestamp.Before(&node.CreationTimestamp) {
 			nodes[id] = nodeSummary{
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
 				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()),
-				due: mark.IsDue(node), controlPlane: kube.IsControlPlane(node),
+				due: mark.IsDue(node), controlPlane: kube.IsControlPlane(node), taints: node.Spec.Taints,
+				cordoned: kube.IsReady(node) && mark.IsClosed(node) && !mark.IsMarkedByFunctions(node),
 			}
 		}
 	})
@@ -92,7 +90,8 @@ func (p inventory) isControlPlane(id string) bool {
 	return p.nodes[id].controlPlane || p.instances[id].ControlPlane
 }
 
-func (r *round) forPlanning(p inventory, now time.Time) []roll.Group {
+func (r *round) forPlanning(g *gates, now time.Time) []roll.Group {
+	p := g.inventory
 	var groups []roll.Group
 	for name, described := range p.groups {
 		group := roll.Group{
@@ -109,7 +108,8 @@ func (r *round) forPlanning(p inventory, now time.Time) []roll.Group {
 		for id := range ids {
 			if instance := p.instances[id]; !instance.Ended {
 				m := p.machine(id, described.Members[id], r.owns(instance), now)
-				m.Refusal = p.refusals[id]
+				m.Refusal, m.Starting = g.refusals[id], g.starting[id]
+				m.Ready = m.Ready && m.Starting == ""
 				group.Machines = append(group.Machines, m)
 				group.Limits.ControlPlane = group.Limits.ControlPlane || p.isControlPlane(id)
 			}
@@ -124,7 +124,8 @@ func (p inventory) machine(id string, member fleet.Member, ours bool, now time.T
 	instance, described := p.instances[id]
 	m := roll.Machine{
 		ID: id, State: member.State, Weight: member.Weight, Launched: instance.Launched, Stopped: instance.Stopped,
-		Ready: p.nodes[id].open && !instance.Stopped, Untouchable: !ours || instance.Unreadable != nil,
+		Ready: p.nodes[id].open && !instance.Stopped, Cordoned: p.nodes[id].cordoned,
+		Untouchable: !ours || instance.Unreadable != nil,
 	}
 	if !described {
 		m.Launched = now

@@ -37,7 +37,7 @@ func (r *round) findLostHooks(ctx context.Context) error {
 	}
 	problems := []error{groupsErr, instancesErr}
 	var jobs []job.Job
-	var leaving []string
+	var leaving []topology.Host
 	for _, name := range slices.Sorted(maps.Keys(byGroup)) {
 		timeout, err := r.Fleet.HeartbeatTimeout(ctx, name, topology.TerminateHook)
 		if err != nil {
@@ -47,7 +47,7 @@ func (r *round) findLostHooks(ctx context.Context) error {
 			continue
 		}
 		for _, instance := range byGroup[name] {
-			if leaving = append(leaving, instance.ID); isHooked(groups[name].Members[instance.ID].State) {
+			if leaving = append(leaving, instance.Host); isHooked(groups[name].Members[instance.ID].State) {
 				jobs = append(jobs, r.hookJob(instance, groups[name], timeout, time.Now()))
 			}
 		}
@@ -68,7 +68,7 @@ func (r *round) hookJob(instance fleet.Instance, group fleet.Group, timeout time
 }
 
 // cordon closes all the nodes before any job moves a pod. It lists every node only if one of them is not marked yet.
-func (r *round) cordon(ctx context.Context, instances []string) error {
+func (r *round) cordon(ctx context.Context, instances []topology.Host) error {
 	if len(instances) == 0 {
 		return nil
 	}

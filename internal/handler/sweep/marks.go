@@ -22,7 +22,7 @@ import (
 // It reads the nodes before AWS, so that whatever caused a mark shows in AWS's answer.
 func (r *round) clearUp(ctx context.Context) error {
 	var held []job.Job
-	client, marked, err := r.machines(ctx, mark.Leaving, func(node *corev1.Node) bool {
+	client, marked, err := r.machines(ctx, mark.Leaving, func(node *corev1.Node, _ string) bool {
 		// Such a node need not be lifeboat's. If its job is still going round, this one merges with it.
 		if mark.IsHolding(node) {
 			held = append(held, job.NewHeld(r.cluster.Name, node.Name, time.Now()))

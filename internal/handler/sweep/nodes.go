@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -9,6 +10,33 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 )
+
+// eachNode visits those that the selector picks and that are on an instance, with its ID.
+// It asks EC2 about the nodes that do not say.
+func (r *round) eachNode(
+	ctx context.Context, client *kube.Client, selector string, visit func(node *corev1.Node, instance string),
+) error {
+	var anonymous []*corev1.Node
+	var addresses []string
+	err := client.EachNode(ctx, selector, func(node *corev1.Node) {
+		if id := kube.InstanceOf(node); notice.IsInstanceID(id) {
+			visit(node, id)
+		} else if kube.IsAnonymous(node) {
+			anonymous, addresses = append(anonymous, node), append(addresses, kube.AddressesOf(node)...)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	instances, err := r.Fleet.InstancesAt(ctx, addresses)
+	ours := r.ours(instances)
+	for _, node := range anonymous {
+		if i := slices.IndexFunc(ours, func(i fleet.Instance) bool { return kube.IsOn(node, i.Host) }); i >= 0 {
+			visit(node, ours[i].ID)
+		}
+	}
+	return err
+}
 
 // A machine is a node of one of lifeboat's instances.
 type machine struct {
@@ -18,7 +46,7 @@ type machine struct {
 
 // machines lists the nodes that the selector and keep pick, and then asks EC2 which of them are lifeboat's.
 func (r *round) machines(
-	ctx context.Context, selector string, keep func(*corev1.Node) bool,
+	ctx context.Context, selector string, keep func(node *corev1.Node, instance string) bool,
 ) (*kube.Client, []machine, error) {
 	client, err := r.connect(ctx)
 	if err != nil {
@@ -26,8 +54,8 @@ func (r *round) machines(
 	}
 	var nodes []*corev1.Node
 	var ids []string
-	err = client.EachNode(ctx, selector, func(node *corev1.Node) {
-		if id := kube.InstanceOf(node); notice.IsInstanceID(id) && keep(node) {
+	err = r.eachNode(ctx, client, selector, func(node *corev1.Node, id string) {
+		if keep(node, id) {
 			nodes, ids = append(nodes, node), append(ids, id)
 		}
 	})

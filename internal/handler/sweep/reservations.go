@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 )
@@ -30,10 +29,9 @@ func (r *round) recordReservations(ctx context.Context) error {
 		return err
 	}
 	names := map[string][]string{}
-	err = client.EachNode(ctx, kube.NotRecorded(r.cluster.ReservationsFingerprint()), func(node *corev1.Node) {
-		if id := kube.InstanceOf(node); notice.IsInstanceID(id) {
-			names[id] = append(names[id], node.Name)
-		}
+	unrecorded := kube.NotRecorded(r.cluster.ReservationsFingerprint())
+	err = r.eachNode(ctx, client, unrecorded, func(node *corev1.Node, id string) {
+		names[id] = append(names[id], node.Name)
 	})
 	if err != nil {
 		return err
@@ -71,7 +69,7 @@ func (r *round) record(ctx context.Context, client *kube.Client, instance fleet.
 	}
 	tagErr := r.Fleet.Tag(ctx, instance, reservation.Entries())
 	for _, name := range nodes {
-		node, err := client.NodeNamed(ctx, name, instance.ID)
+		node, err := client.NodeNamed(ctx, name, instance.Host)
 		if node != nil {
 			_, err = client.Mark(ctx, node, kube.Record(reservation, r.cluster.ReservationsFingerprint(), tagErr == nil))
 		}

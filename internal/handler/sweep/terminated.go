@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // taintTerminated sets the out-of-service taint on the nodes of terminated instances, so that their volumes move at
@@ -34,11 +35,16 @@ func (r *round) taintTerminated(ctx context.Context) error {
 }
 
 func (r *round) taint(ctx context.Context, instances []string) error {
+	var hosts []topology.Host
+	for _, id := range instances {
+		// Its address may be another's by now.
+		hosts = append(hosts, topology.Host{ID: id})
+	}
 	client, err := r.connect(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := client.NodesOf(ctx, instances, kube.AllNodes)
+	nodes, err := client.NodesOf(ctx, hosts, kube.AllNodes)
 	if err != nil {
 		return err
 	}

@@ -18,9 +18,10 @@ func SetDue(node *corev1.Node) {
 	addTaint(node, dueTaint)
 }
 
-// ClearDue takes SetDue back.
+// ClearDue takes SetDue back, and what the drains for it have noted.
 func ClearDue(node *corev1.Node) {
 	delete(node.Labels, Due)
+	delete(node.Annotations, movedAnnotation)
 	removeTaint(node, dueTaint)
 }
 

@@ -26,6 +26,7 @@ const (
 
 // leavingNodes is what the metadata of the marked nodes says.
 type leavingNodes struct {
+	all      []*metav1.PartialObjectMetadata
 	draining map[string]mark.Drain
 	versions map[string]string
 	// line has the draining nodes whose jobs have yet to take them up, oldest first, and atWork counts
@@ -57,7 +58,7 @@ func (c *Cache) listLeaving(ctx context.Context, since time.Time) (leavingNodes,
 }
 
 func newLeavingNodes(nodes []*metav1.PartialObjectMetadata) leavingNodes {
-	l := leavingNodes{draining: map[string]mark.Drain{}, versions: map[string]string{}}
+	l := leavingNodes{all: nodes, draining: map[string]mark.Drain{}, versions: map[string]string{}}
 	holds := map[string]time.Time{}
 	for _, node := range nodes {
 		l.versions[node.Name] = node.ResourceVersion
@@ -135,6 +136,15 @@ func (c *Cache) HasNewer(ctx context.Context, node *corev1.Node) bool {
 func (c *Cache) Shows(ctx context.Context, node *corev1.Node) bool {
 	l, _ := c.leaving(ctx)
 	return l.versions[node.Name] != "" && !c.HasNewer(ctx, node)
+}
+
+// MovedByAnyDrain lists the workloads that the planned drains under way have noted.
+func (c *Cache) MovedByAnyDrain(ctx context.Context) (moved []mark.Moved) {
+	l, _ := c.leaving(ctx)
+	for _, node := range l.all {
+		moved = append(moved, mark.MovedFrom(node)...)
+	}
+	return moved
 }
 
 // HoldingNodes counts those that have a held eviction.

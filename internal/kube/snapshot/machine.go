@@ -19,23 +19,38 @@ import (
 )
 
 // Machine reads what the gates need for a node. It takes no watch's word, since the machine may be ended on it.
-func (c *Cache) Machine(ctx context.Context, node *corev1.Node) (gate.Machine, error) {
-	m, now := gate.Machine{Node: node}, c.ago(0)
-	placed, err := c.Client.PodsOn(ctx, node.Name)
-	if err != nil {
-		return m, err
-	}
-	waiting, err := share(ctx, c, "pods with no node", now, func() ([]*corev1.Pod, error) {
+func (c *Cache) Machine(
+	ctx context.Context, node *corev1.Node, terms gate.Terms, since time.Time,
+) (gate.Machine, error) {
+	m := gate.Machine{Node: node, Terms: terms}
+	var errs [3]error
+	var placed, waiting []*corev1.Pod
+	placed, errs[0] = c.Client.PodsOn(ctx, node.Name)
+	waiting, errs[1] = share(ctx, c, "pods with no node", since, func() ([]*corev1.Pod, error) {
 		return c.Client.PodsOn(c.ctx, "")
 	})
-	if err != nil {
-		return m, err
-	}
 	m.Pods = slices.Concat(placed, waiting)
-	if m.Disposable, err = c.DisposableNamespaces(ctx, 0); err != nil {
+	m.Disposable, errs[2] = c.DisposableNamespaces(ctx, since)
+	if err := cmp.Or(errs[:]...); err != nil {
 		return m, err
 	}
-	return c.withStorage(ctx, m, now)
+	return c.withStorage(ctx, m, since)
+}
+
+// Workload reads one that has been moved off a node. It asks how many pods that wants only if it has fewer than before.
+func (c *Cache) Workload(ctx context.Context, moved mark.Moved, node string) (gate.Workload, error) {
+	w := gate.Workload{Moved: moved, Wanted: moved.Ready}
+	list, err := c.Client.Core.Pods(moved.Namespace).List(ctx, metav1.ListOptions{LabelSelector: moved.Selector})
+	if err != nil {
+		return w, listing("pods", err)
+	}
+	for i := range list.Items {
+		w.Pods = append(w.Pods, &list.Items[i])
+	}
+	if w.Lacks(node) > 0 {
+		w.Wanted, err = c.Client.Replicas(ctx, moved.Kind, moved.Namespace, moved.Name)
+	}
+	return w, listing(moved.Kind+"s", err)
 }
 
 // LocalVolumes lists those that go with the node. Where it has none, that takes one request for all nodes.
@@ -73,9 +88,9 @@ func (c *Cache) withStorage(ctx context.Context, m gate.Machine, since time.Time
 	return m, cmp.Or(nodesErr, claimsErr, classesErr)
 }
 
-// DisposableNamespaces goes by a list of at most that age.
-func (c *Cache) DisposableNamespaces(ctx context.Context, age time.Duration) (sets.Set[string], error) {
-	namespaces, err := c.allNamespaces(ctx, c.ago(age))
+// DisposableNamespaces goes by a list that began no earlier than since.
+func (c *Cache) DisposableNamespaces(ctx context.Context, since time.Time) (sets.Set[string], error) {
+	namespaces, err := c.allNamespaces(ctx, since)
 	names := sets.New[string]()
 	for i := range namespaces {
 		if plan.IsDisposable(&namespaces[i]) {

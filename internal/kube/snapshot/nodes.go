@@ -17,11 +17,13 @@ import (
 )
 
 // Nodes keeps only what placement depends on, from a list that began no earlier than since.
-func (c *Cache) Nodes(ctx context.Context, since time.Time) (map[string]*corev1.Node, error) {
-	return share(ctx, c, "all nodes", since, func() (map[string]*corev1.Node, error) {
-		nodes := map[string]*corev1.Node{}
+func (c *Cache) Nodes(ctx context.Context, since time.Time) ([]*corev1.Node, error) {
+	return share(ctx, c, "all nodes", since, func() (nodes []*corev1.Node, _ error) {
 		err := c.Client.EachNode(c.ctx, kube.AllNodes, func(n *corev1.Node) {
-			nodes[n.Name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}, Spec: n.Spec}
+			nodes = append(nodes, &corev1.Node{
+				ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels, CreationTimestamp: n.CreationTimestamp},
+				Spec:       n.Spec, Status: corev1.NodeStatus{Allocatable: n.Status.Allocatable},
+			})
 		})
 		return nodes, err
 	})

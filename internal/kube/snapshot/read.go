@@ -17,6 +17,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
@@ -47,16 +48,10 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 			names.Insert(pod.Namespace)
 		}
 	}
-	// A fall-back must not rest on nodes that were read before the obstacle arose.
-	nodesSince := slices.MaxFunc(append(slices.Collect(maps.Values(order.Obstructed)), c.ago(plan.SelectorsMaxAge)),
-		time.Time.Compare)
 	var mu sync.Mutex
+	var unplaced []*corev1.Pod
 	parallel.Each(names.UnsortedList(), parallel.Unlimited, func(name string) {
-		var nodes map[string]*corev1.Node
 		namespace, err := c.namespace(ctx, name)
-		if err == nil && namespace.NeedsNodes {
-			nodes, err = c.Nodes(ctx, nodesSince)
-		}
 		leaving, leavingErr := c.leaving(ctx)
 		mu.Lock()
 		defer mu.Unlock()
@@ -65,11 +60,24 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 			return
 		}
 		s.Namespaces[name], s.Draining = namespace, leaving.draining
-		if nodes != nil {
-			s.Nodes = nodes
-		}
+		unplaced = append(unplaced, namespace.Unplaced(pods)...)
 	})
+	s.Cluster = c.clusterFor(ctx, unplaced, order)
 	return s
+}
+
+// clusterFor is nil if it is not worth reading, or could not be read. The replacements are then waited for.
+func (c *Cache) clusterFor(ctx context.Context, unplaced []*corev1.Pod, order plan.Order) (cluster *placement.Cluster) {
+	switch {
+	case slices.ContainsFunc(unplaced, placement.MayObstructItself):
+		// A fall-back must not rest on what was read before the obstacle arose.
+		times := append(slices.Collect(maps.Values(order.Obstructed)), c.ago(plan.SelectorsMaxAge))
+		cluster, _ = c.Cluster(ctx, unplaced, slices.MaxFunc(times, time.Time.Compare))
+	case len(unplaced) > 0 && !c.IsUrgent && c.Crowd() < LargeCrowd:
+		// Only a reason's words depend on this.
+		cluster, _ = c.Cluster(ctx, unplaced, c.ago(time.Minute))
+	}
+	return cluster
 }
 
 // namespace reads more of it for as long as its scope turns out to leave something out.

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -117,8 +116,7 @@ func withNamed[T object, L runtime.Object](
 		return list(c.ctx, c, from, q)
 	}
 	named, err := parallel.Map(sets.List(names), namesAtOnce, func(name string) ([]T, error) {
-		byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
-		return list(c.ctx, c, from, query[T]{key: q.key + " named " + name, options: byName})
+		return list(c.ctx, c, from, query[T]{key: q.key + " named " + name, options: kube.Named(name)})
 	})
 	return append(found, slices.Concat(named...)...), err
 }

@@ -23,7 +23,7 @@ func (f form) filters(prefix, values string) ([]filter, *refusal) {
 		if len(next.patterns) > 200 {
 			return nil, refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
 		}
-		if !slices.Contains([]string{"instance-id", "instance-state-name", "tag-key"}, next.name) &&
+		if !slices.Contains([]string{"instance-id", "instance-state-name", "private-ip-address", "tag-key"}, next.name) &&
 			!strings.HasPrefix(next.name, "tag:") {
 			return nil, refuse("InvalidParameterValue", "the lab has no filter %s", next.name)
 		}
@@ -32,10 +32,11 @@ func (f form) filters(prefix, values string) ([]filter, *refusal) {
 	return found, nil
 }
 
-func passes(filters []filter, id, state string, tags map[string]string) bool {
+func passes(filters []filter, instance instanceXML, tags map[string]string) bool {
 	return !slices.ContainsFunc(filters, func(f filter) bool {
 		values := map[string][]string{
-			"instance-id": {id}, "instance-state-name": {state}, "tag-key": slices.Collect(maps.Keys(tags)),
+			"instance-id": {instance.ID}, "instance-state-name": {instance.State}, "private-ip-address": {instance.Address},
+			"tag-key": slices.Collect(maps.Keys(tags)),
 		}[f.name]
 		if value, tagged := tags[strings.TrimPrefix(f.name, "tag:")]; tagged {
 			values = []string{value}

@@ -126,7 +126,7 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 	filters, refused := f.filters("Filters.member", "Values.member")
 	var found []groupXML
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
-		if (names == nil || slices.Contains(names, name)) && passes(filters, "", "", c.groups[name].allTags()) {
+		if (names == nil || slices.Contains(names, name)) && passes(filters, instanceXML{}, c.groups[name].allTags()) {
 			found = append(found, c.describeGroup(c.groups[name]))
 		}
 	}

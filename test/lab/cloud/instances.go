@@ -2,9 +2,11 @@ package cloud
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -81,6 +83,12 @@ func (c *Cloud) Conceal(id string, d time.Duration) {
 // Hostname is an instance's private DNS name, unless it has been renamed.
 func Hostname(id string) string { return "node-" + id[max(0, len(id)-10):] }
 
+// Address is an instance's private one. Nothing listens there.
+func Address(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return netip.AddrFrom4([4]byte{127, sum[0], sum[1], sum[2]}).String()
+}
+
 // Rename gives an instance another private DNS name.
 func (c *Cloud) Rename(id, hostname string) {
 	c.mu.Lock()
@@ -134,6 +142,7 @@ type (
 	instanceXML struct {
 		ID       string    `xml:"instanceId"`
 		Hostname string    `xml:"privateDnsName"`
+		Address  string    `xml:"privateIpAddress,omitempty"`
 		Type     string    `xml:"instanceType"`
 		Launched time.Time `xml:"launchTime"`
 		Cores    int       `xml:"cpuOptions>coreCount"`
@@ -157,7 +166,7 @@ func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 	for _, instance := range c.instances {
 		described := instance.describe(c.groups[instance.Group])
 		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) &&
-			passes(filters, instance.ID, described.State, instance.Tags) {
+			passes(filters, described, instance.Tags) {
 			found = append(found, reservationXML{described})
 		}
 	}
@@ -194,13 +203,13 @@ func (i *Instance) describe(group *Group) instanceXML {
 	kind := cmp.Or(group.InstanceType, defaultType)
 	described := instanceXML{
 		ID: i.ID, Hostname: cmp.Or(i.hostname, Hostname(i.ID)), Type: kind, Launched: i.launched.UTC().Truncate(time.Second),
-		Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running",
+		Cores: instanceTypes[kind].CPUs / 2, Threads: 2, State: "running", Address: Address(i.ID),
 	}
 	if group.Cores > 0 {
 		described.Cores, described.Threads = group.Cores, 1
 	}
 	if !i.Terminated.IsZero() {
-		described.State, described.Hostname = "terminated", ""
+		described.State, described.Hostname, described.Address = "terminated", "", ""
 	} else if i.stopped {
 		described.State = "stopped"
 	}
