@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -30,12 +31,10 @@ func ownedBy(kind string) []metav1.OwnerReference {
 // database is a StatefulSet's pod on a volume of its node, which is the only one of its zone and its group.
 func database() Machine {
 	node := nodeNamed(name)
-	for key, value := range map[string]string{
+	maps.Copy(node.Labels, map[string]string{
 		"topology.ebs.csi.aws.com/zone": "a", "eks.amazonaws.com/nodegroup": "db", "openebs.io/nodeid": "7",
 		"example.com/where": "ip-10-0-0-1", "disk": "nvme",
-	} {
-		node.Labels[key] = value
-	}
+	})
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "db", Name: "pg-0", OwnerReferences: ownedBy("StatefulSet"),
 	}}

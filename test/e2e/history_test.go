@@ -51,9 +51,9 @@ func newRecordedScene(t *testing.T, settings lab.Settings) *scene {
 	return s
 }
 
-func (s *scene) history(flags ...string) (printed printedDrains) {
+func (s *scene) history() (printed printedDrains) {
 	s.t.Helper()
-	output := s.onAWS(append([]string{"history", "-o=json"}, flags...)...).expectExit(0).stdout.String()
+	output := s.onAWS("history", "-o=json").expectExit(0).stdout.String()
 	s.must(json.Unmarshal([]byte(output), &printed))
 	return printed
 }

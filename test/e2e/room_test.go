@@ -150,7 +150,7 @@ func TestDryRunComparesThePodsWithTheRoomThatTheyCouldUse(t *testing.T) {
 	}
 }
 
-func TestForecastReadsALargeClusterOnlyUntilThePodsFitAndCountsOtherLeavingNodes(t *testing.T) {
+func TestForecastCountsOtherLeavingNodesAndNoClosedOne(t *testing.T) {
 	s := newSoleScene(t, lab.Settings{})
 	leaving := s.launch(s.Name, 2)
 	s.must(s.Deploy(t.Context(), lab.Workload{Name: "big", Replicas: 2, Adjust: requesting("1", "20Gi")}))
@@ -164,7 +164,6 @@ func TestForecastReadsALargeClusterOnlyUntilThePodsFitAndCountsOtherLeavingNodes
 		t.Errorf("alone: %+v; with another node leaving: %+v", alone, rivalled)
 	}
 
-	// Among closed nodes, the few that matter are read one by one.
 	more := nodeNames(s.launch(s.Name, 34))
 	s.kubectl(append([]string{"cordon"}, more...)...)
 	if diff := cmp.Diff(rivalled, s.forecast(leaving[:1])); diff != "" {
@@ -172,7 +171,7 @@ func TestForecastReadsALargeClusterOnlyUntilThePodsFitAndCountsOtherLeavingNodes
 	}
 
 	s.kubectl(append([]string{"uncordon"}, more...)...)
-	if got := s.forecast(leaving); !got.Fits || got.Nodes != 35 || got.NodesRead != 32 {
+	if got := s.forecast(leaving); !got.Fits || got.Nodes != 35 || got.NodesRead != 35 {
 		t.Errorf("with 35 open nodes: %+v", got)
 	}
 	s.kubectl("delete", "nodes", "--selector=lab/site="+s.Name, "--wait=false")

@@ -182,8 +182,8 @@ func (w *Workload) dropContradictions() {
 	case w.Placement == preempting:
 		w.Replicas = min(w.Replicas, Leaving)
 	}
-	// The quota knows its pods by their priority class.
-	if w.Critical = w.Critical && w.Quota == ""; w.Critical {
+	// The quota knows its pods by their priority class. Nothing tries a bare pod again if its class is too new.
+	if w.Critical = w.Critical && w.Quota == ""; w.Critical || w.Kind == barePod {
 		w.Priority = ""
 	}
 }
