@@ -45,6 +45,22 @@ func WhyStranded(ctx context.Context, cache *snapshot.Cache, machines []gate.Mac
 	return gate.WhyStranded(machines, forecast), nil
 }
 
+// MayNeed is whether a pod that the drain of a machine has stopped may need one of the nodes. The second gate
+// cannot see such a pod.
+func MayNeed(ctx context.Context, cache *snapshot.Cache, machine gate.Machine, nodes []string) (bool, error) {
+	evicted := slices.DeleteFunc(mark.MovedFrom(machine.Node), func(m mark.Moved) bool { return m.Surges })
+	workloads, err := workloadsOf(ctx, cache, machine.Node, evicted)
+	return slices.ContainsFunc(workloads, func(w gate.Workload) bool { return w.Seeks(nodes) }), err
+}
+
+func workloadsOf(
+	ctx context.Context, cache *snapshot.Cache, node *corev1.Node, moved []mark.Moved,
+) ([]gate.Workload, error) {
+	return parallel.Map(moved, workloadsAtOnce, func(m mark.Moved) (gate.Workload, error) {
+		return cache.Workload(ctx, m, node.Name)
+	})
+}
+
 // A Shortfall is the workloads that fail the third gate, and why the first does.
 type Shortfall struct {
 	Workloads []mark.Moved
@@ -55,9 +71,7 @@ type Shortfall struct {
 func ShortfallOf(
 	ctx context.Context, cache *snapshot.Cache, node *corev1.Node, terms gate.Terms, moved []mark.Moved, since time.Time,
 ) (found Shortfall, _ error) {
-	workloads, err := parallel.Map(moved, workloadsAtOnce, func(m mark.Moved) (gate.Workload, error) {
-		return cache.Workload(ctx, m, node.Name)
-	})
+	workloads, err := workloadsOf(ctx, cache, node, moved)
 	workloads = slices.DeleteFunc(workloads, func(w gate.Workload) bool { return w.Lacks(node.Name) == 0 })
 	if err != nil || len(workloads) == 0 {
 		return found, err

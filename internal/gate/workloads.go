@@ -40,6 +40,15 @@ func (w Workload) Lacks(node string) int {
 	return max(0, min(w.Ready, w.Wanted)-len(w.own())+len(w.Unready(node)))
 }
 
+// Seeks is whether a pod that was evicted has no node yet, or is only just starting on one of these.
+func (w Workload) Seeks(nodes []string) bool {
+	settled := slices.DeleteFunc(w.own(), func(pod *corev1.Pod) bool {
+		_, isReady := plan.ReadySince(pod)
+		return pod.Spec.NodeName == "" || !isReady && slices.Contains(nodes, pod.Spec.NodeName)
+	})
+	return len(settled) < min(w.Ready, w.Wanted)
+}
+
 // WhyShort is the third gate: a workload has not come back. The cluster is needed if one of its pods has no place.
 func (m Machine) WhyShort(w Workload, cluster *placement.Cluster) string {
 	lacks := w.Lacks(m.Node.Name)

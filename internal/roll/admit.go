@@ -18,6 +18,9 @@ func (p *planner) admit() {
 			p.tell(m, m.Due.Keeping(m.Refusal))
 			continue
 		}
+		if m.Yields {
+			return
+		}
 		surge, unavailable := p.Limits.For(p.size())
 		switch able := p.Unable == ""; {
 		case able && len(p.those(Machine.holdsTurn)) < surge && !p.isLastTarget(m):

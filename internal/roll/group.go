@@ -54,6 +54,8 @@ type Machine struct {
 	Untouchable bool
 	// Refusal is why the cluster still needs it, if that is known.
 	Refusal string
+	// Yields is whether its drain has to wait for a pod that another has stopped, and that may need its node.
+	Yields bool
 }
 
 // PausedReason is what a paused group is unable for.

@@ -171,11 +171,11 @@ func (p *planner) drainReplaced() {
 		isNext := replaced && !m.rests(p.Clock) && !p.Paused
 		switch {
 		case m.at(Draining):
-		case m.State == Outside && (isNext && m.Refusal == "" || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
+		case m.State == Outside && (isNext && m.Refusal == "" && !m.Yields || m.Due.GoesRegardless(p.DrainTimeout, p.Now)):
 			p.take(Step{ID: m.ID, Record: m.At(Draining, p.Now), Act: Drain})
 		case isNext && m.Refusal != "":
 			p.tell(m, m.Due.Keeping(m.Refusal))
-		case m.rests(p.Clock):
+		case m.Yields, m.rests(p.Clock):
 		case p.Paused:
 			p.tell(m, PausedReason)
 		case !late && m.HeldUp == PausedReason:

@@ -19,12 +19,12 @@ func (s *scene) joinIn(zone string) {
 }
 
 // populateZone starts nodes in zone a, and a StatefulSet whose disk is there.
-func (s *scene) populateZone(nodes int) (instances []string) {
+func (s *scene) populateZone(nodes int, shutdown time.Duration) (instances []string) {
 	s.t.Helper()
 	s.joinIn("a")
 	instances = s.launch(s.Name, nodes)
 	disk := s.addVolume(`"csi": {"driver": "disk.example.com", "volumeHandle": "data"}`, corev1.LabelTopologyZone, "a")
-	s.addStatefulSet(lab.Workload{Name: "search", Adjust: disk})
+	s.addStatefulSet(lab.Workload{Name: "search", Shutdown: shutdown, Adjust: disk})
 	s.populate(0, 0)
 	return instances
 }
@@ -33,7 +33,7 @@ const strandedByZone = "/search-0: its volume's node affinity leaves it no other
 
 func TestRollIsHeldUpUntilADisksZoneHasAnotherNode(t *testing.T) {
 	s := newRecordedScene(t, lab.Settings{Top: pagerSetting})
-	pager, old := s.addInbox("lifeboat/receiver"), s.populateZone(1)
+	pager, old := s.addInbox("lifeboat/receiver"), s.populateZone(1, time.Second)
 	s.joinIn("b")
 	s.replenish()
 	s.startAll()
@@ -53,7 +53,7 @@ func TestRollIsHeldUpUntilADisksZoneHasAnotherNode(t *testing.T) {
 
 func TestTwoNodesDoNotEachCountOnTheOther(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{Cluster: "maxSurge: 2"})
-	old := s.populateZone(2)
+	old := s.populateZone(2, time.Second)
 	s.joinIn("b")
 	s.replenish()
 	s.roll("--wait=false").expectExit(0)
@@ -67,19 +67,41 @@ func TestTwoNodesDoNotEachCountOnTheOther(t *testing.T) {
 
 	s.startAll()
 
+	s.expectOneKeptForTheDisk(old)
+}
+
+func TestNodeIsKeptForAPodThatAnotherDrainHasStopped(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{Cluster: "maxSurge: 2"})
+	old := s.populateZone(2, 15*time.Second)
+	if len(s.podsOn(old[0])) == 0 {
+		slices.Reverse(old)
+	}
+	s.joinIn("b")
+	s.replenish()
+	s.startAll()
+	s.onAWS("roll", "--wait=false", "--instance", old[0]).expectExit(0)
+	s.await("the pod to be stopped", func() bool { return s.podsOn(old[0])[0].DeletionTimestamp != nil })
+
+	s.onAWS("roll", "--wait=false", "--instance", old[1]).expectExit(0)
+
+	s.expectOneKeptForTheDisk(old)
+}
+
+func (s *scene) expectOneKeptForTheDisk(old []string) {
+	s.t.Helper()
 	s.await("one to go, and the other to be held up", func() bool {
 		hasEnded := func(id string) bool { return !s.Cloud.Instance(id).Terminated.IsZero() }
 		left := slices.DeleteFunc(slices.Clone(old), hasEnded)
 		return len(left) == 1 && strings.Contains(s.Cloud.Instance(left[0]).Tags["lifeboat:held-up"], strandedByZone)
 	})
 	if strings.Contains(s.log.String(), "msg=stalled") || len(s.expectGraceful().Stops) > 1 {
-		t.Error("the pod was evicted with nowhere to go")
+		s.t.Error("the pod was evicted with nowhere to go")
 	}
 }
 
 func TestNodeThatComesOnlyAfterwardsCountsAsACopyOfTheOld(t *testing.T) {
 	s := newFleetScene(t, lab.Settings{Cluster: "maxSurge: 0, maxUnavailable: 1"})
-	s.populateZone(1)
+	s.populateZone(1, time.Second)
 	s.replenish()
 	s.startAll()
 

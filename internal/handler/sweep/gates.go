@@ -30,6 +30,7 @@ type gates struct {
 	// refusals has an entry for each instance that has been checked, which is empty if it has passed.
 	// starting says of new instances why their nodes do not count yet.
 	refusals, starting map[string]string
+	yields             map[string]bool
 }
 
 // planRolls plans again until every machine that the plans would begin to replace, or would end, has passed the gates.
@@ -38,6 +39,7 @@ func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory)
 	g := &gates{
 		inventory: p, cache: snapshot.Once(ctx, client),
 		machines: map[string]gate.Machine{}, refusals: map[string]string{}, starting: map[string]string{},
+		yields: map[string]bool{},
 	}
 	defer func() { cancel(); g.cache.Wait() }()
 	clock := roll.Clock{Now: time.Now(), Patience: r.Config.ReadyTimeout, Rest: r.Config.SurgeTimeout}
@@ -52,7 +54,7 @@ func (r *round) planRolls(ctx context.Context, client *kube.Client, p inventory)
 	for {
 		parallel.Each(unchecked, listsAtOnce, func(id string) { g.check(ctx, p.instances[id]) })
 		plans := roll.Next(r.forPlanning(g, clock.Now), clock)
-		if unchecked = g.unchecked(plans); len(unchecked) == 0 && !g.refuseRivals(ctx, plans) {
+		if unchecked = g.unchecked(plans); len(unchecked) == 0 && !g.holdRivalsBack(ctx, plans) {
 			return plans
 		}
 	}
@@ -133,44 +135,4 @@ func (g *gates) noteStarting(old fleet.Instance) {
 			g.starting[id] = cmp.Or(g.starting[id], g.machines[old.ID].WhyStillStarting(g.nodes[id].taints))
 		}
 	}
-}
-
-// refuseRivals keeps machines from beginning together that have each passed by counting on the other, or on the
-// same room. It reports whether it has.
-func (g *gates) refuseRivals(ctx context.Context, plans []roll.Plan) bool {
-	var ahead, beginning []string
-	for _, next := range plans {
-		for _, step := range next.Steps {
-			if g.beginsDrain(step) && g.refusals[step.ID] == "" {
-				beginning = append(beginning, step.ID)
-			} else if step.Act == roll.Drain {
-				ahead = append(ahead, step.ID)
-			}
-		}
-	}
-	if len(ahead) == 0 && len(beginning) > 0 {
-		ahead, beginning = beginning[:1:1], beginning[1:]
-	}
-	if len(beginning) == 0 {
-		return false
-	}
-	var refusal string
-	machines, err := parallel.Map(slices.Concat(ahead, beginning), listsAtOnce, func(id string) (gate.Machine, error) {
-		return g.machine(ctx, g.instances[id])
-	})
-	if err == nil {
-		refusal, err = drain.WhyStranded(ctx, g.cache, machines)
-	}
-	switch {
-	case err != nil:
-		refusal = drain.WhyUnchecked(err)
-	case refusal == "":
-		return false
-	default:
-		refusal = "while " + ahead[0] + " is drained too, " + refusal
-	}
-	for _, id := range beginning {
-		g.refusals[id] = refusal
-	}
-	return true
 }

@@ -108,7 +108,7 @@ func (r *round) forPlanning(g *gates, now time.Time) []roll.Group {
 		for id := range ids {
 			if instance := p.instances[id]; !instance.Ended {
 				m := p.machine(id, described.Members[id], r.owns(instance), now)
-				m.Refusal, m.Starting = g.refusals[id], g.starting[id]
+				m.Refusal, m.Starting, m.Yields = g.refusals[id], g.starting[id], g.yields[id]
 				m.Ready = m.Ready && m.Starting == ""
 				group.Machines = append(group.Machines, m)
 				group.Limits.ControlPlane = group.Limits.ControlPlane || p.isControlPlane(id)
