@@ -57,7 +57,7 @@ func count(entry *history.Entry, step plan.Step) bool {
 	if !isRead {
 		return false
 	}
-	if entry.ReadyNow == nil && standing.Selector != nil {
+	if entry.ReadyNow == nil && standing.Selector.Size() > 0 {
 		entry.Selector = metav1.FormatLabelSelector(standing.Selector)
 	}
 	entry.UID = string(standing.Workload.UID)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
@@ -64,7 +65,8 @@ func (d *Drain) noteMoved(ctx context.Context, pods []*corev1.Pod) error {
 	for _, p := range outline.Pods {
 		moved := movedOf(p.Pod)
 		if standing, _ := p.Standing(); standing.Replicas != nil {
-			moved.Selector, moved.Ready, moved.Surges = metav1.FormatLabelSelector(standing.Selector), standing.Usual, p.Surges()
+			moved.Selector = placement.ParseSelector(standing.Selector).String()
+			moved.Ready, moved.Surges = standing.Usual, p.Surges()
 			for _, other := range elsewhere {
 				if other.Is(moved) {
 					moved.Ready = max(moved.Ready, other.Ready)

@@ -81,7 +81,7 @@ func (p planner) obstacle(pod *corev1.Pod) obstacle {
 // clusterAround has the workload's pods and the draining nodes as their watches show them, which are ahead of a list.
 func (p planner) clusterAround(w *workloadPods) *placement.Cluster {
 	cluster := p.cluster.Clone()
-	cluster.RemoveAll(w.pods[0].Namespace, placement.ParseSelector(w.Spec().Selector))
+	cluster.RemoveAll(w.pods[0].Namespace, placement.ParseSelector(w.selector()))
 	for _, pod := range w.pods {
 		cluster.Update(pod)
 	}

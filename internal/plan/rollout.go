@@ -74,6 +74,19 @@ func (r revision) Spec() Spec {
 	return spec
 }
 
+// selector picks the pods of all revisions. A Rollout may leave it to the Deployment that has its template.
+func (w *workloadPods) selector() *metav1.LabelSelector {
+	selector := w.Spec().Selector
+	if selector.Size() > 0 {
+		return selector
+	}
+	for _, set := range w.replicaSets {
+		selector = set.Spec.Selector.DeepCopy()
+		delete(selector.MatchLabels, RolloutHashLabel)
+	}
+	return selector
+}
+
 // revisionOf is the workload itself, unless that is a Rollout.
 func (w *workloadPods) revisionOf(pod *corev1.Pod) *workloadPods {
 	if w.revisions == nil {

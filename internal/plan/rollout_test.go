@@ -210,3 +210,13 @@ func TestReasonNamesWhatOwnsAReplicaSet(t *testing.T) {
 		}
 	}
 }
+
+func TestRolloutWithNoSelectorOfItsOwnHasThatOfItsReplicaSets(t *testing.T) {
+	w := newRollout(t, 1, "old", "new")
+	for _, set := range w.ReplicaSets {
+		set.Spec.Selector.MatchLabels["app"] = "web"
+	}
+	if standing, _ := w.stepOf("a").Standing(); metav1.FormatLabelSelector(standing.Selector) != "app=web" {
+		t.Errorf("its selector is %v", standing.Selector)
+	}
+}

@@ -52,6 +52,7 @@ func (s Step) Standing() (Standing, bool) {
 	}
 	w := s.read.whole()
 	ready, spec := count(w.pods, isReady), w.Spec()
+	spec.Selector = w.selector()
 	if spec.Template = w.templateOf(s.Pod); spec.Template == unknownTemplate {
 		spec.Template = nil
 	}

@@ -65,6 +65,10 @@ func (r *round) judgeGenerated(report witness.Report) {
 			r.breach(noHarm, "%s: %s", harm, w)
 		}
 		obeyedUntil := func(node string) time.Time {
+			// A pod that tolerates a cordon can land on the node that kubectl drains, which knows no request to wait.
+			if r.guest != "" && node == lab.NodeName(r.guest) {
+				return r.began
+			}
 			until := time.Now()
 			if w.BudgetBlocks() || w.AsksToWait() {
 				until = r.began.Add(r.generatedHold())
