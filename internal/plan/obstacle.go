@@ -28,8 +28,8 @@ type obstacle struct {
 	quota string
 	// pods are the replacements for which the scheduler has found no node.
 	pods []*corev1.Pod
-	// isUnknown is whether lifeboat cannot tell why it has not.
-	isUnknown bool
+	// isUnknown is whether lifeboat cannot tell why it has not, and awaitsStop whether a stopping sibling may be why.
+	isUnknown, awaitsStop bool
 }
 
 func quotaObstacle(name string) obstacle {
@@ -74,6 +74,7 @@ func (p planner) obstacle(pod *corev1.Pod) obstacle {
 		old := append(uidsOf(w.released), pod.UID)
 		found.Obstacle = p.clusterAround(w.whole()).ObstacleTo(found.pods[0], old, uidsOf(w.whole().pods))
 		found.isUnknown = found.Filter == 0
+		found.awaitsStop = found.isUnknown && slices.ContainsFunc(w.whole().pods, isTerminating)
 	}
 	return found
 }

@@ -112,6 +112,11 @@ func TestSchedulersWordComesFirstWhereLifeboatSeesAPlace(t *testing.T) {
 	if next := w.after(surgeTimeout).stepOf("a"); next.Verb != GiveUp || !strings.HasSuffix(next.Reason, want) {
 		t.Errorf("got %+v", next)
 	}
+	w.add("stopping", "spare")
+	w.terminate("stopping")
+	if reason := w.stepOf("a").Reason; !strings.HasSuffix(reason, "while another of its pods is stopping") {
+		t.Errorf("with a sibling in the way, it says %q", reason)
+	}
 }
 
 func TestObstacleOutlastsAPassThatCouldNotReadTheCluster(t *testing.T) {

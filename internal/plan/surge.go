@@ -145,6 +145,8 @@ func (s surge) delay() string {
 	switch o := s.obstacle; {
 	case len(o.pods) == 0:
 		return ""
+	case o.awaitsStop:
+		return noNode + " while another of its pods is stopping"
 	case o.isUnknown:
 		return noNode + ", " + ForUnknownCause(o.pods[0])
 	case o.Filter == 0 || o.IsLackOfRoom():
