@@ -3,6 +3,7 @@ package placement
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -179,3 +180,7 @@ func (c *Cluster) addCopy(old *host) {
 
 // successorOf is the UID that a pod's replacement has here.
 func successorOf(uid types.UID) types.UID { return "next/" + uid }
+
+func predecessorOf(uid types.UID) types.UID {
+	return types.UID(strings.TrimPrefix(string(uid), "next/"))
+}

@@ -39,7 +39,7 @@ type Outcome struct {
 // not break up the room for them.
 func (c *Cluster) Play(moves []Move) []Outcome {
 	before, outcomes := c.Clone(), make([]Outcome, len(moves))
-	waiting := inOrder(moves)
+	waiting := c.inOrder(moves)
 	for left := len(waiting) + 1; len(waiting) > 0 && len(waiting) < left; {
 		left, waiting = len(waiting), slices.DeleteFunc(waiting, func(i int) bool {
 			earlier, now := outcomes[i].Obstacle, c.play(moves[i])
@@ -55,10 +55,10 @@ func (c *Cluster) Play(moves []Move) []Outcome {
 	return outcomes
 }
 
-func inOrder(moves []Move) []int {
+func (c *Cluster) inOrder(moves []Move) []int {
 	order, needs := make([]int, len(moves)), make([]reserve.Room, len(moves))
 	for i, m := range moves {
-		order[i], needs[i] = i, Need(m.Replacement)
+		order[i], needs[i] = i, c.Need(m.Replacement)
 	}
 	slices.SortFunc(order, func(i, j int) int {
 		a, b := moves[i].Replacement, moves[j].Replacement
@@ -105,7 +105,7 @@ func (c *Cluster) Schedule(pod *corev1.Pod) (node string, victims []*Resident) {
 		c.remove(victim.UID)
 	}
 	if node != "" {
-		c.add(residentOn(node, pod))
+		c.add(residentOn(node, pod, c.requestsOf(pod)))
 	}
 	return node, victims
 }

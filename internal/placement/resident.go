@@ -31,10 +31,10 @@ func ResidentOf(pod *corev1.Pod) *Resident {
 		phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return nil
 	}
-	return residentOn(pod.Spec.NodeName, pod)
+	return residentOn(pod.Spec.NodeName, pod, requestsOf(pod))
 }
 
-func residentOn(node string, pod *corev1.Pod) *Resident {
+func residentOn(node string, pod *corev1.Pod, requests []amount) *Resident {
 	_, repelling := AffinityTerms(pod)
 	owner := metav1.GetControllerOfNoCopy(pod)
 	r := &Resident{
@@ -46,7 +46,7 @@ func residentOn(node string, pod *corev1.Pod) *Resident {
 		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
-		requests: requestsOf(pod), ports: portsOf(pod), repels: termsOf(pod, repelling),
+		requests: requests, ports: portsOf(pod), repels: termsOf(pod, repelling),
 		comesWithNode: owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"),
 	}
 	for _, volume := range pod.Spec.Volumes {

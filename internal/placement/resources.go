@@ -34,8 +34,15 @@ func requestsOf(pod *corev1.Pod) []amount {
 	return append(amountsOf(requests), amount{corev1.ResourcePods, 1})
 }
 
-func resourcesCheck(pod *corev1.Pod) check {
-	requests := requestsOf(pod)
+// requestsOf takes a replacement to ask for as much as the pod before it, since summing that again is slow.
+func (c *Cluster) requestsOf(pod *corev1.Pod) []amount {
+	if r := c.residentsByUID[predecessorOf(pod.UID)]; r != nil {
+		return r.requests
+	}
+	return requestsOf(pod)
+}
+
+func resourcesCheck(requests []amount) check {
 	return check{Resources, func(h *host) bool {
 		return !slices.ContainsFunc(requests, func(a amount) bool { return a.value > max(0, h.free[a.name]) })
 	}}
@@ -56,7 +63,12 @@ func plus(room reserve.Room, name corev1.ResourceName, value int64) reserve.Room
 }
 
 // Need is what the pods ask of the scheduler.
-func Need(pods ...*corev1.Pod) (need reserve.Room) {
+func Need(pods ...*corev1.Pod) reserve.Room { return needOf(pods, requestsOf) }
+
+// Need is quicker for the cluster's own pods.
+func (c *Cluster) Need(pods ...*corev1.Pod) reserve.Room { return needOf(pods, c.requestsOf) }
+
+func needOf(pods []*corev1.Pod, requestsOf func(*corev1.Pod) []amount) (need reserve.Room) {
 	for _, pod := range pods {
 		for _, a := range requestsOf(pod) {
 			need = plus(need, a.name, a.value)

@@ -83,7 +83,7 @@ func (cs checks) admit(h *host) bool {
 }
 
 func (c *Cluster) checksOf(pod *corev1.Pod) checks {
-	return slices.Concat(nodeChecks(pod), checks{resourcesCheck(pod)}, portChecks(pod),
+	return slices.Concat(nodeChecks(pod), checks{resourcesCheck(c.requestsOf(pod))}, portChecks(pod),
 		c.affinityChecks(pod), c.spreadChecks(pod), c.volumeChecks(pod), c.resourceClaimChecks(pod))
 }
 

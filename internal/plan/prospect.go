@@ -72,7 +72,7 @@ func (s Surroundings) play(nodes []string, moves []placement.Move) (*placement.C
 		return !slices.ContainsFunc(staying, placement.Suitable([]*corev1.Pod{m.Replacement}))
 	})
 	room := Room{
-		Need: placement.Need(pods...), Free: free, Nodes: len(staying), NodesRead: len(staying), Rivals: len(rivals),
+		Need: cluster.Need(pods...), Free: free, Nodes: len(staying), NodesRead: len(staying), Rivals: len(rivals),
 	}
 	cluster.Play(rivals)
 	outcomes := cluster.Play(moves)
