@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
@@ -40,25 +39,26 @@ type Namespace struct {
 // Terms are the times that a drain would have.
 type Terms struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
 
-// An entry gathers one workload's outlooks, one for each of its nodes and each kind of notice.
+// An entry gathers one workload's findings, one for each of its nodes and each way in which that can go.
 type entry struct {
-	plan.Outlook
-	scaleIn, spot plan.Verdict
+	plan.Finding
+	scaleIn, spot, kubectl plan.Verdict
 }
 
 // Run takes each node by itself.
 func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
 	s := plan.Snapshot{Namespaces: map[string]*plan.Namespace{}}
 	audited := map[string][]*corev1.Pod{}
+	around := plan.Surroundings{Cluster: c.Places, Quotas: map[string][]corev1.ResourceQuota{}}
 	for name, namespace := range c.Namespaces {
-		s.Namespaces[name] = plan.NewNamespace(namespace.Objects)
+		s.Namespaces[name], around.Quotas[name] = plan.NewNamespace(namespace.Objects), namespace.Quotas
 		groupByNode(audited, namespace.Pods)
 	}
 	byNode, err := parallel.Map(slices.Sorted(maps.Keys(audited)), runtime.GOMAXPROCS(0),
 		func(node string) ([]entry, error) {
 			s := s
 			s.Pods = audited[node]
-			return terms.entriesOf(node, s, plan.Surroundings{Cluster: c.Places, Quotas: c.quotasOf(s.Pods)}, now)
+			return terms.entriesOf(node, s, around, now)
 		})
 	if err != nil {
 		return Report{}, err
@@ -74,28 +74,18 @@ func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) {
 	}
 }
 
-func (c Cluster) quotasOf(pods []*corev1.Pod) (quotas []corev1.ResourceQuota) {
-	seen := sets.New[string]()
-	for _, pod := range pods {
-		if !seen.Has(pod.Namespace) {
-			quotas, seen = append(quotas, c.Namespaces[pod.Namespace].Quotas...), seen.Insert(pod.Namespace)
-		}
-	}
-	return quotas
-}
-
 func (t Terms) entriesOf(node string, s plan.Snapshot, around plan.Surroundings, now time.Time) ([]entry, error) {
-	order := plan.Order{
-		Policy: plan.Regardless(t.SurgeTimeout), Node: node,
-		Notices: deadline.Notices{{At: now, Deadline: now.Add(t.ScaleIn)}},
-	}
-	forecast, err := plan.Foresee([]plan.Snapshot{s}, []plan.Order{order}, around, now)
+	order := plan.Order{Policy: plan.Regardless(t.SurgeTimeout), Node: node}
+	kubectl, err := plan.Judge(plan.Kubectl, s, order, around, now)
+	// The three have the same workloads, in the same order, and fail alike.
+	order.Notices = deadline.Notices{{At: now, Deadline: now.Add(t.ScaleIn)}}
+	scaleIn, _ := plan.Judge(plan.Next, s, order, around, now)
+	order.Notices, order.Urgent = deadline.Notices{{At: now, Deadline: now.Add(t.Spot)}}, true
+	spot, _ := plan.Judge(plan.Next, s, order, around, now)
 	var entries []entry
-	for _, outlook := range forecast.Outlooks(t.ScaleIn) {
-		entries = append(entries, entry{Outlook: outlook, scaleIn: outlook.Verdict})
-	}
-	for _, outlook := range forecast.Outlooks(t.Spot) {
-		entries = append(entries, entry{Outlook: outlook, spot: outlook.Verdict})
+	for i := range kubectl {
+		entries = append(entries, entry{Finding: scaleIn[i], scaleIn: scaleIn[i].Verdict, kubectl: kubectl[i].Verdict},
+			entry{Finding: spot[i], spot: spot[i].Verdict})
 	}
 	return entries, err
 }
@@ -107,11 +97,11 @@ func worstOf(entries []entry) (worst []*entry) {
 	for _, e := range entries {
 		merged := byUID[e.Workload.UID]
 		if merged == nil {
-			merged = &entry{Outlook: e.Outlook}
+			merged = &entry{Finding: e.Finding}
 			merged.Hindrances, byUID[e.Workload.UID], worst = nil, merged, append(worst, merged)
 		}
 		merged.scaleIn, merged.spot = max(merged.scaleIn, e.scaleIn), max(merged.spot, e.spot)
-		merged.Kubectl = max(merged.Kubectl, e.Kubectl)
+		merged.kubectl = max(merged.kubectl, e.kubectl)
 		for _, h := range e.Hindrances {
 			if !slices.ContainsFunc(merged.Hindrances, func(known plan.Hindrance) bool { return known.Cause == h.Cause }) {
 				merged.Hindrances = append(merged.Hindrances, h)

@@ -53,7 +53,7 @@ func (s subject) toSurge(h plan.Hindrance, _ Terms) (fix, condition string) {
 	case h.Cause == plan.NoMaxSurge:
 		return s.patch(s.object(), `{"spec":{"strategy":{"rollingUpdate":{"maxSurge":1}}}}`), mayOverlap
 	case h.Cause == plan.OptedOut:
-		return s.unannotate(h.Object), mayOverlap
+		return s.optIn(h.Object), mayOverlap
 	case h.Cause == plan.NoController:
 		return s.kubectl("create", "deployment", s.Pod.Name, "--image="+s.Pod.Spec.Containers[0].Image),
 			"it is to come back; copy the rest of its spec"

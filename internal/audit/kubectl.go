@@ -15,7 +15,7 @@ import (
 
 // A subject is a workload that commands are written for.
 type subject struct {
-	plan.Outlook
+	plan.Finding
 	in *Namespace
 }
 
@@ -67,6 +67,18 @@ func (s subject) unannotate(name string) string {
 		return s.kubectl("annotate", "pod/"+s.Pod.Name, name+"-")
 	}
 	return s.patchTemplate(`{"metadata":{"annotations":{` + encode(name) + `:null}}}`)
+}
+
+// optIn takes away an opt-out wherever it may be: on the workload, its template or the pod, as a label or an annotation.
+func (s subject) optIn(name string) string {
+	metadata := `"metadata":{"annotations":{` + encode(name) + `:null},"labels":{` + encode(name) + `:null}}`
+	switch onPod := plan.OptOutOn(s.Pod, name) != ""; {
+	case onPod && s.Template != nil && plan.OptOutOn(s.Template, name) == "":
+		return s.patch("pod/"+s.Pod.Name, "{"+metadata+"}")
+	case onPod:
+		return s.patchTemplate("{" + metadata + "}")
+	}
+	return s.patch(s.object(), "{"+metadata+"}")
 }
 
 // patchContainer uses a JSON patch, since a merge patch would replace all containers.

@@ -71,10 +71,10 @@ func (c Cluster) report(entries []*entry, terms Terms) Report {
 	}
 	for _, e := range entries {
 		of := e.Workload
-		s := subject{e.Outlook, c.Namespaces[of.Namespace]}
+		s := subject{e.Finding, c.Namespaces[of.Namespace]}
 		w := Workload{
 			Namespace: of.Namespace, Kind: of.Kind, Name: of.Name, Ready: e.Ready, Findings: []Finding{},
-			Verdict: e.Verdict, ScaleIn: e.scaleIn, Spot: e.spot, Kubectl: e.Kubectl,
+			Verdict: e.Verdict, ScaleIn: e.scaleIn, Spot: e.spot, Kubectl: e.kubectl,
 		}
 		for _, h := range slices.Concat(e.Hindrances, s.hazards(terms, targeted[of.Namespace])) {
 			w.Findings = append(w.Findings, s.findingOf(h, terms))

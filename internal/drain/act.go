@@ -19,7 +19,7 @@ import (
 const (
 	// patchTimeout ends a patch that a webhook holds up, well within an invocation.
 	patchTimeout = 5 * time.Second
-	// patchTries is how often a patch may fail, while the API server otherwise answers, before it counts as refused.
+	// patchTries is how often in a row a patch must fail, while the API server otherwise answers, for its surge to end.
 	patchTries = 4
 	// promptly is how long the API server gets for a request that has an alternative.
 	promptly = 2 * time.Second
@@ -62,7 +62,8 @@ func (d *Drain) advance(ctx context.Context, a *attempt) {
 	step, last, now := a.planned, a.taken, d.now()
 	if a.isUnseen(now) {
 		a.status = last
-		a.status.Step = plan.Step{Pod: step.Pod, Verb: plan.Wait, Reason: last.Reason, StopsBy: last.StopsBy}
+		a.status.Step = step.Pending(last.Reason)
+		a.status.StopsBy = last.StopsBy
 		return
 	}
 	if last.Failure == "" || last.Verb != step.Verb || now.Sub(a.at) >= RetryInterval {
@@ -94,7 +95,7 @@ func (d *Drain) take(ctx context.Context, a *attempt, step plan.Step) Status {
 	// A refused eviction's own message does not name the PodDisruptionBudget.
 	switch cause, isBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
 	case kube.HasChanged(err):
-		status.Step = plan.Step{Pod: step.Pod, Verb: plan.Wait, Reason: plan.ErrChanged.Error()}
+		status.Step = step.Pending(plan.ErrChanged.Error())
 	case isBudget:
 		status.Failure, status.StopsBy = printable.Text(cause.Message), time.Time{}
 	case err != nil:
@@ -143,7 +144,7 @@ func (d *Drain) stop(ctx context.Context, step plan.Step) (plan.Verb, error) {
 // https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
 func isRefusal(err error) bool {
 	return isOwnFailure(err) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		errors.Is(err, errPatchUndone) || strings.Contains(err.Error(), " denied "))
+		errors.Is(err, errPatchUndone) || strings.Contains(err.Error(), " denied the request"))
 }
 
 // isOwnFailure leaves out the errors that say nothing about the patch.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
@@ -79,7 +80,7 @@ func (b *Batch) Add(order Order, node *corev1.Node) *Drain {
 	}
 	return &Drain{
 		Order: order, Node: node, batch: b, letOthersGo: sync.OnceFunc(func() { close(s.ahead) }),
-		attempts: map[types.UID]*attempt{}, obstructed: map[types.UID]time.Time{},
+		attempts: map[types.UID]*attempt{}, obstructed: map[types.UID]time.Time{}, refused: sets.New[types.UID](),
 	}
 }
 

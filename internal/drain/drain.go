@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/gate"
@@ -56,6 +57,8 @@ type Order struct {
 	Overruled func(*corev1.Node) bool
 	// Shutdown is nil if the machine keeps running.
 	Shutdown *Shutdown
+	// Unhealthy is whether EC2 or its group says that the instance is.
+	Unhealthy bool
 	// Gates are the terms on which a planned replacement may end its machine.
 	Gates gate.Terms
 	// Until is when to stop for now, or zero.
@@ -79,9 +82,10 @@ type Drain struct {
 	marks
 	planned
 	calledOff time.Time
-	// attempts and obstructed are by the pod's UID.
+	// These are by the pod's UID.
 	attempts   map[types.UID]*attempt
 	obstructed map[types.UID]time.Time
+	refused    sets.Set[types.UID]
 	// letOthersGo says that the node's critical pods have had their first chance.
 	letOthersGo func()
 }

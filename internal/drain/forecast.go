@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,35 +11,36 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// Outline says what drains of the orders' nodes would do if every pod had a place. It reads no more than they would.
-func Outline(ctx context.Context, cache *snapshot.Cache, orders []plan.Order, now time.Time) (plan.Forecast, error) {
+// Outline has the first steps that drains of the orders' nodes would take. It reads no more than they would.
+func Outline(ctx context.Context, cache *snapshot.Cache, orders []plan.Order, now time.Time) ([]plan.Step, error) {
 	snapshots, err := readAll(ctx, cache, orders)
 	if err != nil {
-		return plan.Forecast{}, err
+		return nil, err
 	}
-	return plan.Foresee(snapshots, orders, plan.Surroundings{}, now)
+	return plan.Begin(snapshots, orders, now)
 }
 
-// Forecast also reads the rest of the cluster, to say where the pods would go. Neither writes anything.
+// Forecast also reads the rest of the cluster, and plays the drains to their end. Neither writes anything.
 func Forecast(ctx context.Context, cache *snapshot.Cache, orders []plan.Order, now time.Time) (plan.Forecast, error) {
-	snapshots, err := readAll(ctx, cache, orders)
-	if err != nil {
-		return plan.Forecast{}, err
-	}
+	steps, err := Outline(ctx, cache, orders, now)
 	var nodes []string
 	var moving []*corev1.Pod
-	for i, order := range orders {
-		staysPut := func(pod *corev1.Pod) bool { return !order.NeedsRoom(pod) }
+	for _, order := range orders {
 		nodes = append(nodes, order.Node)
-		moving = append(moving, slices.DeleteFunc(slices.Clone(snapshots[i].Pods), staysPut)...)
+	}
+	for _, step := range steps {
+		if step.NeedsRoom() {
+			moving = append(moving, step.Pod)
+		}
 	}
 	var around plan.Surroundings
 	if len(moving) > 0 {
-		if around, err = cache.Surroundings(ctx, nodes, moving); err != nil {
-			return plan.Forecast{}, err
-		}
+		around, err = cache.Surroundings(ctx, nodes, moving)
 	}
-	return plan.Foresee(snapshots, orders, around, now)
+	if err != nil {
+		return plan.Forecast{}, err
+	}
+	return plan.Foresee(steps, orders, around, now), nil
 }
 
 // readAll lists the pods of all nodes first, so that each namespace is read once.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/gate"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
@@ -33,13 +34,14 @@ func WhyUnchecked(err error) string {
 func WhyStranded(ctx context.Context, cache *snapshot.Cache, machines []gate.Machine) (string, error) {
 	orders := make([]plan.Order, len(machines))
 	for i, m := range machines {
-		orders[i] = plan.Order{Policy: plan.Replacing(0, true, false), Node: m.Node.Name}
+		orders[i] = plan.Order{Policy: plan.Replacing(config.Default().SurgeTimeout, true, false), Node: m.Node.Name}
+		orders[i].IgnoreWaits = m.IgnoreWaits
 	}
-	forecast, err := Outline(ctx, cache, orders, time.Now())
-	if err != nil || !gate.MayStrand(forecast) {
+	if steps, err := Outline(ctx, cache, orders, time.Now()); err != nil || !gate.MayStrand(steps) {
 		return "", err
 	}
-	if forecast, err = Forecast(ctx, cache, orders, time.Now()); err != nil {
+	forecast, err := Forecast(ctx, cache, orders, time.Now())
+	if err != nil {
 		return "", err
 	}
 	return gate.WhyStranded(machines, forecast), nil

@@ -75,7 +75,7 @@ func (d *Drain) EndHolding(ctx context.Context, change mark.Mark) bool {
 }
 
 // Step plans one pod, and leaves any eviction to the caller's own drainer. With patches, it takes any other step.
-// Its error is why the pod's namespace could not be read, or why its patch will not work.
+// Its error is why the pod's namespace could not be read, or why its patch was refused.
 func (d *Drain) Step(ctx context.Context, cache *snapshot.Cache, pod *corev1.Pod, patches bool) (plan.Step, error) {
 	d.cache = cache
 	order := d.forPlanner()
@@ -89,5 +89,8 @@ func (d *Drain) Step(ctx context.Context, cache *snapshot.Cache, pod *corev1.Pod
 	}
 	a := d.attemptAt(step)
 	d.advance(ctx, a)
+	if !isRefusal(a.patchErr) {
+		return step, nil
+	}
 	return step, a.patchErr
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
@@ -60,7 +59,7 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 	late.GraceEnds, balanced.Balanced = at(610), true
 	undeleted, daemon := podWith(plan.Delete, time.Time{}), podWith(plan.Ignore, time.Time{})
 	undeleted[0].Failure = "too many requests"
-	daemon[0].Pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
+	daemon[0].StopsWithMachine = true
 	for name, tc := range map[string]struct {
 		job  job.Job
 		pass Pass

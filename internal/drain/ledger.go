@@ -30,7 +30,7 @@ func (d *Drain) keepLedger(ctx context.Context, attempts []*attempt) {
 	counted := map[corev1.ObjectReference]bool{}
 	for _, a := range attempts {
 		s := a.status
-		if plan.IsDaemon(s.Pod) || s.Verb == plan.Ignore {
+		if s.StopsWithMachine || s.Verb == plan.Ignore {
 			continue
 		}
 		workload := plan.WorkloadOf(s.Pod)

@@ -15,20 +15,16 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const (
-	// leastReach is what a cluster gets to answer in, even just before Until.
-	leastReach = time.Second
-	// returnWait is how long a kubelet gets to come back, as after its restart or a short partition.
-	returnWait = 30 * time.Second
-)
+// leastReach is what a cluster gets to answer in, even just before Until.
+const leastReach = time.Second
 
 // marks say how the node stood when the drain last marked it.
 type marks struct {
 	stage mark.Stage
 	// cordonedAt is zero unless the last cordon has worked. markedAt is the time of the last try at any mark.
 	cordonedAt, markedAt time.Time
-	// kubeletIsDead is whether it had been unreachable for too long.
-	kubeletIsDead bool
+	// silence is how long its kubelet had been unreachable, or zero.
+	silence time.Duration
 	// superseded is whether another machine has taken the name of an operator's node.
 	superseded bool
 }
@@ -94,8 +90,9 @@ func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
 		return nil
 	}
 	j.Node = found.Name
-	j.Unreachable = since(j.Unreachable, kube.IsUnreachable(found), now)
-	d.kubeletIsDead = !j.Unreachable.IsZero() && now.Sub(j.Unreachable) >= returnWait
+	if j.Unreachable, d.silence = since(j.Unreachable, kube.IsUnreachable(found), now), 0; !j.Unreachable.IsZero() {
+		d.silence = max(time.Second, now.Sub(j.Unreachable))
+	}
 	err := d.mark(ctx, func(node *corev1.Node) {
 		d.Marks(stage)(node)
 		if d.Terms != nil && mark.HasTerms(node) {

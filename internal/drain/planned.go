@@ -53,8 +53,8 @@ func (d *Drain) noteMoved(ctx context.Context, pods []*corev1.Pod) error {
 	}
 	order := d.forPlanner()
 	read := d.cache.Read(ctx, order, pods)
-	outline, err := plan.Foresee([]plan.Snapshot{read}, []plan.Order{order}, plan.Surroundings{}, d.now())
-	if err == nil && len(outline.Pods) < len(pods) {
+	steps, err := plan.Begin([]plan.Snapshot{read}, []plan.Order{order}, d.now())
+	if err == nil && len(steps) < len(pods) {
 		err = plan.ErrChanged
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func (d *Drain) noteMoved(ctx context.Context, pods []*corev1.Pod) error {
 	}
 	var seen, counted []mark.Moved
 	elsewhere := d.cache.MovedByAnyDrain(ctx)
-	for _, p := range outline.Pods {
+	for _, p := range steps {
 		moved := movedOf(p.Pod)
 		if standing, _ := p.Standing(); standing.Replicas != nil {
 			moved.Selector = placement.ParseSelector(standing.Selector).String()

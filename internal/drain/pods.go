@@ -120,6 +120,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 				due = append(due, taken[i])
 			}
 		}
+		d.seal(ctx, due)
 		parallel.Each(due, podsAtOnce, func(a *attempt) { d.advance(ctx, a) })
 	}
 	read := func() plan.Snapshot {
@@ -143,11 +144,21 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 	d.remember(taken)
 	d.keepLedger(ctx, taken)
 	for _, a := range taken {
-		if plan.IsDaemon(a.status.Pod) {
+		if plan.IsDaemon(a.status.Pod) || a.planned.StopsWithMachine {
 			pass.Daemons = append(pass.Daemons, a.status)
 		} else {
 			pass.Pods = append(pass.Pods, a.status)
 		}
+	}
+}
+
+// seal goes on if it fails. The pods then come back, and are stopped again.
+func (d *Drain) seal(ctx context.Context, due []*attempt) {
+	if !slices.ContainsFunc(due, func(a *attempt) bool { return a.planned.Seals }) {
+		return
+	}
+	if err := d.mark(ctx, mark.Seal); err != nil {
+		d.log().Warn("could not taint the node", "error", err)
 	}
 }
 
@@ -158,8 +169,11 @@ func (d *Drain) forPlanner() plan.Order {
 	order := plan.Order{
 		Policy: d.Policy, Node: j.Node, Cordoned: cmp.Or(j.Cordoned, j.Began), Began: began, Notices: d.Notices,
 		Urgent: j.Spot, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
-		Dead: d.IsDead(), Unreachable: d.Shutdown != nil && !j.Unreachable.IsZero() && !d.kubeletIsDead,
-		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed,
+		Dead:    j.Stopped || d.Unhealthy && d.IsDead(),
+		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed, Refused: d.refused,
+	}
+	if d.Shutdown != nil {
+		order.Silence = d.silence
 	}
 	if d.Policy.OnlyHeld {
 		return order.OnNodeOfOtherDrainer(d.Node, d.now())
@@ -168,7 +182,7 @@ func (d *Drain) forPlanner() plan.Order {
 }
 
 // IsDead is whether no pod will be seen to stop. A kubelet that is only cut off may be why the operator has paused.
-func (d *Drain) IsDead() bool { return d.Job.Stopped || d.kubeletIsDead && !d.Job.Paused }
+func (d *Drain) IsDead() bool { return d.Job.Stopped || d.silence >= plan.ReturnWait && !d.Job.Paused }
 
 // tellKeptPods writes on the node which pods other drains may count on. If that fails, they and it go on waiting.
 func (d *Drain) tellKeptPods(ctx context.Context, pods []Status) {

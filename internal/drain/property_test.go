@@ -87,10 +87,10 @@ func byHand(stage mark.Stage) mark.Mark {
 	return mark.CordonByHand(stage, nil, time.Now().Add(time.Hour))
 }
 
-// A process drains one node. Only its job outlasts a crash.
+// A process drains one node. Nothing but what it has written in the cluster outlasts a crash.
 type process struct {
 	*trial
-	job   *job.Job
+	job   job.Job
 	clock skewedClock
 	delay time.Duration
 }
@@ -99,7 +99,7 @@ type process struct {
 func (s *trial) processes(within time.Duration) (all []process) {
 	for _, node := range leaving {
 		p := process{trial: s, clock: skewedClock{skew: s.upTo(2*time.Second) - time.Second}, delay: s.upTo(within + 1)}
-		if p.job = (&job.Job{Node: node, Began: p.clock.Now()}); within == 0 {
+		if p.job = (job.Job{Node: node}); within == 0 {
 			s.ChangeNode(node, byHand(mark.Draining))
 		}
 		all = append(all, p)
@@ -112,8 +112,9 @@ func (p process) start(use func(*Drain)) {
 	connect := func(context.Context) (*kube.Client, error) { return client, err }
 	batch := NewBatch(p.t.Context(), connect, p.clock, parallel.Unlimited)
 	defer batch.Close()
+	p.job.Began = p.clock.Now()
 	use(batch.Add(Order{
-		Job: p.job, Policy: p.policy, Log: slog.New(slog.NewTextHandler(p.t.Output(), nil)),
+		Job: &p.job, Policy: p.policy, Log: slog.New(slog.NewTextHandler(p.t.Output(), nil)),
 		Marks:     byHand,
 		AfterPass: func(_ context.Context, pass Pass) bool { return pass.Outcome != "" },
 	}, p.Node(p.job.Node)))
@@ -176,8 +177,8 @@ func TestUrgentDrainsThatBeginAtDifferentTimesCauseNoDip(t *testing.T) {
 	forEachSeed(t, func(s *trial) {
 		s.deploy()
 		processes := s.processes(6 * time.Second)
-		for _, p := range processes {
-			p.job.Spot = s.random.IntN(2) == 0
+		for i := range processes {
+			processes[i].job.Spot = s.random.IntN(2) == 0
 		}
 		s.drain(processes, never)
 		s.expectEmpty()

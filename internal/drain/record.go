@@ -35,6 +35,9 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 	case s.Failure != "":
 		log.Warn("could not "+string(s.Verb), "error", s.Failure)
 		record(corev1.EventTypeWarning, "DrainBlocked", "Could not "+string(s.Verb)+" the pod", s.Failure)
+	case s.Stuck:
+		log.Warn("its replacement cannot start")
+		record(corev1.EventTypeWarning, "SurgeStuck", "Kept running until its time is up", s.Reason)
 	// The Event of a release has announced the eviction, and each write costs the API server.
 	// A drain that is called off has not failed the pods that it never got to.
 	case !hasEvent, s.Verb == plan.Evict && s.Replaced, s.Verb == plan.Unmovable && !d.calledOff.IsZero():
@@ -47,36 +50,43 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 
 // remember keeps what later plans depend on. A pass counts one return, and one failed patch, for each controller.
 func (d *Drain) remember(attempts []*attempt) {
-	j, now := d.Job, d.now()
-	returned, failed := map[string]int{}, map[string]int{}
+	j, returned := d.Job, map[string]int{}
+	failed := map[string]bool{}
 	clear(d.obstructed)
+	clear(d.refused)
 	for _, a := range attempts {
 		step, key := a.status, a.planned.Controller
 		if !a.planned.Obstructed.IsZero() {
 			d.obstructed[step.Pod.UID] = a.planned.Obstructed
 		}
+		if step.Stop != nil && step.Failure != "" {
+			d.refused.Insert(step.Pod.UID)
+		}
 		if step.Returned && step.Failure == "" && key != "" {
 			returned[key] = j.Returns[key] + 1
 		}
-		var refusal string
 		switch {
 		case isRefusal(a.patchErr):
-			refusal = "was refused: " + step.Failure
-		case a.patchErr != nil:
-			if failed[key] = j.FailedPatches[key] + 1; failed[key] >= patchTries {
-				refusal = "keeps failing: " + step.Failure
+			d.noteFailure(step, "was refused", false)
+		case a.patchErr != nil && !failed[key]:
+			if failed[key] = true; j.FailPatch(key, d.now()) >= d.Policy.SurgeTimeout && j.FailedPatches[key] >= patchTries {
+				d.noteFailure(step, "keeps failing", !d.forPlanner().EvictsInDoubt())
 			}
 		case step.Patches != nil && step.Failure == "":
 			delete(j.FailedPatches, key)
+			delete(j.FailingSince, key)
 		case step.Verb == plan.GiveUp:
-			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Cause = now, step.Cause })
-		}
-		if refusal != "" {
-			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) {
-				f.Refusal, f.RefusedAt = "a patch that its surge needs "+refusal, now
-			})
+			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Cause = d.now(), step.Cause })
 		}
 	}
 	j.Returns = job.GreaterOf(j.Returns, returned)
-	j.FailedPatches = job.GreaterOf(j.FailedPatches, failed)
+}
+
+// noteFailure has the workload's pods evicted as ones that cannot be surged, or else kept.
+func (d *Drain) noteFailure(step Status, how string, keeps bool) {
+	d.batch.noteFailedSurge(d.Job, step.Workload, func(f *plan.FailedSurge) {
+		if f.Refusal, f.RefusedAt = "a patch that its surge needs "+how+": "+step.Failure, d.now(); keeps {
+			f.GaveUp, f.Cause = f.RefusedAt, ": "+f.Refusal
+		}
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // daemonWait bounds the time that DaemonSets' pods get to stop, whatever their grace periods.
@@ -82,6 +81,6 @@ func (d *Drain) awaitDaemonSets(_ context.Context, pass *Pass) bool {
 
 func (p Pass) hasDaemonToStop() bool {
 	return slices.ContainsFunc(p.Daemons, func(s Status) bool {
-		return plan.StopsWithMachine(s.Pod, p.Began) && (s.StopsBy.IsZero() || p.Began.Before(s.StopsBy))
+		return s.StopsWithMachine && (s.StopsBy.IsZero() || p.Began.Before(s.StopsBy))
 	})
 }

@@ -48,7 +48,9 @@ func (m Machine) WhyIrreplaceable(now time.Time) string {
 		return volumes[0].String() + " would be lost: move its data, or roll with --delete-local-volumes"
 	}
 	kept := slices.DeleteFunc(m.Moving(), m.isDisposable)
-	if refusal := plan.Replacing(0, m.Force, false).Refusal(kept, now); refusal != "" {
+	policy := plan.Replacing(0, m.Force, false)
+	policy.IgnoreWaits = m.IgnoreWaits
+	if refusal := policy.Refusal(kept, now); refusal != "" {
 		return refusal
 	}
 	for _, pod := range m.Pods {

@@ -16,8 +16,8 @@ const GrantRights = "run `lifeboat rbac | kubectl apply -f -`"
 const addNode = ": add a node that can run it, or " + dispose
 
 // MayStrand is whether the second gate has to know the rest of the cluster. A pod that is surged is safe without it.
-func MayStrand(outline plan.Forecast) bool {
-	return slices.ContainsFunc(outline.Pods, func(p plan.Planned) bool {
+func MayStrand(first []plan.Step) bool {
+	return slices.ContainsFunc(first, func(p plan.Step) bool {
 		return p.NeedsRoom() && (!p.Surges() || placement.MayObstructItself(p.Pod))
 	})
 }

@@ -70,7 +70,7 @@ func decodeHeld(stored Job) (Job, error) {
 	}
 	j := NewHeld(stored.Cluster, stored.Node, stored.Began)
 	j.Expires, j.Paused, j.Returns, j.FailedPatches = stored.Expires, stored.Paused, stored.Returns, stored.FailedPatches
-	j.Ledger = stored.Ledger
+	j.FailingSince, j.Ledger = stored.FailingSince, stored.Ledger
 	return j, nil
 }
 

@@ -66,8 +66,9 @@ type Job struct {
 	GraceEnds time.Time `json:"graceEnds,omitzero"`
 	// Returns counts, by their controller's UID, how often pods that came back to the node were sent away again.
 	Returns map[string]int `json:"returns,omitempty"`
-	// FailedPatches counts, likewise, how often in a row a patch of their pods has failed.
-	FailedPatches map[string]int `json:"failedPatches,omitempty"`
+	// FailedPatches counts, likewise, how often in a row a patch of their pods has failed, and FailingSince has the first.
+	FailedPatches map[string]int       `json:"failedPatches,omitempty"`
+	FailingSince  map[string]time.Time `json:"failingSince,omitempty"`
 	// Unreachable is since when the node has been seen as Ready=Unknown, and NodeMissing since when it has
 	// been seen to be deleted.
 	Unreachable time.Time `json:"unreachable,omitzero"`
@@ -140,6 +141,15 @@ func (j *Job) NoteVolumes(volumes []history.Volume) {
 	j.LocalVolumes = append([]history.Volume{}, volumes[:min(len(volumes), history.MaxVolumes)]...)
 }
 
+// FailPatch counts a failure, and says for how long the patches of the controller's pods have failed.
+func (j *Job) FailPatch(controller string, now time.Time) time.Duration {
+	j.FailedPatches = GreaterOf(j.FailedPatches, map[string]int{controller: j.FailedPatches[controller] + 1})
+	since := map[string]time.Time{controller: now}
+	maps.Copy(since, j.FailingSince)
+	j.FailingSince = since
+	return now.Sub(since[controller])
+}
+
 // GroupName is empty for an instance in no group. A job from an earlier release names it only in its hook.
 func (j Job) GroupName() string {
 	if j.Group == "" && j.Hook != nil {
@@ -202,6 +212,9 @@ func (j Job) Merge(other Job) Job {
 	a.GraceEnds = later(a.GraceEnds, b.GraceEnds)
 	a.Needs, a.Tagged = cmp.Or(a.Needs, b.Needs), a.Tagged || b.Tagged
 	a.Returns, a.FailedPatches = GreaterOf(a.Returns, b.Returns), GreaterOf(a.FailedPatches, b.FailedPatches)
+	if len(a.FailingSince) == 0 {
+		a.FailingSince = b.FailingSince
+	}
 	a.Reclaim, a.HookClock = deadline.Earlier(a.Reclaim, b.Reclaim), a.HookClock.merge(b.HookClock)
 	a.Unreachable, a.NodeMissing = later(a.Unreachable, b.Unreachable), later(a.NodeMissing, b.NodeMissing)
 	a.DaemonsStopped = earlier(a.DaemonsStopped, b.DaemonsStopped)

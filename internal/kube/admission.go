@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -27,10 +26,7 @@ const (
 		" || o.apiVersion == 'argoproj.io/v1alpha1' && o.kind == 'Rollout')"
 )
 
-// refusalPrefix begins the message of each rule, in every version of the policy.
-const refusalPrefix = "of a pod, lifeboat may not change "
-
-// AdmissionPolicy admits the patches of pods that plan makes, and no others. They include those of the first release.
+// AdmissionPolicy admits the patches of pods that plan makes, and no others.
 func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 	spec := admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: &admissionv1.MatchResources{
 		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
@@ -58,7 +54,8 @@ func AdmissionPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 		{ownersRule, "its owners, except to release it from its ReplicaSet to a Deployment or Rollout, and to give it back"},
 	} {
 		spec.Validations = append(spec.Validations, admissionv1.Validation{
-			Expression: rule[0], Message: refusalPrefix + rule[1], Reason: new(metav1.StatusReasonForbidden),
+			Expression: rule[0], Message: "of a pod, lifeboat may not change " + rule[1],
+			Reason: new(metav1.StatusReasonForbidden),
 		})
 	}
 	return spec
@@ -69,22 +66,4 @@ func unchangedBut(field string, keys ...string) string {
 		" || k in variables.%[2]s_%[3]s && variables.%[2]s_%[3]s[k] == variables.%[1]s_%[3]s[k])"
 	free := strings.Join(keys, "', '")
 	return fmt.Sprintf(kept, "old", "new", field, free) + " && " + fmt.Sprintf(kept, "new", "old", field, free)
-}
-
-// HasOutdatedPolicy is whether lifeboat's own admission policy refuses a dry run of today's release,
-// for a pod that has the given one of plan.HashLabels.
-func (c *Client) HasOutdatedPolicy(ctx context.Context, hashLabel string) bool {
-	pods, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: hashLabel, Limit: 10})
-	if err != nil {
-		return false
-	}
-	for _, pod := range pods.Items {
-		if !plan.IsControlledBy(&pod, "ReplicaSet") {
-			continue
-		}
-		if _, err := c.PatchPod(ctx, &pod, plan.TrialRelease(&pod), metav1.DryRunAll); !HasChanged(err) {
-			return err != nil && strings.Contains(err.Error(), refusalPrefix)
-		}
-	}
-	return false
 }

@@ -67,13 +67,12 @@ func (c *Client) EndDrain(ctx context.Context, node *corev1.Node, change mark.Ma
 }
 
 // PatchPod fails with a conflict if the pod has changed since it was read.
-func (c *Client) PatchPod(ctx context.Context, pod, wanted *corev1.Pod, dryRun ...string) (*corev1.Pod, error) {
+func (c *Client) PatchPod(ctx context.Context, pod, wanted *corev1.Pod) (*corev1.Pod, error) {
 	patch, err := guardedPatch(pod, wanted)
 	if err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{DryRun: dryRun}
-	return c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, options)
+	return c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 }
 
 // AnnotatePod goes by the pod's UID alone, so that a change to its status is no conflict.

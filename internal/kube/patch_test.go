@@ -17,7 +17,7 @@ func TestCordonKeepsOtherTaintsAndIsGuardedByVersion(t *testing.T) {
 	node.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: "NoSchedule"}}
 	const want = `{"metadata":{"annotations":{"lifeboat/cordoned":"true"%s},` +
 		`"labels":{"lifeboat/leaving":"draining"},"resourceVersion":"7"},"spec":{"taints":[` +
-		`{"effect":"NoSchedule","key":"gpu"},{"effect":"NoSchedule","key":"lifeboat/leaving"}],"unschedulable":true}}`
+		`{"effect":"NoSchedule","key":"gpu"},{"effect":"PreferNoSchedule","key":"lifeboat/leaving"}],"unschedulable":true}}`
 	leaseEnds := time.Date(2026, time.March, 1, 12, 1, 0, 0, time.UTC)
 	for lease, change := range map[string]mark.Mark{
 		"": mark.Cordon(mark.Draining, time.Time{}),

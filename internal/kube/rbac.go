@@ -9,7 +9,7 @@ import (
 // Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
 func Rules() []rbacv1.PolicyRule { return append(BuiltInRules(), RolloutsRule(), quotasRule()) }
 
-// quotasRule is a right without which a dry run foresees no quota.
+// quotasRule is a right without which a dry run foresees no quota, and workloads do not take turns within one.
 func quotasRule() rbacv1.PolicyRule { return rule("", []string{"resourcequotas"}, "list") }
 
 // RolloutsRule is a right without which a Rollout's pods are evicted.

@@ -3,6 +3,7 @@ package placement
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -84,7 +85,7 @@ func (c *Cluster) edit(name string, change func(*host)) bool {
 
 // Update has the pod as it is now, which may be gone.
 func (c *Cluster) Update(pod *corev1.Pod) {
-	if c.remove(pod.UID); ResidentOf(pod) != nil {
+	if c.Remove(pod.UID); ResidentOf(pod) != nil {
 		c.add(ResidentOf(pod))
 	}
 }
@@ -102,7 +103,8 @@ func (h *host) take(r *Resident) {
 	}
 }
 
-func (c *Cluster) remove(uid types.UID) {
+// Remove takes a pod off its node.
+func (c *Cluster) Remove(uid types.UID) {
 	r := c.resident(uid)
 	if r == nil {
 		return
@@ -119,17 +121,20 @@ func (c *Cluster) remove(uid types.UID) {
 // RemoveAll takes away the pods of a namespace that a selector picks.
 func (c *Cluster) RemoveAll(namespace string, selector labels.Selector) {
 	for _, r := range c.Selected(namespace, selector) {
-		c.remove(r.UID)
+		c.Remove(r.UID)
 	}
 }
 
 func (c *Cluster) without(pods []types.UID) *Cluster {
 	c = c.Clone()
 	for _, uid := range pods {
-		c.remove(uid)
+		c.Remove(uid)
 	}
 	return c
 }
+
+// cordonTaint is what Kubernetes adds to a node that is cordoned.
+var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 // Close has a drain begin on the node, unless one has.
 func (c *Cluster) Close(name string) {
@@ -139,6 +144,7 @@ func (c *Cluster) Close(name string) {
 	c.edit(name, func(h *host) {
 		h.node, h.isLeaving = h.node.DeepCopy(), true
 		mark.Cordon(mark.Draining, time.Time{})(h.node)
+		h.node.Spec.Taints = append(h.node.Spec.Taints, cordonTaint)
 	})
 }
 
@@ -172,15 +178,16 @@ func (c *Cluster) addCopy(old *host) {
 	c.changed[node.Name], c.added = newHost(node, old.volumeLimits), append(c.added, node.Name)
 	for _, r := range old.residents {
 		if twin := *r; r.comesWithNode {
-			twin.UID, twin.Node = successorOf(r.UID), node.Name
+			twin.UID, twin.Node = SuccessorOf(r.UID, 0), node.Name
 			c.add(&twin)
 		}
 	}
 }
 
-// successorOf is the UID that a pod's replacement has here.
-func successorOf(uid types.UID) types.UID { return "next/" + uid }
+// SuccessorOf is a UID for the nth pod that takes the place of another.
+func SuccessorOf(uid types.UID, n int) types.UID { return uid + types.UID("/"+strconv.Itoa(n)) }
 
 func predecessorOf(uid types.UID) types.UID {
-	return types.UID(strings.TrimPrefix(string(uid), "next/"))
+	first, _, _ := strings.Cut(string(uid), "/")
+	return types.UID(first)
 }

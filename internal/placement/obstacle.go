@@ -1,8 +1,6 @@
 package placement
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -46,7 +44,7 @@ func (c *Cluster) ObstacleTo(replacement *corev1.Pod, old, siblings []types.UID)
 		return Obstacle{Filter: filter, Remedy: Eviction}
 	}
 	// With a replica on every node, a drain for maintenance must still be possible. The pod returns with the node.
-	if filter := freed(c.without(withSuccessors(siblings)), exclusion); filter != 0 {
+	if filter := freed(c.without(siblings), exclusion); filter != 0 {
 		return Obstacle{Filter: filter, Remedy: Eviction}
 	}
 	// Pods that must be together can start elsewhere only once the last has gone.
@@ -57,14 +55,6 @@ func (c *Cluster) ObstacleTo(replacement *corev1.Pod, old, siblings []types.UID)
 		return Obstacle{Filter: filter, Remedy: NodeDeletion}
 	}
 	return Obstacle{Filter: closest}
-}
-
-func withSuccessors(pods []types.UID) []types.UID {
-	all := slices.Clone(pods)
-	for _, uid := range pods {
-		all = append(all, successorOf(uid))
-	}
-	return all
 }
 
 func (c *Cluster) podsThatLeave() (pods []types.UID) {

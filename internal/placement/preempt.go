@@ -43,14 +43,14 @@ func (c *Cluster) victimsOn(h *host, pod *corev1.Pod) (victims []*Resident) {
 	})
 	fits := func() bool { return c.checksOf(pod).admit(c.host(h.node.Name)) }
 	for _, r := range lower {
-		c.remove(r.UID)
+		c.Remove(r.UID)
 	}
 	if len(lower) == 0 || !fits() {
 		return nil
 	}
 	for _, r := range lower {
 		if c.add(r); !fits() {
-			c.remove(r.UID)
+			c.Remove(r.UID)
 			victims = append(victims, r)
 		}
 	}

@@ -65,9 +65,6 @@ func plus(room reserve.Room, name corev1.ResourceName, value int64) reserve.Room
 // Need is what the pods ask of the scheduler.
 func Need(pods ...*corev1.Pod) reserve.Room { return needOf(pods, requestsOf) }
 
-// Need is quicker for the cluster's own pods.
-func (c *Cluster) Need(pods ...*corev1.Pod) reserve.Room { return needOf(pods, c.requestsOf) }
-
 func needOf(pods []*corev1.Pod, requestsOf func(*corev1.Pod) []amount) (need reserve.Room) {
 	for _, pod := range pods {
 		for _, a := range requestsOf(pod) {

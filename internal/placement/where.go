@@ -87,6 +87,11 @@ func (c *Cluster) checksOf(pod *corev1.Pod) checks {
 		c.affinityChecks(pod), c.spreadChecks(pod), c.volumeChecks(pod), c.resourceClaimChecks(pod))
 }
 
+// Admits is Where for one node.
+func (c *Cluster) Admits(node string, pod *corev1.Pod) bool {
+	return c.host(node) != nil && c.checksOf(pod).admit(c.host(node))
+}
+
 // firstPlace is Where for a caller that needs only one node. It is empty if there is none.
 func (c *Cluster) firstPlace(pod *corev1.Pod) string {
 	checks := c.checksOf(pod)
@@ -101,7 +106,7 @@ func (c *Cluster) firstPlace(pod *corev1.Pod) string {
 // nodeChecks depend on no other pod.
 func nodeChecks(pod *corev1.Pod) checks {
 	selects := selectorOf(pod)
-	cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+	cordon := []corev1.Taint{cordonTaint}
 	return checks{
 		{Leaving, func(h *host) bool { return !h.isLeaving }},
 		{NodeAffinity, func(h *host) bool { return selects(h.node) }},

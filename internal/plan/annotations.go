@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -35,8 +36,8 @@ func IsDisposable(object metav1.Object) bool {
 
 // objection names the annotation if it is set to anything but the harmless value. A value
 // that is neither true nor false counts too, since whoever set it wanted something.
-func objection(pod *corev1.Pod, name, harmless string) string {
-	switch value := annotation(pod.Annotations, name); value {
+func objection(annotations map[string]string, name, harmless string) string {
+	switch value := annotation(annotations, name); value {
 	case "", harmless:
 		return ""
 	case "true", "false":
@@ -46,13 +47,27 @@ func objection(pod *corev1.Pod, name, harmless string) string {
 	}
 }
 
-// optOut names the annotation by which a pod asks not to be surged, if any.
-func optOut(pod *corev1.Pod) string { return objection(pod, surgeAnnotation, "true") }
+// OptOutOn names the label or annotation by which the object opts out, if it has one.
+func OptOutOn(object metav1.Object, name string) string {
+	return cmp.Or(objection(object.GetAnnotations(), name, "true"), objection(object.GetLabels(), name, "true"))
+}
+
+// optOut looks wherever an owner may have put one. The workload's template can be newer than the pod.
+func (n *Namespace) optOut(pod *corev1.Pod, name string) string {
+	w := n.workloadOf(pod)
+	found := cmp.Or(OptOutOn(pod, name), OptOutOn(w.templateOf(pod), name))
+	for _, object := range w.Metadata() {
+		if object != nil {
+			found = cmp.Or(found, OptOutOn(object, name))
+		}
+	}
+	return found
+}
 
 // waitRequest names the annotation by which a pod asks to keep running, if any.
 func waitRequest(pod *corev1.Pod, now time.Time) string {
 	safeToEvict := annotation(pod.Annotations, autoscalerAnnotation)
-	switch own := objection(pod, waitAnnotation, "false"); {
+	switch own := objection(pod.Annotations, waitAnnotation, "false"); {
 	case isHeld(pod, now):
 		// The drainer that has asked to evict it does not heed the request.
 		return ""
@@ -77,11 +92,23 @@ func asksKarpenterToWait(pod *corev1.Pod, now time.Time) bool {
 }
 
 // whyWait is empty unless the pod asks to keep running.
-func whyWait(pod *corev1.Pod, now time.Time) string {
-	if request := waitRequest(pod, now); request != "" {
+func (p Policy) whyWait(pod *corev1.Pod, now time.Time) string {
+	if request := waitRequest(pod, now); request != "" && !p.IgnoreWaits {
 		return "it asks to be waited for, by " + request
 	}
 	return ""
+}
+
+// whyAwait is whyWait, unless the wait could not end, and the pod's replacement can come first instead.
+func (p planner) whyAwait(pod *corev1.Pod) string {
+	switch request := p.whyWait(pod, p.now); {
+	case request == "", p.waitCannotEnd(pod) && (IsReleased(pod) || p.whyNotSurge(pod) == ""):
+		return ""
+	case p.machineGoes():
+		return request
+	default:
+		return request + ": if that never ends, pass --ignore-wait-annotations"
+	}
 }
 
 // waitCannotEnd is whether the machine goes, and the pod's only request is a standing one to cluster-autoscaler,

@@ -58,7 +58,7 @@ func hinder(cause Cause, reason string) Hindrance { return Hindrance{Cause: caus
 
 func (o obstacle) hindrance() Hindrance {
 	switch {
-	case o.isQuota:
+	case o.quota != "":
 		return Hindrance{FullQuota, o.reason(), o.quota}
 	case o.Remedy == placement.NodeDeletion:
 		return hinder(SpreadCountsNode, o.reason())

@@ -14,9 +14,9 @@ import (
 func (p planner) aroundMiscount(pod *corev1.Pod, step Step) Step {
 	w := p.workloadOf(pod)
 	switch refusal := p.patchRefusal(pod); {
-	case step.Verb == Wait && isDisowned(pod) && w.rollout != nil && refusal == "":
+	case step.Verb == Wait && IsReleased(pod) && isDisowned(pod) && w.rollout != nil && refusal == "":
 		// It has no replacement after all, so it goes back into its Services.
-		return Step{Verb: Release, Reason: step.Reason, Patches: only(reowned(w.Owner(), pod)), Obstructed: step.Obstructed}
+		step.Verb, step.Patches = Release, only(reowned(w.Owner(), pod))
 	case step.Verb != Evict || !p.isMiscounted(pod):
 	case !step.Replaced && w.mayRestore(pod) && refusal == "":
 		// Given back, it is counted rightly too, and stays in its Services for as long as its budget holds it.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -31,6 +31,7 @@ type world struct {
 	order    Order
 	draining map[string]mark.Drain
 	nodes    []*corev1.Node
+	quotas   []corev1.ResourceQuota
 	now      time.Time
 }
 
@@ -41,6 +42,7 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 	w := &world{t: t, now: noon, draining: map[string]mark.Drain{"leaving": {}}, order: Order{
 		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Returns: map[string]int{},
 		FailedSurges: map[types.UID]FailedSurge{}, Obstructed: map[types.UID]time.Time{},
+		Refused: sets.New[types.UID](),
 	}}
 	w.goesIn(24 * time.Hour)
 	w.Deployments = []*appsv1.Deployment{{
@@ -165,15 +167,17 @@ func (w *world) addPDB(name string, spec policyv1.PodDisruptionBudgetSpec) {
 func (w *world) seenFrom(pod *corev1.Pod) (Snapshot, Order) {
 	order := w.order
 	order.Node = pod.Spec.NodeName
+	namespace := NewNamespace(w.Objects)
+	namespace.Quotas = w.quotas
 	return Snapshot{
 		Pods:       matching(w.Pods, func(other *corev1.Pod) bool { return other.Spec.NodeName == order.Node }),
-		Namespaces: map[string]*Namespace{"": NewNamespace(w.Objects)}, Draining: w.draining, Cluster: w.cluster(),
+		Namespaces: map[string]*Namespace{"": namespace}, Draining: w.draining, Cluster: w.cluster(),
 	}, order
 }
 
 func (w *world) plannerOf(pod *corev1.Pod) planner {
 	s, order := w.seenFrom(pod)
-	p, _ := s.plannerFor(pod, order, w.now)
+	p, _ := s.plannerFor(pod, &order, w.now)
 	return p
 }
 
@@ -188,8 +192,6 @@ func (w *world) stepOf(name string) Step {
 func (w *world) fallenBack(pod *corev1.Pod) *corev1.Pod {
 	return first(w.plannerOf(pod).restorations(pod, toBeEvicted))
 }
-
-func first(ways iter.Seq[*corev1.Pod]) *corev1.Pod { return slices.Collect(ways)[0] }
 
 // release also adds the replacement, which has no node yet.
 func (w *world) release(name string) (replacement *corev1.Pod) {

@@ -16,7 +16,7 @@ import (
 const (
 	// HoldAnnotation is on a pod whose eviction the webhook has put off. Its value is a Hold.
 	HoldAnnotation = "lifeboat/eviction-held"
-	// WebhookOptOut is a namespace's label, or a pod's label or annotation, with the value "false".
+	// WebhookOptOut is a namespace's label, or an opt-out like any other, with the value "false".
 	WebhookOptOut = "lifeboat/webhook"
 
 	// holdMemory is how long after a hold no other begins, so that the drainer's next tries pass.
@@ -91,7 +91,7 @@ func WhyNeverHeld(pod *corev1.Pod) string {
 	switch {
 	case isTerminating(pod):
 		return "it is stopping"
-	case objection(pod, WebhookOptOut, "true") != "", annotation(pod.Labels, WebhookOptOut) == "false":
+	case OptOutOn(pod, WebhookOptOut) != "":
 		return "it has opted out, by " + WebhookOptOut
 	case !IsReleased(pod) && !IsControlledBy(pod, "ReplicaSet"):
 		return "it does not belong to a Deployment or Rollout"
@@ -101,7 +101,7 @@ func WhyNeverHeld(pod *corev1.Pod) string {
 
 // WhyNotHold is empty if a pod can be surged. If that is Ready, the snapshot needs only the pod and its owners.
 func WhyNotHold(s Snapshot, order Order, now time.Time) (string, error) {
-	p, pod := s.plannerFor(s.Pods[0], order, now)
+	p, pod := s.plannerFor(s.Pods[0], &order, now)
 	switch {
 	case p.Err != nil:
 		return "", p.Err
@@ -117,6 +117,8 @@ func NeedsSiblings(pod *corev1.Pod) bool { return !isReady(pod) }
 func (p planner) whyHoldIsVain(pod *corev1.Pod) string {
 	if w := p.workloadOf(pod); w.hasScaledDown(pod) {
 		return "its " + w.kind() + " is about to stop it"
+	} else if opted := p.optOut(pod, WebhookOptOut); opted != "" {
+		return "it has opted out, by " + opted
 	}
 	return cmp.Or(p.whyNotSurge(pod), p.whyNeverEvicted(pod))
 }
@@ -137,7 +139,7 @@ func (p planner) nextForHeld(pod *corev1.Pod, decision Decision) Step {
 	case p.pdbThatWouldStrand(pod) != "":
 		return endHold(p.whyStranded(pod))
 	}
-	return p.releaseInTurn(pod, decision)
+	return p.release(pod, decision.Reason)
 }
 
 // whyHoldIsUndone is for a released pod. A move whose replacement is starting is finished even on a node

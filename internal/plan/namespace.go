@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,46 +44,76 @@ type Namespace struct {
 	// Err is why it could not be read. That never means that a pod has no workload.
 	Err error
 
+	// Quotas are read only where NeedsQuotas says so.
+	Quotas []corev1.ResourceQuota
+
+	// controllers have no pods, and are by UID. byHash has the ReplicaSets that a pod can be released from.
+	controllers map[types.UID]*workloadPods
+	byHash      map[string][]*appsv1.ReplicaSet
+	// failures say why a ReplicaSet, by its UID, cannot create a pod.
+	failures map[types.UID]string
+
 	pods map[types.UID]*corev1.Pod
 	// workloads is keyed by the UIDs of their pods.
 	workloads       map[types.UID]*workloadPods
 	exclusiveClaims sets.Set[string]
 	// hashSelectors can tell a pod with its hash from one without.
 	hashSelectors []labels.Selector
-	// unplaced are the pods for which the default scheduler has found no node.
-	unplaced []*corev1.Pod
+	// unplaced are the pods for which the default scheduler has found no node. surged are or were released.
+	unplaced, surged []*corev1.Pod
 	pdbIndex
 }
 
 // NewNamespace gives every pod a workload, if only one of its own.
 func NewNamespace(objects Objects) *Namespace {
-	n := &Namespace{
-		pods: map[types.UID]*corev1.Pod{}, workloads: map[types.UID]*workloadPods{}, exclusiveClaims: sets.New[string](),
-		hashSelectors: objects.byHash(),
-	}
-	controllers, byHash := objects.controllers()
-	for _, pod := range objects.Pods {
-		owner := controllerOrSelf(pod)
-		if IsReleased(pod) {
-			owner.UID = cmp.Or(releasedFrom(pod, controllers, byHash[HashOf(pod)]), owner.UID)
-		}
-		if controllers[owner.UID] == nil {
-			controllers[owner.UID] = &workloadPods{Workload: plainWorkload{owner: owner}}
-		}
-		w := controllers[owner.UID].revisionOf(pod)
-		w.add(pod)
-		n.pods[pod.UID], n.workloads[pod.UID] = pod, w
-		if HasNoPlace(pod) && hasDefaultScheduler(pod) {
-			n.unplaced = append(n.unplaced, pod)
-		}
-	}
+	n := Namespace{exclusiveClaims: sets.New[string](), hashSelectors: objects.byHash(), failures: map[types.UID]string{}}
+	n.controllers, n.byHash = objects.controllers()
 	for _, claim := range objects.Claims {
 		if isExclusive(claim) {
 			n.exclusiveClaims.Insert(claim.Name)
 		}
 	}
-	n.pdbIndex = newPDBIndex(objects.PDBs, objects.Pods, n.healthOf)
-	return n
+	// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#failed-deployment
+	for _, set := range objects.ReplicaSets {
+		for _, c := range set.Status.Conditions {
+			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
+				n.failures[set.UID] = c.Message
+			}
+		}
+	}
+	return n.with(objects.Pods, objects.PDBs)
+}
+
+// with is a copy that has these pods and PodDisruptionBudgets, and no others.
+func (n Namespace) with(pods []*corev1.Pod, budgets []policyv1.PodDisruptionBudget) *Namespace {
+	n.pods, n.workloads = make(map[types.UID]*corev1.Pod, len(pods)), make(map[types.UID]*workloadPods, len(pods))
+	n.unplaced, n.surged = nil, nil
+	byOwner := map[types.UID]*workloadPods{}
+	for _, pod := range pods {
+		owner := controllerOrSelf(pod)
+		if IsReleased(pod) {
+			owner.UID = cmp.Or(releasedFrom(pod, n.controllers, n.byHash[HashOf(pod)]), owner.UID)
+		}
+		controller := n.controllers[owner.UID]
+		if controller == nil {
+			controller = &workloadPods{Workload: plainWorkload{owner: owner}}
+		}
+		if owner = controller.Owner(); byOwner[owner.UID] == nil {
+			byOwner[owner.UID] = new(*controller)
+			byOwner[owner.UID].revisions = maps.Clone(controller.revisions)
+		}
+		w := byOwner[owner.UID].revisionOf(pod)
+		w.add(pod)
+		n.pods[pod.UID], n.workloads[pod.UID] = pod, w
+		if HasNoPlace(pod) && hasDefaultScheduler(pod) {
+			n.unplaced = append(n.unplaced, pod)
+		}
+		if wasReleased(pod) {
+			n.surged = append(n.surged, pod)
+		}
+	}
+	n.pdbIndex = newPDBIndex(budgets, pods, n.healthOf)
+	return &n
 }
 
 func (n *Namespace) workloadOf(pod *corev1.Pod) *workloadPods { return n.workloads[pod.UID] }
@@ -104,6 +135,10 @@ func (n *Namespace) EachSelector(visit func(*corev1.Pod, *metav1.LabelSelector))
 		if w := n.workloadOf(pod); IsReleased(pod) || !slices.Contains([]string{"Pod", "Job", "DaemonSet"}, w.kind()) {
 			visit(pod, w.Spec().Selector)
 		}
+		if len(n.Quotas) > 0 {
+			// Any other pod's surge may be using the room.
+			visit(pod, nil)
+		}
 		for _, selector := range placement.Selectors(pod) {
 			visit(pod, selector)
 		}
@@ -113,7 +148,6 @@ func (n *Namespace) EachSelector(visit func(*corev1.Pod, *metav1.LabelSelector))
 	}
 }
 
-// controllers has the workloads by the UIDs of their controllers, and the ReplicaSets that a pod can be released from.
 func (o Objects) controllers() (byUID map[types.UID]*workloadPods, byHash map[string][]*appsv1.ReplicaSet) {
 	byUID, byHash = map[types.UID]*workloadPods{}, map[string][]*appsv1.ReplicaSet{}
 	for _, d := range o.Deployments {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,25 +22,20 @@ const noRoomReason = "no other node has room for its replacement"
 // looks for one only after the fact, since most pods with placement rules surge well.
 type obstacle struct {
 	placement.Obstacle
-	isQuota bool
-	// quota is its name, which only a forecast knows.
+	// quota names the one that refuses it.
 	quota string
 	// pods are the replacements for which the scheduler has found no node.
 	pods []*corev1.Pod
 	// isUnknown is whether lifeboat cannot tell why it has not, and awaitsStop whether a stopping sibling may be why.
 	isUnknown, awaitsStop bool
-}
-
-func quotaObstacle(name string) obstacle {
-	return obstacle{Obstacle: placement.Obstacle{Remedy: placement.Eviction}, isQuota: true, quota: name}
+	// isUnread is whether the old pod may be why, and the cluster has yet to be read.
+	isUnread bool
 }
 
 func (o obstacle) reason() string {
 	switch {
 	case o.quota != "":
 		return "quota " + o.quota + " has no room for its replacement"
-	case o.isQuota:
-		return "a quota refuses its replacement"
 	case o.Filter == 0:
 		return ""
 	case o.IsLackOfRoom():
@@ -53,6 +47,21 @@ func (o obstacle) reason() string {
 	return o.String() + " leaves its replacement no place"
 }
 
+// delay is reason for a replacement that is waited for.
+func (o obstacle) delay() string {
+	const noNode = "a replacement has no node to run on"
+	switch {
+	case len(o.pods) == 0:
+	case o.awaitsStop:
+		return noNode + " while another of its pods is stopping"
+	case o.isUnknown:
+		return noNode + ", " + ForUnknownCause(o.pods[0])
+	case o.Filter == 0 || o.IsLackOfRoom():
+		return noNode + ": add one, or make room"
+	}
+	return o.reason()
+}
+
 // needsSiblingsGone is whether the replacement is tied to the old pods, so that none of them is worth keeping.
 func (o obstacle) needsSiblingsGone() bool {
 	return o.Remedy == placement.Eviction && o.Filter&(placement.Affinity|placement.ResourceClaim) != 0
@@ -61,16 +70,19 @@ func (o obstacle) needsSiblingsGone() bool {
 // obstacle takes the scheduler's word that a replacement has no node, and then asks why.
 func (p planner) obstacle(pod *corev1.Pod) obstacle {
 	w := p.workloadOf(pod)
-	set, owned := w.replicaSets[HashOf(pod)], withHash(w.owned, HashOf(pod))
-	if len(owned) < replicasOf(set) && exceedsQuota(set) {
-		return quotaObstacle("")
+	if name := quotaIn(p.whyNotCreated(pod)); name != "" {
+		return p.quotaObstacle(pod, name)
 	}
-	found := obstacle{pods: matching(owned, HasNoPlace)}
+	found := obstacle{pods: withHash(matching(w.owned, HasNoPlace), HashOf(pod))}
 	switch {
 	case len(found.pods) == 0:
+	case slices.ContainsFunc(p.replacementsOf(pod), lacksImage):
+		// It would not start if it had a node, and a sibling that cannot may be what keeps it off one.
 	case !hasDefaultScheduler(found.pods[0]):
 		found.isUnknown = true
-	case p.cluster != nil:
+	case p.cluster == nil:
+		found.isUnread = placement.MayObstructItself(found.pods[0])
+	default:
 		old := append(uidsOf(w.released), pod.UID)
 		found.Obstacle = p.clusterAround(w.whole()).ObstacleTo(found.pods[0], old, uidsOf(w.whole().pods))
 		found.isUnknown = found.Filter == 0
@@ -101,20 +113,6 @@ func uidsOf(pods []*corev1.Pod) []types.UID {
 	return uids
 }
 
-// awaitsNodeDeletion is whether the machine has to go before the replacement can start.
-// A spot machine goes no sooner for being empty.
-func (o Order) awaitsNodeDeletion(found obstacle) bool {
-	return found.Remedy == placement.NodeDeletion && (o.machineGoes() || o.ToBeDeleted) && !o.Urgent
-}
-
-// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#failed-deployment
-func exceedsQuota(set *appsv1.ReplicaSet) bool {
-	return slices.ContainsFunc(set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool {
-		return c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue &&
-			strings.Contains(c.Message, "exceeded quota")
-	})
-}
-
 func hasDefaultScheduler(pod *corev1.Pod) bool {
 	return pod.Spec.SchedulerName == "" || pod.Spec.SchedulerName == corev1.DefaultSchedulerName
 }
@@ -134,11 +132,9 @@ func ForUnknownCause(pod *corev1.Pod) string {
 
 // whyUnschedulable is the scheduler's own account. It leaves out the second, of why preemption does not help either.
 func whyUnschedulable(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if pod.Spec.NodeName == "" && c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-			why, _, _ := strings.Cut(c.Message, "preemption:")
-			return strings.TrimRight(why, ". ")
-		}
+	if c := conditionOf(pod, corev1.PodScheduled); pod.Spec.NodeName == "" && c.Reason == corev1.PodReasonUnschedulable {
+		why, _, _ := strings.Cut(c.Message, "preemption:")
+		return strings.TrimRight(why, ". ")
 	}
 	return ""
 }

@@ -17,13 +17,15 @@ const (
 	stopSlack = 2 * time.Second
 	// passSlack covers the pause between passes and between invocations.
 	passSlack = 2 * time.Second
+	// ReturnWait is how long a kubelet gets to come back, as after its restart or a short partition.
+	ReturnWait = 30 * time.Second
 )
 
 // A Policy is what a drain may do, and to which pods.
 type Policy struct {
 	SurgeTimeout time.Duration
-	// EvictAfterTimeout ends a surge that has timed out with an eviction. Otherwise it is undone.
-	EvictAfterTimeout bool
+	// EvictAfterTimeout has a pod's time be up at the surge timeout, and IgnoreWaits passes its request to wait.
+	EvictAfterTimeout, IgnoreWaits bool
 	// Assisted names the nodes that another drainer empties. If set, only pods that a PodDisruptionBudget holds move.
 	Assisted sets.Set[string]
 	// OnlyHeld moves no pod but those whose eviction the webhook has held.
@@ -41,7 +43,7 @@ type Policy struct {
 
 // Regardless is the policy for a machine that goes whatever runs on it.
 func Regardless(surgeTimeout time.Duration) Policy {
-	return Policy{SurgeTimeout: surgeTimeout, EvictAfterTimeout: true, Force: true, DeleteEmptyDirData: true}
+	return Policy{SurgeTimeout: surgeTimeout, Force: true, DeleteEmptyDirData: true}
 }
 
 // Replacing is the policy for a machine that is being replaced, and whose disks go with it.
@@ -64,7 +66,7 @@ func Assisting(surgeTimeout time.Duration, nodes ...string) Policy {
 // Holding is the policy for the pods that another drainer has asked to evict, which was its consent to lose them.
 func Holding(surgeTimeout time.Duration) Policy {
 	policy := Regardless(surgeTimeout)
-	policy.OnlyHeld = true
+	policy.OnlyHeld, policy.EvictAfterTimeout = true, true
 	return policy
 }
 
@@ -85,7 +87,7 @@ func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
 // Refusal says why a drain of these pods must not start, or is empty.
 func (p Policy) Refusal(pods []*corev1.Pod, now time.Time) string {
 	for _, pod := range pods {
-		if reason := p.whyRefuse(pod); reason != "" && p.Moves(pod) && !IsReleased(pod) && whyWait(pod, now) == "" {
+		if reason := p.whyRefuse(pod); reason != "" && p.Moves(pod) && !IsReleased(pod) && p.whyWait(pod, now) == "" {
 			return "pod " + Name(pod) + ": " + reason
 		}
 	}
@@ -102,8 +104,9 @@ type Order struct {
 	Notices deadline.Notices
 	// Urgent lifts each workload's maxSurge, when there is no time to take turns.
 	Urgent bool
-	// Unreachable is whether the kubelet has just fallen silent, and Dead whether it has been silent for too long.
-	Unreachable, Dead bool
+	// Silence is how long the kubelet has been unreachable. Dead is whether AWS says that the machine has failed.
+	Silence time.Duration
+	Dead    bool
 	// StopsDaemons is the last phase before the machine goes.
 	StopsDaemons bool
 	// Paused is the emergency stop: no pod is released, and none is stopped before its time is up.
@@ -119,6 +122,8 @@ type Order struct {
 	FailedSurges map[types.UID]FailedSurge
 	// Obstructed has what each pod's last step said, by the pod's UID.
 	Obstructed map[types.UID]time.Time
+	// Refused are the pods whose last eviction has failed.
+	Refused sets.Set[types.UID]
 }
 
 // A FailedSurge is what a drain knows of a workload, and could not write on its pods.
@@ -132,6 +137,17 @@ type FailedSurge struct {
 }
 
 func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
+
+// EvictsInDoubt is whether a pod that may be in its replacement's way is evicted at the surge timeout, or else kept.
+func (o Order) EvictsInDoubt() bool { return o.machineGoes() || o.EvictAfterTimeout }
+
+func (o Order) mayReturn() bool { return o.Silence > 0 && o.Silence < ReturnWait }
+
+// seesNoStop is whether the kubelet cannot be expected to confirm that a pod has stopped.
+func (o Order) seesNoStop() bool { return o.Dead || o.Silence >= ReturnWait && !o.Paused }
+
+// goesOnceEmpty is whether the node's deletion follows its last pod. A spot machine goes no sooner for being empty.
+func (o Order) goesOnceEmpty() bool { return (o.machineGoes() || o.ToBeDeleted) && !o.Urgent }
 
 func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
 
@@ -150,6 +166,16 @@ func (p planner) stopsBy(pod *corev1.Pod) time.Time {
 	return p.now.Add(GracePeriodOf(pod) + stopSlack)
 }
 
-func (p planner) timeIsUp(pod *corev1.Pod) bool {
-	return p.machineGoes() && (p.Dead || !p.now.Before(p.ForcedAt(pod)))
+// whyTimeIsUp is empty until the pod is to be stopped whatever holds it.
+func (p planner) whyTimeIsUp(pod *corev1.Pod) string {
+	switch {
+	case !p.machineGoes():
+	case p.Dead:
+		return "its kubelet is gone"
+	case !p.now.Before(p.ForcedAt(pod)):
+		return "only its time to stop is left before the machine goes"
+	case p.Silence >= ReturnWait && p.Silence >= toleratedSilence(pod) && !p.Paused:
+		return "its kubelet has been silent for longer than it tolerates"
+	}
+	return ""
 }

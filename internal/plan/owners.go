@@ -14,9 +14,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
-// AppLabels are how pods and their workloads commonly say which application they are.
-var AppLabels = []string{"app.kubernetes.io/name", "app", "k8s-app"}
-
 // release takes a pod from its ReplicaSet, which then starts a replacement, while the pod stays in its Services and
 // PodDisruptionBudgets. Scaling up would not do: on the way down the controller deletes the new pod, and
 // autoscalers and GitOps tools fight the change.
@@ -32,24 +29,11 @@ func (p planner) release(pod *corev1.Pod, reason string) Step {
 	}
 	return Step{Verb: Release, Reason: reason, Patches: func(yield func(*corev1.Pod) bool) {
 		controlled := controlledBy(w.Owner(), tidied(pod, w), record)
-		if p.needsHash(pod) {
-			yield(controlled)
-			return
-		}
 		// Without the hash, a spread with matchLabelKeys stops counting the pod.
-		if yield(withoutHash(controlled)) && yield(controlled) && !p.orphaningIsWorseThanEviction(pod) {
-			yield(orphaned(w.Owner(), tidied(pod, w), record))
+		if p.needsHash(pod) || yield(withoutHash(controlled)) {
+			yield(controlled)
 		}
 	}}
-}
-
-// TrialRelease is a ReplicaSet's pod as if it were released, for a dry run against admission control.
-func TrialRelease(pod *corev1.Pod) *corev1.Pod {
-	workload := &metav1.ObjectMeta{Name: "dry-run", UID: "dry-run"}
-	if HashLabelOf(pod) == RolloutHashLabel {
-		return controlledBy(rolloutOwner(workload), pod, release{})
-	}
-	return controlledBy(appsOwner("Deployment", workload), pod, release{})
 }
 
 // controlledBy is a pod that no other controller can adopt. The ReplicaSet stays a plain owner,
@@ -63,16 +47,6 @@ func controlledBy(workload metav1.OwnerReference, pod *corev1.Pod, record releas
 	}
 	workload.Controller = new(true)
 	pod.OwnerReferences = slices.Insert(pod.OwnerReferences, 0, workload)
-	return pod
-}
-
-// orphaned is the only release that the first admission policy admits.
-// An owner that does not control keeps garbage collection working, and Argo CD from pruning.
-func orphaned(workload metav1.OwnerReference, pod *corev1.Pod, record release) *corev1.Pod {
-	pod = withoutHash(pod)
-	record.Version, record.Replicas = orphaningRelease, 0
-	record.annotate(pod)
-	pod.OwnerReferences = append(withoutOwner(pod, controllerOrSelf(pod).UID), workload)
 	return pod
 }
 
@@ -91,23 +65,6 @@ func (n *Namespace) needsHash(pod *corev1.Pod) bool {
 	}) || slices.ContainsFunc(n.hashSelectors, func(selector labels.Selector) bool {
 		return selector.Matches(labels.Set(pod.Labels)) != selector.Matches(labels.Set(without))
 	})
-}
-
-// orphaningIsWorseThanEviction is whether a DaemonSet or a bare ReplicaSet of the same application might adopt the
-// pod. That one would delete it, and each sibling after it. Its selector cannot be read with an old role.
-func (p planner) orphaningIsWorseThanEviction(pod *corev1.Pod) bool {
-	if p.workloadOf(pod).replicas() == 1 && len(p.pdbsOf(pod)) == 0 {
-		return false
-	}
-	for _, other := range p.pods {
-		kind := p.workloadOf(other).kind()
-		isSameApp := func(key string) bool { return pod.Labels[key] != "" && pod.Labels[key] == other.Labels[key] }
-		adopts := kind == "DaemonSet" || kind == "ReplicationController" || kind == "ReplicaSet" && HashOf(other) == ""
-		if adopts && slices.ContainsFunc(AppLabels, isSameApp) {
-			return true
-		}
-	}
-	return false
 }
 
 // A purpose is what a pod is given back for.
@@ -156,6 +113,11 @@ func (p planner) tidy(pod *corev1.Pod) Step {
 }
 
 func only(patched *corev1.Pod) iter.Seq[*corev1.Pod] { return slices.Values([]*corev1.Pod{patched}) }
+
+func first(ways iter.Seq[*corev1.Pod]) (best *corev1.Pod) {
+	ways(func(pod *corev1.Pod) bool { best = pod; return false })
+	return best
+}
 
 // tidied is a pod that is back with its ReplicaSet, as it was before its release.
 func tidied(pod *corev1.Pod, w Workload) *corev1.Pod {

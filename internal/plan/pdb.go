@@ -1,9 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -122,7 +122,8 @@ func (p planner) whyStranded(pod *corev1.Pod) string {
 func (p planner) pdbWithoutShare(pod *corev1.Pod) string {
 	inflates := func(other *corev1.Pod) bool { return IsSurging(other) || p.isBoundTo(ToSurge, other) }
 	isAhead := func(other *corev1.Pod) bool {
-		return criticalLast(other, pod) < 0 && isReady(other) && p.isBoundTo(ToEvict, other)
+		return isReady(other) && p.isBoundTo(ToEvict, other) &&
+			cmp.Or(cmp.Compare(p.tierOf(other), p.tierOf(pod)), byUID(other, pod)) < 0
 	}
 	return p.pdbWith(pod, func(b *pdb) bool {
 		return isReady(pod) && slices.ContainsFunc(b.pods(), inflates) && count(b.pods(), isAhead) >= b.spare()
@@ -169,16 +170,13 @@ func (p planner) budgetFault(pod *corev1.Pod) Hindrance {
 	return Hindrance{}
 }
 
-// pdbMayRecover gives one in SyncFailed another reading before a drain ends for it, since its controller tries again.
-func (p planner) pdbMayRecover(pod *corev1.Pod) bool {
-	pdbs := p.pdbsOf(pod)
-	return len(pdbs) == 1 && pdbs[0].syncFailure() != nil && p.now.Sub(p.Began) < SelectorsMaxAge+time.Second
-}
-
-// caveat says how a PodDisruptionBudget stands in the way of the pod's action, if one does.
-func (p planner) caveat(pod *corev1.Pod, action Action) string {
-	name := map[Action]string{ToSurge: p.pdbInDeficit(pod, 0), ToEvict: p.exhaustedPDB(pod)}[action]
-	if name == "" || !isReady(pod) && (action == ToSurge || !p.pdbHoldsUnready(pod)) {
+// caveat names a PodDisruptionBudget that would refuse the pod's eviction, if one would.
+func (p planner) caveat(pod *corev1.Pod) string {
+	name := p.exhaustedPDB(pod)
+	if IsReleased(pod) {
+		name = p.pdbInDeficit(pod, 0)
+	}
+	if name == "" || !isReady(pod) && (IsReleased(pod) || !p.pdbHoldsUnready(pod)) {
 		return ""
 	}
 	return "budget " + name + " would not let it go now"

@@ -1,7 +1,12 @@
 // Package plan decides what a drain does next about each pod. It makes no call and reads no clock,
 // so a drain, a dry run, observe mode and `lifeboat status` all get the same answer from Next.
 //
-// This file says what each kind of pod calls for. step.go turns that into the one step to take now.
+// A pod that serves is stopped before its replacement is available for three reasons only:
+//  1. It cannot be surged: by its kind, its owner's choice, or a denial by admission control.
+//  2. It or its node is in its replacement's way, or after the surge timeout that cannot be ruled out.
+//  3. Its time is up.
+//
+// This file has the first. states.go has the step that a pod's state calls for, and filters.go whether it may be taken.
 package plan
 
 import (
@@ -43,8 +48,8 @@ func (p planner) decide(pod *corev1.Pod) Decision {
 		return Decision{ToEvict, "it was released from a workload that is gone"}
 	case p.Assisted != nil && !p.needsAssistance(pod):
 		return Decision{ToLeave, "it is the other drainer's to evict"}
-	case whyWait(pod, p.now) != "" && (!p.waitCannotEnd(pod) || p.whyNotSurge(pod) != ""):
-		return Decision{ToAwait, whyWait(pod, p.now)}
+	case p.whyAwait(pod) != "":
+		return Decision{ToAwait, p.whyAwait(pod)}
 	case w.hasScaledDown(pod):
 		return Decision{ToAwait, "its " + w.kind() + " is about to stop it"}
 	case p.whyRefuse(pod) != "":
@@ -96,7 +101,18 @@ func (p Policy) whyRefuse(pod *corev1.Pod) string {
 // whyNotSurge is empty if a second copy of the pod may run beside it.
 func (p planner) whyNotSurge(pod *corev1.Pod) string { return p.surgeHindrance(pod).Reason }
 
-func (p planner) surgeHindrance(pod *corev1.Pod) Hindrance {
+func (p planner) surgeHindrance(pod *corev1.Pod) (h Hindrance) {
+	for _, find := range [...]func(planner, *corev1.Pod) Hindrance{
+		planner.byKind, planner.byCondition, planner.byChoice, planner.byFailure,
+	} {
+		if h = find(p, pod); h.Cause != "" {
+			break
+		}
+	}
+	return h
+}
+
+func (p planner) byKind(pod *corev1.Pod) Hindrance {
 	switch w := p.workloadOf(pod); {
 	case metav1.GetControllerOfNoCopy(pod) == nil:
 		return hinder(NoController, "it has no controller")
@@ -112,33 +128,51 @@ func (p planner) surgeHindrance(pod *corev1.Pod) Hindrance {
 		return hinder(KindCannotSurge, "its "+w.kind()+" cannot start a replacement ahead of it")
 	case w.replicaSets[HashOf(pod)] == nil:
 		return hinder(InFlux, "its hash is not that of its ReplicaSet")
+	}
+	return Hindrance{}
+}
+
+func (p planner) byCondition(pod *corev1.Pod) Hindrance {
+	switch {
 	case p.isPinned(pod):
 		return hinder(Pinned, "it is pinned to its node, so no replacement can start elsewhere")
-	case !isReady(pod) && p.landedOnLeavingNode(pod):
+	case isReady(pod):
+	case p.landedOnLeavingNode(pod):
 		return hinder(InFlux, "it is a replacement that landed on a leaving node")
-	case !isReady(pod) && !p.Unreachable && !p.pdbHoldsUnready(pod):
+	case !p.mayReturn() && !p.pdbHoldsUnready(pod):
 		return hinder(NotReady, "it is not Ready")
+	}
+	return Hindrance{}
+}
+
+// byChoice is whether the pod's owner has said that two copies must not overlap.
+// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#recreate-deployment
+func (p planner) byChoice(pod *corev1.Pod) Hindrance {
+	switch w, opted := p.workloadOf(pod), p.optOut(pod, surgeAnnotation); {
 	case w.Strategy().Recreates:
-		// Recreate is how an owner says that two copies must not overlap.
-		// https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#recreate-deployment
 		return hinder(Recreates, "its "+w.kind()+" uses the Recreate strategy")
-	case w.Strategy().MaxSurge == 0:
+	case w.Strategy().Rolls && w.Strategy().MaxSurge == 0:
 		return hinder(NoMaxSurge, "its "+w.kind()+" allows no surge")
-	case optOut(pod) != "":
-		return Hindrance{OptedOut, "it has opted out, by " + optOut(pod), surgeAnnotation}
+	case opted != "":
+		return Hindrance{OptedOut, "it has opted out, by " + opted, surgeAnnotation}
 	case len(p.exclusiveVolumes(pod)) > 0:
 		return hinder(ExclusiveVolume, "it has a volume that only one node can mount")
-	case surgeJustFailed(pod, p.now):
+	}
+	return Hindrance{}
+}
+
+func (p planner) byFailure(pod *corev1.Pod) Hindrance {
+	if surgeJustFailed(pod, p.now) {
 		return hinder(InFlux, "its surge has failed")
-	case p.patchRefusal(pod) != "":
-		return hinder(InFlux, p.patchRefusal(pod))
+	} else if refusal := p.patchRefusal(pod); refusal != "" {
+		return hinder(InFlux, refusal)
 	}
 	return Hindrance{}
 }
 
 // needsAssistance is whether a surge would free the pod from a PodDisruptionBudget that holds it.
 func (p planner) needsAssistance(pod *corev1.Pod) bool {
-	return whyWait(pod, p.now) == "" && p.canSurge(pod) && p.exhaustedPDB(pod) != ""
+	return p.whyWait(pod, p.now) == "" && p.canSurge(pod) && p.exhaustedPDB(pod) != ""
 }
 
 func (p planner) canSurge(pod *corev1.Pod) bool {

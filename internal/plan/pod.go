@@ -7,13 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	klog "k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
-
-	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
-// criticalPriority is that of system-cluster-critical. Users' own classes end at half of it.
-const criticalPriority = 2_000_000_000
+// These are the priorities of system-cluster-critical and system-node-critical. Users' own classes end at half.
+const criticalPriority, nodeCriticalPriority = 2_000_000_000, 2_000_001_000
 
 // Name is the pod's, with its namespace.
 func Name(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
@@ -48,13 +47,30 @@ func createdSince(pod *corev1.Pod, t time.Time) bool {
 // GracePeriodOf is how long the pod may take to stop.
 func GracePeriodOf(pod *corev1.Pod) time.Duration {
 	grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	// A year is as good as for ever, and cannot overflow.
-	return seconds(int32(min(grace, 365*24*60*60)))
+	return seconds(int32(min(grace, forEver)))
+}
+
+// forEver is a year in seconds, which cannot overflow.
+const forEver = 365 * 24 * 60 * 60
+
+// toleratedSilence is how long Kubernetes leaves the pod on an unreachable node.
+// https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/#taint-based-evictions
+func toleratedSilence(pod *corev1.Pod) time.Duration {
+	taint := &corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}
+	for _, t := range pod.Spec.Tolerations {
+		if t.ToleratesTaint(klog.Logger{}, taint, false) {
+			return seconds(int32(min(max(0, ptr.Deref(t.TolerationSeconds, forEver)), forEver)))
+		}
+	}
+	return 0
+}
+
+func containersOf(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
 func hasRestarted(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
-		func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
+	return slices.ContainsFunc(containersOf(pod), func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
 }
 
 func isReady(pod *corev1.Pod) bool {
@@ -62,25 +78,35 @@ func isReady(pod *corev1.Pod) bool {
 	return ready
 }
 
-// ReadySince reports whether the pod serves, and since when.
-func ReadySince(pod *corev1.Pod) (time.Time, bool) {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.LastTransitionTime.Time, condition.Status == corev1.ConditionTrue && !isTerminating(pod)
+// conditionOf is zero if the pod has none of that type.
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return &pod.Status.Conditions[i]
 		}
 	}
-	return time.Time{}, false
+	return noCondition
+}
+
+var noCondition = &corev1.PodCondition{}
+
+// ReadySince reports whether the pod serves, and since when.
+func ReadySince(pod *corev1.Pod) (time.Time, bool) {
+	ready := conditionOf(pod, corev1.PodReady)
+	return ready.LastTransitionTime.Time, ready.Status == corev1.ConditionTrue && !isTerminating(pod)
 }
 
 func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }
-
-// criticalLast is the order in which pods are evicted.
-func criticalLast(a, b *corev1.Pod) int {
-	return cmp.Or(rank.TrueFirst(IsCritical(b), IsCritical(a)), byUID(a, b))
-}
 
 func matching(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !keep(pod) })
 }
 
-func count(pods []*corev1.Pod, keep func(*corev1.Pod) bool) int { return len(matching(pods, keep)) }
+func count(pods []*corev1.Pod, keep func(*corev1.Pod) bool) (n int) {
+	for _, pod := range pods {
+		if keep(pod) {
+			n++
+		}
+	}
+	return n
+}

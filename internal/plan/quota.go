@@ -2,37 +2,83 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
 	resourcehelpers "k8s.io/component-helpers/resource"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
-// refusingQuotas names, for each workload, a quota that has no room for one more pod of every workload that it counts.
-// Which of those the quota then refuses is a matter of timing. It takes one pod of each workload that is surged.
-func refusingQuotas(quotas []corev1.ResourceQuota, surging map[types.UID]*corev1.Pod) map[types.UID]string {
-	refusing := map[types.UID]string{}
-	for i := range quotas {
-		quota, total := &quotas[i], corev1.ResourceList{}
-		usages := map[types.UID]corev1.ResourceList{}
-		for workload, pod := range surging {
-			if pod.Namespace == quota.Namespace && isInScope(quota, pod) {
-				usages[workload] = QuotaUsage(pod)
-				addTo(total, usages[workload])
-			}
+// quotaIn names the quota in a ReplicaSet's failure, or is empty.
+func quotaIn(failure string) string {
+	_, rest, _ := strings.Cut(failure, "exceeded quota: ")
+	name, _, _ := strings.Cut(rest, ",")
+	return name
+}
+
+// NeedsQuotas is whether a step depends on them: a replacement has been refused, or a pod waits to be surged alone.
+func (n *Namespace) NeedsQuotas() bool {
+	return slices.ContainsFunc(n.surged, func(pod *corev1.Pod) bool {
+		return isActive(pod) && (!IsReleased(pod) || quotaIn(n.whyNotCreated(pod)) != "")
+	})
+}
+
+func (n *Namespace) quotasOf(pod *corev1.Pod) (quotas []*corev1.ResourceQuota) {
+	for i := range n.Quotas {
+		if isInScope(&n.Quotas[i], pod) {
+			quotas = append(quotas, &n.Quotas[i])
 		}
-		for name := range Overdrawn(quota, total) {
-			for workload, usage := range usages {
-				if amount := usage[name]; !amount.IsZero() && refusing[workload] == "" {
-					refusing[workload] = quota.Name
+	}
+	return quotas
+}
+
+// quotaObstacle doubts a refusal by a quota that has room by now, since a ReplicaSet is slow to try again.
+func (p planner) quotaObstacle(pod *corev1.Pod, name string) obstacle {
+	for _, quota := range p.quotasOf(pod) {
+		if quota.Name == name && len(Overdrawn(quota, QuotaUsage(pod))) == 0 {
+			return obstacle{quota: name, isUnknown: true}
+		}
+	}
+	return obstacle{Obstacle: placement.Obstacle{Remedy: placement.Eviction}, quota: name}
+}
+
+// borrowedQuota names one that lacks room for the pod's replacement while another surge is using some.
+func (p planner) borrowedQuota(pod *corev1.Pod) string {
+	for _, quota := range p.quotasOf(pod) {
+		borrows := func(other *corev1.Pod) bool {
+			w := p.workloadOf(other)
+			return other != pod && IsReleased(other) && isInScope(quota, other) && (p.isStopping(other) ||
+				isActive(other) && p.isMoving(other) && len(w.owned)+len(w.released) > w.replicas() && !p.isBlocked(other))
+		}
+		if len(Overdrawn(quota, QuotaUsage(pod))) > 0 && slices.ContainsFunc(p.surged, borrows) {
+			return quota.Name
+		}
+	}
+	return ""
+}
+
+// promisedQuota names one whose room for the pod's replacement is owed to those of other workloads first.
+func (p planner) promisedQuota(pod *corev1.Pod) string {
+	isAhead := func(other *corev1.Pod) bool {
+		if IsReleased(other) {
+			return isActive(other) && p.isMoving(other) && p.workloadOf(other).uncreated(HashOf(other)) > 0
+		}
+		return byUID(other, pod) < 0 && p.isBoundTo(ToSurge, other) && p.hasTurn(other)
+	}
+	for _, quota := range p.quotasOf(pod) {
+		usage := QuotaUsage(pod)
+		fitsAlone := len(Overdrawn(quota, usage)) == 0
+		for _, other := range p.surged {
+			if fitsAlone && isInScope(quota, other) && isAhead(other) {
+				if addTo(usage, QuotaUsage(other)); len(Overdrawn(quota, usage)) > 0 {
+					return quota.Name
 				}
 			}
 		}
 	}
-	return refusing
+	return ""
 }
 
 // Overdrawn has the limits that a quota would need in order to admit so much more, where it lacks them.

@@ -29,8 +29,8 @@ var HashLabels = []string{HashLabel, RolloutHashLabel}
 // by then is held by its PodDisruptionBudget, and room may have been made meanwhile.
 const failureMemory = 30 * time.Second
 
-// The versions of a release. The first leaves the pod with no controller, and the second makes its Deployment that.
-// The third is of a Rollout's pod, whose hash has another label.
+// The versions of a release. The first, which is only read, left the pod with no controller. The second makes its
+// Deployment that. The third is of a Rollout's pod, whose hash has another label.
 const (
 	orphaningRelease   = 1
 	controllingRelease = 2

@@ -21,11 +21,15 @@ const (
 )
 
 // https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/
-func toleratesCordon(pod *corev1.Pod) bool {
+func tolerates(pod *corev1.Pod, key string) bool {
 	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == mark.Leaving) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+		return (t.Key == "" || t.Key == key) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
 }
+
+// toleratesCordon is whether the pod can land on a leaving node, and toleratesSeal whether even on one that is sealed.
+func toleratesCordon(pod *corev1.Pod) bool { return tolerates(pod, corev1.TaintNodeUnschedulable) }
+func toleratesSeal(pod *corev1.Pod) bool   { return tolerates(pod, mark.Leaving) }
 
 // cameBack is whether a pod was created on the node after the cordon.
 // One without a toleration can only have got there by naming the node in its spec.

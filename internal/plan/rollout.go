@@ -43,6 +43,8 @@ type rollout struct{ *Rollout }
 
 func (r rollout) Owner() metav1.OwnerReference { return rolloutOwner(r) }
 
+func (r rollout) Metadata() [2]*metav1.ObjectMeta { return [2]*metav1.ObjectMeta{&r.ObjectMeta} }
+
 func (r rollout) Spec() Spec {
 	spec := &r.Rollout.Spec
 	replicas := cmp.Or(spec.Replicas, new(int32(1)))

@@ -27,7 +27,7 @@ type Snapshot struct {
 
 // A planner is all that the steps of one namespace's pods depend on.
 type planner struct {
-	Order
+	*Order
 	*Namespace
 	now      time.Time
 	draining map[string]mark.Drain
@@ -36,7 +36,7 @@ type planner struct {
 
 // plannerFor also returns the copy of the pod to judge, which is the namespace's. A list
 // that shows a pod as released was made after the release, and cannot count it as its own replacement.
-func (s Snapshot) plannerFor(listed *corev1.Pod, order Order, now time.Time) (planner, *corev1.Pod) {
+func (s Snapshot) plannerFor(listed *corev1.Pod, order *Order, now time.Time) (planner, *corev1.Pod) {
 	p := planner{order, s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster}
 	var unknown error
 	switch {
@@ -51,8 +51,7 @@ func (s Snapshot) plannerFor(listed *corev1.Pod, order Order, now time.Time) (pl
 	default:
 		return p, p.pods[listed.UID]
 	}
-	p.Namespace = NewNamespace(Objects{Pods: []*corev1.Pod{listed}})
-	p.Err = unknown
+	p.Namespace = Namespace{Err: unknown}.with([]*corev1.Pod{listed}, nil)
 	return p, listed
 }
 

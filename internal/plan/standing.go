@@ -47,10 +47,10 @@ type Standing struct {
 
 // Standing reports whether the pod's workload had been read.
 func (s Step) Standing() (Standing, bool) {
-	if s.read == nil {
+	if s.by == nil || s.by.Err != nil || !s.by.Moves(s.Pod) {
 		return Standing{}, false
 	}
-	w := s.read.whole()
+	w := s.by.workloadOf(s.Pod).whole()
 	ready, spec := count(w.pods, isReady), w.Spec()
 	spec.Selector = w.selector()
 	if spec.Template = w.templateOf(s.Pod); spec.Template == unknownTemplate {

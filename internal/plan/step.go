@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"iter"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,8 +30,6 @@ const (
 	Delete    Verb = "delete"
 )
 
-const pausedReason = "its node's group is paused"
-
 // A Step is the one thing to do about a pod right now.
 type Step struct {
 	Pod    *corev1.Pod
@@ -54,6 +50,12 @@ type Step struct {
 	Caveat string
 	// KeepsReady is whether the pod is kept as the last Ready one of its workload. Other nodes' drains wait to hear that.
 	KeepsReady bool
+	// Stuck is whether its replacement cannot start until someone acts.
+	Stuck bool
+	// StopsWithMachine is whether the pod is left until the DaemonSets' phase, and is stopped then.
+	StopsWithMachine bool
+	// Seals is whether the node's taint has to keep pods off before the step is taken, or this one would come back.
+	Seals bool
 
 	// These come back in later orders.
 	Workload   types.UID
@@ -64,10 +66,11 @@ type Step struct {
 	Obstructed time.Time
 	Cause      string
 
-	// last puts the step off until the node's other pods have stopped.
+	// last puts the step off until the node's pods of a lower tier have stopped.
 	last bool
-	// read is the pod's workload, or nil if its namespace was not read.
-	read *workloadPods
+	tier tier
+	// by has planned the step.
+	by *planner
 }
 
 // Holds is whether the drain has to go on for this pod.
@@ -78,129 +81,54 @@ func (s Step) Writes() bool { return s.Patches != nil || s.Stop != nil }
 
 func do(verb Verb, reason string) Step { return Step{Verb: verb, Reason: reason} }
 
+// Decision is what the pod's kind and annotations call for.
+func (s Step) Decision() Decision {
+	decision := s.by.decide(s.Pod)
+	return Decision{decision.Action, printable.Text(decision.Reason)}
+}
+
+// Pending is the step while its write has yet to show, or after it has found the pod changed.
+func (s Step) Pending(reason string) Step {
+	return Step{Pod: s.Pod, Verb: Wait, Reason: reason, StopsWithMachine: s.StopsWithMachine, by: s.by}
+}
+
+// NeedsRoom is whether the drain makes a controller start the pod again elsewhere.
+func (s Step) NeedsRoom() bool { return s.by.NeedsRoom(s.Pod) }
+
+// Surges is whether the pod's replacement is asked for before the pod is stopped.
+func (s Step) Surges() bool { return IsReleased(s.Pod) || s.by.canSurge(s.Pod) }
+
 // Next has a step for each of the snapshot's pods, in their order. The steps may be taken all at once: each was
 // worked out from all the pods of its workload, as were those of the drains on other nodes.
 func Next(s Snapshot, order Order, now time.Time) []Step {
-	planners := make([]planner, len(s.Pods))
 	steps := make([]Step, len(s.Pods))
-	othersHold := false
 	for i, listed := range s.Pods {
-		p, pod := s.plannerFor(listed, order, now)
-		planners[i], steps[i] = p, p.next(pod)
-		steps[i].Pod = pod
-		othersHold = othersHold || steps[i].Holds() && !steps[i].last && !IsCritical(pod)
+		p, pod := s.plannerFor(listed, &order, now)
+		steps[i] = p.next(pod)
+		steps[i].Pod, steps[i].by, steps[i].tier = pod, &p, max(steps[i].tier, p.tierOf(pod))
 	}
-	for i, step := range steps {
-		if step.last && othersHold {
-			step.Verb, step.Forced, step.Patches = Blocked, false, nil
-			step.Reason = "it goes last, once the node's other pods have stopped"
-		}
-		steps[i] = planners[i].complete(step)
+	steps = inOrderOfTier(steps)
+	for i := range steps {
+		steps[i].complete()
 	}
 	return steps
 }
 
 // complete adds what a drain needs in order to take the step, and to remember it.
-func (p planner) complete(step Step) Step {
-	pod := step.Pod
-	step.Reason = printable.Text(step.Reason)
-	step.Workload = p.workloadOf(pod).Owner().UID
-	step.Controller = p.controllerOf(pod)
-	if p.Err == nil && p.Moves(pod) {
-		step.read = p.workloadOf(pod)
+func (s *Step) complete() {
+	p, pod := s.by, s.Pod
+	s.Reason, s.Workload, s.Controller = printable.Text(s.Reason), p.workloadOf(pod).Owner().UID, p.controllerOf(pod)
+	if s.stops() {
+		s.Stop = p.howToStop(*s)
 	}
-	if step.Verb == Evict || step.Verb == Delete {
-		step.Stop = p.howToStop(step)
+	if s.Verb == Evict {
+		s.Caveat = p.caveat(pod)
 	}
-	if step.Verb == Evict {
-		step.Caveat = p.caveat(pod, p.decide(pod).Action)
+	if s.stops() || isTerminating(pod) {
+		s.StopsBy = p.stopsBy(pod)
 	}
-	if step.Stop != nil || isTerminating(pod) {
-		step.StopsBy = p.stopsBy(pod)
-	}
-	step.Returned = (step.Stop != nil || step.Verb == Release) && !IsReleased(pod) && !IsDaemon(pod) && p.cameBack(pod)
-	return step
+	s.Returned = (s.stops() || s.Verb == Release) && !IsReleased(pod) && !s.StopsWithMachine && p.cameBack(pod)
+	s.Seals = s.stops() && s.StopsWithMachine || s.Returned && toleratesCordon(pod) && !toleratesSeal(pod)
 }
 
-// next lets a pod be given back under a pause, unless that is in order to evict it.
-func (p planner) next(pod *corev1.Pod) Step {
-	if p.StopsDaemons && StopsWithMachine(pod, p.now) {
-		return p.nextForDaemon(pod)
-	}
-	step := p.nextUnlessPaused(pod, p.decide(pod))
-	switch disrupts := slices.Contains([]Verb{Release, FallBack, Disown, Evict, Delete}, step.Verb); {
-	case !p.Paused || !disrupts || step.Forced:
-		return step
-	case p.calledOff():
-		return do(Unmovable, pausedReason)
-	}
-	return do(Blocked, pausedReason)
-}
-
-func (p planner) nextUnlessPaused(pod *corev1.Pod, decision Decision) Step {
-	switch _, undoReason := p.undoing(pod); {
-	case decision.Action == ToLeave:
-		return do(Ignore, decision.Reason)
-	case isTerminating(pod) && p.Dead:
-		return do(Ignore, "its kubelet is gone, and cannot confirm that it has stopped")
-	case isTerminating(pod) && !p.isStopping(pod):
-		return do(Ignore, "its grace period is over")
-	case isTerminating(pod):
-		return do(Wait, decision.Reason)
-	case p.hasHadLastTry(pod):
-		return Step{Verb: Unmovable, Reason: unmovableReason, Expendable: true}
-	case p.timeIsUp(pod) && p.Dead:
-		return Step{Verb: Delete, Forced: true, Reason: "its kubelet is gone"}
-	case p.timeIsUp(pod):
-		return Step{Verb: Delete, Forced: true, Reason: "only its time to stop is left before the machine goes"}
-	case p.Err != nil:
-		return do(Wait, p.Err.Error())
-	case IsReleased(pod):
-		return p.aroundMiscount(pod, p.nextForReleased(pod, decision))
-	case p.calledOff() && (wasReleased(pod) || wasHeld(pod)):
-		return p.tidy(pod)
-	case p.OnlyHeld:
-		return p.nextForHeld(pod, decision)
-	case decision.Action == ToRefuse:
-		return do(Unmovable, decision.Reason)
-	case undoReason != "" && !p.goesWithMachine(pod):
-		return do(Unmovable, undoReason)
-	case decision.Action == ToAwait, decision.Action == ToBlock:
-		return p.nextForBlocked(pod, decision)
-	case undoReason != "":
-		// Its successor will go with the machine, so that one should be as young as can be.
-		return Step{Verb: p.stopVerb(), Reason: undoReason, last: true}
-	case decision.Action == ToEvict:
-		return p.nextToEvict(pod, decision)
-	case p.pdbThatWouldStrand(pod) != "":
-		return do(Blocked, p.whyStranded(pod))
-	}
-	return p.releaseInTurn(pod, decision)
-}
-
-// nextForBlocked keeps a pod that asks to wait, or that can never be evicted. It is replaced before it is forced.
-func (p planner) nextForBlocked(pod *corev1.Pod, decision Decision) Step {
-	switch {
-	case p.machineGoes() && p.canSurge(pod) && p.ForcedAt(pod).Sub(p.now) <= p.SurgeTimeout:
-		return p.release(pod, decision.Reason+", but the machine goes regardless")
-	case decision.Action == ToBlock && !p.machineGoes() && !p.pdbMayRecover(pod):
-		return do(Unmovable, decision.Reason)
-	}
-	return do(Blocked, decision.Reason)
-}
-
-// undoing says why the pod's workload is to stay where it is, if it is, and since when if that is known.
-func (p planner) undoing(pod *corev1.Pod) (since time.Time, reason string) {
-	switch failed := p.FailedSurges[p.workloadOf(pod).Owner().UID]; {
-	case !failed.GaveUp.IsZero():
-		return failed.GaveUp, "no replacement became available within --surge-timeout" +
-			cmp.Or(failed.Cause, ": see why its new pod is not Ready") + "; or pass --evict-after-timeout"
-	case p.triesLeft(pod) <= 0:
-		return p.CalledOff, unmovableReason
-	case p.calledOff():
-		return p.CalledOff, "the drain was called off"
-	case p.OnlyHeld && IsReleased(pod):
-		return time.Time{}, p.whyHoldIsUndone(pod)
-	}
-	return time.Time{}, ""
-}
+func (s Step) stops() bool { return s.Verb == Evict || s.Verb == Delete }

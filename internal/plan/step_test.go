@@ -50,7 +50,6 @@ func TestHeldPodGetsItsReplacementBeforeItIsForced(t *testing.T) {
 		"its budget is broken": func(w *world, _ *corev1.Pod) { w.addBrokenPDB() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			const forced = 30*time.Minute - 34*time.Second
 			w := newWorld(t, 1, "leaving").goesIn(30 * time.Minute)
 			hold(w, w.pod("a"))
 			w.after(forced - surgeTimeout - time.Second).expect(Blocked)
@@ -76,7 +75,7 @@ func TestWaitThatCannotEndIsNotWaitedOutIfTheMachineGoes(t *testing.T) {
 func TestPodThatIsHeldOnceReleasedIsGivenBackOrKept(t *testing.T) {
 	for want, hold := range map[Verb]change{
 		Blocked:   annotated(waitAnnotation, "true"),
-		Unmovable: func(w *world, _ *corev1.Pod) { w.addBrokenPDB() },
+		Unmovable: func(w *world, _ *corev1.Pod) { w.addBrokenPDB(); w.addPDB("second", allowingNone()) },
 	} {
 		w := newWorld(t, 1, "leaving").byHand()
 		replacement := w.release("a")
@@ -92,7 +91,7 @@ func TestPodThatIsHeldOnceReleasedIsGivenBackOrKept(t *testing.T) {
 func TestPodsOfAnUnreachableNodeAreSurgedOrKept(t *testing.T) {
 	w := newWorld(t, 1, "leaving")
 	adopt(w.add("b", "leaving"), "StatefulSet")
-	w.pod("a").Status.Conditions, w.order.Unreachable = nil, true
+	w.pod("a").Status.Conditions, w.order.Silence = nil, time.Second
 	w.expect(Release, Blocked)
 }
 
@@ -142,8 +141,7 @@ func TestLastReadyPodWaitsForASibling(t *testing.T) {
 	w.expect(Evict, Evict, Blocked)
 	w.remove("a")
 	w.remove("b")
-	w.after(surgeTimeout-time.Second).expectOf("c", Blocked)
-	w.after(surgeTimeout).expectOf("c", Evict)
+	w.after(surgeTimeout).expectOf("c", Blocked)
 
 	sibling := w.after(0).add("new", "spare")
 	w.expectOf("c", Blocked)

@@ -11,9 +11,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 )
 
-// UndoPatience is how long a pod that can no longer be given back waits for its surge to finish properly.
-const UndoPatience = 20 * time.Second
-
 // A surge is a released pod, and how far its replacement has got.
 type surge struct {
 	planner
@@ -24,35 +21,6 @@ type surge struct {
 	// needed is how many pods must be available before it goes. counted are the owned ones that may count.
 	needed  int
 	counted []*corev1.Pod
-}
-
-// nextForReleased keeps a pod that its own request or a PodDisruptionBudget holds.
-// Where the machine stays, such a pod is given back if it can be.
-func (p planner) nextForReleased(pod *corev1.Pod, decision Decision) Step {
-	step := do(p.stopVerb(), decision.Reason)
-	switch record, err := releaseOf(pod); {
-	case err != nil && p.machineGoes():
-		return do(Blocked, err.Error())
-	case err != nil:
-		return do(Unmovable, err.Error())
-	case decision.Action == ToSurge:
-		s := p.surgeOf(pod, record)
-		step = s.next()
-		step.Obstructed = s.obstructedSince()
-	}
-	never, request := p.whyNeverEvicted(pod), whyWait(pod, p.now)
-	switch held := cmp.Or(request, never); {
-	case held == "", step.Patches != nil, awaitsAdoption(pod), never == "" && step.Replaced && p.waitCannotEnd(pod):
-		return step
-	case !p.machineGoes() && p.workloadOf(pod).mayRestore(pod) && p.patchRefusal(pod) == "":
-		return p.restore(pod, held)
-	case step.Verb != p.stopVerb():
-		return step
-	case p.calledOff() || request == "" && !p.machineGoes():
-		return do(Unmovable, held)
-	default:
-		return Step{Verb: Blocked, Reason: held, Replaced: step.Replaced}
-	}
 }
 
 func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
@@ -67,59 +35,83 @@ func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
 		return undoReason != "" || !p.landedOnLeavingNode(other)
 	})
 	// In a workload that was short, the floor can be reached by a pod that was already starting, and is no replacement.
-	uncreated := max(0, replicasOf(w.replicaSets[record.Hash])-len(withHash(w.owned, record.Hash)))
-	withReplacements := uncreated + count(s.counted, func(other *corev1.Pod) bool {
+	withReplacements := w.uncreated(record.Hash) + count(s.counted, func(other *corev1.Pod) bool {
 		return s.isAvailable(other) || HashOf(other) == record.Hash && createdSince(other, record.At)
 	})
 	s.needed = min(w.replicas(), max(record.Floor, min(withReplacements, cmp.Or(record.Replicas, w.replicas()))))
+	if s.count(s.isAvailable) < s.needed && !p.isStuck(pod) {
+		// A sibling whose replacement cannot start serves on in its place.
+		s.needed -= count(w.released, func(other *corev1.Pod) bool { return isReady(other) && p.isStuck(other) })
+	}
 	return s
 }
 
-func (s surge) next() Step {
-	pod, w, obstacle, refusal := s.pod, s.w, s.obstacle, s.patchRefusal(s.pod)
-	undoSince, undoReason := s.undoing(pod)
-	available, recreates := s.count(s.isAvailable), w.Strategy().Recreates
-	isObstructed := !s.obstructedSince().IsZero() && s.now.Sub(s.obstructedSince()) >= obstaclePatience
-	switch {
-	case awaitsAdoption(pod) && w.replicaSets[HashOf(pod)] != nil:
-		return do(Wait, "its ReplicaSet has yet to take it back")
-	case w.hasScaledDown(pod) && (w.replicas() == 0 || recreates) && refusal == "":
-		// The ReplicaSet then stops it as it stopped the others, where an eviction could be refused for ever.
-		return s.restore(pod, "its "+w.kind()+" no longer wants it")
-	case undoReason != "" && w.mayRestore(pod) && refusal != "":
-		return do(Unmovable, refusal)
+// whyGiveBack is empty unless the pod is to return to its ReplicaSet, however far its replacement has got.
+func (s surge) whyGiveBack() string {
+	pod, w, held := s.pod, s.w, s.whyHeld(s.pod)
+	switch _, undoReason := s.undoing(pod); {
+	case w.hasScaledDown(pod) && (w.replicas() == 0 || w.Strategy().Recreates):
+		// The ReplicaSet then stops it as it stopped the others, and Recreate waits for that.
+		return "its " + w.kind() + " no longer wants it"
+	case s.whyAlone() != "" && s.isBlocked(pod):
+		return s.whyAlone()
 	case undoReason != "" && w.mayRestore(pod):
-		return s.restore(pod, undoReason)
-	case obstacle.isQuota && slices.ContainsFunc(w.pods, s.isMakingRoom) && s.isWithoutHope(pod):
+		return undoReason
+	case held != "" && !s.machineGoes() && s.workloadOf(pod).mayRestore(pod):
+		return held
+	}
+	return ""
+}
+
+// whyAlone is empty unless the pod's owner has said, since its release, that two copies must not overlap.
+func (s surge) whyAlone() string {
+	if h := s.byChoice(s.pod); h.Cause == Recreates || h.Cause == OptedOut {
+		return h.Reason
+	}
+	return ""
+}
+
+// awaitReplacement has the pod serve on, unless there is evidence that stopping it would help.
+func (s surge) awaitReplacement() Step {
+	o, available := s.obstacle, s.count(s.isAvailable)
+	switch {
+	case o.quota != "" && s.isWithoutHope(s.pod) && s.patchRefusal(s.pod) == "" &&
+		(slices.ContainsFunc(s.w.pods, s.isMakingRoom) || s.borrowedQuota(s.pod) != ""):
 		// With no wait, since each refusal doubles the ReplicaSet's back-off.
+		return s.awaitTurnAlone()
+	case o.quota != "" && o.Remedy == placement.Eviction && available >= min(s.record.Floor, s.w.replicas()):
+		return s.fallBack(o.reason())
+	case s.isObstructed() && o.Remedy == placement.NodeDeletion && s.goesOnceEmpty() && available+len(o.pods) >= s.needed:
+		return Step{Verb: s.stopVerb(), Reason: o.reason(), last: true, tier: awaitsEmptyNode}
+	case s.isObstructed() && o.Remedy == placement.Eviction && s.isWithoutHope(s.pod):
 		return s.avoidObstacle()
-	case obstacle.isQuota && available >= min(s.record.Floor, w.replicas()):
-		return s.fallBack(obstacle.reason())
-	case available >= s.needed:
-		// Until it goes it keeps one of its workload's turns, for which another node may be waiting.
-		isAwaited := func(other *corev1.Pod) bool { return s.isBoundTo(ToSurge, other) }
-		last := s.goesLast(pod) && !s.calledOff() && !slices.ContainsFunc(w.whole().owned, isAwaited)
-		return Step{Verb: s.stopVerb(), Reason: "its replacement is available", Replaced: true, last: last}
-	case !undoSince.IsZero() && s.now.Sub(undoSince) >= UndoPatience:
-		const reason = "its ReplicaSet has no place for it any more"
-		return Step{Verb: s.stopVerb(), Reason: reason, Replaced: s.count(isReady) >= s.needed}
-	case !undoSince.IsZero():
-		return do(Wait, "its ReplicaSet has no place for it any more, so it serves until its replacement is available")
-	case recreates:
-		return s.fallBack("its " + w.kind() + " has changed to the Recreate strategy")
-	case isObstructed && s.awaitsNodeDeletion(obstacle) && available+len(obstacle.pods) >= s.needed:
-		return Step{Verb: s.stopVerb(), Reason: obstacle.reason(), last: true}
-	case isObstructed && obstacle.Remedy == placement.Eviction && s.isWithoutHope(pod):
-		return s.avoidObstacle()
-	case s.hasTime():
-		const format = "waiting for a replacement (%s %s: %d of %d available)%s"
-		return do(Wait, fmt.Sprintf(format, w.kind(), w.Owner().Name, available, s.needed, s.delay()))
-	case !s.EvictAfterTimeout:
-		return Step{Verb: GiveUp, Reason: "the surge has timed out" + s.delay(), Cause: s.delay()}
-	case !w.mayRestore(pod) && slices.ContainsFunc(w.released, w.mayRestore):
+	case !s.hasTime() && (!s.machineGoes() || s.EvictAfterTimeout || s.mayBeInTheWay()):
+		return s.timeOut()
+	}
+	const format = "waiting for a replacement (%s %s: %d of %d available)%s"
+	step := do(Wait, fmt.Sprintf(format, s.w.kind(), s.w.Owner().Name, available, s.needed, s.delay()))
+	step.Stuck = s.isStuck(s.pod) && o.Remedy != placement.Eviction && !o.awaitsStop && !o.isUnread
+	return step
+}
+
+// mayBeInTheWay is whether the surge timeout has passed with no other account of the replacement's delay.
+func (s surge) mayBeInTheWay() bool {
+	if o := s.obstacle; o.isUnknown {
+		return s.isObstructed() && !o.awaitsStop
+	}
+	starting := matching(s.counted, func(pod *corev1.Pod) bool { return !s.isAvailable(pod) && !cannotStart(pod) })
+	return !s.isStuck(s.pod) && s.w.uncreated(s.record.Hash) == 0 && s.haveRunInVain(starting)
+}
+
+func (s surge) timeOut() Step {
+	cause := cmp.Or(s.delay(), ": "+notReadyCause)
+	switch {
+	case !s.EvictsInDoubt():
+		return Step{Verb: GiveUp, Reason: "the surge has timed out" + cause, Cause: cause}
+	case !s.w.mayRestore(s.pod) && slices.ContainsFunc(s.w.released, s.w.mayRestore):
 		return do(Wait, "its replacement is Ready, and it goes once its siblings have been given back")
 	}
-	return s.fallBack("the surge has timed out with no replacement available" + s.delay())
+	return s.fallBack("the surge has timed out with no replacement available" + cause)
 }
 
 // isAvailable is whether a pod has been Ready for minReadySeconds.
@@ -141,30 +133,26 @@ func (s surge) hasTime() bool {
 
 // delay is the end of a sentence, or empty.
 func (s surge) delay() string {
-	const noNode = ": a replacement has no node to run on"
-	switch o := s.obstacle; {
-	case len(o.pods) == 0:
-		return ""
-	case o.awaitsStop:
-		return noNode + " while another of its pods is stopping"
-	case o.isUnknown:
-		return noNode + ", " + ForUnknownCause(o.pods[0])
-	case o.Filter == 0 || o.IsLackOfRoom():
-		return noNode + ": add one, or make room"
+	if reason := cmp.Or(s.whyCannotStart(s.pod), s.obstacle.delay()); reason != "" {
+		return ": " + reason
 	}
-	return ": " + s.obstacle.reason()
+	return ""
 }
 
 // obstructedSince is zero unless an obstacle stands that can end the surge.
 func (s surge) obstructedSince() time.Time {
-	switch {
-	case s.obstacle.Remedy != placement.AnotherNode:
+	switch o := s.obstacle; {
+	case o.Remedy != placement.AnotherNode, o.isUnknown:
 		return cmp.Or(s.Obstructed[s.pod.UID], s.now)
-	case len(s.obstacle.pods) > 0 && s.cluster == nil:
+	case len(o.pods) > 0 && s.cluster == nil:
 		// A large cluster takes longer to read than one pass waits.
 		return s.Obstructed[s.pod.UID]
 	}
 	return time.Time{}
+}
+
+func (s surge) isObstructed() bool {
+	return !s.obstructedSince().IsZero() && s.now.Sub(s.obstructedSince()) >= obstaclePatience
 }
 
 // fallBack gives the pod back before it is evicted. As it is, the ReplicaSet would not notice its end and sit
@@ -195,11 +183,15 @@ func (s surge) avoidObstacle() Step {
 		case place >= 0:
 			return !s.isBlocked(other) && (!s.isWithoutHope(other) || isSpread && place < slices.Index(s.w.released, s.pod))
 		}
-		return s.isStopping(other) && s.obstacle.isQuota || isSpread && isActive(other) && surgeJustFailed(other, s.now)
+		return s.isStopping(other) && s.obstacle.quota != "" || isSpread && isActive(other) && surgeJustFailed(other, s.now)
 	})
 	if siblingGoes && s.patchRefusal(s.pod) == "" {
-		reason := s.obstacle.reason() + ", so it waits until its siblings have moved"
-		return Step{Verb: Restore, Reason: reason, Patches: s.restorations(s.pod, toBeSurgedAlone)}
+		return s.awaitTurnAlone()
 	}
 	return s.fallBack(s.obstacle.reason())
+}
+
+func (s surge) awaitTurnAlone() Step {
+	reason := s.obstacle.reason() + ", so it waits until other pods have moved"
+	return Step{Verb: Restore, Reason: reason, Patches: s.restorations(s.pod, toBeSurgedAlone)}
 }

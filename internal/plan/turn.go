@@ -5,14 +5,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-func (p planner) releaseInTurn(pod *corev1.Pod, decision Decision) Step {
-	if !p.hasTurn(pod) {
-		return do(Wait, "it waits for its turn within the "+p.workloadOf(pod).kind()+"'s maxSurge")
-	}
-	return p.release(pod, decision.Reason)
-}
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
+)
 
 // hasTurn keeps to maxSurge, as a rolling update does.
 // https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#max-surge
@@ -31,7 +26,7 @@ func (p planner) hasTurn(pod *corev1.Pod) bool {
 	}
 	// A replacement that landed on a leaving node shares the turn of the pod that waits for it.
 	return ahead < limit || p.Urgent || p.landedOnLeavingNode(pod) ||
-		p.turnsCannotFit(pod) || p.awaitsNodeDeletion(p.obstacle(pod))
+		p.turnsCannotFit(pod) || p.goesOnceEmpty() && p.obstacle(pod).Remedy == placement.NodeDeletion
 }
 
 // isAhead is whether a sibling holds one of the workload's turns, or is owed one before the pod.
@@ -41,7 +36,7 @@ func (p planner) isAhead(sibling, pod *corev1.Pod) bool {
 	case sibling == pod, !isActive(sibling), !p.isMoving(sibling):
 		return false
 	case IsReleased(sibling):
-		return !p.isBlocked(sibling)
+		return !p.isBlocked(sibling) && !p.yieldsTurn(sibling, pod)
 	case surgeJustFailed(sibling, p.now):
 		return p.decide(sibling).Action == ToEvict && p.exhaustedPDB(sibling) == ""
 	}
@@ -51,14 +46,17 @@ func (p planner) isAhead(sibling, pod *corev1.Pod) bool {
 // isBlocked is whether a released pod waits for something other than its replacement.
 func (p planner) isBlocked(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
-	if whyWait(pod, p.now) != "" && !p.waitCannotEnd(pod) || p.whyNeverEvicted(pod) != "" {
-		return true
-	}
-	return count(w.owned, isReady) >= w.floor() && p.pdbInDeficit(pod, 0) != ""
+	return p.whyHeld(pod) != "" || count(w.owned, isReady) >= w.floor() && p.pdbInDeficit(pod, 0) != ""
+}
+
+// yieldsTurn is whether a released sibling's replacement cannot start, where the pod's might.
+// Pods of one revision would lack a node alike, but another node may have their image.
+func (p planner) yieldsTurn(sibling, pod *corev1.Pod) bool {
+	return p.isStuck(sibling) && (HashOf(sibling) != HashOf(pod) || slices.ContainsFunc(p.replacementsOf(sibling), lacksImage))
 }
 
 func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
-	return p.isMakingRoom(sibling) && (!p.Dead || sibling.Spec.NodeName != p.Node)
+	return p.isMakingRoom(sibling) && (!p.seesNoStop() || sibling.Spec.NodeName != p.Node)
 }
 
 // isMakingRoom is whether a pod is stopping because a drain has moved it, be that lifeboat's or one behind the webhook.

@@ -10,6 +10,12 @@ func hasEmptyDir(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 }
 
+func mountsClaim(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
+	})
+}
+
 func isExclusive(claim *corev1.PersistentVolumeClaim) bool {
 	modes := claim.Spec.AccessModes
 	forReading := []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}

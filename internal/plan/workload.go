@@ -20,6 +20,8 @@ type Workload interface {
 	Spec() Spec
 	// Strategy is zero unless the controller starts a replacement for a pod that is released to it.
 	Strategy() Strategy
+	// Metadata is its own and its template's, where it can surge. Either may be nil.
+	Metadata() [2]*metav1.ObjectMeta
 }
 
 // A Spec is what a controller asks for. It is zero for one that lifeboat cannot read.
@@ -39,6 +41,10 @@ type Strategy struct {
 type deployment struct{ *appsv1.Deployment }
 
 func (d deployment) Owner() metav1.OwnerReference { return appsOwner("Deployment", d) }
+
+func (d deployment) Metadata() [2]*metav1.ObjectMeta {
+	return [2]*metav1.ObjectMeta{&d.ObjectMeta, &d.Deployment.Spec.Template.ObjectMeta}
+}
 
 func (d deployment) Spec() Spec {
 	spec := &d.Deployment.Spec
@@ -62,6 +68,7 @@ type plainWorkload struct {
 func (w plainWorkload) Owner() metav1.OwnerReference { return w.owner }
 func (w plainWorkload) Spec() Spec                   { return w.spec }
 func (w plainWorkload) Strategy() Strategy           { return Strategy{} }
+func (w plainWorkload) Metadata() (_ [2]*metav1.ObjectMeta) { return }
 
 func appsOwner(kind string, object metav1.Object) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: object.GetName(), UID: object.GetUID()}
@@ -113,7 +120,7 @@ func (w *workloadPods) add(pod *corev1.Pod) {
 
 // givenBackFirst favours a pod that asks to wait, whose surge no eviction can finish.
 func givenBackFirst(a, b *corev1.Pod) int {
-	waits := func(pod *corev1.Pod) bool { return whyWait(pod, time.Time{}) != "" }
+	waits := func(pod *corev1.Pod) bool { return waitRequest(pod, time.Time{}) != "" }
 	return cmp.Or(rank.TrueFirst(awaitsAdoption(a), awaitsAdoption(b)), rank.TrueFirst(waits(a), waits(b)),
 		releasedAt(a).Compare(releasedAt(b)), byUID(a, b))
 }
@@ -168,6 +175,11 @@ func (w *workloadPods) mayRestore(pod *corev1.Pod) bool {
 	hash := HashOf(pod)
 	vacancies := replicasOf(w.replicaSets[hash]) - count(withHash(w.owned, hash), isReady)
 	return slices.Index(withHash(w.released, hash), pod) < vacancies
+}
+
+// uncreated counts the pods that a ReplicaSet lacks.
+func (w *workloadPods) uncreated(hash string) int {
+	return max(0, replicasOf(w.replicaSets[hash])-len(withHash(w.owned, hash)))
 }
 
 // hasScaledDown is whether the pod's ReplicaSet is there, and wants no pod at all.

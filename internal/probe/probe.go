@@ -17,7 +17,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -61,8 +60,6 @@ type Cluster struct {
 	// Unreachable is why nothing else is known, if so.
 	Unreachable   string   `json:"unreachable,omitempty"`
 	MissingRights []string `json:"missingRights,omitempty"`
-	// OutdatedPolicy is whether its admission policy is that of an earlier release.
-	OutdatedPolicy bool `json:"outdatedPolicy,omitempty"`
 	// Rollouts is nil if they were not looked for, as by an earlier release. RolloutsUnknown is why they could not be.
 	Rollouts        *Rollouts `json:"rollouts,omitempty"`
 	RolloutsUnknown string    `json:"rolloutsUnknown,omitempty"`
@@ -80,7 +77,6 @@ type Cluster struct {
 type Rollouts struct {
 	Installed      bool     `json:"installed"`
 	MissingRights  []string `json:"missingRights,omitempty"`
-	OutdatedPolicy bool     `json:"outdatedPolicy,omitempty"`
 }
 
 // Trouble is why the cluster could not be drained, or nil.
@@ -130,7 +126,6 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 		if c.Rollouts, err = lookAtRollouts(ctx, client); err != nil {
 			c.RolloutsUnknown = err.Error()
 		}
-		c.OutdatedPolicy = client.HasOutdatedPolicy(ctx, plan.HashLabel)
 		err = client.TryWebhook(ctx)
 		if c.WebhookAnswers = err == nil; err != nil && !errors.Is(err, kube.ErrWebhookSilent) {
 			c.WebhookTrouble = err.Error()
@@ -147,7 +142,7 @@ func lookAtRollouts(ctx context.Context, client *kube.Client) (*Rollouts, error)
 	if err := cmp.Or(installedErr, rightsErr); err != nil {
 		return nil, err
 	}
-	return &Rollouts{installed, missing, installed && client.HasOutdatedPolicy(ctx, plan.RolloutHashLabel)}, nil
+	return &Rollouts{installed, missing}, nil
 }
 
 // rivals goes by the labels that their charts, and kops, give the pods.

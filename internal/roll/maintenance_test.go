@@ -95,7 +95,7 @@ func TestNoticeThatComesLateDoesNotMoveADateBack(t *testing.T) {
 
 func TestLongestRequestFitsItsTagAndIsReadBack(t *testing.T) {
 	limit, _ := ParseLimit("100%")
-	due := Due{Consent: Consent{true, true, true}, Limits: Limits{limit, limit}, Cause: Maintenance, Since: noon}
+	due := Due{Consent: Consent{true, true, true, true}, Limits: Limits{limit, limit}, Cause: Maintenance, Since: noon}
 	for day := 9; day > 0; day-- {
 		due = due.Scheduled(Announcement{fmt.Sprint(day), noon.AddDate(0, 0, day), noon}, noon)
 	}

@@ -44,7 +44,7 @@ type Due struct {
 }
 
 // Consent has lifeboat roll's flags of the same names.
-type Consent struct{ DeleteLocalVolumes, Force, EvictAfterTimeout bool }
+type Consent struct{ DeleteLocalVolumes, Force, EvictAfterTimeout, IgnoreWaits bool }
 
 // GoesRegardless is whether the date is so near that the drain can no longer be put off.
 func (d Due) GoesRegardless(drainTimeout time.Duration, now time.Time) bool {
@@ -185,6 +185,7 @@ func (d *Due) fields() []field {
 		fieldOf("delete-local-volumes", &d.DeleteLocalVolumes, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("force", &d.Force, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("evict-after-timeout", &d.EvictAfterTimeout, strconv.FormatBool, strconv.ParseBool),
+		fieldOf("no-wait", &d.IgnoreWaits, strconv.FormatBool, strconv.ParseBool),
 		fieldOf("max-surge", &d.Limits.MaxSurge, Limit.String, ParseLimit),
 		fieldOf("max-unavailable", &d.Limits.MaxUnavailable, Limit.String, ParseLimit),
 	}
@@ -207,7 +208,11 @@ func encode(word string, fields []field) string {
 			words = append(words, f.name+"="+f.text)
 		}
 	}
-	return strings.Join(words, " ")
+	text := strings.Join(words, " ")
+	if len(text) > maxTagValue {
+		return strings.ReplaceAll(text, "=true", "=1")
+	}
+	return text
 }
 
 func decode[W ~string](tags map[string]string, key string, word *W, known []W, fields []field) error {

@@ -49,6 +49,7 @@ On a timeout or Ctrl-C it finishes or undoes the moves that have begun, says wha
 		"how long a pod waits for its replacement")
 	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false,
 		"after --surge-timeout evict the pod, rather than leave it and fail")
+	flags.BoolVar(&f.policy.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
 	flags.StringVar(&f.timeline, "timeline", "",
 		"write an SVG `file` with a row per workload, old pods over new, and any gap in red")
 	flags.BoolVar(&f.policy.Force, "force", false, "also evict pods that no controller would replace")

@@ -31,3 +31,5 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
 	return ctx, cancel, nil
 }
+
+const ignoreWaitsUsage = "also move pods that ask to be waited for, as kubectl drain does"

@@ -59,13 +59,15 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 		"also end machines that have a local volume, whose data is then lost")
 	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false,
 		"after surgeTimeout evict a pod, rather than keep its node")
+	flags.BoolVar(&f.terms.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
 	flags.BoolVar(&f.wait, "wait", true, "show progress until the end")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; 0 is never")
 	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
 	flags.StringVarP(&f.output, "output", "o", "text",
 		"text, or json for the result per instance; progress then goes to standard error")
 	for _, other := range []string{
-		"outdated", "resume", "force", "delete-local-volumes", "evict-after-timeout", "max-surge", "max-unavailable",
+		"outdated", "resume", "force", "delete-local-volumes", "evict-after-timeout", "ignore-wait-annotations",
+		"max-surge", "max-unavailable",
 	} {
 		command.MarkFlagsMutuallyExclusive("cancel", other)
 	}

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -158,78 +156,4 @@ func TestPodThatTheFirstReleaseLeftReleasedIsFinishedOrGivenBack(t *testing.T) {
 
 		s.expectNoDip()
 	})
-}
-
-// createPolicyOfVersion1 puts the first release's admission policy beside today's, for the requests
-// that meet a condition.
-func (s *scene) createPolicyOfVersion1(condition string) {
-	s.t.Helper()
-	policy, err := os.ReadFile("testdata/admission-policy-v1.yaml")
-	s.must(err)
-	s.create("%s", strings.NewReplacer("  name: lifeboat\n", "  name: "+s.Name+"\n",
-		"  matchConditions:\n",
-		fmt.Sprintf("  matchConditions:\n  - {name: test, expression: %q}\n", condition)).Replace(string(policy)))
-	s.create(
-		`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
-  "metadata": {"name": %[1]q},
-  "spec": {"policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name)
-}
-
-// applyPolicyOfVersion1 also waits until it is in force.
-func (s *scene) applyPolicyOfVersion1(condition string) {
-	s.t.Helper()
-	s.createPolicyOfVersion1(condition)
-	set := s.podsOf("web")[0].OwnerReferences[0]
-	s.awaitRefusal(s.clientOf(identities[0]),
-		fmt.Sprintf(`{"metadata": {"annotations": {"lifeboat/released": "x"}, "ownerReferences": [
-  {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "x", "controller": true},
-  {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": %q, "uid": %q}]}}`, set.Name, set.UID))
-}
-
-// ownReleases leaves out the dry runs of other tests' doctors, which may pick one of this site's pods.
-func (s *scene) ownReleases() string {
-	return fmt.Sprintf(
-		"request.namespace == %q && object.metadata.?ownerReferences.orValue([]).exists(o, o.name == 'web')", s.Name)
-}
-
-func TestPolicyOfTheFirstReleaseCausesNoDip(t *testing.T) {
-	eitherWay(t, func(s *scene, drive driver) {
-		leaving := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)})
-		s.applyPolicyOfVersion1(s.ownReleases())
-
-		drive(s, leaving...)()
-
-		stops := s.expectNoDip().Stops
-		if len(stops) != 1 || !strings.Contains(stops[0].Pod.Annotations["lifeboat/released"], `"version":1`) {
-			s.t.Errorf("stops = %v, want one, of a pod with a release of version 1", stops)
-		}
-	})
-}
-
-func TestPolicyOfTheFirstReleaseLeavesNoPodForADaemonSetToAdopt(t *testing.T) {
-	s := newScene(t, lab.Settings{})
-	s.addRival("DaemonSet", "")
-	leaving := s.populate(1, 1, lab.Workload{Name: "web", Replicas: 3, Budget: maxUnavailable(1), Adjust: inTeam})
-	s.applyPolicyOfVersion1(s.ownReleases())
-
-	byHand(s, leaving...)()
-
-	if report := s.expectGraceful(); report.Lowest["web"] != 2 || len(report.Orphaned) > 0 {
-		t.Errorf("web was down to %d Ready pods, and %v were released; want its budget obeyed",
-			report.Lowest["web"], report.Orphaned)
-	}
-}
-
-// It runs alone, since doctor tries the policy on any pod of the cluster.
-func TestDoctorFindsThePolicyOfTheFirstRelease(t *testing.T) {
-	s := newSoleScene(t, lab.Settings{})
-	s.AddHook(s.Name)
-	s.must(s.Install())
-	s.populate(1, 0, lab.Workload{Name: "web", Startup: time.Millisecond})
-	s.onAWS("doctor").expectExit(0)
-	s.applyPolicyOfVersion1("true")
-	defer s.await("the policy to be gone", func() bool { return s.onAWS("doctor").Wait() == nil })
-	defer s.kubectl("delete", "validatingadmissionpolicybinding", s.Name)
-
-	s.expectFailure("rights", "admission policy is from an earlier release", "lifeboat rbac")
 }

@@ -293,10 +293,6 @@ func TestClusterWithoutRolloutsOrWithAnOlderRoleWorksAsBefore(t *testing.T) {
 	s.drain(second).expectDrained()
 	s.expectNoDip()
 
-	s.createPolicyOfVersion1("true")
-	s.await("doctor to find the policy", func() bool { return s.onAWS("doctor").Wait() != nil })
-	s.expectFailure("rights", "the pods of Argo Rollouts are evicted", "lifeboat rbac")
-
 	// A hardened cluster does not tell everyone which kinds it has.
 	s.kubectl("delete", "clusterrolebinding", "system:discovery")
 	s.await("doctor to be refused", func() bool { return s.onAWS("doctor").Wait() == nil })

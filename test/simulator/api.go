@@ -21,6 +21,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -114,6 +115,8 @@ func (c *Cluster) serve(r request) (runtime.Object, error) {
 	switch {
 	case c.down:
 		return nil, apierrors.NewServiceUnavailable("the API server is down")
+	case r.resource == "resourcequotas" && c.options.Quota != nil:
+		return c.quotas(), nil
 	case r.name == "" && r.Method == http.MethodGet:
 		return c.list(r), nil
 	case r.name == "":
@@ -228,6 +231,11 @@ func (c *Cluster) create(r request) (runtime.Object, error) {
 }
 
 func (c *Cluster) patch(r request, stored object) (runtime.Object, error) {
+	if pod, isPod := stored.(*corev1.Pod); isPod {
+		if err := c.admit(pod); err != nil {
+			return nil, err
+		}
+	}
 	text, err := jsonpatch.MergePatch(encode(stored), r.body)
 	if err != nil {
 		return nil, err
@@ -241,6 +249,28 @@ func (c *Cluster) patch(r request, stored object) (runtime.Object, error) {
 	}
 	c.store(r.resource, patched.(object))
 	return patched, nil
+}
+
+func (c *Cluster) admit(pod *corev1.Pod) error {
+	s := c.surgeOf(pod)
+	switch s.asked = cmp.Or(s.asked, time.Now()); {
+	case time.Since(c.began) < c.options.Outage:
+		c.noteDoubt(pod, s.asked)
+		return errors.New(`failed calling webhook "policy.example.com": connect: permission denied by a firewall`)
+	case c.options.Denies:
+		return apierrors.NewBadRequest(`admission webhook "policy.example.com" denied the request`)
+	}
+	return nil
+}
+
+func (c *Cluster) quotas() runtime.Object {
+	pods := func(n int) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(n), resource.DecimalSI)}
+	}
+	return &corev1.ResourceQuotaList{Items: []corev1.ResourceQuota{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "pods"},
+		Status:     corev1.ResourceQuotaStatus{Hard: pods(*c.options.Quota), Used: pods(len(c.objects["pods"]))},
+	}}}
 }
 
 // stop serves an eviction or a delete.
@@ -258,6 +288,7 @@ func (c *Cluster) stop(r request, pod *corev1.Pod) error {
 		ptr.Deref(wanted.ResourceVersion, pod.ResourceVersion) != pod.ResourceVersion {
 		return r.conflict()
 	}
+	c.judge(pod)
 	c.terminate(pod)
 	return nil
 }

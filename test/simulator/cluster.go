@@ -1,6 +1,7 @@
 // Package simulator is a small Kubernetes in memory, which client-go reaches with no socket. It has one namespace,
 // and plays the API server, the ReplicaSet controller, the scheduler and the kubelets. It enforces no
-// PodDisruptionBudget, so a workload that keeps its pods owes that to the drain alone.
+// PodDisruptionBudget, so a workload that keeps its pods owes that to the drain alone. It judges each pod that is
+// stopped with no replacement.
 //
 // Under testing/synctest, minutes of it take milliseconds. It shares no code with the drainer.
 package simulator
@@ -36,11 +37,40 @@ type Options struct {
 	Seed uint64
 	// Latency delays each request on its way in, and again on its way out. WatchLag delays each event of a watch.
 	Latency, WatchLag time.Duration
-	// Quota is the most pods that may exist, and Room how many more the scheduler can place. Nil is no limit.
+	// Quota is the most pods that may exist, and Room how many more the scheduler places, for a cause that no object
+	// shows. Nil is no limit.
 	Quota, Room *int
+	// Denies has admission control refuse every patch of a pod. For Outage from the start, it does not answer.
+	Denies bool
+	Outage time.Duration
+	// Troubles are by Deployment.
+	Troubles map[string]Trouble
+	// Terms are what EarlyStops are judged by.
+	Terms Terms
 	// Forbidden is a verb that every SelfSubjectAccessReview denies.
 	Forbidden string
 }
+
+// A Trouble befalls a Deployment's new pods, for so long from the start.
+type Trouble struct {
+	Kind TroubleKind
+	For  time.Duration
+}
+
+// A TroubleKind is how a pod fails to become Ready.
+type TroubleKind int
+
+// The kinds.
+const (
+	BadImage TroubleKind = iota
+	// BadFirstImage befalls only the first.
+	BadFirstImage
+	NotCreated
+	Sick
+	// Locked pods run, and are Ready only once no pod from before the start serves.
+	Locked
+	TroubleKinds
+)
 
 // An object is never changed once it is stored.
 type object interface {
@@ -71,10 +101,21 @@ type Cluster struct {
 	writes  int
 	down    bool
 	records map[string]*Record
+
+	began      time.Time
+	firstPods  int
+	surges     map[string]*surge
+	earlyStops []EarlyStop
+	// sorted is objects as lists, where none has been added or removed since.
+	sorted map[string][]string
 }
 
 // A Record is the worst that a Deployment has been through.
-type Record struct{ LeastReady, MostReleased, Created int }
+type Record struct {
+	LeastReady, MostReleased, Created int
+	// first names the first pod that was created.
+	first string
+}
 
 // Start makes a cluster with no nodes.
 func Start(t *testing.T, options Options) *Cluster {
@@ -82,6 +123,7 @@ func Start(t *testing.T, options Options) *Cluster {
 	c := &Cluster{
 		options: options, ctx: t.Context(), random: rand.New(rand.NewPCG(options.Seed, 1)),
 		objects: map[string]map[string]object{}, changed: make(chan struct{}), records: map[string]*Record{},
+		began: time.Now(), surges: map[string]*surge{}, sorted: map[string][]string{},
 	}
 	c.running.Go(c.runControllers)
 	t.Cleanup(c.running.Wait)
@@ -97,7 +139,7 @@ func (c *Cluster) Config() *rest.Config {
 func (c *Cluster) AddNode(name, instance string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Set{corev1.LabelHostname: name}}}
 	node.Spec.ProviderID = "aws:///us-east-1a/" + instance
 	node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
@@ -128,7 +170,7 @@ func (c *Cluster) Deploy(name string, nodes []string, adjustments ...func(*appsv
 		pod.Spec.NodeName, pod.CreationTimestamp = node, metav1.NewTime(longAgo)
 		c.store("pods", readySince(pod, longAgo))
 	}
-	c.records[name] = &Record{LeastReady: len(nodes)}
+	c.records[name], c.firstPods = &Record{LeastReady: len(nodes)}, c.firstPods+len(nodes)
 }
 
 // ChangeNode is a write by someone other than the client.
@@ -186,7 +228,10 @@ func (c *Cluster) Writes() int {
 }
 
 func (c *Cluster) all(resource string) (sorted []object) {
-	for _, name := range slices.Sorted(maps.Keys(c.objects[resource])) {
+	if c.sorted[resource] == nil {
+		c.sorted[resource] = slices.Sorted(maps.Keys(c.objects[resource]))
+	}
+	for _, name := range c.sorted[resource] {
 		sorted = append(sorted, c.objects[resource][name])
 	}
 	return sorted
@@ -209,12 +254,15 @@ func (c *Cluster) store(resource string, o object) {
 	o.SetUID(cmp.Or(o.GetUID(), types.UID(fmt.Sprintf("%016x", c.random.Uint64()))))
 	o.SetResourceVersion(strconv.Itoa(len(c.changes) + 1))
 	before := c.objects[resource][o.GetName()]
-	c.objects[resource][o.GetName()] = o
+	if c.objects[resource][o.GetName()] = o; before == nil {
+		c.sorted[resource] = nil
+	}
 	c.publish(change{resource, before, o, time.Now()})
 }
 
 func (c *Cluster) remove(resource string, o object) {
 	delete(c.objects[resource], o.GetName())
+	c.sorted[resource] = nil
 	c.publish(change{resource, o, nil, time.Now()})
 }
 
@@ -223,6 +271,9 @@ func (c *Cluster) publish(made change) {
 	close(c.changed)
 	c.changed = make(chan struct{})
 	for name, record := range c.records {
+		if made.resource != "pods" || cmp.Or(made.after, made.before).GetLabels()["app"] != name {
+			continue
+		}
 		serving := c.pods(func(pod *corev1.Pod) bool { return pod.Labels["app"] == name && serves(pod) })
 		released := c.pods(func(pod *corev1.Pod) bool {
 			return pod.Labels["app"] == name && IsReleased(pod) && metav1.GetControllerOf(pod) != nil &&

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 )
 
@@ -33,8 +35,8 @@ func (c *Cluster) runControllers() {
 			case pod.DeletionTimestamp != nil:
 			case pod.Spec.NodeName == "" && dice < 5:
 				c.schedule(pod)
-			case pod.Spec.NodeName != "" && !serves(pod) && dice < 1:
-				c.store("pods", readySince(pod, time.Now()))
+			case pod.Spec.NodeName != "" && !serves(pod):
+				c.start(pod, dice < 1)
 			}
 		}
 		c.mu.Unlock()
@@ -60,15 +62,21 @@ func (c *Cluster) syncReplicaSet(set *appsv1.ReplicaSet) {
 	for _, pod := range owned[:max(0, -missing)] {
 		c.terminate(pod)
 	}
-	for ; missing > 0 && (c.options.Quota == nil || len(c.objects["pods"]) < *c.options.Quota); missing-- {
-		c.records[set.Name].Created++
-		c.store("pods", c.newPod(set))
+	failure, isBroken := "exceeded quota: pods, requested: pods=1", c.has(set.Name, NotCreated)
+	if isBroken {
+		failure = `serviceaccount "web" not found`
 	}
-	if isRefused := missing > 0; isRefused != (len(set.Status.Conditions) > 0) {
+	for ; missing > 0 && !isBroken && (c.options.Quota == nil || len(c.objects["pods"]) < *c.options.Quota); missing-- {
+		pod, record := c.newPod(set), c.records[set.Name]
+		record.Created, record.first = record.Created+1, cmp.Or(record.first, pod.Name)
+		c.store("pods", pod)
+	}
+	if isRefused := missing > 0; isRefused != (len(set.Status.Conditions) > 0) ||
+		isRefused && set.Status.Conditions[0].Message != failure {
 		set = set.DeepCopy()
 		if set.Status.Conditions = nil; isRefused {
 			set.Status.Conditions = []appsv1.ReplicaSetCondition{
-				{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota: pods"},
+				{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: failure},
 			}
 		}
 		c.store("replicasets", set)
@@ -88,15 +96,70 @@ func progressOf(pod *corev1.Pod) int {
 // schedule picks any node. It takes a pod with a toleration to tolerate everything.
 func (c *Cluster) schedule(pod *corev1.Pod) {
 	nodes := slices.DeleteFunc(c.all("nodes"), func(o object) bool {
-		spec := o.(*corev1.Node).Spec
-		return len(pod.Spec.Tolerations) == 0 && (spec.Unschedulable || len(spec.Taints) > 0)
+		return len(pod.Spec.Tolerations) == 0 && o.(*corev1.Node).Spec.Unschedulable ||
+			keepsApart(pod) && c.hasSibling(o.GetName(), pod)
 	})
-	room := ptr.Deref(c.options.Room, math.MaxInt)
-	if len(nodes) > 0 && room > 0 {
-		pod = pod.DeepCopy()
-		pod.Spec.NodeName, c.options.Room = nodes[c.random.IntN(len(nodes))].GetName(), new(room-1)
-		c.store("pods", pod)
+	scheduled := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	node := ""
+	switch room := ptr.Deref(c.options.Room, math.MaxInt); {
+	case len(nodes) > 0 && room > 0:
+		node, c.options.Room = nodes[c.random.IntN(len(nodes))].GetName(), new(room-1)
+	case len(pod.Status.Conditions) == 0:
+		scheduled.Status, scheduled.Reason, scheduled.Message = corev1.ConditionFalse, corev1.PodReasonUnschedulable, "no node"
+	case len(nodes) > 0:
+		c.noteDoubt(pod, c.surgeOf(pod).asked)
+		return
+	default:
+		return
 	}
+	pod = pod.DeepCopy()
+	pod.Spec.NodeName, pod.Status.Conditions = node, []corev1.PodCondition{scheduled}
+	c.store("pods", pod)
+}
+
+// keepsApart takes any affinity for anti-affinity to the pod's siblings, by node.
+func keepsApart(pod *corev1.Pod) bool { return pod.Spec.Affinity != nil }
+
+func (c *Cluster) hasSibling(node string, pod *corev1.Pod) bool {
+	return len(c.pods(func(other *corev1.Pod) bool {
+		return other.Spec.NodeName == node && other.Labels["app"] == pod.Labels["app"]
+	})) > 0
+}
+
+func (c *Cluster) has(app string, kind TroubleKind) bool {
+	trouble := c.options.Troubles[app]
+	return trouble.Kind == kind && time.Since(c.began) < trouble.For
+}
+
+// start plays the kubelet for a pod that is not Ready.
+func (c *Cluster) start(pod *corev1.Pod, isDue bool) {
+	app, state := pod.Labels["app"], corev1.ContainerState{}
+	if len(pod.Status.ContainerStatuses) > 0 {
+		state = pod.Status.ContainerStatuses[0].State
+	}
+	hasLock := func(other *corev1.Pod) bool {
+		return other.Labels["app"] == app && other.CreationTimestamp.Time.Before(c.began) && serves(other)
+	}
+	switch {
+	case c.has(app, BadImage), c.has(app, BadFirstImage) && pod.Name == c.records[app].first:
+		if state.Waiting != nil {
+			return
+		}
+		state.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}
+	case state.Running == nil:
+		state = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+	case isDue && !c.has(app, Sick) && (!c.has(app, Locked) || len(c.pods(hasLock)) == 0):
+		c.store("pods", readySince(pod, time.Now()))
+		return
+	default:
+		c.noteDoubt(pod, state.Running.StartedAt.Time)
+		return
+	}
+	pod = pod.DeepCopy()
+	if pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: state}}; state.Running != nil {
+		pod.Status.Phase = corev1.PodRunning
+	}
+	c.store("pods", pod)
 }
 
 func (c *Cluster) terminate(pod *corev1.Pod) {
@@ -112,7 +175,7 @@ func (c *Cluster) newPod(set *appsv1.ReplicaSet) *corev1.Pod {
 		Spec:   set.Spec.Template.Spec,
 		Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
 			Namespace: Namespace, Name: fmt.Sprint(set.Name, "-", len(c.changes)), CreationTimestamp: metav1.Now(),
-			Labels: set.Labels, Annotations: set.Spec.Template.Annotations,
+			Labels: labels.Merge(set.Spec.Template.Labels, set.Labels), Annotations: set.Spec.Template.Annotations,
 			OwnerReferences: []metav1.OwnerReference{controllerRef(set, "ReplicaSet")},
 		},
 	}
@@ -131,5 +194,7 @@ func readySince(pod *corev1.Pod, since time.Time) *corev1.Pod {
 }
 
 func serves(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }

@@ -20,7 +20,8 @@ func grantReads(p *Parts) {
 		groups, hooks    = "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks"
 	)
 	allowAnywhere(p.dispatch, instances, groups, hooks)
-	allowAnywhere(p.drain, instances, groups, types, "elasticloadbalancing:DescribeTargetGroups",
+	allowAnywhere(p.drain, instances, groups, types, "ec2:DescribeInstanceStatus",
+		"elasticloadbalancing:DescribeTargetGroups",
 		"elasticloadbalancing:DescribeTargetGroupAttributes", "elasticloadbalancing:DescribeTags")
 	allowAnywhere(p.launch, instances, groups, types)
 	allowAnywhere(p.sweep, instances, groups, types, hooks)

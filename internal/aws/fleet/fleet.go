@@ -17,6 +17,7 @@ import (
 // The most that one request may name.
 const (
 	maxFilterValues = 200
+	maxStatuses     = 100
 	maxGroupNames   = 50
 	maxMembers      = 20
 	maxResources    = 1000

@@ -45,8 +45,9 @@ type Group struct {
 
 // A Member is an instance as its group sees it. The zero value stands for one that is outside.
 type Member struct {
-	State  roll.State
-	Weight int
+	State     roll.State
+	Weight    int
+	Unhealthy bool
 
 	blueprint blueprint
 }
@@ -182,6 +183,7 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 		weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity))
 		group.Members[aws.ToString(instance.InstanceId)] = Member{
 			State: stateOf(instance.LifecycleState), Weight: max(1, weight),
+			Unhealthy: strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
 			blueprint: newBlueprint(instance.LaunchConfigurationName, instance.LaunchTemplate),
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -154,4 +155,30 @@ func newInstance(described ec2types.Instance) Instance {
 	instance.Group = cmp.Or(instance.tags[topology.GroupTag], instance.Record.DetachedFrom)
 	instance.Claim = topology.ClaimIn(instance.tags)
 	return instance
+}
+
+// Unhealthy picks the instances that fail one of EC2's status checks, or that their group takes for unhealthy.
+// It has what either has said, even if the other fails.
+// https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/monitoring-system-instance-status-check.html
+func (f *Fleet) Unhealthy(ctx context.Context, instances map[string]Instance, c config.Config) (map[string]bool, error) {
+	groups, err := f.GroupsOf(ctx, instances, c)
+	unhealthy := map[string]bool{}
+	for id, instance := range instances {
+		unhealthy[id] = groups[instance.Group].Members[id].Unhealthy
+	}
+	isImpaired := func(s *ec2types.InstanceStatusSummary) bool {
+		return s != nil && s.Status == ec2types.SummaryStatusImpaired
+	}
+	for chunk := range slices.Chunk(slices.Sorted(maps.Keys(instances)), maxStatuses) {
+		out, statusErr := f.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{InstanceIds: chunk})
+		if statusErr != nil {
+			return unhealthy, fmt.Errorf("describing the instances' status: %w", statusErr)
+		}
+		for _, s := range out.InstanceStatuses {
+			if isImpaired(s.SystemStatus) || isImpaired(s.InstanceStatus) {
+				unhealthy[aws.ToString(s.InstanceId)] = true
+			}
+		}
+	}
+	return unhealthy, err
 }

@@ -21,9 +21,6 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 		reach.ok("it can be reached through " + through)
 		if err := c.Trouble(); err != nil {
 			rights.fail(err.Error(), applyRBAC)
-		} else if c.OutdatedPolicy {
-			rights.fail("its admission policy is from an earlier release, so pods are released with no controller, "+
-				"and some are evicted instead", applyRBAC)
 		} else {
 			rights.add(judgeRollouts(c))
 		}
@@ -57,8 +54,6 @@ func judgeRollouts(c probe.Cluster) (result Result, finding, fix string) {
 	case len(r.MissingRights) > 0:
 		return Failed, "lifeboat lacks the right to " + strings.Join(r.MissingRights, ", ") +
 			", which it needs to surge the pods of Argo Rollouts", applyRBAC
-	case r.OutdatedPolicy:
-		return Failed, "its admission policy is from an earlier release, so the pods of Argo Rollouts are evicted", applyRBAC
 	}
 	return OK, enough + ", for Argo Rollouts too", ""
 }

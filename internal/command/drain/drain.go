@@ -43,14 +43,19 @@ type Command struct {
 func (c Command) DryRun(ctx context.Context, targets Targets) (Report, error) {
 	batch := c.newBatch(ctx)
 	defer batch.Close()
-	tasks, forecast, err := c.foresee(ctx, targets, batch, snapshot.Once(ctx, c.Client), drain.Forecast)
+	tasks, orders, err := c.orders(ctx, targets, batch)
 	if err != nil {
 		return Report{}, err
 	}
+	forecast, err := drain.Forecast(ctx, snapshot.Once(ctx, c.Client), orders, time.Now())
+	if err != nil {
+		return Report{}, err
+	}
+	enter(tasks, forecast.Pods)
 	report := reportOf(tasks)
 	report.DryRun, report.Dips = true, append([]plan.Dip{}, forecast.Dips...)
 	report.Room, report.Unread = roomOf(forecast.Room), forecast.Unread
-	return report, refusal(forecast)
+	return report, refusal(forecast.Pods)
 }
 
 // Drain cordons all the nodes, then empties them. When ctx ends it undoes the surges under way, and says what is left.
@@ -61,19 +66,19 @@ func (c Command) Drain(ctx context.Context, targets Targets) (Report, error) {
 	batch := c.newBatch(ctx)
 	defer batch.Close()
 	cache, _ := batch.Cache(ctx)
-	tasks, forecast, err := c.foresee(ctx, targets, batch, cache, drain.Outline)
+	tasks, pods, err := c.outline(ctx, targets, batch, cache)
 	if err != nil {
 		return Report{}, err
 	}
-	if err = refusal(forecast); err == nil && c.BeforeStart != nil {
-		err = c.BeforeStart(moving(forecast))
+	if err = refusal(pods); err == nil && c.BeforeStart != nil {
+		err = c.BeforeStart(moving(pods))
 	}
 	if err != nil {
 		return reportOf(tasks), err
 	}
 
 	if err = c.cordon(ctx, tasks, cache); err == nil {
-		c.empty(ctx, tasks, cache, moveOf(tasks, forecast))
+		c.empty(ctx, tasks, cache, moveOf(tasks, pods))
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -91,39 +96,50 @@ func (c Command) newBatch(ctx context.Context) *drain.Batch {
 	return drain.NewBatch(context.WithoutCancel(ctx), connect, clock.RealClock{}, c.Workers)
 }
 
-func (c Command) foresee(
-	ctx context.Context, targets Targets, batch *drain.Batch, cache *snapshot.Cache,
-	look func(context.Context, *snapshot.Cache, []plan.Order, time.Time) (plan.Forecast, error),
-) ([]*task, plan.Forecast, error) {
+func (c Command) orders(ctx context.Context, targets Targets, batch *drain.Batch) ([]*task, []plan.Order, error) {
 	tasks, err := c.tasks(ctx, targets, batch)
 	if err == nil && len(tasks) == 0 {
 		err = fmt.Errorf("no node matches the selector %q", targets.Selector)
 	}
 	if err != nil {
-		return nil, plan.Forecast{}, err
+		return nil, nil, err
 	}
 	orders := make([]plan.Order, len(tasks))
 	for i, t := range tasks {
 		orders[i] = plan.Order{Policy: c.Policy, Node: t.Job.Node}
 	}
-	forecast, err := look(ctx, cache, orders, time.Now())
-	enter(tasks, forecast)
-	return tasks, forecast, err
+	return tasks, orders, nil
+}
+
+// outline looks no further ahead than each pod's kind and annotations.
+func (c Command) outline(
+	ctx context.Context, targets Targets, batch *drain.Batch, cache *snapshot.Cache,
+) (_ []*task, pods []plan.Planned, _ error) {
+	tasks, orders, err := c.orders(ctx, targets, batch)
+	if err != nil {
+		return nil, nil, err
+	}
+	steps, err := drain.Outline(ctx, cache, orders, time.Now())
+	for _, step := range steps {
+		pods = append(pods, plan.Planned{Step: step, Decision: step.Decision()})
+	}
+	enter(tasks, pods)
+	return tasks, pods, err
 }
 
 // enter writes each pod's decision into its node's ledger.
-func enter(tasks []*task, forecast plan.Forecast) {
+func enter(tasks []*task, pods []plan.Planned) {
 	byName := map[string]*task{}
 	for _, t := range tasks {
 		byName[t.Job.Node] = t
 	}
-	for _, planned := range forecast.Pods {
+	for _, planned := range pods {
 		byName[planned.Pod.Spec.NodeName].ledger.plan(planned)
 	}
 }
 
-func moving(forecast plan.Forecast) (pods []*corev1.Pod) {
-	for _, planned := range forecast.Pods {
+func moving(all []plan.Planned) (pods []*corev1.Pod) {
+	for _, planned := range all {
 		if planned.Decision.Action != plan.ToLeave {
 			pods = append(pods, planned.Pod)
 		}
@@ -131,9 +147,9 @@ func moving(forecast plan.Forecast) (pods []*corev1.Pod) {
 	return pods
 }
 
-func refusal(forecast plan.Forecast) error {
+func refusal(pods []plan.Planned) error {
 	var refused strings.Builder
-	for _, planned := range forecast.Pods {
+	for _, planned := range pods {
 		if pod := planned.Pod; planned.Decision.Action == plan.ToRefuse {
 			fmt.Fprintf(&refused, "\n  %s on %s: %s", plan.Name(pod), pod.Spec.NodeName, planned.Decision.Reason)
 		}

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
-// Room is a plan.Room, as a report has it.
+// Room is a placement.Room, as a report has it.
 type Room struct {
 	Fits      bool     `json:"fits"`
 	Need      Amount   `json:"need"`
@@ -29,20 +30,20 @@ type Amount struct {
 
 func amountOf(r reserve.Room) Amount { return Amount{r.CPU.String(), r.Memory.String(), r.Pods} }
 
-func roomOf(f plan.Room) *Room {
+func roomOf(f placement.Room) *Room {
 	return &Room{
 		Fits: len(f.Unplaced) == 0, Need: amountOf(f.Need), Free: amountOf(f.Free),
 		Nodes: f.Nodes, NodesRead: f.NodesRead, Rivals: f.Rivals, Unplaced: append([]string{}, f.Unplaced...),
 	}
 }
 
-// moveOf has the pods that the forecast drains make a controller start again.
-func moveOf(tasks []*task, forecast plan.Forecast) snapshot.Move {
+// moveOf has the pods that the drains make a controller start again.
+func moveOf(tasks []*task, pods []plan.Planned) snapshot.Move {
 	move := snapshot.Move{Began: time.Now()}
 	for _, t := range tasks {
 		move.Nodes = append(move.Nodes, t.Job.Node)
 	}
-	for _, planned := range forecast.Pods {
+	for _, planned := range pods {
 		if planned.NeedsRoom() {
 			move.Pods = append(move.Pods, planned.Pod)
 		}

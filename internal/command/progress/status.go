@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/command/status"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
@@ -26,6 +27,10 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 				reason += fmt.Sprintf("; its eviction is held for up to %s more", pod.HeldUntil.Sub(now).Round(time.Second))
 			}
 			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, reason)
+			// A surge that is expected to work is no news.
+			if pod.Forecast != "" && pod.Forecast != pod.Reason && pod.Decision != plan.ToSurge {
+				fmt.Fprintf(table, "\t\tforecast, %s: %s\n", pod.Decision, printable.Text(pod.Forecast))
+			}
 		}
 		if drain.Error != "" {
 			PrintLine(table, "  "+drain.Error)

@@ -102,6 +102,7 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 	due.Force = due.Force || t.Force
 	due.DeleteLocalVolumes = due.DeleteLocalVolumes || t.DeleteLocalVolumes
 	due.EvictAfterTimeout = due.EvictAfterTimeout || t.EvictAfterTimeout
+	due.IgnoreWaits = due.IgnoreWaits || t.IgnoreWaits
 	due.Limits.MaxSurge = cmp.Or(t.Limits.MaxSurge, due.Limits.MaxSurge)
 	due.Limits.MaxUnavailable = cmp.Or(t.Limits.MaxUnavailable, due.Limits.MaxUnavailable)
 	if before.Since.IsZero() || due.Consent != before.Consent || due.Limits != before.Limits {

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
@@ -52,6 +54,9 @@ type Pod struct {
 	Released  bool      `json:"released"`
 	Next      plan.Verb `json:"next"`
 	Reason    string    `json:"reason"`
+	// Decision and Forecast are what a dry run would say. They are empty unless one of lifeboat's drains has the node.
+	Decision plan.Action `json:"decision,omitempty"`
+	Forecast string      `json:"forecast,omitempty"`
 	// HeldUntil is set while the webhook holds another drainer's eviction of the pod.
 	HeldUntil time.Time `json:"heldUntil,omitzero"`
 }
@@ -66,6 +71,7 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 	cache := snapshot.Once(ctx, client)
 	// With all their pods known, each namespace is read once.
 	parallel.Each(nodes, nodesAtOnce, func(node *corev1.Node) { _, _ = cache.Pods(ctx, node.Name) })
+	foreseen := foresee(ctx, cache, nodes)
 	return parallel.Map(nodes, nodesAtOnce, func(node *corev1.Node) (Drain, error) {
 		drain, order := describe(node, time.Now())
 		pods, err := cache.Pods(ctx, node.Name)
@@ -73,7 +79,10 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 			drain.Error = err.Error()
 		}
 		for _, step := range plan.Next(cache.Read(ctx, order, pods), order, time.Now()) {
-			pod := Pod{step.Pod.Namespace, step.Pod.Name, plan.IsReleased(step.Pod), step.Verb, step.Reason, time.Time{}}
+			pod := Pod{
+				Namespace: step.Pod.Namespace, Name: step.Pod.Name, Released: plan.IsReleased(step.Pod), Next: step.Verb,
+				Reason: step.Reason, Decision: foreseen[step.Pod.UID].Action, Forecast: foreseen[step.Pod.UID].Reason,
+			}
 			if ends := plan.HoldEnds(step.Pod, node, time.Now()); time.Now().Before(ends) {
 				pod.HeldUntil = ends
 			}
@@ -89,6 +98,22 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 		}
 		return drain, nil
 	})
+}
+
+// foresee has no pod if the cluster may not be read whole, since the next steps are worth showing without it.
+func foresee(ctx context.Context, cache *snapshot.Cache, nodes []*corev1.Node) map[types.UID]plan.Decision {
+	var orders []plan.Order
+	for _, node := range nodes {
+		if described, order := describe(node, time.Now()); described.Stage == mark.Draining && described.Cause != abandoned {
+			orders = append(orders, order)
+		}
+	}
+	forecast, _ := drain.Forecast(ctx, cache, orders, time.Now())
+	byPod := map[types.UID]plan.Decision{}
+	for _, planned := range forecast.Pods {
+		byPod[planned.Pod.UID] = planned.Decision
+	}
+	return byPod
 }
 
 const abandoned, otherDrainer = "abandoned", "other-drainer"
@@ -114,7 +139,7 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 	default:
 		drain.Cause, drain.Began, drain.Deadline = terms.Cause, terms.Began, terms.Deadline
 		drain.Regardless, drain.Paused = terms.Regardless, terms.Paused
-		order.Began, order.Urgent, order.Paused = terms.Began, terms.Urgent, terms.Paused
+		order.Cordoned, order.Began, order.Urgent, order.Paused = terms.Began, terms.Began, terms.Urgent, terms.Paused
 		order.SurgeTimeout = time.Duration(terms.SurgeSeconds) * time.Second
 		order.Notices = terms.Notices
 		if terms.Regardless && len(terms.Notices) == 0 {

@@ -57,6 +57,7 @@ type invocation struct {
 	// endsEarly is set once a job has to change lanes. The whole batch then ends, since SQS holds it as one.
 	endsEarly atomic.Bool
 	review    atomic.Pointer[review]
+	sawSilence atomic.Bool
 	// errands are being queued.
 	errands parallel.Background
 	capacity

@@ -49,6 +49,7 @@ func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
 		j.Deadline, t.Notices = instance.Record.Progress.Since.Add(timeout), nil
 		t.Policy = plan.Replacing(t.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout)
 	}
+	t.Policy.IgnoreWaits = due.IgnoreWaits
 	return instance, nil
 }
 

@@ -28,6 +28,8 @@ const (
 type review struct {
 	instances map[string]fleet.Instance
 	paused    map[string]fleet.Group
+	// unhealthy is asked only once a kubelet has fallen silent.
+	unhealthy map[string]bool
 }
 
 func (in *invocation) ask(ctx context.Context, jobs []job.Job) *review {
@@ -35,6 +37,12 @@ func (in *invocation) ask(ctx context.Context, jobs []job.Job) *review {
 	defer cancel()
 	r := &review{}
 	parallel.Do(func() { r.paused = in.askPauses(ctx, jobs) }, func() { r.instances = in.askInstances(ctx, jobs) })
+	if in.sawSilence.Load() || slices.ContainsFunc(jobs, func(j job.Job) bool { return !j.Unreachable.IsZero() }) {
+		var err error
+		if r.unhealthy, err = in.Fleet.Unhealthy(ctx, r.instances, in.Config); err != nil {
+			in.Log.Warn("could not ask about the instances' health", "error", err)
+		}
+	}
 	in.review.Store(r)
 	return r
 }
@@ -57,6 +65,9 @@ func (in *invocation) keepReviewing(ctx context.Context, jobs []job.Job) (stop f
 // heed brings the job up to date, and reports whether it may go on. Without an answer it keeps what it last knew.
 func (t *task) heed(r *review) bool {
 	j := t.Job
+	if !j.Unreachable.IsZero() {
+		t.sawSilence.Store(true)
+	}
 	if r == t.heeded {
 		return true
 	}
@@ -72,7 +83,7 @@ func (t *task) heed(r *review) bool {
 		t.log.Warn("the pause has changed", "group", j.GroupName(), "paused", j.Paused)
 		t.Refresh()
 	}
-	t.heeded, t.due, t.hasTriedTags = r, nil, t.hasTagged.Load()
+	t.heeded, t.due, t.hasTriedTags, t.Unhealthy = r, nil, t.hasTagged.Load(), r.unhealthy[j.Instance]
 	return t.isOurs(*j, r)
 }
 

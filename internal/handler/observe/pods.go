@@ -37,9 +37,10 @@ func (h *Handler) logPlan(ctx context.Context, name string, leaving departures) 
 			log.Info("would wait for a node", "instance", id, "reason", "the instance has none")
 		} else {
 			order := leaving[id].Order
-			// Whether the kubelet returns cannot be foreseen.
-			order.Node = nodes[id].Name
-			order.Unreachable = kube.IsUnreachable(nodes[id])
+			if order.Node = nodes[id].Name; kube.IsUnreachable(nodes[id]) {
+				// The forecast takes it that the kubelet does not return.
+				order.Silence = time.Second
+			}
 			instanceOf[order.Node], orders = id, append(orders, order)
 			log.Info("would cordon", "instance", id, "node", nodes[id].Name)
 		}

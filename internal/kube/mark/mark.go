@@ -25,7 +25,12 @@ const (
 // A Mark is a change to a node. Making it twice is the same as making it once.
 type Mark func(*corev1.Node)
 
-var leavingTaint = corev1.Taint{Key: Leaving, Effect: corev1.TaintEffectNoSchedule}
+// Beside a cordon, the first only steers away the pods that tolerate that. Storage pods and DaemonSets' must be able
+// to come back while their clients stop.
+var (
+	leavingTaint = corev1.Taint{Key: Leaving, Effect: corev1.TaintEffectPreferNoSchedule}
+	sealTaint    = corev1.Taint{Key: Leaving, Effect: corev1.TaintEffectNoSchedule}
+)
 
 // A Stage is how far a leaving node has got.
 type Stage string
@@ -129,8 +134,14 @@ func closeNode(node *corev1.Node, stage Stage) {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonedAnnotation, "true")
 	}
 	metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(stage))
-	// The taint also keeps off pods that tolerate a plain cordon.
 	addTaint(node, leavingTaint)
+}
+
+// Seal keeps off a closed node the pods that tolerate a plain cordon.
+func Seal(node *corev1.Node) {
+	if hasTaint(node, leavingTaint) {
+		addTaint(node, sealTaint)
+	}
 }
 
 func addTaint(node *corev1.Node, taint corev1.Taint) {
@@ -156,6 +167,7 @@ func unmark(node *corev1.Node) {
 		delete(node.Annotations, name)
 	}
 	removeTaint(node, leavingTaint)
+	removeTaint(node, sealTaint)
 }
 
 // IsFree is whether no drain of lifeboat's has the node.

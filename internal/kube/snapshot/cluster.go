@@ -49,9 +49,9 @@ func (c *census) count(pod *corev1.Pod) {
 
 // rivalsOf leaves out the nodes' own pods, and those whose replacements had been asked for by then.
 func (c *census) rivalsOf(nodes []string, then time.Time) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(c.rivals), func(pod *corev1.Pod) bool {
+	return replacementsOf(slices.DeleteFunc(slices.Clone(c.rivals), func(pod *corev1.Pod) bool {
 		return slices.Contains(nodes, pod.Spec.NodeName) || plan.ReleasedBefore(pod, then)
-	})
+	}))
 }
 
 func (c *Cache) census(ctx context.Context, since time.Time) (*census, error) {
@@ -88,14 +88,23 @@ func (c *Cache) Surroundings(ctx context.Context, nodes []string, pods []*corev1
 		return s, err
 	}
 	s.Rivals = all.rivalsOf(nodes, c.clock.Now())
-	s.Quotas, err = share(ctx, c, "all quotas", now, func() ([]corev1.ResourceQuota, error) {
-		list, err := c.Client.Core.ResourceQuotas(metav1.NamespaceAll).List(c.ctx, everything)
+	quotas, err := c.quotas(ctx, metav1.NamespaceAll, now)
+	s.Quotas = map[string][]corev1.ResourceQuota{}
+	for _, quota := range quotas {
+		s.Quotas[quota.Namespace] = append(s.Quotas[quota.Namespace], quota)
+	}
+	return s, err
+}
+
+// quotas finds none with a role that may not list them.
+func (c *Cache) quotas(ctx context.Context, namespace string, since time.Time) ([]corev1.ResourceQuota, error) {
+	return share(ctx, c, "quotas in "+namespace, since, func() ([]corev1.ResourceQuota, error) {
+		list, err := c.Client.Core.ResourceQuotas(namespace).List(c.ctx, everything)
 		if apierrors.IsForbidden(err) {
 			return nil, nil
 		}
 		return list.Items, listing("ResourceQuotas", err)
 	})
-	return s, err
 }
 
 // Complete adds to nodes and their pods only the kinds on which the given pods' places depend.

@@ -68,15 +68,16 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 
 // clusterFor is nil if it is not worth reading, or could not be read. The replacements are then waited for.
 func (c *Cache) clusterFor(ctx context.Context, unplaced []*corev1.Pod, order plan.Order) (cluster *placement.Cluster) {
-	switch {
-	case slices.ContainsFunc(unplaced, placement.MayObstructItself):
-		// A fall-back must not rest on what was read before the obstacle arose.
-		times := append(slices.Collect(maps.Values(order.Obstructed)), c.ago(plan.SelectorsMaxAge))
-		cluster, _ = c.Cluster(ctx, unplaced, slices.MaxFunc(times, time.Time.Compare))
-	case len(unplaced) > 0 && !c.IsUrgent && c.Crowd() < LargeCrowd:
-		// Only a reason's words depend on this.
-		cluster, _ = c.Cluster(ctx, unplaced, c.ago(time.Minute))
+	age := plan.SelectorsMaxAge
+	if !slices.ContainsFunc(unplaced, placement.MayObstructItself) {
+		// It can only show that the cause is unknown, which matters at the surge timeout.
+		if age = time.Minute; len(unplaced) == 0 || c.IsUrgent || c.Crowd() >= LargeCrowd {
+			return nil
+		}
 	}
+	// An eviction must not rest on what was read before the obstacle arose.
+	times := append(slices.Collect(maps.Values(order.Obstructed)), c.ago(age))
+	cluster, _ = c.Cluster(ctx, unplaced, slices.MaxFunc(times, time.Time.Compare))
 	return cluster
 }
 
@@ -98,6 +99,11 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 		}
 		objects.Selectors = selectors
 		found, isEnough := plan.NewNamespace(objects), true
+		if found.NeedsQuotas() {
+			if found.Quotas, errs[0] = c.quotas(c.ctx, name, c.tickBegan()); errs[0] != nil {
+				return nil, errs[0]
+			}
+		}
 		c.withState(name, func(n *namespaceState) {
 			c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods)
 			if parts[0].key != "" {

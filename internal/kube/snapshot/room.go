@@ -33,18 +33,18 @@ type Move struct {
 }
 
 // EstimateRoom runs beside drains, none of whose steps depends on it.
-func EstimateRoom(ctx context.Context, client *kube.Client, move Move) (plan.Room, error) {
+func EstimateRoom(ctx context.Context, client *kube.Client, move Move) (placement.Room, error) {
 	c := Once(ctx, client)
 	defer c.Wait()
 	// Timestamps are cut to seconds.
 	move.Began = move.Began.Truncate(time.Second)
 	var err error
 	if move.Pods, err = stillSeeking(ctx, client, move); err != nil || len(move.Pods) == 0 {
-		return plan.Room{}, err
+		return placement.Room{}, err
 	}
 	nodes, err := c.Nodes(ctx, c.frozenAt)
 	if err != nil {
-		return plan.Room{}, err
+		return placement.Room{}, err
 	}
 	if sample, staying := sampleOf(nodes, move); c.isWorthSampling(ctx, len(sample)+len(move.Nodes), len(nodes), move) {
 		some := newCensus(sample)
@@ -52,7 +52,7 @@ func EstimateRoom(ctx context.Context, client *kube.Client, move Move) (plan.Roo
 			return client.PodsOn(ctx, node.Name)
 		})
 		if err != nil {
-			return plan.Room{}, err
+			return placement.Room{}, err
 		}
 		for _, pod := range slices.Concat(lists...) {
 			some.count(pod)
@@ -64,18 +64,21 @@ func EstimateRoom(ctx context.Context, client *kube.Client, move Move) (plan.Roo
 	}
 	all, err := c.census(ctx, c.frozenAt)
 	if err != nil {
-		return plan.Room{}, err
+		return placement.Room{}, err
 	}
 	return c.roomIn(ctx, all, move)
 }
 
+func replacementsOf(pods []*corev1.Pod) (replacements []*corev1.Pod) {
+	for _, pod := range pods {
+		replacements = append(replacements, plan.ReplacementOf(pod, ""))
+	}
+	return replacements
+}
+
 // sampleOf takes the newest of the nodes that stay, which tend to be the emptiest, and counts them all.
 func sampleOf(nodes []*corev1.Node, move Move) (sample []*corev1.Node, staying int) {
-	var wanted []*corev1.Pod
-	for _, pod := range move.Pods {
-		wanted = append(wanted, plan.ReplacementOf(pod, ""))
-	}
-	isSuitable, leaving := placement.Suitable(wanted), 0
+	isSuitable, leaving := placement.Suitable(replacementsOf(move.Pods)), 0
 	for _, node := range slices.SortedStableFunc(slices.Values(nodes), func(a, b *corev1.Node) int {
 		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
 	}) {
@@ -105,17 +108,16 @@ func (c *Cache) isWorthSampling(ctx context.Context, reads, nodes int, move Move
 		!c.Client.HasAtMostPods(ctx, podsPerRequest*reads)
 }
 
-func (c *Cache) roomIn(ctx context.Context, counted *census, move Move) (plan.Room, error) {
+func (c *Cache) roomIn(ctx context.Context, counted *census, move Move) (placement.Room, error) {
 	objects := counted.Objects
 	objects.Residents = slices.DeleteFunc(slices.Clone(objects.Residents), func(r *placement.Resident) bool {
 		return !r.CreationTimestamp.Time.Before(move.Began)
 	})
 	cluster, err := c.Complete(ctx, objects, move.Pods, c.frozenAt)
 	if err != nil {
-		return plan.Room{}, err
+		return placement.Room{}, err
 	}
-	around := plan.Surroundings{Cluster: cluster, Rivals: counted.rivalsOf(move.Nodes, move.Began)}
-	return around.RoomFor(move.Nodes, move.Pods), nil
+	return cluster.MakeWay(move.Nodes, replacementsOf(move.Pods), counted.rivalsOf(move.Nodes, move.Began)), nil
 }
 
 // stillSeeking leaves out the released pods whose replacements have taken their room already.

@@ -96,11 +96,14 @@ func requirementsOf(selector *metav1.LabelSelector) []metav1.LabelSelectorRequir
 	})
 }
 
+// appLabels are how pods and their workloads commonly say which application they are.
+var appLabels = []string{"app.kubernetes.io/name", "app", "k8s-app"}
+
 // narrowness guesses which label picks the fewest pods: that of the application, or else the one that is most of
 // the workload's name. A wrong guess only reads more.
 func narrowness(pod *corev1.Pod, r metav1.LabelSelectorRequirement) int {
 	const aboveAnyName = 1000
-	if i := slices.Index(plan.AppLabels, r.Key); i >= 0 {
+	if i := slices.Index(appLabels, r.Key); i >= 0 {
 		return aboveAnyName - i
 	}
 	if len(r.Values) == 1 && strings.Contains(cmp.Or(pod.GenerateName, pod.Name), r.Values[0]) {

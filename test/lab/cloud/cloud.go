@@ -227,6 +227,8 @@ func (c *Cloud) query(caller, action string, isEC2 bool, f form) (any, *refusal)
 		return struct{}{}, c.publishToTopic(f)
 	case "DescribeInstances":
 		return c.describeInstances(f)
+	case "DescribeInstanceStatus":
+		return c.describeStatuses(f)
 	case "DescribeInstanceTypes":
 		return describeTypes(f)
 	case "CreateTags":

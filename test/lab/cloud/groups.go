@@ -99,6 +99,7 @@ type (
 	memberXML struct {
 		ID             string `xml:"InstanceId"`
 		LifecycleState string
+		HealthStatus   string
 		LaunchTemplate versionXML
 	}
 	groupTagXML struct {
@@ -159,7 +160,10 @@ func (c *Cloud) describeGroup(g *Group) groupXML {
 	}
 	for _, instance := range c.of(g.Name, (*Instance).isListed) {
 		described.Instances = append(described.Instances,
-			memberXML{instance.ID, instance.LifecycleState, versionXML{TemplateID, strconv.Itoa(instance.version)}})
+			memberXML{
+				instance.ID, instance.LifecycleState, map[bool]string{true: "Unhealthy", false: "Healthy"}[instance.unhealthy],
+				versionXML{TemplateID, strconv.Itoa(instance.version)},
+			})
 	}
 	return described
 }

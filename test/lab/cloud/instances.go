@@ -29,6 +29,8 @@ type Instance struct {
 	// version is that of the launch template.
 	version            int
 	stopped, protected bool
+	// impaired is EC2's word, and unhealthy its group's.
+	impaired, unhealthy bool
 	// bound is its lifecycle state once no hook holds it.
 	bound     string
 	visibleAt time.Time
@@ -101,6 +103,41 @@ func (c *Cloud) StopInstance(id string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.instance(id).stopped = true
+}
+
+// Impair has an instance fail EC2's status check.
+func (c *Cloud) Impair(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).impaired = true
+}
+
+// SetUnhealthy has an instance's group take it for that.
+func (c *Cloud) SetUnhealthy(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.instance(id).unhealthy = true
+}
+
+type (
+	statusesXML struct {
+		Statuses []statusXML `xml:"instanceStatusSet>item"`
+	}
+	statusXML struct {
+		ID     string `xml:"instanceId"`
+		Status string `xml:"instanceStatus>status"`
+	}
+)
+
+// describeStatuses has only the instances that run.
+func (c *Cloud) describeStatuses(f form) (found statusesXML, _ *refusal) {
+	ids := f.list("InstanceId")
+	for _, i := range c.instances {
+		if slices.Contains(ids, i.ID) && i.Terminated.IsZero() && !i.stopped {
+			found.Statuses = append(found.Statuses, statusXML{i.ID, map[bool]string{true: "impaired", false: "ok"}[i.impaired]})
+		}
+	}
+	return found, c.checkKnown(ids)
 }
 
 // StartInstance powers it on again.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func quotaOf(name corev1.ResourceName, used, hard string) []corev1.ResourceQuota
 	}}}
 }
 
-func TestOutlookOfANodesGoing(t *testing.T) {
+func TestVerdictsOnANodesGoing(t *testing.T) {
 	type change = func(*world, *Surroundings)
 	recreates := func(w *world, _ *Surroundings) { w.spec().Strategy.Type = appsv1.RecreateDeploymentStrategyType }
 	needs := func(healthy int32) change {
@@ -63,10 +64,12 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 		return func(w *world, c *Surroundings) {
 			requests := corev1.ResourceList{"cpu": resource.MustParse("500m")}
 			w.pod("a").Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
-			c.Quotas = quotaOf(name, used, hard)
+			c.Quotas = map[string][]corev1.ResourceQuota{"": quotaOf(name, used, hard)}
 		}
 	}
-	forOthers := func(_ *world, c *Surroundings) { c.Quotas[0].Spec.Scopes = []corev1.ResourceQuotaScope{"Terminating"} }
+	forOthers := func(_ *world, c *Surroundings) {
+		c.Quotas[""][0].Spec.Scopes = []corev1.ResourceQuotaScope{"Terminating"}
+	}
 	one, two, spread := []string{"leaving"}, []string{"leaving", "leaving"}, []string{"leaving", "n1", "n2"}
 
 	for _, c := range []struct {
@@ -116,16 +119,27 @@ func TestOutlookOfANodesGoing(t *testing.T) {
 			}
 			s, order := w.seenFrom(w.pod("a"))
 			around.Cluster = w.cluster()
-			forecast, err := Foresee([]Snapshot{s}, []Order{order}, around, noon)
+			judge := func(drainer Drainer, notice time.Duration) Finding {
+				if order.Notices, order.Urgent = nil, notice < 5*time.Minute; notice > 0 {
+					order.Notices = w.goesIn(notice).order.Notices
+				}
+				found, err := Judge(drainer, s, order, around, noon)
+				if err != nil || len(found) != 1 {
+					t.Fatalf("got %v, %v", found, err)
+				}
+				return found[0]
+			}
 
-			scaleIn, spot := forecast.Outlooks(30 * time.Minute)[0], forecast.Outlooks(2 * time.Minute)[0]
+			scaleIn, spot, kubectl := judge(Next, 30*time.Minute), judge(Next, 2*time.Minute), judge(Kubectl, 0)
 
 			causes := []Cause{}
 			for _, h := range spot.Hindrances {
-				causes = append(causes, h.Cause)
+				if !slices.Contains(causes, h.Cause) {
+					causes = append(causes, h.Cause)
+				}
 			}
-			if got := fmt.Sprint(scaleIn.Verdict, spot.Verdict, spot.Kubectl, causes); err != nil || got != c.want {
-				t.Errorf("got %s, %v; want %s", got, err, c.want)
+			if got := fmt.Sprint(scaleIn.Verdict, spot.Verdict, kubectl.Verdict, causes); got != c.want {
+				t.Errorf("got %s; want %s", got, c.want)
 			}
 		})
 	}
