@@ -262,4 +262,3 @@ func (m *model) patch(p planner, pod, patched *corev1.Pod) (isRelease bool) {
 	}
 	return isRelease
 }
-

@@ -30,9 +30,9 @@ func TestPodThatServesItsNodeOutlastsEveryClient(t *testing.T) {
 			prioritized(criticalPriority)(w, w.pod("a"))
 			w.expect(Evict, Blocked)
 			w.order.Refused.Insert("a")
-			w.after(forced - time.Second).expect(Evict, Blocked)
+			w.after(forced-time.Second).expect(Evict, Blocked)
 
-			w.byHand().after(surgeTimeout - time.Second).expect(Evict, Blocked)
+			w.byHand().after(surgeTimeout-time.Second).expect(Evict, Blocked)
 			w.after(surgeTimeout).expect(Evict, Evict)
 			w.pod("a").Annotations[waitAnnotation] = "true"
 			w.expect(Blocked, Blocked)

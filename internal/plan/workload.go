@@ -65,9 +65,9 @@ type plainWorkload struct {
 	spec  Spec
 }
 
-func (w plainWorkload) Owner() metav1.OwnerReference { return w.owner }
-func (w plainWorkload) Spec() Spec                   { return w.spec }
-func (w plainWorkload) Strategy() Strategy           { return Strategy{} }
+func (w plainWorkload) Owner() metav1.OwnerReference        { return w.owner }
+func (w plainWorkload) Spec() Spec                          { return w.spec }
+func (w plainWorkload) Strategy() Strategy                  { return Strategy{} }
 func (w plainWorkload) Metadata() (_ [2]*metav1.ObjectMeta) { return }
 
 func appsOwner(kind string, object metav1.Object) metav1.OwnerReference {

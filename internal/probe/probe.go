@@ -75,8 +75,8 @@ type Cluster struct {
 
 // Rollouts is what a surge of Argo's would lack. A drain can do without all of it.
 type Rollouts struct {
-	Installed      bool     `json:"installed"`
-	MissingRights  []string `json:"missingRights,omitempty"`
+	Installed     bool     `json:"installed"`
+	MissingRights []string `json:"missingRights,omitempty"`
 }
 
 // Trouble is why the cluster could not be drained, or nil.

@@ -60,8 +60,8 @@ func (t *trial) isMiscounted(w workloads.Workload) bool { return slices.Contains
 func (t *trial) against(kubectl *trial, w workloads.Workload) (findings []string) {
 	const promise = "never worse than kubectl: "
 	isLate := slices.ContainsFunc(w.Stops(t.report), func(stop witness.Stop) bool { return stop.At.Sub(t.began) > bound })
-	// A critical pod goes after the others of its node, so the promise holds for it only where all of those can go.
-	isHeldUp := w.Critical && slices.ContainsFunc(t.fleet, func(other workloads.Workload) bool {
+	// Some pods go after the others of their node, so the promise holds for them only where all of those can go.
+	isHeldUp := w.GoesLast() && slices.ContainsFunc(t.fleet, func(other workloads.Workload) bool {
 		return !kubectl.hasMoved(other) || !kubectl.isWhole(other) || other.AsksToWait() || t.isMiscounted(other)
 	})
 	if !isHeldUp && (isLate || !t.hasMoved(w)) {

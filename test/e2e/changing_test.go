@@ -105,12 +105,13 @@ func TestReleasedPodGoesWhenItsOwnerWantsItGone(t *testing.T) {
 }
 
 func TestPodThatItsBudgetHoldsAfterAFailedSurgeGetsAnother(t *testing.T) {
-	s := newScene(t, lab.Settings{SurgeTimeout: 6 * time.Second})
-	leaving := s.populate(1, 0, lab.Workload{Name: "web", Budget: minAvailable(1), Startup: time.Second})
+	s := newScene(t, lab.Settings{})
+	leaving := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1), Startup: time.Second})
+	s.limitPods(1)
 
 	await := byHook(s, leaving...)
 	s.awaitLog("could not evict")
-	s.launch(s.Name, 1)
+	s.kubectl("delete", "resourcequota", "pods")
 	await()
 
 	s.expectNoDip()

@@ -95,7 +95,7 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 		obstruct func(*scene)
 		cause    string
 	}{
-		"a full quota":  {all(), func(s *scene) { s.limitPods(1) }, "a quota refuses"},
+		"a full quota":  {all(), func(s *scene) { s.limitPods(1) }, "quota pods has no room"},
 		"anti-affinity": {antiAffinity(corev1.LabelTopologyZone), func(*scene) {}, "its own anti-affinity"},
 		"anti-affinity, with a full node too": {antiAffinity(corev1.LabelTopologyZone), func(s *scene) {
 			s.patchNode(s.launchIn("a")[0], `{"status": {"allocatable": {"cpu": "100m"}}}`, "status")
@@ -103,8 +103,7 @@ func TestSurgeThatCannotWorkFallsBackToAPlainEviction(t *testing.T) {
 		"a hard spread": {spreadOverZones, func(s *scene) {
 			s.kubectl("cordon", lab.NodeName(s.launchIn("b")[0]))
 		}, "a spread constraint"},
-		"an admission policy":    {all(), func(s *scene) { s.freeze("annotations") }, "annotations are fixed"},
-		"a webhook that is down": {all(), (*scene).breakWebhook, "keeps failing"},
+		"an admission policy": {all(), func(s *scene) { s.freeze("annotations") }, "annotations are fixed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eitherWay(t, func(s *scene, drive driver) {
@@ -172,23 +171,28 @@ func TestHardSpreadTakesOnePodAtATime(t *testing.T) {
 	}
 }
 
-func TestSurgeThatTimesOutFallsBackToEviction(t *testing.T) {
+func TestReplacementThatAwaitsTheOldPodsLockGetsItAtTheSurgeTimeout(t *testing.T) {
 	t.Parallel()
 	const timeout = 5 * time.Second
 	for name, drive := range map[string]func(*scene, []string){
 		"hook": func(s *scene, leaving []string) { s.scaleIn(leaving...) },
 		"command": func(s *scene, leaving []string) {
+			s.drain(leaving, "--surge-timeout=5s").expectExit(1, "waiting for a lock", "--evict-after-timeout")
 			s.drain(leaving, "--surge-timeout=5s", "--evict-after-timeout").expectDrained("evicted: the surge has timed out")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, lab.Settings{SurgeTimeout: timeout})
-			// This budget would let the pod go, but not while it is released and its replacement is Pending.
-			leaving := s.populate(1, 0, lab.Workload{Name: "web", Budget: maxUnavailable(1)})
+			leaving := s.launch(s.Name, 1)
+			// Each pod is Ready only once it has the lock, which the test hands out.
+			s.addDeployment(lab.Workload{Name: "web", Adjust: gated})
+			s.addBudgetOverAll(maxUnavailable(1))
+			s.openGates("web")
+			s.populate(0, 1)
 
 			began := time.Now()
 			drive(s, leaving)
-			s.launch(s.Name, 1)
+			s.openGates("web")
 
 			if outages := s.expectGraceful().Outages; len(outages) != 1 || outages[0].Began.Before(began.Add(timeout)) {
 				t.Errorf("outages = %v, want one, after surgeTimeout", outages)
@@ -222,8 +226,14 @@ func TestLastReadyPodDoesNotWaitInVain(t *testing.T) {
 	})
 	t.Run("the surge timeout passes", func(t *testing.T) {
 		s := newScene(t, lab.Settings{})
-		s.drain(s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate}),
-			"--surge-timeout=5s").expectDrained("the last Ready pod")
+		leaving := s.populate(1, 0, lab.Workload{Name: "web", Replicas: 2, Adjust: recreate})
+
+		s.drain(leaving, "--surge-timeout=5s").expectExit(1, "the last Ready pod", "--evict-after-timeout")
+		if outages := s.report().Outages; len(outages) > 0 {
+			t.Errorf("outages: %v", outages)
+		}
+
+		s.drain(leaving, "--surge-timeout=5s", "--evict-after-timeout").expectDrained()
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
@@ -59,11 +58,7 @@ func TestBudgetThatCanNeverAllowAnEvictionStrandsNoPod(t *testing.T) {
 				spec.Template.Spec.NodeSelector["lab/nowhere"] = "true"
 			}})
 			s.addBudgetOverAll(maxUnavailable(1))
-			s.await("the budget to fail", func() bool {
-				budget, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Name).Get(s.t.Context(), "shared", metav1.GetOptions{})
-				return err == nil && len(budget.Status.Conditions) > 0 &&
-					budget.Status.Conditions[0].Reason == policyv1.SyncFailedReason
-			})
+			s.awaitFailedBudget()
 		},
 	} {
 		t.Run(cause, func(t *testing.T) {
@@ -72,7 +67,7 @@ func TestBudgetThatCanNeverAllowAnEvictionStrandsNoPod(t *testing.T) {
 			breakBudget(s)
 			s.expectForeseen(leaving, 2, "blocked", cause)
 
-			s.drain(leaving, "--timeout=1m").expectExit(1, cause)
+			s.drain(leaving, "--timeout=5s").expectExit(1, cause)
 			if released := s.report().Orphaned; len(released) > 0 {
 				t.Fatalf("%v were released", released)
 			}

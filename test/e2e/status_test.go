@@ -26,6 +26,8 @@ type printedDrain struct {
 		Released  bool      `json:"released"`
 		Next      string    `json:"next"`
 		Reason    string    `json:"reason"`
+		Decision  string    `json:"decision"`
+		Forecast  string    `json:"forecast"`
 		HeldUntil time.Time `json:"heldUntil"`
 	} `json:"pods"`
 }
@@ -68,6 +70,9 @@ func TestStatusShowsTheDeadlineAndWhichPodWaitsForWhat(t *testing.T) {
 	}
 	for _, pod := range shown.Pods {
 		workload, _, _ := strings.Cut(pod.Name, "-")
+		if workload == "web" && (pod.Decision != "blocked" || !strings.Contains(pod.Forecast, "regardless")) {
+			t.Errorf("web's forecast is %s: %s", pod.Decision, pod.Forecast)
+		}
 		if pod.Namespace == s.Name && strings.Contains(pod.Reason, want[workload]) &&
 			pod.Released == (workload == "web") && pod.Next == map[bool]string{true: "wait", false: "hold"}[pod.Released] {
 			delete(want, workload)

@@ -35,6 +35,9 @@ func (w Workload) AsksToWait() bool {
 	return slices.Contains([]annotation{ownWait, notSafe, onCompletion, doNotDisrupt, forAnHour}, w.Annotation)
 }
 
+// GoesLast is whether its pods are critical, or may serve their node.
+func (w Workload) GoesLast() bool { return w.Critical || w.Placement == pinned }
+
 // MayComeBack is whether its pods can land on a leaving node, and go with the machine.
 func (w Workload) MayComeBack() bool { return w.Placement == toleratesAll }
 

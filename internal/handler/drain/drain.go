@@ -55,8 +55,8 @@ type invocation struct {
 	lane topology.Stage
 	ends time.Time
 	// endsEarly is set once a job has to change lanes. The whole batch then ends, since SQS holds it as one.
-	endsEarly atomic.Bool
-	review    atomic.Pointer[review]
+	endsEarly  atomic.Bool
+	review     atomic.Pointer[review]
 	sawSilence atomic.Bool
 	// errands are being queued.
 	errands parallel.Background
