@@ -69,7 +69,7 @@ func (s subject) unannotate(name string) string {
 	return s.patchTemplate(`{"metadata":{"annotations":{` + encode(name) + `:null}}}`)
 }
 
-// optIn takes away an opt-out wherever it may be: on the workload, its template or the pod, as a label or an annotation.
+// optIn takes an opt-out off the workload, its template and the pod, as a label and as an annotation.
 func (s subject) optIn(name string) string {
 	metadata := `"metadata":{"annotations":{` + encode(name) + `:null},"labels":{` + encode(name) + `:null}}`
 	switch onPod := plan.OptOutOn(s.Pod, name) != ""; {

@@ -13,6 +13,7 @@ import (
 func TestFaultsThatAreNoReasonToStopAPodEarly(t *testing.T) {
 	t.Parallel()
 	const forced = 29 * time.Minute
+	timeIsUp, inDoubt := []simulator.Reason{simulator.TimeIsUp}, []simulator.Reason{simulator.MayBeInWay}
 	trouble := func(kind simulator.TroubleKind, lasts time.Duration) func(*scenario) {
 		return func(s *scenario) { s.options.Troubles["app0"] = simulator.Trouble{Kind: kind, For: lasts} }
 	}
@@ -21,12 +22,12 @@ func TestFaultsThatAreNoReasonToStopAPodEarly(t *testing.T) {
 		want    []simulator.Reason
 	}{
 		"a node joins after 25 minutes":    {func(s *scenario) { s.spareJoins = 25 * time.Minute }, nil},
-		"no node joins":                    {func(s *scenario) { s.spareJoins = time.Hour }, []simulator.Reason{simulator.TimeIsUp}},
+		"no node joins":                    {func(s *scenario) { s.spareJoins = time.Hour }, timeIsUp},
 		"an image comes after 25 minutes":  {trouble(simulator.BadImage, 25*time.Minute), nil},
-		"a replacement awaits a lock":      {trouble(simulator.Locked, forced), []simulator.Reason{simulator.MayBeInWay}},
+		"a replacement awaits a lock":      {trouble(simulator.Locked, forced), inDoubt},
 		"a webhook is down for 7 s":        {func(s *scenario) { s.options.Outage = 7 * time.Second }, nil},
 		"a webhook is down for 9 minutes":  {func(s *scenario) { s.options.Outage = 9 * time.Minute }, nil},
-		"a webhook is down for good":       {func(s *scenario) { s.options.Outage = forced }, []simulator.Reason{simulator.MayBeInWay}},
+		"a webhook is down for good":       {func(s *scenario) { s.options.Outage = forced }, inDoubt},
 		"it is, and the machine can stay":  {func(s *scenario) { s.options.Outage = time.Hour; s.stays() }, nil},
 		"three workloads share one's room": {sharedQuota, nil},
 	} {

@@ -149,8 +149,8 @@ func (m *model) play() *model {
 			}
 		}
 		m.alarms = slices.DeleteFunc(m.alarms, func(at time.Time) bool { return !at.After(m.now) })
-		m.now = slices.MinFunc(slices.AppendSeq(append(slices.Clone(m.alarms), next), maps.Values(m.readyAt)), time.Time.Compare)
-		m.now = slices.MaxFunc([]time.Time{m.now, m.progressed.Add(tick)}, time.Time.Compare)
+		moments := slices.AppendSeq(append(slices.Clone(m.alarms), next), maps.Values(m.readyAt))
+		m.now = slices.MaxFunc([]time.Time{slices.MinFunc(moments, time.Time.Compare), m.progressed.Add(tick)}, time.Time.Compare)
 		m.ripen()
 	}
 	return m

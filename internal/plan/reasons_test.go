@@ -32,8 +32,9 @@ func (w *world) run(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func (w *world) expectReason(name string, verb Verb, texts ...string) {
+func (w *world) expectReason(verb Verb, texts ...string) {
 	w.t.Helper()
+	const name = "a"
 	step := w.stepOf(name)
 	for _, text := range texts {
 		if step.Verb != verb || !strings.Contains(step.Reason, text) {
@@ -64,10 +65,10 @@ func TestPodWhoseReplacementCannotStartServesUntilItsTimeIsUp(t *testing.T) {
 			if step := w.stepOf("a"); !step.Stuck {
 				t.Errorf("nobody is told at once: %s", step.Reason)
 			}
-			w.after(forced-time.Second).expectReason("a", Wait, cause)
+			w.after(forced-time.Second).expectReason(Wait, cause)
 			w.after(forced).expect(Delete)
 
-			w.byHand().after(surgeTimeout).expectReason("a", GiveUp, cause)
+			w.byHand().after(surgeTimeout).expectReason(GiveUp, cause)
 			w.order.EvictAfterTimeout = true
 			w.expect(FallBack)
 		})
@@ -88,11 +89,11 @@ func TestReplacementThatRunsUnreadyGetsAWholeSurgeTimeoutAndTheLockIsNamed(t *te
 	replacement := w.release("a")
 	w.after(15 * time.Minute).run(replacement)
 	w.after(25*time.Minute - time.Second).expect(Wait)
-	w.after(25*time.Minute).expectReason("a", FallBack, "lock that the old pod holds")
+	w.after(25*time.Minute).expectReason(FallBack, "lock that the old pod holds")
 
 	step := w.byHand().stepOf("a")
 	w.order.FailedSurges["deployment"] = FailedSurge{GaveUp: w.now, Cause: step.Cause}
-	w.expectReason("a", Restore, "lock that the old pod holds", "--evict-after-timeout")
+	w.expectReason(Restore, "lock that the old pod holds", "--evict-after-timeout")
 }
 
 func TestNodeThatHasJustJoinedIsNoUnknownCause(t *testing.T) {
@@ -101,7 +102,7 @@ func TestNodeThatHasJustJoinedIsNoUnknownCause(t *testing.T) {
 	w.after(15 * time.Minute).expect(Wait)
 	w.addNodes("leaving", "spare")
 	w.expect(Wait)
-	w.after(15*time.Minute+obstaclePatience).expectReason("a", FallBack, "cannot see")
+	w.after(15*time.Minute+obstaclePatience).expectReason(FallBack, "cannot see")
 }
 
 func TestReplacementWithABadImageKeepsNoTurnFromASiblingThatCanMove(t *testing.T) {
@@ -139,7 +140,7 @@ func TestPodTakesItsTurnWithinAQuotaThatAnotherWorkloadsSurgeIsUsing(t *testing.
 	w.quotas = quotaOf("pods", "3", "3")
 
 	w.take("a", Restore)
-	w.after(time.Minute).expectReason("a", Wait, "quota team")
+	w.after(time.Minute).expectReason(Wait, "quota team")
 	makeReady(replacement, w.now)
 	w.terminate("b")
 	w.expect(Wait)
@@ -197,7 +198,7 @@ func TestLastReadyPodHasAClockForEachSiblingAndIsKeptWhereTheMachineStays(t *tes
 	refuse(sibling, corev1.PodSpec{}, "no room")
 	w.expect(Blocked)
 
-	w.byHand().expectReason("a", Unmovable, "last Ready pod", "--evict-after-timeout")
+	w.byHand().expectReason(Unmovable, "last Ready pod", "--evict-after-timeout")
 	w.order.EvictAfterTimeout = true
 	w.expect(Evict)
 }
@@ -225,16 +226,18 @@ func TestOptOutCountsWhereverAnOwnerPutsIt(t *testing.T) {
 		"a newer template":      func(w *world) *metav1.ObjectMeta { return &w.spec().Template.ObjectMeta },
 		"the Deployment itself": func(w *world) *metav1.ObjectMeta { return &w.Deployments[0].ObjectMeta },
 	} {
-		for _, set := range []func(*metav1.ObjectMeta, string, string){metav1.SetMetaDataLabel, metav1.SetMetaDataAnnotation} {
+		for _, set := range []func(*metav1.ObjectMeta, string, string){
+			metav1.SetMetaDataLabel, metav1.SetMetaDataAnnotation,
+		} {
 			t.Run(place, func(t *testing.T) {
 				w := newWorld(t, 1, "leaving")
 				set(metadataOf(w), surgeAnnotation, "false")
-				w.expectReason("a", Evict, "opted out")
+				w.expectReason(Evict, "opted out")
 
 				w = newWorld(t, 1, "leaving")
 				w.release("a")
 				set(metadataOf(w), surgeAnnotation, "false")
-				w.expectReason("a", FallBack, "opted out")
+				w.expectReason(FallBack, "opted out")
 			})
 		}
 	}
@@ -266,7 +269,7 @@ func TestBudgetThatRefusesIsWaitedForSinceItsPodMayEnd(t *testing.T) {
 	w := newWorld(t, 1, "leaving").byHand()
 	adopt(w.pod("a"), "EphemeralRunner")
 	w.addBrokenPDB()
-	w.after(5*time.Hour).expectReason("a", Blocked, "SyncFailed")
+	w.after(5*time.Hour).expectReason(Blocked, "SyncFailed")
 	w.pod("a").Status.Phase = corev1.PodSucceeded
 	w.expect(Ignore)
 }
@@ -274,7 +277,7 @@ func TestBudgetThatRefusesIsWaitedForSinceItsPodMayEnd(t *testing.T) {
 func TestOperatorCanPassARequestToWait(t *testing.T) {
 	w := newWorld(t, 1, "leaving").byHand()
 	adopt(w.pod("a"), "GameServer").Annotations[autoscalerAnnotation] = "false"
-	w.expectReason("a", Blocked, "--ignore-wait-annotations")
+	w.expectReason(Blocked, "--ignore-wait-annotations")
 	w.order.IgnoreWaits = true
 	w.expect(Evict)
 }

@@ -72,8 +72,8 @@ func (s Step) waitsFor(other Step) bool {
 	return true
 }
 
-// stopsWithMachine is whether the pod gets a shutdown in the DaemonSets' phase. That is for their pods, and for one that
-// serves its node and has been started there again. One that tolerates the seal would come straight back.
+// stopsWithMachine is whether the pod gets a shutdown in the DaemonSets' phase. That is for their pods, and for one
+// that serves its node and has been started there again. One that tolerates the seal would come straight back.
 // https://kubernetes.io/docs/concepts/workloads/controllers/daemonset/#taints-and-tolerations
 func (p planner) stopsWithMachine(pod *corev1.Pod) bool {
 	if !IsDaemon(pod) {

@@ -66,7 +66,9 @@ func TestServerThatComesBackIsStoppedWithTheDaemonSetsBehindASeal(t *testing.T) 
 	w := newStorage(t, requiring(corev1.LabelHostname, "leaving"))
 	w.remove("a")
 	server := w.pod("b")
-	server.Spec.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists}}
+	server.Spec.Tolerations = []corev1.Toleration{
+		{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists},
+	}
 	if step := w.stepOf("b"); step.Verb != Evict || step.Seals {
 		t.Errorf("got %+v", step)
 	}

@@ -52,7 +52,8 @@ func (p planner) isBlocked(pod *corev1.Pod) bool {
 // yieldsTurn is whether a released sibling's replacement cannot start, where the pod's might.
 // Pods of one revision would lack a node alike, but another node may have their image.
 func (p planner) yieldsTurn(sibling, pod *corev1.Pod) bool {
-	return p.isStuck(sibling) && (HashOf(sibling) != HashOf(pod) || slices.ContainsFunc(p.replacementsOf(sibling), lacksImage))
+	return p.isStuck(sibling) &&
+		(HashOf(sibling) != HashOf(pod) || slices.ContainsFunc(p.replacementsOf(sibling), lacksImage))
 }
 
 func (p planner) takesUpRoom(sibling *corev1.Pod) bool {

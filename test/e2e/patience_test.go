@@ -148,7 +148,8 @@ func TestOperatorCanPassARequestToWaitThatWouldNeverEnd(t *testing.T) {
 	const flag = "--ignore-wait-annotations"
 	arrange := func(s *scene) []string {
 		leaving := s.launch(s.Name, 1)
-		s.addStatefulSet(lab.Workload{Name: "game", Adjust: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")})
+		request := annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
+		s.addStatefulSet(lab.Workload{Name: "game", Adjust: request})
 		s.populate(0, 0, lab.Workload{Name: "web", Adjust: annotated("lifeboat/wait", "true")})
 		return leaving
 	}

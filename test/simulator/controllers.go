@@ -99,13 +99,16 @@ func (c *Cluster) schedule(pod *corev1.Pod) {
 		return len(pod.Spec.Tolerations) == 0 && o.(*corev1.Node).Spec.Unschedulable ||
 			keepsApart(pod) && c.hasSibling(o.GetName(), pod)
 	})
-	scheduled := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	scheduled := corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+	}
 	node := ""
 	switch room := ptr.Deref(c.options.Room, math.MaxInt); {
 	case len(nodes) > 0 && room > 0:
 		node, c.options.Room = nodes[c.random.IntN(len(nodes))].GetName(), new(room-1)
 	case len(pod.Status.Conditions) == 0:
-		scheduled.Status, scheduled.Reason, scheduled.Message = corev1.ConditionFalse, corev1.PodReasonUnschedulable, "no node"
+		scheduled.Status, scheduled.Message = corev1.ConditionFalse, "no node"
+		scheduled.Reason = corev1.PodReasonUnschedulable
 	case len(nodes) > 0:
 		c.noteDoubt(pod, c.surgeOf(pod).asked)
 		return

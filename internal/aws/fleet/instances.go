@@ -160,7 +160,9 @@ func newInstance(described ec2types.Instance) Instance {
 // Unhealthy picks the instances that fail one of EC2's status checks, or that their group takes for unhealthy.
 // It has what either has said, even if the other fails.
 // https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/monitoring-system-instance-status-check.html
-func (f *Fleet) Unhealthy(ctx context.Context, instances map[string]Instance, c config.Config) (map[string]bool, error) {
+func (f *Fleet) Unhealthy(
+	ctx context.Context, instances map[string]Instance, c config.Config,
+) (map[string]bool, error) {
 	groups, err := f.GroupsOf(ctx, instances, c)
 	unhealthy := map[string]bool{}
 	for id, instance := range instances {
