@@ -172,7 +172,8 @@ func (d *Drain) forPlanner() plan.Order {
 		Dead:    j.Stopped || d.Unhealthy && d.IsDead(),
 		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed, Refused: d.refused,
 	}
-	if d.Shutdown != nil {
+	// An operator's evictions do not wait for a kubelet to return.
+	if d.Shutdown != nil || d.IsDead() {
 		order.Silence = d.silence
 	}
 	if d.Policy.OnlyHeld {

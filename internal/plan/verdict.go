@@ -150,12 +150,13 @@ func (f *fate) hindrances(verdict Verdict) (all []Hindrance) {
 		note(verdict != Safe && !p.isPinned(pod) && (f.placed == nil || f.isLoss), o.hindrance())
 	}
 	note(len(f.preempts) > 0, hinder(Preempts, f.whyPreempts()))
-	note(toleratesCordon(pod) && toleratesSeal(pod) && f.Surges(),
+	comesBack := toleratesCordon(pod) && toleratesSeal(pod)
+	note(comesBack && f.Surges(),
 		hinder(IgnoresCordon, "it tolerates every taint, so its replacement can land on the leaving node"))
 	if name := p.pdbWith(pod, func(*pdb) bool { return !isReady(pod) && f.isRefused }); name != "" {
 		note(true, Hindrance{BudgetHoldsUnwell, "it is not Ready, and budget " + name + " does not let it go", name})
 	}
-	if f.end.Forced && f.isLoss && len(f.obstacles) == 0 && (f.wasReleased || f.kept.KeepsReady) {
+	if f.end.Forced && f.isLoss && len(f.obstacles) == 0 && !comesBack && (f.wasReleased || f.kept.KeepsReady) {
 		const format = "it takes %s to become Ready, and after a notice of %s it is stopped in %s"
 		notice, left := p.Notices.Deadline().Sub(p.now), p.ForcedAt(pod).Sub(p.now)
 		note(f.start > 0, hinder(SlowStart, fmt.Sprintf(format, f.start, notice, left)))

@@ -217,7 +217,7 @@ func TestRecordSaysWhatHeldAPodThatWasStoppedForLackOfTime(t *testing.T) {
 
 func TestHeldUpReplacementIsNotified(t *testing.T) {
 	s := newRecordedScene(t, lab.Settings{
-		SurgeTimeout: 10 * time.Second, Top: "notifications: [{webhookSecret: lifeboat/receiver, drains: trouble}]",
+		SurgeTimeout: 10 * time.Second, DrainTimeout: 20 * time.Second, Top: pagerSetting,
 	})
 	pager := s.addInbox("lifeboat/receiver")
 	instance := s.launch(s.Name, 1)[0]

@@ -32,7 +32,7 @@ func TestWorkloadsTakeTurnsWithinAQuotaThatHasRoomForOneMorePod(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		leaving := s.populate(1, 1, lab.Workload{Name: "cart"}, lab.Workload{Name: "mail"}, lab.Workload{Name: "web"})
 		s.limitPods(4)
-		s.expectForeseen(leaving, 3, "surge", "one more pod")
+		s.dryRun(leaving).says(3, " surge ").says(0, "evicted first")
 
 		drive(s, leaving...)()
 
@@ -105,7 +105,7 @@ func TestOptOutCountsAsALabelAndOnTheDeployment(t *testing.T) {
 		s.edits["web"]++
 		s.kubectl("annotate", "deployment", "web", "lifeboat/surge=false")
 		s.kubectl("label", "deployment", "cron", "lifeboat/surge=false")
-		s.expectForeseen(leaving, 3, "evict", "opted out")
+		s.dryRun(leaving).says(3, " evict .*opted out")
 
 		drive(s, leaving...)()
 
@@ -134,12 +134,13 @@ func TestRunnerWhoseBudgetHasFailedGetsToEndItsJob(t *testing.T) {
 
 		await := drive(s, leaving...)
 		s.awaitEvent("", "DrainWaiting", "SyncFailed")
-		s.patchPod(s.pods()[0].Name, `{"status": {"phase": "Succeeded"}}`, "status")
-		await()
-
-		if stops := s.report().Stops; slices.ContainsFunc(stops, wasServing) {
-			s.t.Errorf("the runner was stopped: %v", stops)
+		time.Sleep(5 * time.Second)
+		if len(s.report().Stops) > 0 {
+			s.t.Error("the runner was stopped")
 		}
+		s.patchPod(s.pods()[0].Name, `{"status": {"phase": "Succeeded"}}`, "status")
+
+		await()
 	})
 }
 

@@ -56,7 +56,7 @@ func TestStatusShowsTheDeadlineAndWhichPodWaitsForWhat(t *testing.T) {
 	}
 	s.Cloud.ScaleIn(leaving)
 	s.startFunctions()
-	s.awaitLog("msg=wait .*a replacement has no node to run on")
+	s.awaitLog("its replacement cannot start.*a replacement has no node to run on")
 
 	shown := s.statusOf(leaving)
 

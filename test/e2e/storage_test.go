@@ -14,8 +14,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-func wasServing(stop witness.Stop) bool { return stop.WasReady }
-
 func withPriority(class string) adjustment {
 	return func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.PriorityClassName = class }
 }

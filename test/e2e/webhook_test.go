@@ -190,7 +190,7 @@ func TestPodThatCannotBeSurgedAfterAllIsLeftToItsDrainer(t *testing.T) {
 	s.kubectlDrain(instance).expectExit(0, "lifeboat holds the eviction")
 
 	s.expectGraceful()
-	s.awaitEvent("", "SurgeFailed", "a quota refuses its replacement")
+	s.awaitEvent("", "SurgeFailed", "quota pods has no room")
 	s.awaitNoHold(instance)
 }
 

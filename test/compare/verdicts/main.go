@@ -14,7 +14,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
-const fleetSize, wantedPercent = 2 * compare.FleetSize, 95
+const fleetSize, wantedPercent = 2 * compare.FleetSize, 97
 
 func main() {
 	first := flag.Uint64("seed", 1, "that of the first fleet")
