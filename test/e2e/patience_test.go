@@ -32,7 +32,7 @@ func TestWorkloadsTakeTurnsWithinAQuotaThatHasRoomForOneMorePod(t *testing.T) {
 	eitherWay(t, func(s *scene, drive driver) {
 		leaving := s.populate(1, 1, lab.Workload{Name: "cart"}, lab.Workload{Name: "mail"}, lab.Workload{Name: "web"})
 		s.limitPods(4)
-		s.dryRun(leaving).says(3, " surge ").says(0, "evicted first")
+		s.dryRun(leaving).says(3, " surge ").says(1, "No workload will dip")
 
 		drive(s, leaving...)()
 
