@@ -176,8 +176,12 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 		}
 	}
 	err := r.eachPod(ctx, func(pod *corev1.Pod) {
-		if pod.Annotations["lifeboat/released"] != "" || !witness.Serves(pod) {
-			found = append(found, fmt.Sprintf("pod %s is released, or does not serve", pod.Name))
+		// A Job in back-off can keep its finalizer on a pod that has ended.
+		// https://github.com/kubernetes/kubernetes/issues/139428
+		hasEnded := pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodFailed
+		if pod.Annotations["lifeboat/released"] != "" || !witness.Serves(pod) && !hasEnded {
+			const format = "pod %s is released, or does not serve: it is %s, was deleted at %v, and has the finalizers %v"
+			found = append(found, fmt.Sprintf(format, pod.Name, pod.Status.Phase, pod.DeletionTimestamp, pod.Finalizers))
 		}
 	})
 	return append(found, r.guestLitter(ctx)...), err
