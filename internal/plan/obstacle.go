@@ -76,7 +76,7 @@ func (p planner) obstacle(pod *corev1.Pod) obstacle {
 	found := obstacle{pods: withHash(matching(w.owned, HasNoPlace), HashOf(pod))}
 	switch {
 	case len(found.pods) == 0:
-	case slices.ContainsFunc(p.replacementsOf(pod), lacksImage):
+	case slices.ContainsFunc(withHash(w.owned, HashOf(pod)), lacksImage):
 		// It would not start if it had a node, and a sibling that cannot may be what keeps it off one.
 	case !hasDefaultScheduler(found.pods[0]):
 		found.isUnknown = true

@@ -281,3 +281,25 @@ func TestOperatorCanPassARequestToWait(t *testing.T) {
 	w.order.IgnoreWaits = true
 	w.expect(Evict)
 }
+
+func TestStartingReplacementCountsAfterACrashOnAClockThatIsAhead(t *testing.T) {
+	w := newWorld(t, 2, "leaving", "leaving")
+	w.addNodes("leaving/a", "spare/b")
+	starting, unplaced := w.release("a"), w.release("b")
+	starting.Spec.NodeName, starting.CreationTimestamp = "spare", metav1.NewTime(noon.Add(-time.Second))
+	refuse(unplaced, repelling("web"), "in any words")
+	w.order.Cordoned = noon.Add(time.Minute)
+
+	w.after(time.Minute).expect(Wait, Wait)
+	w.after(time.Minute+obstaclePatience).expect(Restore, Wait)
+}
+
+func TestNoPodMakesWayForAReplacementWhoseSiblingLacksTheImage(t *testing.T) {
+	w := newWorld(t, 2, "leaving", "leaving")
+	w.addNodes("leaving/a", "spare/b")
+	wait(w.after(-time.Minute).add("earlier", "spare"), "ImagePullBackOff")
+	refuse(w.after(time.Minute).release("a"), repelling("web"), "in any words")
+
+	w.expectOf("a", Wait)
+	w.after(time.Minute+obstaclePatience).expectOf("a", Wait)
+}

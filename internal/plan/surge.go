@@ -166,9 +166,15 @@ func (s surge) fallBack(reason string) Step {
 
 // isWithoutHope picks as many released pods as there are replacements that will not come.
 func (s surge) isWithoutHope(released *corev1.Pod) bool {
+	// A crash can lose the time of the cordon, and the cluster's clock may be behind.
+	began := s.Cordoned
+	for _, pod := range s.w.released {
+		if at := releasedAt(pod); !at.IsZero() && at.Before(began) {
+			began = at
+		}
+	}
 	hopeful := count(s.counted, func(pod *corev1.Pod) bool {
-		isYoung := createdSince(pod, s.Cordoned) || createdSince(pod, s.record.At)
-		return isReady(pod) || isYoung && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
+		return isReady(pod) || createdSince(pod, began.Add(-stopSlack)) && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
 	})
 	return s.w.mayRestore(released) && slices.Index(s.w.released, released) < s.needed-hopeful
 }

@@ -88,7 +88,7 @@ func (c *Cluster) reasonFor(pod *corev1.Pod) Reason {
 	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType, c.options.Denies,
 		deployment.Spec.Template.Labels["lifeboat/surge"] == "false":
 		return CannotSurge
-	case c.options.Quota != nil && *c.options.Quota <= c.firstPods, c.isOnEveryNode(pod):
+	case c.options.Quota != nil && *c.options.Quota <= c.firstPods+c.lentForGood(), c.isOnEveryNode(pod):
 		return InTheWay
 	case machineGoes && time.Until(terms.Forced) <= terms.Skew, terms.EvictAfterTimeout && hasTimedOut:
 		return TimeIsUp
@@ -100,6 +100,13 @@ func (c *Cluster) reasonFor(pod *corev1.Pod) Reason {
 
 func (c *Cluster) hasLasted(since time.Time) bool {
 	return time.Since(since) >= c.options.Terms.SurgeTimeout-c.options.Terms.Skew
+}
+
+// lentForGood counts the replacements of pods that ask to wait, whose room in the quota no other pod gets in time.
+func (c *Cluster) lentForGood() int {
+	return len(c.pods(func(pod *corev1.Pod) bool {
+		return pod.Annotations["lifeboat/wait"] == "true" && !pod.CreationTimestamp.Time.Before(c.began)
+	}))
 }
 
 // isOnEveryNode is whether the pod's workload has fewer open nodes than replicas, which keep apart.
