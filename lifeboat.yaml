@@ -6,7 +6,7 @@ mode: active              # or observe: install no hook, write nothing, and log 
 hooks: managed            # or external: leave the lifecycle hooks to Terraform
 
 drainTimeout: 30m         # the longest that a terminating instance is held back; a cluster or a group can have its own
-surgeTimeout: 10m         # how long a pod waits for its replacement before it is evicted
+surgeTimeout: 10m         # how long a replacement gets to become Ready
 heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls silent
 volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
 readyTimeout: 10m         # how long a new node may take to be Ready
