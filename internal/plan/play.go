@@ -150,7 +150,8 @@ func (m *model) play() *model {
 		}
 		m.alarms = slices.DeleteFunc(m.alarms, func(at time.Time) bool { return !at.After(m.now) })
 		moments := slices.AppendSeq(append(slices.Clone(m.alarms), next), maps.Values(m.readyAt))
-		m.now = slices.MaxFunc([]time.Time{slices.MinFunc(moments, time.Time.Compare), m.progressed.Add(tick)}, time.Time.Compare)
+		soonest := slices.MinFunc(moments, time.Time.Compare)
+		m.now = slices.MaxFunc([]time.Time{soonest, m.progressed.Add(tick)}, time.Time.Compare)
 		m.ripen()
 	}
 	return m

@@ -174,7 +174,8 @@ func (s surge) isWithoutHope(released *corev1.Pod) bool {
 		}
 	}
 	hopeful := count(s.counted, func(pod *corev1.Pod) bool {
-		return isReady(pod) || createdSince(pod, began.Add(-stopSlack)) && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
+		isYoung := createdSince(pod, began.Add(-stopSlack))
+		return isReady(pod) || isYoung && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
 	})
 	return s.w.mayRestore(released) && slices.Index(s.w.released, released) < s.needed-hopeful
 }
