@@ -163,6 +163,11 @@ func (t *task) beforePass(ctx context.Context) error {
 		return drain.ErrOver
 	}
 	t.Job.Tick(time.Now())
+	// Another job for the node may be the one that forces the pod, and this one must not then end the machine.
+	if j := t.Job; j.Planned && !j.Forced.IsZero() && j.Forced.Before(j.Deadline) && time.Now().After(j.Forced) &&
+		!t.IsDead() {
+		t.countMiss()
+	}
 	switch {
 	case t.mustChangeLanes():
 		return drain.ErrLater

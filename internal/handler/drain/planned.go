@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
@@ -102,12 +103,15 @@ func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reaso
 
 // whyForced is for a machine whose pods had no time to move as their owners ask.
 func whyForced(ledger history.Ledger) string {
-	for _, entry := range ledger {
-		if entry.Deleted+entry.Left > 0 {
-			return entry.Title() + " could not be moved in time: " + cmp.Or(entry.Waiting, entry.Reason)
-		}
+	i := slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Deleted+e.Left > 0 })
+	if i < 0 {
+		// Another job has stopped it.
+		i = slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Surged+e.Evicted == 0 })
 	}
-	return "its pods could not all be moved in time"
+	if i < 0 {
+		return "its pods could not all be moved in time"
+	}
+	return ledger[i].Title() + " could not be moved in time: " + cmp.Or(ledger[i].Waiting, ledger[i].Reason)
 }
 
 // recordStall retains a machine whose date leaves no time for another try.
