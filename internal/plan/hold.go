@@ -158,8 +158,7 @@ func (p planner) hasStartingReplacement(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
 	starting := count(w.owned, func(other *corev1.Pod) bool {
 		isPlaced := other.Spec.NodeName != "" && other.Spec.NodeName != p.Node
-		isNew := func(old *corev1.Pod) bool { return createdSince(other, releasedAt(old)) }
-		return isPlaced && !hasRestarted(other) && slices.ContainsFunc(w.released, isNew)
+		return isPlaced && !hasRestarted(other) && w.followsRelease(other)
 	})
 	// Those that are first to be given back are last to be counted as having one.
 	return len(w.released)-slices.Index(w.released, pod) <= starting

@@ -116,8 +116,7 @@ func (m *model) admit(f *fate, standing Standing, quotas []corev1.ResourceQuota)
 		return
 	}
 	// A surge that is under way goes on, unless the scheduler or the kubelet has said that it cannot.
-	if failure := p.whyNotCreated(pod); slices.Index(w.released, pod) < w.uncreated(HashOf(pod)) &&
-		(failure == "" || quotaIn(failure) != "") {
+	if slices.Index(w.released, pod) < w.uncreated(HashOf(pod)) && p.whyNeverCreated(pod) == "" {
 		m.want(p, pod)
 	}
 	for _, other := range p.replacementsOf(pod) {

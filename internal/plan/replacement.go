@@ -41,12 +41,19 @@ func (n *Namespace) whyNotCreated(pod *corev1.Pod) string {
 	return ""
 }
 
+// whyNeverCreated leaves out a quota's refusal, which an eviction or another turn can mend.
+func (n *Namespace) whyNeverCreated(pod *corev1.Pod) string {
+	if failure := n.whyNotCreated(pod); quotaIn(failure) == "" {
+		return failure
+	}
+	return ""
+}
+
 // replacementsOf are the pods of a released one's ReplicaSet that are not Ready, and came after one of its releases.
 func (p planner) replacementsOf(pod *corev1.Pod) []*corev1.Pod {
 	w := p.workloadOf(pod)
 	return matching(w.owned, func(other *corev1.Pod) bool {
-		follows := func(old *corev1.Pod) bool { return createdSince(other, releasedAt(old)) }
-		return !isReady(other) && HashOf(other) == HashOf(pod) && slices.ContainsFunc(w.released, follows)
+		return !isReady(other) && HashOf(other) == HashOf(pod) && w.followsRelease(other)
 	})
 }
 
@@ -54,7 +61,7 @@ func (p planner) replacementsOf(pod *corev1.Pod) []*corev1.Pod {
 func (p planner) isStuck(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
 	stuck := count(p.replacementsOf(pod), cannotStart)
-	if failure := p.whyNotCreated(pod); failure != "" && quotaIn(failure) == "" {
+	if p.whyNeverCreated(pod) != "" {
 		stuck += w.uncreated(HashOf(pod))
 	}
 	return stuck > 0 && slices.Index(withHash(w.released, HashOf(pod)), pod) < stuck
@@ -62,7 +69,7 @@ func (p planner) isStuck(pod *corev1.Pod) bool {
 
 // whyCannotStart is empty unless a released pod's replacement lacks something other than a node or a quota.
 func (p planner) whyCannotStart(pod *corev1.Pod) string {
-	if failure := p.whyNotCreated(pod); failure != "" && quotaIn(failure) == "" {
+	if failure := p.whyNeverCreated(pod); failure != "" {
 		return "its ReplicaSet cannot create a replacement: " + failure
 	}
 	for _, replacement := range p.replacementsOf(pod) {

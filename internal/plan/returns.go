@@ -48,8 +48,7 @@ func (p planner) landedOnLeavingNode(pod *corev1.Pod) bool {
 	}
 	w := p.workloadOf(pod)
 	landed := matching(w.owned, func(other *corev1.Pod) bool {
-		mayReplace := func(old *corev1.Pod) bool { return createdSince(other, releasedAt(old)) }
-		return p.isDraining(other.Spec.NodeName) && slices.ContainsFunc(w.released, mayReplace)
+		return p.isDraining(other.Spec.NodeName) && w.followsRelease(other)
 	})
 	slices.SortFunc(landed, byUID)
 	return slices.Contains(landed[:min(len(landed), len(w.released))], pod)

@@ -177,6 +177,11 @@ func (w *workloadPods) mayRestore(pod *corev1.Pod) bool {
 	return slices.Index(withHash(w.released, hash), pod) < vacancies
 }
 
+// followsRelease is whether a pod was created since one of the workload's was released, and so may replace that.
+func (w *workloadPods) followsRelease(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(w.released, func(old *corev1.Pod) bool { return createdSince(pod, releasedAt(old)) })
+}
+
 // uncreated counts the pods that a ReplicaSet lacks.
 func (w *workloadPods) uncreated(hash string) int {
 	return max(0, replicasOf(w.replicaSets[hash])-len(withHash(w.owned, hash)))
