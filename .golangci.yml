@@ -39,7 +39,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/internal/{config,deadline,gate,history,job,placement,plan,printable,rank,reserve,roll,topology}/*"
+            - "**/internal/{config,gate,history,job,placement,plan,printable,rank,reserve,roll,terms,topology}/*"
             - "**/internal/{aws/notice,kube/mark}/*"
             - "!$test"
           list-mode: strict
@@ -55,7 +55,7 @@ linters:
             - k8s.io/utils/ptr
             - github.com/lifeboat-k8s/lifeboat/internal/aws/notice
             - github.com/lifeboat-k8s/lifeboat/internal/config
-            - github.com/lifeboat-k8s/lifeboat/internal/deadline
+            - github.com/lifeboat-k8s/lifeboat/internal/terms
             - github.com/lifeboat-k8s/lifeboat/internal/history
             - github.com/lifeboat-k8s/lifeboat/internal/kube/mark
             - github.com/lifeboat-k8s/lifeboat/internal/placement

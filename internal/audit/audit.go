@@ -13,10 +13,10 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // A Cluster is what was read of one.
@@ -36,8 +36,8 @@ type Namespace struct {
 	BoundByIP []string
 }
 
-// Terms are the times that a drain would have.
-type Terms struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
+// Times are the times that a drain would have.
+type Times struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
 
 // An entry gathers one workload's findings, one for each of its nodes and each way in which that can go.
 type entry struct {
@@ -46,7 +46,7 @@ type entry struct {
 }
 
 // Run takes each node by itself.
-func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
+func Run(c Cluster, times Times, now time.Time) (Report, error) {
 	s := plan.Snapshot{Namespaces: map[string]*plan.Namespace{}}
 	audited := map[string][]*corev1.Pod{}
 	around := plan.Surroundings{Cluster: c.Places, Quotas: map[string][]corev1.ResourceQuota{}}
@@ -58,12 +58,12 @@ func Run(c Cluster, terms Terms, now time.Time) (Report, error) {
 		func(node string) ([]entry, error) {
 			s := s
 			s.Pods = audited[node]
-			return terms.entriesOf(node, s, around, now)
+			return times.entriesOf(node, s, around, now)
 		})
 	if err != nil {
 		return Report{}, err
 	}
-	return c.report(worstOf(slices.Concat(byNode...)), terms), nil
+	return c.report(worstOf(slices.Concat(byNode...)), times), nil
 }
 
 func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) {
@@ -74,14 +74,18 @@ func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) {
 	}
 }
 
-func (t Terms) entriesOf(node string, s plan.Snapshot, around plan.Surroundings, now time.Time) ([]entry, error) {
-	order := plan.Order{Policy: plan.Regardless(t.SurgeTimeout), Node: node}
-	kubectl, err := plan.Judge(plan.Kubectl, s, order, around, now)
+func (t Times) entriesOf(node string, s plan.Snapshot, around plan.Surroundings, now time.Time) ([]entry, error) {
+	judge := func(drainer plan.Drainer, e terms.Entry) ([]plan.Finding, error) {
+		order := plan.Order{Policy: plan.Policy{SurgeTimeout: t.SurgeTimeout}, Terms: terms.Of(now, e), Node: node}
+		return plan.Judge(drainer, s, order, around, now)
+	}
+	within := func(cause terms.Cause, notice time.Duration) terms.Entry {
+		return terms.Entry{Cause: cause, Notice: terms.Notice{At: now, Deadline: now.Add(notice)}}
+	}
+	kubectl, err := judge(plan.Kubectl, terms.Lenient())
 	// The three have the same workloads, in the same order, and fail alike.
-	order.Notices = deadline.Notices{{At: now, Deadline: now.Add(t.ScaleIn)}}
-	scaleIn, _ := plan.Judge(plan.Next, s, order, around, now)
-	order.Notices, order.Urgent = deadline.Notices{{At: now, Deadline: now.Add(t.Spot)}}, true
-	spot, _ := plan.Judge(plan.Next, s, order, around, now)
+	scaleIn, _ := judge(plan.Next, within(terms.Terminate, t.ScaleIn))
+	spot, _ := judge(plan.Next, within(terms.Spot, t.Spot))
 	var entries []entry
 	for i := range kubectl {
 		entries = append(entries, entry{Finding: scaleIn[i], scaleIn: scaleIn[i].Verdict, kubectl: kubectl[i].Verdict},
@@ -103,7 +107,7 @@ func worstOf(entries []entry) (worst []*entry) {
 		merged.scaleIn, merged.spot = max(merged.scaleIn, e.scaleIn), max(merged.spot, e.spot)
 		merged.kubectl = max(merged.kubectl, e.kubectl)
 		for _, h := range e.Hindrances {
-			if !slices.ContainsFunc(merged.Hindrances, func(known plan.Hindrance) bool { return known.Cause == h.Cause }) {
+			if !slices.ContainsFunc(merged.Hindrances, func(known plan.Hindrance) bool { return known.Kind == h.Kind }) {
 				merged.Hindrances = append(merged.Hindrances, h)
 			}
 		}

@@ -19,18 +19,18 @@ const (
 	deregistration = 15
 )
 
-func (s subject) findingOf(h plan.Hindrance, terms Terms) Finding {
-	f := Finding{Cause: h.Cause, Reason: h.Reason}
-	if slices.Contains([]plan.Cause{
+func (s subject) findingOf(h plan.Hindrance, times Times) Finding {
+	f := Finding{Cause: h.Kind, Reason: h.Reason}
+	if slices.Contains([]plan.HindranceKind{
 		plan.KindCannotSurge, plan.Recreates, plan.NoMaxSurge, plan.OptedOut, plan.ExclusiveVolume,
-	}, h.Cause) {
+	}, h.Kind) {
 		if f.Reason = "its pods are evicted before they are replaced, since " + h.Reason; s.Ready == 1 {
 			f.Reason = "its one replica cannot be surged, since " + h.Reason
 		}
 	}
-	for _, fix := range []func(plan.Hindrance, Terms) (string, string){s.toSurge, s.toPlace, s.toLetGo, s.toServe} {
+	for _, fix := range []func(plan.Hindrance, Times) (string, string){s.toSurge, s.toPlace, s.toLetGo, s.toServe} {
 		if f.Fix == "" {
-			f.Fix, f.FixIf = fix(h, terms)
+			f.Fix, f.FixIf = fix(h, times)
 		}
 	}
 	if f.Fix == "" {
@@ -44,22 +44,22 @@ func (s subject) findingOf(h plan.Hindrance, terms Terms) Finding {
 }
 
 // toSurge, like those below, has no fix for the causes of the others.
-func (s subject) toSurge(h plan.Hindrance, _ Terms) (fix, condition string) {
+func (s subject) toSurge(h plan.Hindrance, _ Times) (fix, condition string) {
 	switch kind := s.Workload.Kind; {
-	case h.Cause == plan.Recreates:
+	case h.Kind == plan.Recreates:
 		return s.patch(s.object(), `{"spec":{"strategy":{"type":"RollingUpdate"}}}`), mayOverlap
-	case h.Cause == plan.NoMaxSurge && kind == plan.RolloutKind.Kind:
+	case h.Kind == plan.NoMaxSurge && kind == plan.RolloutKind.Kind:
 		return s.patch(s.object(), `{"spec":{"strategy":{"canary":{"maxSurge":1}}}}`), mayOverlap
-	case h.Cause == plan.NoMaxSurge:
+	case h.Kind == plan.NoMaxSurge:
 		return s.patch(s.object(), `{"spec":{"strategy":{"rollingUpdate":{"maxSurge":1}}}}`), mayOverlap
-	case h.Cause == plan.OptedOut:
+	case h.Kind == plan.OptedOut:
 		return s.optIn(h.Object), mayOverlap
-	case h.Cause == plan.NoController:
+	case h.Kind == plan.NoController:
 		return s.kubectl("create", "deployment", s.Pod.Name, "--image="+s.Pod.Spec.Containers[0].Image),
 			"it is to come back; copy the rest of its spec"
-	case h.Cause == plan.ExclusiveVolume:
+	case h.Kind == plan.ExclusiveVolume:
 		return "Move its data to a claim with accessModes: [ReadWriteMany], such as one on EFS", mayOverlap
-	case h.Cause != plan.KindCannotSurge:
+	case h.Kind != plan.KindCannotSurge:
 		return "", ""
 	case kind == "Job":
 		return s.patchTemplate(`{"metadata":{"annotations":{"lifeboat/wait":"true"}}}`),
@@ -74,10 +74,10 @@ func (s subject) toSurge(h plan.Hindrance, _ Terms) (fix, condition string) {
 	return "Give its " + printable.Text(s.Workload.Kind) + " one more replica", "it cannot spare a pod"
 }
 
-func (s subject) toPlace(h plan.Hindrance, _ Terms) (fix, condition string) {
+func (s subject) toPlace(h plan.Hindrance, _ Times) (fix, condition string) {
 	spec := s.podSpec()
 	affinity := cmp.Or(spec.Affinity, &corev1.Affinity{})
-	switch h.Cause {
+	switch h.Kind {
 	case plan.Pinned:
 		if spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
 			return s.patchSpec(`{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":null}}}`),
@@ -94,7 +94,7 @@ func (s subject) toPlace(h plan.Hindrance, _ Terms) (fix, condition string) {
 		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{})),
 			"its pods may be apart for a while"
 	case plan.Spread, plan.SpreadCountsNode:
-		return s.loosenSpread(h.Cause)
+		return s.loosenSpread(h.Kind)
 	case plan.IgnoresCordon:
 		kept := slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == "" })
 		return s.patchSpec(`{"tolerations":` + encode(kept) + `}`), "you then add the taints that it needs, by key"
@@ -126,7 +126,7 @@ func (s subject) prefer(field string, rules corev1.PodAffinity) string {
 		`"preferredDuringSchedulingIgnoredDuringExecution":` + encode(preferred) + `}}}`)
 }
 
-func (s subject) loosenSpread(cause plan.Cause) (fix, condition string) {
+func (s subject) loosenSpread(cause plan.HindranceKind) (fix, condition string) {
 	constraints := slices.Clone(s.podSpec().TopologySpreadConstraints)
 	for i := range constraints {
 		if c := &constraints[i]; cause == plan.SpreadCountsNode {
@@ -146,9 +146,9 @@ func (s subject) raiseQuota(name string) string {
 	return "Raise quota " + name + " until it has room for one more pod of each workload on a node"
 }
 
-func (s subject) toLetGo(h plan.Hindrance, _ Terms) (fix, condition string) {
+func (s subject) toLetGo(h plan.Hindrance, _ Times) (fix, condition string) {
 	budget := "poddisruptionbudget/" + h.Object
-	switch h.Cause {
+	switch h.Kind {
 	case plan.AsksToWait:
 		return s.unannotate(h.Object), "it may be interrupted"
 	case plan.TwoBudgets:
@@ -165,13 +165,13 @@ func (s subject) toLetGo(h plan.Hindrance, _ Terms) (fix, condition string) {
 	}
 }
 
-func (s subject) toServe(h plan.Hindrance, terms Terms) (fix, condition string) {
+func (s subject) toServe(h plan.Hindrance, times Times) (fix, condition string) {
 	// The first container that has a port is most likely the one that serves.
 	containers := s.podSpec().Containers
 	i := max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return len(c.Ports) > 0 }))
-	switch h.Cause {
+	switch h.Kind {
 	case longGrace:
-		seconds := int(min(terms.ScaleIn, terms.Spot).Seconds() / 2)
+		seconds := int(min(times.ScaleIn, times.Spot).Seconds() / 2)
 		return s.patchSpec(fmt.Sprintf(`{"terminationGracePeriodSeconds":%d}`, seconds)),
 			"it stops in that time; if not, keep it off spot instances, and raise drainTimeout"
 	case noProbe:

@@ -15,22 +15,22 @@ import (
 
 // These can hurt a workload's users while all its pods are Ready, so they change no verdict.
 const (
-	longGrace       plan.Cause = "long-grace-period"
-	noProbe         plan.Cause = "no-readiness-probe"
-	noPreStop       plan.Cause = "no-prestop-delay"
-	noReadinessGate plan.Cause = "no-readiness-gate"
+	longGrace       plan.HindranceKind = "long-grace-period"
+	noProbe         plan.HindranceKind = "no-readiness-probe"
+	noPreStop       plan.HindranceKind = "no-prestop-delay"
+	noReadinessGate plan.HindranceKind = "no-readiness-gate"
 )
 
-func (s subject) hazards(terms Terms, targets []ipTarget) (found []plan.Hindrance) {
-	note := func(cause plan.Cause, format string, args ...any) {
-		found = append(found, plan.Hindrance{Cause: cause, Reason: fmt.Sprintf(format, args...)})
+func (s subject) hazards(times Times, targets []ipTarget) (found []plan.Hindrance) {
+	note := func(cause plan.HindranceKind, format string, args ...any) {
+		found = append(found, plan.Hindrance{Kind: cause, Reason: fmt.Sprintf(format, args...)})
 	}
 	const tooLong = "its grace period of %s is over half of %s, so a pod that is held or replaced late gets only %s"
 	switch grace := plan.GracePeriodOf(s.Pod); {
-	case grace > terms.ScaleIn/2:
-		note(longGrace, tooLong, grace, "a scale-in's "+terms.ScaleIn.String(), terms.ScaleIn/2)
-	case grace > terms.Spot/2:
-		note(longGrace, tooLong, grace, "a spot notice", terms.Spot/2)
+	case grace > times.ScaleIn/2:
+		note(longGrace, tooLong, grace, "a scale-in's "+times.ScaleIn.String(), times.ScaleIn/2)
+	case grace > times.Spot/2:
+		note(longGrace, tooLong, grace, "a spot notice", times.Spot/2)
 	}
 	// A sidecar's probe says nothing of the application, so the template is asked where there is one.
 	spec := s.podSpec()

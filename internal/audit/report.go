@@ -32,8 +32,8 @@ type Workload struct {
 
 // A Finding is one thing that an owner can change.
 type Finding struct {
-	Cause  plan.Cause `json:"cause"`
-	Reason string     `json:"reason"`
+	Cause  plan.HindranceKind `json:"cause"`
+	Reason string             `json:"reason"`
 	// Fix is a command wherever one can do it. FixIf is what only the owner can know about it.
 	Fix   string `json:"fix"`
 	FixIf string `json:"fixIf,omitempty"`
@@ -63,7 +63,7 @@ func (r Report) AtLeast(v plan.Verdict) int {
 	return len(r.Workloads)
 }
 
-func (c Cluster) report(entries []*entry, terms Terms) Report {
+func (c Cluster) report(entries []*entry, times Times) Report {
 	r := Report{Workloads: []Workload{}}
 	targeted := map[string][]ipTarget{}
 	for name, namespace := range c.Namespaces {
@@ -76,8 +76,8 @@ func (c Cluster) report(entries []*entry, terms Terms) Report {
 			Namespace: of.Namespace, Kind: of.Kind, Name: of.Name, Ready: e.Ready, Findings: []Finding{},
 			Verdict: e.Verdict, ScaleIn: e.scaleIn, Spot: e.spot, Kubectl: e.kubectl,
 		}
-		for _, h := range slices.Concat(e.Hindrances, s.hazards(terms, targeted[of.Namespace])) {
-			w.Findings = append(w.Findings, s.findingOf(h, terms))
+		for _, h := range slices.Concat(e.Hindrances, s.hazards(times, targeted[of.Namespace])) {
+			w.Findings = append(w.Findings, s.findingOf(h, times))
 		}
 		r.Workloads = append(r.Workloads, w)
 		r.Summary.Kubectl.add(w.Kubectl)

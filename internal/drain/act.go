@@ -19,8 +19,6 @@ import (
 const (
 	// patchTimeout ends a patch that a webhook holds up, well within an invocation.
 	patchTimeout = 5 * time.Second
-	// patchTries is how often in a row a patch must fail, while the API server otherwise answers, for its surge to end.
-	patchTries = 4
 	// promptly is how long the API server gets for a request that has an alternative.
 	promptly = 2 * time.Second
 	// longestLag ends the wait for a write that has changed nothing.

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
@@ -26,10 +25,6 @@ const (
 	// podsInHand bounds the pods of the passes that are under way. An API server queues some 300 requests of one user and
 	// refuses the rest, and a step that has waited in a queue acts on an old view. An urgent batch always fits.
 	podsInHand = 10 * podsAtOnce
-
-	// Most passes that no change has woken find nothing to do, so a crowd of nodes makes fewer.
-	nodesPerInterval = 40
-	longestInterval  = 4 * time.Second
 )
 
 // A Batch is the drains of one cluster that run side by side, and share their reads.
@@ -44,9 +39,9 @@ type Batch struct {
 	// first are the drains that begin together, and critical those of them that have a critical pod to release.
 	first, critical []starter
 	listed          sync.Once
-	// isUrgent is whether any of the drains is, and hasTime whether all may let others go first.
-	isUrgent, hasTime bool
-	hasBegun          atomic.Bool
+	// isUrgent is whether any of the drains is, and hasBegun whether any has left the line.
+	isUrgent bool
+	hasBegun atomic.Bool
 
 	mu     sync.Mutex
 	caches map[*kube.Client]*snapshot.Cache
@@ -67,21 +62,21 @@ func NewBatch(
 	return &Batch{
 		connect: connect, clock: clock, workers: workers, inHand: semaphore.NewWeighted(podsInHand), ctx: ctx, cancel: cancel,
 		caches: map[*kube.Client]*snapshot.Cache{}, failedSurges: map[string]map[types.UID]plan.FailedSurge{},
-		hasTime: true,
 	}
 }
 
 // Add takes the node as well, if the caller has read it.
-func (b *Batch) Add(order Order, node *corev1.Node) *Drain {
-	b.isUrgent, b.hasTime = b.isUrgent || order.Job.IsUrgent(b.clock.Now()), b.hasTime && order.hasTime(b.clock.Now())
-	s := starter{order.Job.Node, make(chan struct{})}
+func (b *Batch) Add(task Task, node *corev1.Node) *Drain {
+	s := starter{task.Job.Node, make(chan struct{})}
 	if s.node != "" && (b.workers == 0 || len(b.first) < b.workers) {
 		b.first = append(b.first, s)
 	}
-	return &Drain{
-		Order: order, Node: node, batch: b, letOthersGo: sync.OnceFunc(func() { close(s.ahead) }),
-		attempts: map[types.UID]*attempt{}, obstructed: map[types.UID]time.Time{}, refused: sets.New[types.UID](),
+	d := &Drain{
+		Task: task, Node: node, batch: b, letOthersGo: sync.OnceFunc(func() { close(s.ahead) }),
+		attempts: map[types.UID]*attempt{}, memory: plan.NewMemory(), rest: RetryInterval,
 	}
+	b.isUrgent = b.isUrgent || task.Job.IsUrgent(d.now())
+	return d
 }
 
 // Close returns once no request is under way.
@@ -102,7 +97,7 @@ func (b *Batch) Cache(ctx context.Context) (*snapshot.Cache, error) {
 	defer b.mu.Unlock()
 	if b.caches[client] == nil {
 		b.caches[client] = snapshot.Watch(b.ctx, client, b.clock)
-		b.caches[client].IsUrgent, b.caches[client].HasTime = b.isUrgent, b.hasTime
+		b.caches[client].IsUrgent = b.isUrgent
 	}
 	return b.caches[client], nil
 }
@@ -123,22 +118,18 @@ func (b *Batch) listFirst(ctx context.Context, cache *snapshot.Cache) {
 
 // admit lets a pass take up its ordinary pods, once the critical ones of the first nodes have had their chance.
 // A batch that is a small part of the crowd gets as small a part of podsInHand, but always one node.
-func (b *Batch) admit(ctx context.Context, pods, crowd int) (done func()) {
+func (b *Batch) admit(ctx context.Context, pods int, pace snapshot.Pace) (done func()) {
 	for _, s := range b.critical {
 		select {
 		case <-ctx.Done():
 		case <-s.ahead:
 		}
 	}
-	weight := int64(min(podsInHand, min(pods, podsAtOnce)*max(1, crowd/max(1, len(b.first)))))
+	weight := int64(min(podsInHand, min(pods, podsAtOnce)*max(1, pace.Nodes()/max(1, len(b.first)))))
 	if b.inHand.Acquire(ctx, weight) != nil {
 		return func() {}
 	}
 	return func() { b.inHand.Release(weight) }
-}
-
-func intervalIn(crowd int) time.Duration {
-	return min(longestInterval, PassInterval*time.Duration(1+crowd/nodesPerInterval))
 }
 
 func (b *Batch) failedSurgesOf(j *job.Job) map[types.UID]plan.FailedSurge {
@@ -158,8 +149,8 @@ func (b *Batch) noteFailedSurge(j *job.Job, workload types.UID, change func(*pla
 	b.failedSurges[j.Instance][workload] = failed
 }
 
-// Pause waits until the next multiple of the interval, and reports whether the context has lasted.
-func Pause(ctx context.Context, clock clock.Clock, interval time.Duration) bool {
+// Sleep waits until the next multiple of the interval, and reports whether the context has lasted.
+func Sleep(ctx context.Context, clock clock.Clock, interval time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-onNext(clock, interval):

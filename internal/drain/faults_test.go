@@ -35,7 +35,7 @@ func TestFaultsThatAreNoReasonToStopAPodEarly(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				s := newScenario(t, 1).goesIn(30 * time.Minute)
-				s.options.Terms.SurgeTimeout, s.apps["app0"] = 10*time.Minute, app{nodes: s.leaving}
+				s.options.Settings.SurgeTimeout, s.apps["app0"] = 10*time.Minute, app{nodes: s.leaving}
 				c.arrange(s)
 
 				var got []simulator.Reason

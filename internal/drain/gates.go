@@ -17,6 +17,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const workloadsAtOnce = 8
@@ -34,8 +35,10 @@ func WhyUnchecked(err error) string {
 func WhyStranded(ctx context.Context, cache *snapshot.Cache, machines []gate.Machine) (string, error) {
 	orders := make([]plan.Order, len(machines))
 	for i, m := range machines {
-		orders[i] = plan.Order{Policy: plan.Replacing(config.Default().SurgeTimeout, true, false), Node: m.Node.Name}
-		orders[i].IgnoreWaits = m.IgnoreWaits
+		// Which pods may be lost is for the gate to say, and not for the forecast.
+		entry := terms.Entry{Planned: true, Consent: terms.Consent{Force: true, IgnoreWaits: m.IgnoreWaits}}
+		orders[i] = plan.Order{Terms: terms.Of(time.Now(), entry), Node: m.Node.Name}
+		orders[i].SurgeTimeout = config.Default().SurgeTimeout
 	}
 	if steps, err := Outline(ctx, cache, orders, time.Now()); err != nil || !gate.MayStrand(steps) {
 		return "", err
@@ -71,14 +74,15 @@ type Shortfall struct {
 
 // ShortfallOf reads the machine only if a workload lacks a pod, and the cluster only if that has no place.
 func ShortfallOf(
-	ctx context.Context, cache *snapshot.Cache, node *corev1.Node, terms gate.Terms, moved []mark.Moved, since time.Time,
+	ctx context.Context, cache *snapshot.Cache, node *corev1.Node, replacement gate.Replacement,
+	moved []mark.Moved, since time.Time,
 ) (found Shortfall, _ error) {
 	workloads, err := workloadsOf(ctx, cache, node, moved)
 	workloads = slices.DeleteFunc(workloads, func(w gate.Workload) bool { return w.Lacks(node.Name) == 0 })
 	if err != nil || len(workloads) == 0 {
 		return found, err
 	}
-	machine, err := cache.Machine(ctx, node, terms, since)
+	machine, err := cache.Machine(ctx, node, replacement, since)
 	if err != nil {
 		return found, err
 	}

@@ -6,38 +6,46 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
-// registrationWait gives an instance that was still booting, or whose Node was deleted, the time to register.
-const registrationWait = 30 * time.Second
+const (
+	// registrationWait gives an instance that was still booting, or whose Node was deleted, the time to register.
+	registrationWait = 30 * time.Second
+	// overtime is how long past a hook's deadline a pod may finish stopping. It matters
+	// when lifeboat reached the pod late, and the hook can still hold the machine.
+	overtime = 2 * time.Minute
+)
 
 // An Outcome is why a drain is over. The words go into the log.
 type Outcome string
 
-// The outcomes. With any but the last, the machine may go.
+// The outcomes. With the first three, the machine may go.
 const (
 	Empty     Outcome = "no pod is left to move"
 	NoNode    Outcome = "the instance has no node"
 	OutOfTime Outcome = "the deadline has passed"
 	Stalled   Outcome = "the drain has stalled"
+	// TakenOver ends the job of a node's held pods, which one of lifeboat's own drains now moves with the rest.
+	TakenOver Outcome = "another job has taken the node over"
 )
 
 // judge is told whether all phases are done. An error never means "no node" or "empty".
-func judge(o Order, pass Pass, done bool, now time.Time) (_ Outcome, stall string) {
-	j := o.Job
+func judge(j *job.Job, t terms.Terms, pass Pass, done bool, now time.Time) (_ Outcome, stall string) {
+	mayStay := t.MayStay() && j.Entries.HasPlan()
 	isGone := j.Instance == "" || j.Stopped && j.Node != "" ||
 		pass.Began.Sub(cmp.Or(j.NodeMissing, j.Began)) >= registrationWait
 	switch {
 	case pass.Stall != "":
 		return Stalled, pass.Stall
-	case o.MayStay() && whyStalled(j, pass) != "":
-		return Stalled, whyStalled(j, pass)
-	case o.MayStay() && j.Paused:
+	case mayStay && whyStalled(t, pass) != "":
+		return Stalled, whyStalled(t, pass)
+	case mayStay && j.Paused:
 	case done:
 		return Empty, ""
 	case pass.NoNode && isGone:
 		return NoNode, ""
-	case o.isOverdue(pass) && !pass.isEmpty() && !now.Before(graceEnds(j, pass)):
+	case pass.isOverdue(t) && !pass.isEmpty() && !now.Before(graceEnds(j, t, pass)):
 		return OutOfTime, ""
 	}
 	return "", ""
@@ -45,8 +53,8 @@ func judge(o Order, pass Pass, done bool, now time.Time) (_ Outcome, stall strin
 
 // whyStalled gives up the drain of a machine that may stay, rather than lose a pod.
 // Pods that are stopping, load balancers and volumes all end their own waits.
-func whyStalled(j *job.Job, pass Pass) string {
-	late := !pass.Began.Before(j.Deadline)
+func whyStalled(t terms.Terms, pass Pass) string {
+	late := !pass.Began.Before(t.GiveUp)
 	if pass.Err != nil && late {
 		return pass.Err.Error()
 	}
@@ -60,7 +68,7 @@ func whyStalled(j *job.Job, pass Pass) string {
 }
 
 // graceEnds is how long the pods are worth waiting for past the deadline. A failed pass goes by the last that worked.
-func graceEnds(j *job.Job, pass Pass) (ends time.Time) {
+func graceEnds(j *job.Job, t terms.Terms, pass Pass) (ends time.Time) {
 	if pass.Err != nil {
 		return j.GraceEnds
 	}
@@ -68,11 +76,22 @@ func graceEnds(j *job.Job, pass Pass) (ends time.Time) {
 		stopsBy := pod.StopsBy
 		if pod.Verb == plan.Delete && pod.Failure != "" {
 			// The delete is tried again for as long as it could still be followed by a grace period.
-			stopsBy = j.Cutoff()
+			stopsBy = cutoff(t)
 		}
-		if pod.Holds() && stopsBy.After(ends) && !stopsBy.After(j.Cutoff()) {
+		if pod.KeepsNodeBusy() && stopsBy.After(ends) && !stopsBy.After(cutoff(t)) {
 			ends = stopsBy
 		}
 	}
 	return ends
 }
+
+// cutoff is the latest end of a grace period that is worth waiting for.
+func cutoff(t terms.Terms) time.Time {
+	if t.IsReclaimed() {
+		return t.Deadline
+	}
+	return t.Deadline.Add(overtime)
+}
+
+// isOverdue is whether the machine goes regardless, and its deadline has passed.
+func (p Pass) isOverdue(t terms.Terms) bool { return len(t.Notices) > 0 && !p.Began.Before(t.Deadline) }

@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func at(second int64) time.Time { return time.Unix(1e9+second, 0) }
@@ -32,30 +32,32 @@ var (
 // outcomeOf runs the phases that follow the evictions, on a node that was taken out of load balancers at second 0.
 func outcomeOf(t *testing.T, j job.Job, pass Pass) (Outcome, string) {
 	t.Helper()
-	j.Hook, j.Excluded, j.Emptied = &job.Hook{}, at(0), at(0)
-	order := Order{Job: &j, Shutdown: &Shutdown{DeregistrationDelay: new(time.Duration)}}
+	j.Excluded, j.Emptied = at(0), at(0)
+	task := Task{Job: &j, Shutdown: &Shutdown{DeregistrationDelay: new(time.Duration)}}
 	if j.Balanced {
-		order.Shutdown.DeregistrationDelay = new(time.Hour)
+		task.Shutdown.DeregistrationDelay = new(time.Hour)
 	}
-	if !j.Planned {
-		order.Notices = deadline.Notices{{At: j.Began, Deadline: j.Deadline}}
-	}
-	d := NewBatch(t.Context(), nil, clocktesting.NewFakeClock(pass.Began), parallel.Unlimited).Add(order, &corev1.Node{})
+	d := NewBatch(t.Context(), nil, clocktesting.NewFakeClock(pass.Began), parallel.Unlimited).Add(task, &corev1.Node{})
 	done := pass.Err == nil && !pass.NoNode && !slices.ContainsFunc(pass.Pods, Status.Serves)
-	phases := d.phases()[2:]
-	if j.Planned {
-		phases = phases[1:]
-	}
+	phases := d.phases()[4:]
 	for _, await := range phases {
 		done = done && await(t.Context(), &pass)
 	}
-	return judge(order, pass, done, pass.Began)
+	return judge(&j, d.Terms(), pass, done, pass.Began)
+}
+
+func cordonedFor(e terms.Entry) job.Job {
+	j := job.New("i-1", "c", e, at(0))
+	j.Node, j.Cordoned = "n", at(0)
+	return j
 }
 
 func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
-	hooked := job.Job{Instance: "i-1", Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600)}
+	notice := terms.Notice{At: at(0), Deadline: at(600)}
+	hooked := cordonedFor(terms.Entry{Cause: terms.Terminate, Notice: notice})
 	spot, unregistered, deleted, stopped, late, balanced := hooked, hooked, hooked, hooked, hooked, hooked
-	spot.Spot, unregistered.Node, deleted.NodeMissing, stopped.Stopped = true, "", at(100), true
+	spot.Entries = spot.Entries.With(terms.Entry{Cause: terms.Spot, Notice: notice})
+	unregistered.Node, deleted.NodeMissing, stopped.Stopped = "", at(100), true
 	late.GraceEnds, balanced.Balanced = at(610), true
 	undeleted, daemon := podWith(plan.Delete, time.Time{}), podWith(plan.Ignore, time.Time{})
 	undeleted[0].Failure = "too many requests"
@@ -94,7 +96,7 @@ func TestMachineGoesOnlyWhenEmptyOrOutOfTime(t *testing.T) {
 }
 
 func TestPlannedDrainIsGivenUpRatherThanLoseAPod(t *testing.T) {
-	planned := job.Job{Instance: "i-1", Node: "n", Began: at(0), Cordoned: at(0), Deadline: at(600), Planned: true}
+	planned := cordonedFor(terms.Entry{Cause: terms.Roll, Planned: true, GiveUp: at(600)})
 	balanced := planned
 	balanced.Balanced = true
 	for name, tc := range map[string]struct {

@@ -39,7 +39,7 @@ func (d *Drain) keepLedger(ctx context.Context, attempts []*attempt) {
 		if workload.UID = ""; !counted[workload] {
 			counted[workload] = count(entry, a.planned)
 		}
-		if d.enter(entry, s) && workload.Kind != "Pod" {
+		if d.account(entry, s) && workload.Kind != "Pod" {
 			workload.UID = types.UID(entry.UID)
 			losses = append(losses, loss{workload, entry.Reason})
 		}
@@ -65,12 +65,12 @@ func count(entry *history.Entry, step plan.Step) bool {
 	return true
 }
 
-func (d *Drain) enter(entry *history.Entry, s Status) (isFirstLoss bool) {
+func (d *Drain) account(entry *history.Entry, s Status) (isFirstLoss bool) {
 	// The drainer whose hold has ended evicts the pod at its next try.
 	if s.Metric() != "" || s.Verb == plan.EndHold && s.Failure == "" {
 		_, wasReady := plan.ReadySince(s.Pod)
 		return entry.Stop(history.Stop{
-			At: d.now(), Reason: s.Reason, WasReady: wasReady,
+			Pod: s.Pod.Name, At: d.now(), Reason: s.Reason, WasReady: wasReady,
 			Replaced: s.Replaced, Forced: s.Forced, Deleted: s.Verb == plan.Delete,
 		})
 	}

@@ -20,25 +20,38 @@ const (
 )
 
 // hasTime is whether the drain may let others go first. Only a hook that is not urgent does.
-func (o Order) hasTime(now time.Time) bool {
-	return o.Terms != nil && !o.Job.Planned && !o.Job.IsUrgent(now)
+func (d *Drain) hasTime() bool {
+	return d.Job.Hook != nil && !d.Job.Entries.HasPlan() && !d.Job.IsUrgent(d.now())
 }
 
-// standsInLine is whether the node has yet to begin, since so many others are at work. More would only slow the API
-// server down, and with it the controllers that start replacements. A batch begins as one, since it shares its reads.
-func (d *Drain) standsInLine(ctx context.Context, pods []*corev1.Pod) bool {
-	b := d.batch
-	if !d.hasTime(d.now()) || mark.HasTerms(d.Node) || b.hasBegun.Load() ||
-		slices.ContainsFunc(pods, goesFirst) || !slices.ContainsFunc(pods, d.Policy.Moves) {
-		return false
+// awaitPlaceInLine keeps a node from beginning while so many others are at work. More would only slow the API server
+// down, and with it the controllers that start replacements. A batch begins as one, since it shares its reads.
+// After one look at its pods, a node that waits costs no request of its own.
+func (d *Drain) awaitPlaceInLine(ctx context.Context, pass *Pass) bool {
+	j, b := d.Job, d.batch
+	if !d.hasTime() || b.hasBegun.Load() || d.Node != nil {
+		j.InLine = false
+		return true
 	}
-	ahead := d.cache.NodesAhead(ctx, func(node string) bool {
-		return node == d.Job.Node || slices.ContainsFunc(b.first, func(s starter) bool { return s.node == node })
+	ctx, cancel := d.reaching(ctx)
+	defer cancel()
+	// A failure is left for the next phases to meet, and report.
+	leaving, err := d.cache.Leaving(ctx)
+	ahead := leaving.NodesAhead(func(node string) bool {
+		return slices.ContainsFunc(b.first, func(s starter) bool { return s.node == node })
 	})
-	if ahead < snapshot.NodesAtOnce+int(d.now().Sub(d.Job.Cordoned)/linePace) {
+	switch {
+	case err != nil, !leaving.IsInLine(j.Node):
+		j.InLine = false
+	case ahead < snapshot.NodesAtOnce+int(d.now().Sub(j.Cordoned)/linePace):
+		j.InLine = false
 		b.hasBegun.Store(true)
+	case !j.InLine:
+		pods, err := d.Client().PodsOn(ctx, j.Node)
+		j.InLine = err == nil && !slices.ContainsFunc(pods, goesFirst) && slices.ContainsFunc(pods, d.Policy.Moves)
 	}
-	return !b.hasBegun.Load()
+	pass.InLine = j.InLine
+	return !pass.InLine
 }
 
 // goesFirst is whether a pod is released ahead of all others. The controller manager starts replacements in the
@@ -47,28 +60,30 @@ func goesFirst(pod *corev1.Pod) bool {
 	return plan.IsCritical(pod) && plan.IsControlledBy(pod, "ReplicaSet") && (plan.Policy{}).Moves(pod)
 }
 
+// declare writes the first entries on the node.
 func (d *Drain) declare(ctx context.Context) {
-	if d.Terms == nil || mark.HasTerms(d.Node) {
+	if d.Shutdown == nil || mark.HasEntries(d.Node) {
 		return
 	}
-	wasInLine := d.cache.IsInLine(ctx, d.Job.Node)
-	if err := d.mark(ctx, d.Terms); err != nil {
-		d.log().Warn("could not write the drain's terms on the node", "error", err)
-	} else if wasInLine {
+	leaving, listErr := d.cache.Leaving(ctx)
+	if err := d.mark(ctx, d.enter); err != nil {
+		d.log().Warn("could not write the drain's cause on the node", "error", err)
+	} else if listErr != nil || leaving.IsInLine(d.Job.Node) {
 		// Of two nodes that leave the line together, at least one must see that the other has.
-		_, _ = d.cache.DrainingSince(ctx, d.markedAt)
+		_, _ = d.cache.LeavingSince(ctx, d.markedAt)
 	}
 }
 
-// awaitOtherBatches waits until the nodes that leave with this one have Terms.
+// awaitOtherBatches waits until the nodes that leave with this one have entries.
+// If they cannot be listed, no pod's namespace is read either.
 func (d *Drain) awaitOtherBatches(ctx context.Context) {
-	cordoned := d.Job.Cordoned
-	for d.hasTime(d.now()) && d.now().Sub(cordoned) < headStart && d.cache.AwaitsTerms(ctx, cordoned.Add(-headStart)) {
-		if !Pause(ctx, d.batch.clock, d.cache.Tick()) {
+	for cordoned := d.Job.Cordoned; d.hasTime() && d.now().Sub(cordoned) < headStart; {
+		leaving, err := d.cache.Leaving(ctx)
+		if err != nil || !leaving.AwaitsEntries(cordoned.Add(-headStart)) || !Sleep(ctx, d.batch.clock, d.cache.Tick()) {
 			return
 		}
 	}
 }
 
-// IsInLargeCrowd is whether so many nodes are at work that a read which can be left out should be.
-func (d *Drain) IsInLargeCrowd() bool { return d.cache.Crowd() >= snapshot.LargeCrowd }
+// IsInCrowd is whether so many nodes are at work that a read which can be left out should be.
+func (d *Drain) IsInCrowd() bool { return d.cache.Pace().IsCrowded() }

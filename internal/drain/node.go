@@ -12,11 +12,16 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-// leastReach is what a cluster gets to answer in, even just before Until.
-const leastReach = time.Second
+const (
+	// leastReach is what a cluster gets to answer in, even just before Until.
+	leastReach = time.Second
+	// leaseMargin is how late a renewal may be, before an operator's drain is taken to have been killed.
+	leaseMargin = 50 * time.Second
+)
 
 // marks say how the node stood when the drain last marked it.
 type marks struct {
@@ -27,6 +32,9 @@ type marks struct {
 	silence time.Duration
 	// superseded is whether another machine has taken the name of an operator's node.
 	superseded bool
+	// entries are those of all causes.
+	entries        terms.Entries
+	hasToldOfPause bool
 }
 
 // reaching gives a cluster that has yet to answer no overrun, which an invocation's other clusters would wait out.
@@ -41,25 +49,28 @@ func (d *Drain) connect(ctx context.Context, pass *Pass) bool {
 	return pass.Err == nil
 }
 
-// awaitCordon reads the node anew whenever it has changed, in case someone has reopened it or taken it over.
+// awaitCordon reads the node anew whenever it has changed, in case someone has reopened it, or has added a cause.
 func (d *Drain) awaitCordon(ctx context.Context, pass *Pass) bool {
 	ctx, cancel := d.reaching(ctx)
 	defer cancel()
-	if !d.isMarked(mark.Draining) || d.cache.HasLostMarks(ctx, d.Node, d.markedAt) ||
-		d.Renewal == 0 && d.cache.HasNewer(ctx, d.Node) {
+	if !d.isMarked(mark.Draining) || !d.showsMarks(ctx) {
 		if pass.Err = d.cordon(ctx, mark.Draining); pass.Err == nil && d.isMarked(mark.Draining) {
-			d.cache.HasLostMarks(ctx, d.Node, d.markedAt)
+			d.showsMarks(ctx)
 		}
 	}
 	pass.NoNode = pass.Err == nil && (d.Node == nil || d.superseded)
-	pass.Overruled = d.Node != nil && d.isOverruled(d.Node)
-	return pass.Err == nil && !pass.NoNode && !pass.Overruled
+	return pass.Err == nil && !pass.NoNode
 }
 
-func (d *Drain) isOverruled(node *corev1.Node) bool { return d.Overruled != nil && d.Overruled(node) }
+// showsMarks is false if the list of leaving nodes cannot be read, or has a newer node. An operator's drain, of which
+// there may be hundreds in a batch, looks at other changes only when it renews its lease.
+func (d *Drain) showsMarks(ctx context.Context) bool {
+	leaving, err := d.cache.LeavingWith(ctx, d.Node, d.markedAt)
+	return err == nil && leaving.HasMarksOf(d.Node) && (d.Renewal > 0 || leaving.Shows(d.Node))
+}
 
 // Refresh has the next pass read the node, and make its marks again.
-func (d *Drain) Refresh() { d.cordonedAt = time.Time{} }
+func (d *Drain) Refresh() { d.cordonedAt, d.hasToldOfPause = time.Time{}, false }
 
 // Cordon closes the node ahead of its drain, or keeps it closed afterwards. It makes no call unless one is due.
 func (d *Drain) Cordon(ctx context.Context, stage mark.Stage) error {
@@ -93,15 +104,10 @@ func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
 	if j.Unreachable, d.silence = since(j.Unreachable, kube.IsUnreachable(found), now), 0; !j.Unreachable.IsZero() {
 		d.silence = max(time.Second, now.Sub(j.Unreachable))
 	}
-	err := d.mark(ctx, func(node *corev1.Node) {
-		d.Marks(stage)(node)
-		if d.Terms != nil && mark.HasTerms(node) {
-			d.Terms(node)
-		}
-	})
-	if err != nil {
+	if err := d.mark(ctx, d.closing(stage)); err != nil {
 		return err
 	}
+	d.hasToldOfPause = mark.HasEntries(d.Node)
 	d.stage, d.cordonedAt = stage, d.markedAt
 	if j.Cordoned.IsZero() || !found.Spec.Unschedulable {
 		j.Cordoned = d.markedAt
@@ -112,13 +118,28 @@ func (d *Drain) cordon(ctx context.Context, stage mark.Stage) error {
 	return nil
 }
 
-func (d *Drain) mark(ctx context.Context, change mark.Mark) (err error) {
-	d.Node, err = d.Client().Mark(ctx, d.Node, func(node *corev1.Node) {
-		if !d.isOverruled(node) {
-			change(node)
+// closing leaves a job's first entries until its critical pods have had their chance, for which other batches wait.
+func (d *Drain) closing(stage mark.Stage) mark.Mark {
+	j, now := d.Job, d.now()
+	if j.Entries.Has(terms.Manual) {
+		ends := now.Add(d.Renewal + leaseMargin).UTC().Truncate(time.Second)
+		j.Entries[len(j.Entries)-1].LeaseEnds = ends
+		return func(node *corev1.Node) {
+			mark.CordonByHand(stage, d.Policy.PodSelector, ends)(node)
+			d.enter(node)
 		}
-	})
+	}
+	return func(node *corev1.Node) {
+		if mark.Cordon(stage, j.ClosedUntil(now))(node); mark.HasEntries(node) {
+			d.enter(node)
+		}
+	}
+}
+
+func (d *Drain) mark(ctx context.Context, change mark.Mark) (err error) {
+	d.Node, err = d.Client().Mark(ctx, d.Node, change)
 	d.markedAt = d.now()
+	d.learn()
 	return err
 }
 
@@ -167,11 +188,13 @@ func (d *Drain) Record(ctx context.Context, event kube.Event, message string) {
 	}
 }
 
-// RecordOnce is Record for a node that has Terms. It reports whether no other job is known to have been first.
+// RecordOnce is Record for news that all jobs of a drain have. It reports whether no other is known to have been first.
 func (d *Drain) RecordOnce(ctx context.Context, event kube.Event, message string) (first bool) {
 	ctx, cancel := d.within(ctx, Overrun)
 	defer cancel()
-	return d.cache == nil || d.cordonedAt.IsZero() || d.recorder().RecordOnce(ctx, d.Node, event, message)
+	recorder := d.recorder()
+	recorder.Began = cmp.Or(d.Job.DrainBegan, d.Job.Began)
+	return d.cache == nil || d.cordonedAt.IsZero() || recorder.RecordOnce(ctx, d.Node, event, message)
 }
 
 func (d *Drain) recorder() kube.Recorder {

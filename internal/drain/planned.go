@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -21,6 +22,8 @@ import (
 type planned struct {
 	// noted are the workloads that this invocation has written on the node.
 	noted []mark.Moved
+	// disposable names the namespaces whose pods may go with the machine.
+	disposable sets.Set[string]
 	// shortfall is what the third gate last found, at checkedAt.
 	shortfall Shortfall
 	checkedAt time.Time
@@ -28,14 +31,17 @@ type planned struct {
 
 // prepare does what has to come before a pod is stopped. A failure holds up no machine that goes regardless.
 func (d *Drain) prepare(ctx context.Context, pass *Pass) bool {
+	if !d.replaces() {
+		return true
+	}
 	ctx, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
 	pods, err := d.cache.Pods(ctx, d.Job.Node)
 	isBare := func(pod *corev1.Pod) bool { return d.Policy.Moves(pod) && metav1.GetControllerOfNoCopy(pod) == nil }
-	if err == nil && !d.Policy.Force && slices.ContainsFunc(pods, isBare) {
-		d.Policy.Disposable, err = d.cache.DisposableNamespaces(ctx, d.now().Add(-plan.SelectorsMaxAge))
+	if err == nil && !d.Replacement.Force && slices.ContainsFunc(pods, isBare) {
+		d.disposable, err = d.cache.DisposableNamespaces(ctx, d.now().Add(-plan.SelectorsMaxAge))
 	}
-	if err = errors.Join(err, d.noteMoved(ctx, pods)); d.MayStay() {
+	if err = errors.Join(err, d.noteMoved(ctx, pods)); d.Terms().MayStay() {
 		pass.Err = err
 	}
 	return pass.Err == nil
@@ -51,17 +57,18 @@ func (d *Drain) noteMoved(ctx context.Context, pods []*corev1.Pod) error {
 	if len(pods) == 0 {
 		return nil
 	}
-	order := d.forPlanner()
+	order := d.order()
 	read := d.cache.Read(ctx, order, pods)
 	steps, err := plan.Begin([]plan.Snapshot{read}, []plan.Order{order}, d.now())
 	if err == nil && len(steps) < len(pods) {
 		err = plan.ErrChanged
 	}
-	if err != nil {
+	leaving, listErr := d.cache.Leaving(ctx)
+	if err = cmp.Or(err, listErr); err != nil {
 		return err
 	}
 	var seen, counted []mark.Moved
-	elsewhere := d.cache.MovedByAnyDrain(ctx)
+	elsewhere := leaving.Moved()
 	for _, p := range steps {
 		moved := movedOf(p.Pod)
 		if standing, _ := p.Standing(); standing.Replicas != nil {
@@ -90,24 +97,24 @@ func movedOf(pod *corev1.Pod) mark.Moved {
 // awaitConsent keeps a machine that may stay in service: under a pause, or for a pod that cannot move.
 func (d *Drain) awaitConsent(_ context.Context, pass *Pass) bool {
 	isUnmovable := func(pod Status) bool { return pod.Verb == plan.Unmovable && !pod.Expendable }
-	return !d.MayStay() || !d.Job.Paused && !slices.ContainsFunc(pass.Pods, isUnmovable)
+	return !d.replaces() || !d.Terms().MayStay() || !d.Job.Paused && !slices.ContainsFunc(pass.Pods, isUnmovable)
 }
 
 // awaitWorkloads is the third gate. It gives the drain up if they have not come back in time.
 func (d *Drain) awaitWorkloads(ctx context.Context, pass *Pass) bool {
-	if !d.Job.DaemonsStopped.IsZero() {
+	if !d.replaces() || !d.Job.DaemonsStopped.IsZero() {
 		return true
 	}
 	if d.now().Sub(d.checkedAt) >= RetryInterval {
 		since := slices.MaxFunc([]time.Time{d.Job.Emptied, d.now().Add(-plan.SelectorsMaxAge)}, time.Time.Compare)
-		found, err := ShortfallOf(ctx, d.cache, d.Node, d.Gates, mark.MovedFrom(d.Node), since)
+		found, err := ShortfallOf(ctx, d.cache, d.Node, d.Replacement, mark.MovedFrom(d.Node), since)
 		if err != nil {
 			found.Reason = WhyUnchecked(err)
 		}
 		d.shortfall, d.checkedAt = found, d.now()
 	}
 	pass.Shortfall = d.shortfall.Reason
-	if pass.Shortfall == "" || d.now().Sub(d.Job.Emptied) < d.Shutdown.ReadyTimeout && !d.isOverdue(*pass) {
+	if pass.Shortfall == "" || d.now().Sub(d.Job.Emptied) < d.Shutdown.ReadyTimeout && !pass.isOverdue(d.Terms()) {
 		return pass.Shortfall == ""
 	}
 	for i := range d.shortfall.Workloads {
@@ -120,10 +127,18 @@ func (d *Drain) awaitWorkloads(ctx context.Context, pass *Pass) bool {
 }
 
 // recheck puts a machine that is about to be ended through the first gate once more.
+// It reads the node anew too, on which another job may have written a cause, or that it has forced a pod.
 func (d *Drain) recheck(ctx context.Context, pass *Pass) {
-	machine, err := d.cache.Machine(ctx, cmp.Or(d.Node, kube.AbsentNode(d.Job.Node, d.Job.Instance)), d.Gates, d.now())
+	if d.Node != nil {
+		if pass.Err = d.cordon(ctx, mark.Draining); pass.Err != nil {
+			pass.Outcome = ""
+			return
+		}
+	}
+	t := d.Terms()
+	machine, err := d.cache.Machine(ctx, cmp.Or(d.Node, kube.AbsentNode(d.Job.Node, d.Job.Instance)), d.Replacement, d.now())
 	switch refusal := machine.WhyIrreplaceable(d.now()); {
-	case err != nil && !apierrors.IsForbidden(err) && pass.Began.Before(d.Job.Deadline):
+	case err != nil && !apierrors.IsForbidden(err) && pass.Began.Before(cmp.Or(t.Deadline, t.GiveUp)):
 		pass.Outcome, pass.Err = "", err
 	case err != nil:
 		pass.Outcome, pass.Stall = Stalled, WhyUnchecked(err)

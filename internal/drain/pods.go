@@ -11,6 +11,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -27,7 +28,7 @@ type Status struct {
 }
 
 // Serves is whether the pod has yet to be told to stop, and will be.
-func (s Status) Serves() bool { return s.Holds() && s.StopsBy.IsZero() }
+func (s Status) Serves() bool { return s.KeepsNodeBusy() && s.StopsBy.IsZero() }
 
 // Metric is the one that counts the pod, if this pass has stopped it.
 func (s Status) Metric() topology.Metric {
@@ -43,42 +44,50 @@ func (s Status) Metric() topology.Metric {
 	return ""
 }
 
+// Metrics has one for each pod that the pass has stopped. That counts it once, since the next pass finds it stopping.
+func (p Pass) Metrics() (metrics []topology.Metric) {
+	for _, pod := range p.Pods {
+		if metric := pod.Metric(); metric != "" {
+			metrics = append(metrics, metric)
+		}
+	}
+	return metrics
+}
+
 // Describe names the pod, and what keeps it.
 func (s Status) Describe() string {
 	return "pod " + plan.Name(s.Pod) + ": " + cmp.Or(s.Failure, s.Reason)
 }
 
 func (p Pass) isEmpty() bool {
-	return p.Err == nil && !p.NoNode && !slices.ContainsFunc(p.Pods, Status.Holds)
+	return p.Err == nil && !p.NoNode && !slices.ContainsFunc(p.Pods, Status.KeepsNodeBusy)
 }
 
 // awaitEvictions takes the next step for each pod, and is done once all have been told to stop.
 func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
 	d.batch.listFirst(ctx, d.cache)
 	pods, err := d.cache.Pods(ctx, d.Job.Node)
-	if pass.InLine = err == nil && d.standsInLine(ctx, pods); pass.InLine {
-		return false
-	}
 	if pass.Err = err; err == nil {
 		d.movePods(ctx, pods, pass)
 	} else {
 		d.declare(ctx)
 	}
 	// A machine may go because its node is empty, so a watch's word is not taken for that.
-	if pass.isEmpty() && !slices.ContainsFunc(pass.Daemons, Status.Holds) {
+	if pass.isEmpty() && !slices.ContainsFunc(pass.Daemons, Status.KeepsNodeBusy) {
 		d.moveListedPods(ctx, pass)
 	}
 	if pass.Err != nil {
 		return false
 	}
 	d.tellKeptPods(ctx, pass.Pods)
-	d.Job.GraceEnds, d.Job.Forced = graceEnds(d.Job, *pass), d.firstForced(pass.Pods)
+	d.Job.GraceEnds, d.Job.Forced = graceEnds(d.Job, d.Terms(), *pass), d.firstForced(pass.Pods)
 	d.Job.Emptied = since(d.Job.Emptied, pass.isEmpty(), pass.Began)
 	return !slices.ContainsFunc(pass.Pods, Status.Serves)
 }
 
 func (d *Drain) firstForced(pods []Status) time.Time {
-	order, first := plan.Order{Notices: d.Notices}, d.Notices.Deadline()
+	order := plan.Order{Terms: d.Terms()}
+	first := order.Notices.Deadline()
 	for _, pod := range pods {
 		if at := order.ForcedAt(pod.Pod); pod.Serves() && at.Before(first) {
 			first = at
@@ -98,7 +107,7 @@ func since(began time.Time, holds bool, now time.Time) time.Time {
 func (d *Drain) awaitTermination(_ context.Context, pass *Pass) bool { return pass.isEmpty() }
 
 func (d *Drain) awaitBindings(_ context.Context, pass *Pass) bool {
-	return d.isOverdue(*pass) || pass.Began.Sub(d.Job.Cordoned) >= plan.BindingWait
+	return pass.isOverdue(d.Terms()) || pass.Began.Sub(d.Job.Cordoned) >= plan.BindingWait
 }
 
 func (d *Drain) moveListedPods(ctx context.Context, pass *Pass) {
@@ -111,7 +120,7 @@ func (d *Drain) moveListedPods(ctx context.Context, pass *Pass) {
 
 // movePods takes one step for each pod. The pressing ones do not wait for the rest.
 func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
-	order, taken := d.forPlanner(), make([]*attempt, len(pods))
+	order, taken := d.order(), make([]*attempt, len(pods))
 	take := func(s plan.Snapshot, isDue func(plan.Step) bool) {
 		var due []*attempt
 		for i, step := range plan.Next(s, order, d.now()) {
@@ -121,6 +130,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 			}
 		}
 		d.seal(ctx, due)
+		pass.FirstMiss = d.miss(ctx, due) || pass.FirstMiss
 		parallel.Each(due, podsAtOnce, func(a *attempt) { d.advance(ctx, a) })
 	}
 	read := func() plan.Snapshot {
@@ -138,7 +148,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 	d.letOthersGo()
 	d.declare(ctx)
 	d.awaitOtherBatches(ctx)
-	defer d.batch.admit(ctx, len(pods), d.cache.Crowd())()
+	defer d.batch.admit(ctx, len(pods), d.cache.Pace())()
 	take(read(), func(plan.Step) bool { return true })
 
 	d.remember(taken)
@@ -162,22 +172,22 @@ func (d *Drain) seal(ctx context.Context, due []*attempt) {
 	}
 }
 
-func (d *Drain) forPlanner() plan.Order {
+func (d *Drain) order() plan.Order {
 	j := d.Job
-	// A node may wait for its turn after its cordon, and a pause stops a hook's clock.
-	began := slices.MaxFunc([]time.Time{j.Began, j.Cordoned.Add(j.HookClock.Paused(d.now()))}, time.Time.Compare)
 	order := plan.Order{
-		Policy: d.Policy, Node: j.Node, Cordoned: cmp.Or(j.Cordoned, j.Began), Began: began, Notices: d.Notices,
-		Urgent: j.Spot, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
-		Dead:    j.Stopped || d.Unhealthy && d.IsDead(),
-		Returns: j.Returns, FailedSurges: d.batch.failedSurgesOf(j), Obstructed: d.obstructed, Refused: d.refused,
+		Policy: d.Policy, Terms: d.Terms(), Memory: d.memory, Node: j.Node, Cordoned: cmp.Or(j.Cordoned, j.Began),
+		Disposable: d.disposable, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
+		Dead: j.Stopped || d.Unhealthy && d.IsDead(),
 	}
+	// A node may wait for its turn after its cordon, and a pause stops a hook's clock.
+	order.TurnCame = terms.Later(j.Began, j.Cordoned.Add(order.Standstill))
+	order.Returns, order.FailedSurges = j.Returns, d.batch.failedSurgesOf(j)
 	// An operator's evictions do not wait for a kubelet to return.
 	if d.Shutdown != nil || d.IsDead() {
 		order.Silence = d.silence
 	}
-	if d.Policy.OnlyHeld {
-		return order.OnNodeOfOtherDrainer(d.Node, d.now())
+	if j.IsHeld() {
+		return order.ForHeldPods(d.Node, d.now())
 	}
 	return order
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/test/simulator"
 )
 
@@ -39,6 +40,7 @@ type trial struct {
 	nodes              []string
 	maxSurge, minReady int32
 	policy             plan.Policy
+	consent            terms.Consent
 }
 
 type skewedClock struct {
@@ -48,7 +50,7 @@ type skewedClock struct {
 
 func (c skewedClock) Now() time.Time { return time.Now().Add(c.skew) }
 
-func forEachSeed(t *testing.T, run func(*trial)) {
+func forEachSeed(t *testing.T, try func(*trial)) {
 	t.Helper()
 	t.Parallel()
 	for seed := range uint64(seeds) {
@@ -63,7 +65,7 @@ func forEachSeed(t *testing.T, run func(*trial)) {
 				for range 1 + random.IntN(6) {
 					s.nodes = append(s.nodes, fmt.Sprint("n", random.IntN(4)))
 				}
-				run(s)
+				try(s)
 			})
 		})
 	}
@@ -99,7 +101,7 @@ type process struct {
 func (s *trial) processes(within time.Duration) (all []process) {
 	for _, node := range leaving {
 		p := process{trial: s, clock: skewedClock{skew: s.upTo(2*time.Second) - time.Second}, delay: s.upTo(within + 1)}
-		if p.job = (job.Job{Node: node}); within == 0 {
+		if p.job = operatorsJob(node, s.consent); within == 0 {
 			s.ChangeNode(node, byHand(mark.Draining))
 		}
 		all = append(all, p)
@@ -113,11 +115,22 @@ func (p process) start(use func(*Drain)) {
 	batch := NewBatch(p.t.Context(), connect, p.clock, parallel.Unlimited)
 	defer batch.Close()
 	p.job.Began = p.clock.Now()
-	use(batch.Add(Order{
-		Job: &p.job, Policy: p.policy, Log: slog.New(slog.NewTextHandler(p.t.Output(), nil)),
-		Marks:     byHand,
-		AfterPass: func(_ context.Context, pass Pass) bool { return pass.Outcome != "" },
+	use(batch.Add(Task{
+		Job: &p.job, Policy: p.policy, Renewal: time.Hour, Log: slog.New(slog.NewTextHandler(p.t.Output(), nil)),
 	}, p.Node(p.job.Node)))
+}
+
+func operatorsJob(node string, consent terms.Consent) job.Job {
+	j := job.New("", "", terms.Entry{Cause: terms.Manual, Consent: consent}, time.Now())
+	j.Node = node
+	return j
+}
+
+func run(ctx context.Context, d *Drain) (finished bool) {
+	for pass := range d.Passes(ctx) {
+		finished = pass.Outcome != "" && ctx.Err() == nil
+	}
+	return finished
 }
 
 // drain has each process crash after the given time and begin again, until its drain is finished.
@@ -131,7 +144,7 @@ func (s *trial) drain(processes []process, crashAfter time.Duration) {
 				return
 			}
 			ctx, cancel := context.WithTimeout(s.t.Context(), crashAfter)
-			p.start(func(d *Drain) { _, finished = d.Run(ctx) })
+			p.start(func(d *Drain) { finished = run(ctx, d) })
 			cancel()
 		}
 		s.ChangeNode(p.job.Node, byHand(mark.Waiting))
@@ -178,7 +191,9 @@ func TestUrgentDrainsThatBeginAtDifferentTimesCauseNoDip(t *testing.T) {
 		s.deploy()
 		processes := s.processes(6 * time.Second)
 		for i := range processes {
-			processes[i].job.Spot = s.random.IntN(2) == 0
+			if j := &processes[i].job; s.random.IntN(2) == 0 {
+				j.Entries = j.Entries.With(terms.Entry{Cause: terms.Spot})
+			}
 		}
 		s.drain(processes, never)
 		s.expectEmpty()
@@ -261,8 +276,8 @@ func TestDrainThatIsCalledOffAtAnyMomentIsUndoneWithNoDip(t *testing.T) {
 		defer cancel()
 		parallel.Each(s.processes(0), parallel.Unlimited, func(p process) {
 			p.start(func(d *Drain) {
-				d.Run(ctx)
-				if err := d.Undo(s.t.Context()); err != nil {
+				run(ctx, d)
+				if _, err := d.Undo(s.t.Context()); err != nil {
 					s.t.Errorf("%s: %v", p.job.Node, err)
 				}
 			})

@@ -18,12 +18,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/test/simulator"
 )
 
@@ -47,7 +47,7 @@ type scenario struct {
 	options simulator.Options
 	leaving []string
 	// notice is zero for an operator's drains. The spare node joins after spareJoins.
-	notice     deadline.Notice
+	notice     terms.Notice
 	isSpot     bool
 	spareJoins time.Duration
 	crashes    int
@@ -67,19 +67,19 @@ func newScenario(t *testing.T, seed uint64) *scenario {
 		log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		options: simulator.Options{
 			Seed: seed, Latency: 100 * time.Millisecond, WatchLag: time.Second, Troubles: map[string]simulator.Trouble{},
-			Terms: simulator.Terms{SurgeTimeout: shortTimeout, Skew: 2 * time.Second},
+			Settings: simulator.Settings{SurgeTimeout: shortTimeout, Skew: 2 * time.Second},
 		},
 	}
 }
 
 // goesIn gives the machines a notice. Each pod has 30 s of grace.
 func (s *scenario) goesIn(notice time.Duration) *scenario {
-	s.notice = deadline.Notice{At: time.Now(), Deadline: time.Now().Add(notice)}
-	s.options.Terms.Forced = s.notice.Deadline.Add(-min(34*time.Second, notice/2))
+	s.notice = terms.Notice{At: time.Now(), Deadline: time.Now().Add(notice)}
+	s.options.Settings.Forced = s.notice.Deadline.Add(-min(34*time.Second, notice/2))
 	return s
 }
 
-func (s *scenario) stays() { s.notice, s.options.Terms.Forced = deadline.Notice{}, time.Time{} }
+func (s *scenario) stays() { s.notice, s.options.Settings.Forced = terms.Notice{}, time.Time{} }
 
 func (s *scenario) isLeft(pod *corev1.Pod) bool {
 	return simulator.On(s.leaving...)(pod) && pod.DeletionTimestamp == nil
@@ -96,7 +96,7 @@ func (s *scenario) someTime() time.Duration {
 }
 
 func (s *scenario) generate() *scenario {
-	if s.options.Terms.EvictAfterTimeout = s.oneIn(8); !s.oneIn(3) {
+	if s.options.Settings.EvictAfterTimeout = s.oneIn(8); !s.oneIn(3) {
 		s.goesIn(shortNotice).isSpot = s.oneIn(4)
 	}
 	if s.crashes = s.random.IntN(3); s.oneIn(3) {
@@ -182,18 +182,25 @@ func (s *scenario) play() []simulator.EarlyStop {
 func (s *scenario) drain(node string, random *rand.Rand) {
 	clock := skewedClock{skew: time.Duration(random.Int64N(int64(time.Second))) - time.Second/2}
 	began, machineGoes := time.Now(), !s.notice.At.IsZero()
-	queued, _ := job.NewSpot(instanceOf(node), "lab", s.notice, began).Encode()
+	cause := terms.Entry{Cause: terms.Terminate, Notice: s.notice}
+	if s.isSpot {
+		cause.Cause = terms.Spot
+	}
+	consent := terms.Consent{EvictAfterTimeout: s.options.Settings.EvictAfterTimeout}
+	cause.Consent = consent
+	first := job.New(instanceOf(node), "lab", cause, began)
+	first.Node, first.Hook = node, &job.Hook{Group: "lab", Name: "hook", TimeoutSeconds: 30}
+	queued, _ := first.Encode()
 	for crashes, finished := s.crashes, false; !finished; crashes-- {
 		lifetime := time.Hour
 		if crashes > 0 {
 			lifetime = time.Duration(random.Int64N(int64(invocation)))
 		}
-		order := Order{
-			Job: &job.Job{Node: node, Began: clock.Now()}, Log: s.log, Marks: byHand,
-			Policy:    plan.Policy{SurgeTimeout: s.options.Terms.SurgeTimeout},
-			AfterPass: func(_ context.Context, pass Pass) bool { return pass.Outcome != "" },
+		task := Task{
+			Job: new(operatorsJob(node, consent)), Log: s.log, Renewal: time.Hour,
+			Policy: plan.Policy{SurgeTimeout: s.options.Settings.SurgeTimeout},
 			// An operator gives up on a pod that asks to wait.
-			Until: began.Add(3 * s.options.Terms.SurgeTimeout),
+			Until: began.Add(3 * s.options.Settings.SurgeTimeout),
 		}
 		if machineGoes {
 			j, err := job.Decode(queued)
@@ -201,15 +208,12 @@ func (s *scenario) drain(node string, random *rand.Rand) {
 				s.t.Error(err)
 				return
 			}
-			j.Node, j.Spot = node, s.isSpot
-			order.Job, order.Notices, order.Until = &j, deadline.Notices{s.notice}, clock.Now().Add(invocation)
-			order.Marks = func(stage mark.Stage) mark.Mark { return mark.Cordon(stage, time.Time{}) }
+			task.Job, task.Renewal, task.Until = &j, 0, clock.Now().Add(invocation)
 		}
-		order.Policy.EvictAfterTimeout = s.options.Terms.EvictAfterTimeout
 		var hasCrashed bool
-		if finished, hasCrashed = s.invoke(order, clock, lifetime); !hasCrashed {
-			order.Job.Spot, finished = true, finished || !machineGoes
-			queued, _ = order.Job.Encode()
+		if finished, hasCrashed = s.invoke(task, clock, lifetime); !hasCrashed {
+			finished = finished || !machineGoes
+			queued, _ = task.Job.Encode()
 		}
 		if machineGoes && !finished && time.Since(s.notice.Deadline) > time.Minute {
 			s.t.Errorf("the drain of %s does not end", node)
@@ -218,14 +222,13 @@ func (s *scenario) drain(node string, random *rand.Rand) {
 	}
 }
 
-func (s *scenario) invoke(order Order, clock skewedClock, lifetime time.Duration) (finished, hasCrashed bool) {
+func (s *scenario) invoke(task Task, clock skewedClock, lifetime time.Duration) (finished, hasCrashed bool) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), lifetime)
 	defer cancel()
 	client, err := kube.NewClient(s.Config(), kube.DefaultQPS)
 	batch := NewBatch(ctx, func(context.Context) (*kube.Client, error) { return client, err }, clock, parallel.Unlimited)
 	defer batch.Close()
-	_, finished = batch.Add(order, s.Node(order.Job.Node)).Run(ctx)
-	return finished, ctx.Err() != nil
+	return run(ctx, batch.Add(task, s.Node(task.Job.Node))), ctx.Err() != nil
 }
 
 func TestEachPodThatIsStoppedEarlyHasOneOfTheThreeReasons(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
@@ -48,19 +47,18 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 	}
 }
 
-// remember keeps what later plans depend on. A pass counts one return, and one failed patch, for each controller.
+// remember keeps what later plans depend on. A pass counts one return for each controller.
 func (d *Drain) remember(attempts []*attempt) {
 	j, returned := d.Job, map[string]int{}
-	failed := map[string]bool{}
-	clear(d.obstructed)
-	clear(d.refused)
+	clear(d.memory.Obstructed)
+	clear(d.memory.Refused)
 	for _, a := range attempts {
 		step, key := a.status, a.planned.Controller
 		if !a.planned.Obstructed.IsZero() {
-			d.obstructed[step.Pod.UID] = a.planned.Obstructed
+			d.memory.Obstructed[step.Pod.UID] = a.planned.Obstructed
 		}
 		if step.Stop != nil && step.Failure != "" {
-			d.refused.Insert(step.Pod.UID)
+			d.memory.Refused.Insert(step.Pod.UID)
 		}
 		if step.Returned && step.Failure == "" && key != "" {
 			returned[key] = j.Returns[key] + 1
@@ -68,25 +66,24 @@ func (d *Drain) remember(attempts []*attempt) {
 		switch {
 		case isRefusal(a.patchErr):
 			d.noteFailure(step, "was refused", false)
-		case a.patchErr != nil && !failed[key]:
-			if failed[key] = true; j.FailPatch(key, d.now()) >= d.Policy.SurgeTimeout && j.FailedPatches[key] >= patchTries {
-				d.noteFailure(step, "keeps failing", !d.forPlanner().EvictsInDoubt())
+		case a.patchErr != nil:
+			if j.FailPatch(key, d.now()) >= d.Policy.SurgeTimeout {
+				d.noteFailure(step, "keeps failing", !step.EvictsInDoubt())
 			}
 		case step.Patches != nil && step.Failure == "":
-			delete(j.FailedPatches, key)
 			delete(j.FailingSince, key)
 		case step.Verb == plan.GiveUp:
-			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Cause = d.now(), step.Cause })
+			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Delay = d.now(), step.Delay })
 		}
 	}
-	j.Returns = job.GreaterOf(j.Returns, returned)
+	j.CountReturns(returned)
 }
 
 // noteFailure has the workload's pods evicted as ones that cannot be surged, or else kept.
 func (d *Drain) noteFailure(step Status, how string, keeps bool) {
 	d.batch.noteFailedSurge(d.Job, step.Workload, func(f *plan.FailedSurge) {
 		if f.Refusal, f.RefusedAt = "a patch that its surge needs "+how+": "+step.Failure, d.now(); keeps {
-			f.GaveUp, f.Cause = f.RefusedAt, ": "+f.Refusal
+			f.GaveUp, f.Delay = f.RefusedAt, ": "+f.Refusal
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // daemonWait bounds the time that DaemonSets' pods get to stop, whatever their grace periods.
@@ -14,20 +15,11 @@ const daemonWait = time.Minute
 
 // Shutdown bounds the waits of an empty node whose machine is about to go.
 type Shutdown struct {
-	// DeregistrationDelay is nil to call ReadDelay, once the node is known to be behind a load balancer.
+	// DeregistrationDelay is nil until it is known. The caller finds it out once a pass AwaitsDeregistration.
 	DeregistrationDelay *time.Duration
-	ReadDelay           func(context.Context) time.Duration
 	VolumeDetachTimeout time.Duration
 	// ReadyTimeout is how long the workloads of a planned replacement get to come back.
 	ReadyTimeout time.Duration
-}
-
-// MayStay is whether the machine is being replaced, and is kept if its drain cannot finish.
-func (o Order) MayStay() bool { return o.Job.Planned && len(o.Notices) == 0 }
-
-// isOverdue is whether the machine goes regardless, and its deadline has passed.
-func (o Order) isOverdue(pass Pass) bool {
-	return len(o.Notices) > 0 && !pass.Began.Before(o.Job.Deadline)
 }
 
 // deregister takes the node out of load balancers, now that none of its pods is needed to serve.
@@ -46,9 +38,9 @@ func (d *Drain) deregister(ctx context.Context, _ *Pass) bool {
 func (d *Drain) awaitLoadBalancers(ctx context.Context, pass *Pass) bool {
 	// If the label cannot be set, it is tried for as long.
 	waited, delay := d.now().Sub(cmp.Or(d.Job.Excluded, d.Job.Emptied)), d.Shutdown.DeregistrationDelay
-	return delay != nil && waited >= *delay || d.cannotWait(*pass) ||
-		!d.Job.Balanced && d.isRuledOut(d.cache.HasLoadBalancers(ctx)) ||
-		delay == nil && waited >= d.Shutdown.ReadDelay(ctx)
+	pass.AwaitsDeregistration = (delay == nil || waited < *delay) && !d.cannotWait(*pass) &&
+		(d.Job.Balanced || !d.isRuledOut(d.cache.HasLoadBalancers(ctx)))
+	return !pass.AwaitsDeregistration
 }
 
 func (d *Drain) awaitVolumes(ctx context.Context, pass *Pass) bool {
@@ -59,7 +51,8 @@ func (d *Drain) awaitVolumes(ctx context.Context, pass *Pass) bool {
 // cannotWait is true of a dead machine, which neither serves nor unmounts. Nothing can
 // hold a spot machine that has no hook, so there only the DaemonSets' pods wait.
 func (d *Drain) cannotWait(pass Pass) bool {
-	return d.isOverdue(pass) || d.IsDead() || d.Job.Hook == nil && !d.Job.Planned && !pass.hasDaemonToStop()
+	t := d.Terms()
+	return pass.isOverdue(t) || d.IsDead() || t.IsReclaimed() && !t.Entries.Has(terms.Terminate) && !pass.hasDaemonToStop()
 }
 
 // isRuledOut never takes an error for a no. Both waits are bounded.
@@ -72,7 +65,7 @@ func (d *Drain) isRuledOut(found bool, err error) bool {
 
 // awaitDaemonSets has the next pass stop their pods, which no other pod, load balancer or volume needs any more.
 func (d *Drain) awaitDaemonSets(_ context.Context, pass *Pass) bool {
-	if !pass.hasDaemonToStop() || d.IsDead() || d.isOverdue(*pass) && !pass.Began.Before(d.Job.Cutoff()) {
+	if t := d.Terms(); !pass.hasDaemonToStop() || d.IsDead() || pass.isOverdue(t) && !pass.Began.Before(cutoff(t)) {
 		return true
 	}
 	d.Job.DaemonsStopped = cmp.Or(d.Job.DaemonsStopped, d.now())

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
@@ -20,22 +22,27 @@ const (
 // ErrStillReleased is Undo's error if it has seen every pod.
 var ErrStillReleased = errors.New("a released pod can be neither given back nor evicted")
 
-// Undo gives each released pod back, or finishes its surge, whichever causes no dip.
-func (d *Drain) Undo(ctx context.Context) error {
+// Undo gives each released pod back, or finishes its surge, whichever causes no dip. It returns its passes.
+func (d *Drain) Undo(ctx context.Context) (passes []Pass, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, undoAtMost)
 	defer cancel()
 	d.calledOff = d.now()
-	last, finished := d.Run(ctx)
+	var last Pass
+	for pass := range d.Passes(ctx) {
+		if ctx.Err() == nil {
+			last, passes = pass, append(passes, pass)
+		}
+	}
 	isSurging := func(pod Status) bool { return pod.Released && pod.StopsBy.IsZero() && plan.IsSurging(pod.Pod) }
 	switch {
 	case last.Err != nil:
-		return last.Err
+		return passes, last.Err
 	case slices.ContainsFunc(last.Pods, isSurging):
-		return ErrStillReleased
-	case !finished:
-		return errors.New("its pods could not all be looked at, so some may still be released")
+		return passes, ErrStillReleased
+	case last.Outcome == "":
+		return passes, errors.New("its pods could not all be looked at, so some may still be released")
 	}
-	return nil
+	return passes, nil
 }
 
 // awaitUndo goes by fresh lists, which show every release that has been made.
@@ -44,7 +51,7 @@ func (d *Drain) awaitUndo(ctx context.Context, pass *Pass) bool {
 		d.moveListedPods(ctx, pass)
 	}
 	return pass.Err == nil && !slices.ContainsFunc(pass.Pods, func(pod Status) bool {
-		return pod.Serves() || pod.Released && pod.Holds() && pass.Began.Sub(d.calledOff) < stopWait
+		return pod.Serves() || pod.Released && pod.KeepsNodeBusy() && pass.Began.Sub(d.calledOff) < stopWait
 	})
 }
 
@@ -57,6 +64,11 @@ func (d *Drain) End(ctx context.Context, change mark.Mark) (err error) {
 	}
 	// The copy at hand can be old, and a mark that seems needless on it would not be written.
 	_ = d.readNode(ctx)
-	d.Node, err = d.Client().EndDrain(ctx, d.Node, change)
+	d.Node, err = d.Client().EndDrain(ctx, d.Node, func(node *corev1.Node) {
+		for _, own := range d.Job.Entries {
+			mark.Cancel(own)(node)
+		}
+		change(node)
+	})
 	return err
 }

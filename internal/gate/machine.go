@@ -13,21 +13,24 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
-// Terms are those of one machine's replacement.
-type Terms struct {
-	roll.Consent
+// A Replacement is what an instance's tags say that bears on the gates.
+type Replacement struct {
+	terms.Consent
 	// IsReplacedAfterwards is whether its group has yet to launch another, which then counts as a fresh copy of it.
 	IsReplacedAfterwards bool
 }
 
-// TermsOf reads them from an instance's tags.
-func TermsOf(record roll.Record) Terms { return Terms{record.Due.Consent, record.DetachedFrom == ""} }
+// ReplacementOf reads an instance's tags.
+func ReplacementOf(record roll.Record) Replacement {
+	return Replacement{record.Due.Consent, record.DetachedFrom == ""}
+}
 
 // A Machine is what was read for one node.
 type Machine struct {
-	Terms
+	Replacement
 	Node *corev1.Node
 	// Pods are those on the node, and those that wait for one.
 	Pods []*corev1.Pod
@@ -48,9 +51,7 @@ func (m Machine) WhyIrreplaceable(now time.Time) string {
 		return volumes[0].String() + " would be lost: move its data, or roll with --delete-local-volumes"
 	}
 	kept := slices.DeleteFunc(m.Moving(), m.isDisposable)
-	policy := plan.Replacing(0, m.Force, false)
-	policy.IgnoreWaits = m.IgnoreWaits
-	if refusal := policy.Refusal(kept, now); refusal != "" {
+	if refusal := plan.Refusal(kept, m.And(terms.Consent{DeleteEmptyDirData: true}), now); refusal != "" {
 		return refusal
 	}
 	for _, pod := range m.Pods {

@@ -15,9 +15,15 @@ type Errand struct {
 	Record   Record `json:"record"`
 }
 
-// Subject is the same for an errand and its repetitions.
+// Subject is the same for an errand and its repetitions, and for that of a second job with no more harm to tell of.
 func (e Errand) Subject() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(e.Record.ID+"\n"+e.Receiver)))
+	identity := e.Record.ID + "\n" + e.Receiver
+	for _, w := range e.Record.Workloads {
+		if w.IsHurt() {
+			identity += "\n" + w.Title()
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))
 }
 
 // MessageGroup is its own, so that one that fails holds up no other.

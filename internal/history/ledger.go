@@ -44,8 +44,9 @@ func (l *Ledger) Open(namespace, kind, name string) *Entry {
 func (l Ledger) Merge(other Ledger) Ledger {
 	merged := mergeBy(l, other, func(a, b Entry) bool { return a.is(b.Workload) }, func(a, b Entry) Entry {
 		if b.stopped() > a.stopped() {
-			return b
+			a, b = b, a
 		}
+		a.Workload = a.merge(b.Workload)
 		return a
 	})
 	return merged[:min(len(merged), MaxWorkloads)]
@@ -85,6 +86,7 @@ func (e *Entry) FallBack(reason string) { e.SurgeFailure = short(reason) }
 
 // A Stop is one pod being told to.
 type Stop struct {
+	Pod    string
 	At     time.Time
 	Reason string
 	// Forced is whether its time was up, and Deleted whether it went past its budget.
@@ -94,14 +96,13 @@ type Stop struct {
 // Stop counts the pod, and reports whether it is the workload's first to go with no replacement.
 func (e *Entry) Stop(s Stop) (isFirstLoss bool) {
 	isFirstLoss = !s.Replaced && e.Evicted+e.Deleted == 0
-	switch {
-	case s.Replaced:
-		e.Surged++
-	case s.Deleted:
-		e.Deleted++
-	default:
-		e.Evicted++
+	end := Evicted
+	if s.Replaced {
+		end = Surged
+	} else if s.Deleted {
+		end = Deleted
 	}
+	e.note(s.Pod, end)
 	switch {
 	case !isFirstLoss && e.Reason != "":
 	case s.Forced && e.Waiting != "":

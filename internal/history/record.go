@@ -3,6 +3,7 @@ package history
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -80,6 +81,8 @@ type Workload struct {
 	Deleted int    `json:"deleted"`
 	Left    int    `json:"left"`
 	Reason  string `json:"reason"`
+	// Stopped has the pods behind the first three, by name, so that two jobs' accounts add up.
+	Stopped map[string]End `json:"stopped,omitempty"`
 	// Ready counts its pods that were before the drain, and FewestReady those that were after any of its evictions.
 	Ready       int `json:"ready"`
 	FewestReady int `json:"fewestReady"`
@@ -88,6 +91,26 @@ type Workload struct {
 	ShortFrom    time.Time `json:"shortFrom,omitzero"`
 	ShortSeconds *int      `json:"shortSeconds,omitempty"`
 	StillShort   bool      `json:"stillShort,omitempty"`
+}
+
+// An End is how a pod was stopped.
+type End string
+
+// The ends.
+const (
+	Surged  End = "surged"
+	Evicted End = "evicted"
+	Deleted End = "deleted"
+)
+
+// note leaves the map of any copy as it is.
+func (w *Workload) note(pod string, end End) {
+	stopped := map[string]End{pod: end}
+	maps.Copy(stopped, w.Stopped)
+	w.Stopped = stopped
+	if count := map[End]*int{Surged: &w.Surged, Evicted: &w.Evicted, Deleted: &w.Deleted}[end]; count != nil {
+		*count++
+	}
 }
 
 func (w Workload) is(other Workload) bool {
@@ -115,10 +138,21 @@ func (w Workload) Measured(readySince []time.Time, now time.Time) Workload {
 	return w
 }
 
-// merge joins two accounts of the same pods, either of which may be behind.
+// merge joins two accounts, either of which may be behind, or be that of a second job.
 func (w Workload) merge(other Workload) Workload {
 	if other.stopped() > w.stopped() {
 		w, other = other, w
+	}
+	for pod, end := range other.Stopped {
+		if _, isKnown := w.Stopped[pod]; !isKnown {
+			w.note(pod, end)
+		}
+	}
+	if w.Left = min(w.Left, other.Left); other.Dipped() && !w.Dipped() {
+		w.Reason, w.Ready, w.ShortFrom = other.Reason, other.Ready, other.ShortFrom
+	}
+	if other.Dipped() {
+		w.FewestReady = min(w.FewestReady, other.FewestReady)
 	}
 	if w.IsOpen() && other.ShortSeconds != nil && (w.ShortSeconds == nil || !other.StillShort ||
 		*other.ShortSeconds > *w.ShortSeconds) {
@@ -143,7 +177,7 @@ func Merge(lines []Record) []Record {
 	merged, place := []Record{}, map[string]int{}
 	for _, line := range lines {
 		if i, known := place[line.ID]; known {
-			merged[i].Workloads = mergeBy(merged[i].Workloads, line.Workloads, Workload.is, Workload.merge)
+			merged[i] = merged[i].merge(line)
 		} else {
 			place[line.ID], merged = len(merged), append(merged, line)
 		}
@@ -152,6 +186,16 @@ func Merge(lines []Record) []Record {
 		return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID))
 	})
 	return merged
+}
+
+// merge takes the ending from the job that saw the drain to its end.
+func (r Record) merge(other Record) Record {
+	if r.Outcome == Interrupted && other.Outcome != Interrupted || r.Outcome == Drained && other.Outcome == Incomplete {
+		r, other = other, r
+	}
+	r.Workloads = mergeBy(r.Workloads, other.Workloads, Workload.is, Workload.merge)
+	slices.SortFunc(r.Workloads, hurtFirst)
+	return r
 }
 
 func mergeBy[T any](a, b []T, same func(T, T) bool, merge func(T, T) T) []T {

@@ -1,22 +1,17 @@
 // Package hold makes other drainers surge first. Its admission webhook refuses an eviction until the pod's
-// replacement is available, and has the one loop of package drain start that. It needs no AWS.
+// replacement is available. It only records the hold, and wakes the loop of package drain. It needs no AWS.
 package hold
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/clock"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/drain"
-	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
@@ -28,10 +23,6 @@ import (
 const (
 	// handOverTimeout is the least time for queuing a node, which must follow its label even if the review is late.
 	handOverTimeout = 500 * time.Millisecond
-	// youth is how long a hold is kept with no look at its workload. Karpenter asks five times in that while.
-	youth = 3 * time.Second
-	// secondLook is the time into a review by which a look at a held pod's workload must begin.
-	secondLook = time.Second
 
 	startingReason = "its replacement is being started"
 	pausedReason   = "lifeboat is paused"
@@ -43,7 +34,7 @@ type Reviewer struct {
 	SurgeTimeout time.Duration
 	// IsPaused is nil where there is no emergency stop.
 	IsPaused func(context.Context) bool
-	// Follow has something call Follow for the node, without waiting for it.
+	// Follow has a job move the node's held pods, without waiting for it.
 	Follow func(ctx context.Context, node string) error
 	Count  func(topology.Metric)
 	Log    *slog.Logger
@@ -118,16 +109,16 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 	case plan.HoldOf(v.pod).IsForgotten(now):
 		return v.begin(ctx, now)
 	}
-	return v.keep(ctx, now)
+	return v.keep(ctx, now), nil
 }
 
 func whyNotOnNode(node *corev1.Node, now time.Time) string {
-	switch terms, _ := mark.TermsOf(node); {
+	switch {
 	case !mark.IsClosed(node):
 		return "its node is not being drained"
 	case !mark.DrainOf(node).LeaseEnds.IsZero() && !mark.IsAbandoned(node, now):
 		return "`lifeboat drain` is emptying its node"
-	case terms.Paused:
+	case mark.IsPaused(node):
 		return pausedReason
 	}
 	return ""
@@ -140,7 +131,7 @@ func (v *review) begin(ctx context.Context, now time.Time) (Verdict, error) {
 	if !now.Before(ends) {
 		return allow("only its time to stop is left before the machine goes"), nil
 	}
-	order, s := plan.Order{Policy: plan.Regardless(v.SurgeTimeout), Node: v.node.Name}, plan.Snapshot{}
+	order, s := plan.Order{Policy: plan.Policy{SurgeTimeout: v.SurgeTimeout}, Node: v.node.Name}, plan.Snapshot{}
 	v.withCache(ctx, func(cache *snapshot.Cache) {
 		if plan.NeedsSiblings(v.pod) {
 			s = cache.Read(ctx, order, []*corev1.Pod{v.pod})
@@ -163,49 +154,17 @@ func (v *review) begin(ctx context.Context, now time.Time) (Verdict, error) {
 	return Verdict{ends, startingReason}, nil
 }
 
-// keep takes the pod's next step too, so the drainer's own tries finish a surge that nothing else works on.
-func (v *review) keep(ctx context.Context, now time.Time) (Verdict, error) {
-	held := Verdict{plan.HoldEnds(v.pod, v.node, now), startingReason}
-	switch age := now.Sub(plan.HoldOf(v.pod).Began).Abs(); {
+// keep labels the node again if need be, as when the drain that had it has ended.
+func (v *review) keep(ctx context.Context, now time.Time) Verdict {
+	ends := plan.HoldEnds(v.pod, v.node, now)
 	// Whoever may write the pod can write any end.
-	case !now.Before(held.Until), age >= v.SurgeTimeout:
-		return allow("its hold has ended"), nil
-	case v.DryRun, age < youth, isSlow(ctx):
-		return held, nil
+	if !now.Before(ends) || now.Sub(plan.HoldOf(v.pod).Began).Abs() >= v.SurgeTimeout {
+		return allow("its hold has ended")
 	}
-	v.handOver(ctx)
-	step, err := v.step(ctx)
-	switch {
-	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTooManyRequests(err):
-		// A busy API server casts no doubt on a hold that has been recorded.
-		return held, nil
-	case err != nil:
-		return Verdict{}, err
-	case slices.Contains([]plan.Verb{plan.Wait, plan.Blocked, plan.Restore, plan.FallBack, plan.Disown}, step.Verb):
-		held.Reason = step.Reason
-	case step.Verb != plan.Release:
-		return allow(step.Reason), nil
+	if !v.DryRun {
+		v.handOver(ctx)
 	}
-	return held, nil
-}
-
-// isSlow is whether the review has already taken long. Another look would then hold up those that cannot do without.
-func isSlow(ctx context.Context) bool {
-	deadline, limited := ctx.Deadline()
-	return limited && time.Until(deadline) < ReviewTimeout-secondLook
-}
-
-func (v *review) step(ctx context.Context) (step plan.Step, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*secondLook)
-	defer cancel()
-	batch := drain.NewBatch(ctx, v.Connect, clock.RealClock{}, 1)
-	defer batch.Close()
-	j := &job.Job{Node: v.node.Name, Began: plan.HoldOf(v.pod).Began}
-	d := batch.Add(drain.Order{Job: j, Policy: plan.Holding(v.SurgeTimeout), Until: time.Now(), Log: v.Log}, v.node)
-	// A drain that has the whole node may keep a pod released on other terms.
-	patches := mark.IsFree(v.node) || !plan.IsReleased(v.pod)
-	v.withCache(ctx, func(cache *snapshot.Cache) { step, err = d.Step(ctx, cache, v.pod, patches) })
-	return step, err
+	return Verdict{ends, startingReason}
 }
 
 // withCache returns once no request is under way, since Lambda freezes the process after the answer.
@@ -227,7 +186,7 @@ func (v *review) handOver(ctx context.Context) {
 		err = v.Follow(ctx, v.node.Name)
 	}
 	if err != nil {
-		v.log.Warn("could not have the node followed, so the drainer's next try starts the surge", "error", err)
+		v.log.Warn("could not have the node followed, so that comes late", "error", err)
 		v.Count(topology.WebhookErrors)
 	}
 }

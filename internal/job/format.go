@@ -4,15 +4,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
-	version = 1
+	jobVersion, launchVersion = 2, 1
 	// longest is the most that two merged jobs can span.
 	longest = 2 * (config.MaxHookWait + lifetime)
 )
@@ -30,55 +32,93 @@ type (
 
 // Encode implements Queued.
 func (j Job) Encode() (string, error) {
-	body, err := json.Marshal(storedJob{version, j})
+	body, err := json.Marshal(storedJob{jobVersion, j})
 	return string(body), err
 }
 
 // Encode implements Queued.
 func (l Launch) Encode() (string, error) {
-	body, err := json.Marshal(storedLaunch{version, l})
+	body, err := json.Marshal(storedLaunch{launchVersion, l})
 	return string(body), err
 }
 
 // Decode reads a drain. It refuses one without its times, which would read as overdue.
 func Decode(body string) (Job, error) {
-	var s storedJob
+	var s struct {
+		storedJob
+		version1
+	}
 	err := json.Unmarshal([]byte(body), &s)
-	if err := checkFormat("drain", "lifeboatJob", s.Version, err); err != nil {
+	if err := checkFormat("drain", "lifeboatJob", s.Version, jobVersion, err); err != nil {
 		return Job{}, err
 	}
-	if s.Held {
-		return decodeHeld(s.Job)
-	}
-	if s.Instance == "" || s.Began.IsZero() || s.Deadline.IsZero() || s.Expires.IsZero() {
-		return Job{}, errors.New("the job lacks one of instance, began, deadline and expires")
+	j := s.Job
+	if s.Version == 1 {
+		j.Entries = s.entries(j)
 	}
 	switch {
-	case s.Hook == nil && !s.Spot && !s.Planned:
+	case j.Began.IsZero() || j.Expires.IsZero():
+		return Job{}, errors.New("the job lacks one of began and expires")
+	case j.IsHeld() && len(content.IsDNS1123Subdomain(j.Node)) > 0:
+		return Job{}, errors.New("the job lacks a node")
+	case j.IsHeld():
+		// It keeps only what such a job needs, so that it can carry no notice.
+		held := NewHeld(j.Cluster, j.Node, j.Began)
+		held.Group, held.Paused, held.Expires, held.Progress = j.Group, j.Paused, j.Expires, j.Progress
+		return held, nil
+	case j.Hook == nil && !j.Entries.Has(terms.Spot) && (!j.Entries.HasPlan() || len(j.Entries) > 1), len(j.Entries) == 0:
 		return Job{}, errors.New("the job has no cause: it is none of hook, spot and planned")
-	case !s.Planned &&
-		(s.Deadline.Before(s.Began.Add(-longest)) || later(s.Expires, s.HookClock.Limit).After(s.Began.Add(longest))):
-		return Job{}, errors.New("the job's times are further apart than any hook allows")
 	}
-	return s.withNotices(), errors.Join(checkInstance(s.Instance), s.Hook.check())
+	j.Entries = terms.Entries{}.With(j.Entries...)
+	return j, errors.Join(j.checkNotices(), checkInstance(j.Instance), j.Hook.check())
 }
 
-// decodeHeld keeps only what such a job needs, so that it can carry no notice.
-func decodeHeld(stored Job) (Job, error) {
-	if len(content.IsDNS1123Subdomain(stored.Node)) > 0 || stored.Began.IsZero() || stored.Expires.IsZero() {
-		return Job{}, errors.New("the job lacks one of node, began and expires")
+func (j Job) checkNotices() error {
+	for _, e := range j.Entries {
+		switch n := e.Notice; {
+		case e.Planned:
+		case n.IsZero() || e.Cause != terms.Spot && e.Cause != terms.Terminate:
+			return errors.New("the job lacks a deadline")
+		case n.Deadline.Before(e.Began.Add(-longest)) || terms.Later(j.Expires, n.Limit).After(e.Began.Add(longest)):
+			return errors.New("the job's times are further apart than any hook allows")
+		}
 	}
-	j := NewHeld(stored.Cluster, stored.Node, stored.Began)
-	j.Expires, j.Paused, j.Returns, j.FailedPatches = stored.Expires, stored.Paused, stored.Returns, stored.FailedPatches
-	j.FailingSince, j.Ledger = stored.FailingSince, stored.Ledger
-	return j, nil
+	return nil
+}
+
+// version1 had a flag or a field for each cause. The first release wrote only the deadline of a notice.
+type version1 struct {
+	Spot, Planned, Held, Missed bool
+	Deadline                    time.Time
+	Reclaim, HookClock          terms.Notice
+}
+
+func (v version1) entries(j Job) (entries terms.Entries) {
+	switch {
+	case v.Planned, v.Deadline.IsZero(), !v.Reclaim.IsZero(), !v.HookClock.IsZero():
+	case v.Spot:
+		v.Reclaim = terms.Notice{At: v.Deadline.Add(-notice.SpotWarning), Deadline: v.Deadline}
+	case j.Hook != nil:
+		limit := j.Began.Add(GlobalTimeout(time.Duration(j.Hook.TimeoutSeconds) * time.Second))
+		v.HookClock = terms.Notice{At: j.Began, Deadline: v.Deadline, Limit: terms.Later(limit, v.Deadline)}
+	}
+	add := func(has bool, e terms.Entry) {
+		if e.Began, e.Missed = j.Began, v.Missed; has {
+			entries = append(entries, e)
+		}
+	}
+	add(v.Spot, terms.Entry{Cause: terms.Spot, Notice: v.Reclaim})
+	add(!v.HookClock.IsZero(), terms.Entry{Cause: terms.Terminate, Notice: v.HookClock})
+	add(v.Planned, terms.Entry{Planned: true, GiveUp: v.Deadline})
+	add(v.Held, terms.Entry{Cause: terms.OtherDrainer})
+	return entries
 }
 
 // DecodeLaunch reads a launch.
 func DecodeLaunch(body string) (Launch, error) {
 	var s storedLaunch
 	err := json.Unmarshal([]byte(body), &s)
-	if err := checkFormat("launch", "lifeboatLaunch", s.Version, err); err != nil {
+	if err := checkFormat("launch", "lifeboatLaunch", s.Version, launchVersion, err); err != nil {
 		return Launch{}, err
 	}
 	if s.Instance == "" || s.Group == "" || s.Sent.IsZero() || s.Began.IsZero() || s.Expires.IsZero() {
@@ -95,13 +135,13 @@ func checkInstance(id string) error {
 }
 
 // checkFormat puts a newer version before the error that it may have caused.
-func checkFormat(kind, key string, found int, err error) error {
+func checkFormat(kind, key string, found, version int, err error) error {
 	switch {
 	case found > version:
-		return fmt.Errorf("the job has format %d, and this lifeboat reads only %d", found, version)
+		return fmt.Errorf("the job has format %d, and this lifeboat reads only up to %d", found, version)
 	case err != nil:
 		return fmt.Errorf("not a %s job: %w", kind, err)
-	case found != version:
+	case found < 1:
 		return fmt.Errorf("not a %s job: it has no %s version", kind, key)
 	}
 	return nil

@@ -24,7 +24,8 @@ func stable[J Queued[J]](t *testing.T, decode func(string) (J, error), body stri
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(version1)
+	f.Add(storedByVersion1)
+	f.Add(withClocks)
 	f.Add(
 		`{"lifeboatLaunch":1,"instance":"i-1","group":"g","sent":"2026-03-01T12:00:00Z","began":"2026-03-01T12:00:00Z",` +
 			`"expires":"2026-03-01T13:00:00Z",` +

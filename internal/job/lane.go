@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -18,10 +19,10 @@ const handOver = 15 * time.Second
 func (j Job) IsUrgent(now time.Time) bool {
 	crash := topology.NormalDrain().Visibility + handOver
 	// A crash may come just before a heartbeat, with a third of the timeout gone.
-	if j.Spot || j.Hook != nil && time.Duration(j.Hook.TimeoutSeconds)*time.Second*2/3 < crash {
+	if j.Entries.Has(terms.Spot) || j.Hook != nil && time.Duration(j.Hook.TimeoutSeconds)*time.Second*2/3 < crash {
 		return true
 	}
-	forced := cmp.Or(j.Forced, j.Notices(now).ForcedAt(config.MaxHookWait))
+	forced := cmp.Or(j.Forced, j.Terms(now).Notices.ForcedAt(config.MaxHookWait))
 	return !forced.IsZero() && forced.Sub(now) < crash
 }
 
@@ -31,10 +32,10 @@ func (j Job) MessageGroup() string {
 	switch {
 	case j.Fresh:
 		return rand.Text()
-	case j.Held:
+	case j.IsHeld():
 		// A group's name has at most 128 characters, and a node's 253.
 		return fmt.Sprintf("held/%x", sha256.Sum256([]byte(j.Subject())))
-	case j.Planned:
+	case j.Hook == nil && !j.Entries.Has(terms.Spot):
 		return j.Instance + "/planned"
 	}
 	return j.Instance

@@ -6,24 +6,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func TestJobIsUrgentWhereACrashInTheNormalLaneCouldHurt(t *testing.T) {
 	now := time.Now()
 	hooked := func(heartbeatSeconds int, drainTimeout time.Duration) Job {
-		return NewHooked("i-1", "c", Hook{TimeoutSeconds: heartbeatSeconds}, NewHookClock(now, drainTimeout, time.Hour), now)
+		j := hookedAt(now, drainTimeout)
+		j.Hook.TimeoutSeconds = heartbeatSeconds
+		return j
 	}
 	forcedIn := func(j Job, left time.Duration) Job {
 		j.Forced = now.Add(left)
 		return j
 	}
-	planned := NewPlanned("i-1", "c", now, now.Add(time.Second), now)
+	planned := New("i-1", "c", terms.Entry{Planned: true, GiveUp: now.Add(time.Second)}, now)
 	for name, tc := range map[string]struct {
 		job  Job
 		want bool
 	}{
-		"spot": {NewSpot("i-1", "c", deadline.Notice{At: now, Deadline: now.Add(time.Hour)}, now), true},
+		"spot": {spotAt(now.Add(time.Hour)), true},
 
 		"a hook with the defaults":             {hooked(300, 30*time.Minute), false},
 		"heartbeats that outlast a crash":      {hooked(135, 30*time.Minute), false},
@@ -41,8 +43,8 @@ func TestJobIsUrgentWhereACrashInTheNormalLaneCouldHurt(t *testing.T) {
 }
 
 func TestJobThatHadSatOutInvocationsStillOpens(t *testing.T) {
-	got, err := Decode(strings.Replace(version1, `"hook"`, `"yields":3,"hook"`, 1))
-	if want, _ := Decode(version1); err != nil || !reflect.DeepEqual(got, want) {
+	got, err := Decode(strings.Replace(storedByVersion1, `"hook"`, `"yields":3,"hook"`, 1))
+	if want, _ := Decode(storedByVersion1); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

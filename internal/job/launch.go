@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -47,7 +48,7 @@ func NewLaunch(instance string, hook Hook, sent time.Time, readyTimeout time.Dur
 	}
 	return Launch{
 		Instance: instance, Group: hook.Group, Sent: sent, Began: now,
-		Expires: later(sent.Add(readyTimeout), now).Add(lifetime), Hook: &hook,
+		Expires: terms.Later(sent.Add(readyTimeout), now).Add(lifetime), Hook: &hook,
 	}
 }
 

@@ -41,7 +41,7 @@ func TestLaunchThatCouldBeMisreadIsRefused(t *testing.T) {
 	for body, want := range map[string]string{
 		strings.Replace(launch1, `Launch":1`, `Launch":2`, 1): "format 2",
 		strings.Replace(launch1, `"sent"`, `"other"`, 1):      "lacks one of",
-		version1: "not a launch job",
+		storedByVersion1: "not a launch job",
 	} {
 		if _, err := DecodeLaunch(body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

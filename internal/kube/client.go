@@ -3,6 +3,7 @@ package kube
 
 import (
 	"errors"
+	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -42,6 +43,9 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 	config.UserAgent = "lifeboat"
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(qps, max(1, int(2*qps)))
 	config.ContentType = runtime.ContentTypeProtobuf
+	if config.Timeout == 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &impatient{next: next} })
+	}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

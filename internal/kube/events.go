@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
@@ -55,10 +54,9 @@ func (r Recorder) RecordOn(ctx context.Context, subject corev1.ObjectReference, 
 	r.create(ctx, fmt.Append(nil, r.Began.UnixMilli(), identity, event.Reason, message), subject, event, message)
 }
 
-// RecordOnce puts an Event on a node that has Terms, and reports whether no other job of the same drain had.
+// RecordOnce puts an Event on a node, and reports whether no other job of the same drain had.
 func (r Recorder) RecordOnce(ctx context.Context, node *corev1.Node, event Event, message string) (first bool) {
-	terms, _ := mark.TermsOf(node)
-	return r.create(ctx, fmt.Append(nil, terms.Began.Unix(), node.UID, event.Reason), referenceTo(node), event, message)
+	return r.create(ctx, fmt.Append(nil, r.Began.Unix(), node.UID, event.Reason), referenceTo(node), event, message)
 }
 
 // referenceTo takes a node or a pod.

@@ -17,6 +17,11 @@ func OnNode(node string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
 }
 
+// Named selects one object, of a kind that lifeboat's role may list but not get.
+func Named(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
+}
+
 // PodsOn lists a node's pods.
 func (c *Client) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
 	list, err := c.Core.Pods(metav1.NamespaceAll).List(ctx, OnNode(node))

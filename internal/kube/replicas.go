@@ -4,9 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -33,9 +31,4 @@ func (c *Client) Replicas(ctx context.Context, kind, namespace, name string) (in
 		replicas = 1
 	}
 	return int(replicas), err
-}
-
-// Named selects one object, of a kind that lifeboat's role may list but not get.
-func Named(name string) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
 }

@@ -92,7 +92,7 @@ func asksKarpenterToWait(pod *corev1.Pod, now time.Time) bool {
 }
 
 // whyWait is empty unless the pod asks to keep running.
-func (p Policy) whyWait(pod *corev1.Pod, now time.Time) string {
+func (p planner) whyWait(pod *corev1.Pod, now time.Time) string {
 	if request := waitRequest(pod, now); request != "" && !p.IgnoreWaits {
 		return "it asks to be waited for, by " + request
 	}

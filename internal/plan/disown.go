@@ -7,11 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// aroundMiscount takes a pod from its Rollout's control just before it is evicted, where a PodDisruptionBudget needs
+// awaitBudgetStatus takes a pod from its Rollout's control just before it is evicted, where a PodDisruptionBudget needs
 // that. Kubernetes adds up the replicas of all its pods' controllers, so it counts a Rollout on top of its ReplicaSets.
 // The pod must lose its hash with its controller, and so leaves the Services that select by that.
 // https://kubernetes.io/docs/tasks/run-application/configure-pdb/#arbitrary-controllers-and-selectors
-func (p planner) aroundMiscount(pod *corev1.Pod, step Step) Step {
+func (p planner) awaitBudgetStatus(pod *corev1.Pod, step Step) Step {
 	w := p.workloadOf(pod)
 	switch refusal := p.patchRefusal(pod); {
 	case step.Verb == Wait && IsReleased(pod) && isDisowned(pod) && w.rollout != nil && refusal == "":

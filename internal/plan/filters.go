@@ -12,13 +12,13 @@ const pausedReason = "its node's group is paused"
 type filter func(planner, *corev1.Pod, Step) Step
 
 func (p planner) filter(pod *corev1.Pod, step Step) Step {
-	filters := []filter{planner.unlessHeld, planner.aroundMiscount, planner.unlessPaused}
+	filters := []filter{planner.unlessBlocked, planner.awaitBudgetStatus, planner.unlessPaused}
 	switch {
 	case step.Verb == Release:
-		filters = []filter{planner.unlessHeld, planner.unlessStranded, planner.inTurn, planner.unlessPaused}
+		filters = []filter{planner.unlessBlocked, planner.unlessStranded, planner.inTurn, planner.unlessPaused}
 	case step.stops() && !IsReleased(pod) && step.tier != awaitsEmptyNode:
 		filters = []filter{
-			planner.unlessHeld, planner.unlessSilent, planner.unlessLastReady, planner.withinShare, planner.unlessPaused,
+			planner.unlessBlocked, planner.unlessSilent, planner.unlessLastReady, planner.withinShare, planner.unlessPaused,
 		}
 	}
 	for _, next := range filters {
@@ -30,30 +30,30 @@ func (p planner) filter(pod *corev1.Pod, step Step) Step {
 	return step
 }
 
-// whyHeld is empty unless the pod asks to wait, or Kubernetes would never evict it.
-func (p planner) whyHeld(pod *corev1.Pod) string {
+// whyBlocked is empty unless the pod asks to wait, or Kubernetes would never evict it.
+func (p planner) whyBlocked(pod *corev1.Pod) string {
 	return cmp.Or(p.whyAwait(pod), p.whyNeverEvicted(pod))
 }
 
-// unlessHeld waits as kubectl does, since the pod may end by itself. It is replaced before its time is up.
-func (p planner) unlessHeld(pod *corev1.Pod, step Step) Step {
+// unlessBlocked waits as kubectl does, since the pod may end by itself. It is replaced before its time is up.
+func (p planner) unlessBlocked(pod *corev1.Pod, step Step) Step {
 	if !step.stops() && step.Verb != Release {
 		return step
 	}
-	held := p.whyHeld(pod)
+	blocked := p.whyBlocked(pod)
 	if step.stops() && !step.Replaced {
-		held = cmp.Or(held, p.whyWait(pod, p.now))
+		blocked = cmp.Or(blocked, p.whyWait(pod, p.now))
 	}
 	switch {
-	case held == "", step.Verb == Delete && !p.DisableEviction:
+	case blocked == "", step.Verb == Delete && !p.DisableEviction:
 		return step
 	case step.Verb == Release && p.machineGoes() && p.ForcedAt(pod).Sub(p.now) <= p.SurgeTimeout:
-		step.Reason = held + ", but the machine goes regardless"
+		step.Reason = blocked + ", but the machine goes regardless"
 		return step
-	case p.calledOff(), !p.machineGoes() && p.whyAwait(pod) == "" && p.budgetFault(pod).Cause == TwoBudgets:
-		return do(Unmovable, held)
+	case p.calledOff(), !p.machineGoes() && p.whyAwait(pod) == "" && p.budgetFault(pod).Kind == TwoBudgets:
+		return do(Unmovable, blocked)
 	}
-	return Step{Verb: Blocked, Reason: held, Replaced: step.Replaced}
+	return Step{Verb: Blocked, Reason: blocked, Replaced: step.Replaced}
 }
 
 func (p planner) unlessStranded(pod *corev1.Pod, step Step) Step {
@@ -65,7 +65,7 @@ func (p planner) unlessStranded(pod *corev1.Pod, step Step) Step {
 
 // inTurn has no turn for a pod that is held, whose time is nearly up.
 func (p planner) inTurn(pod *corev1.Pod, step Step) Step {
-	if !p.hasTurn(pod) && p.whyHeld(pod) == "" {
+	if !p.hasTurn(pod) && p.whyBlocked(pod) == "" {
 		return do(Wait, "it waits for its turn within the "+p.workloadOf(pod).kind()+"'s maxSurge")
 	}
 	if wasReleased(pod) {

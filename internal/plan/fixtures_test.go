@@ -13,11 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const surgeTimeout = 10 * time.Minute
@@ -40,9 +39,7 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 	t.Helper()
 	replicas := int32(len(nodes))
 	w := &world{t: t, now: noon, draining: map[string]mark.Drain{"leaving": {}}, order: Order{
-		Policy: Regardless(surgeTimeout), Cordoned: noon, Began: noon, Returns: map[string]int{},
-		FailedSurges: map[types.UID]FailedSurge{}, Obstructed: map[types.UID]time.Time{},
-		Refused: sets.New[types.UID](),
+		Policy: Policy{SurgeTimeout: surgeTimeout}, Cordoned: noon, TurnCame: noon, Memory: NewMemory(),
 	}}
 	w.goesIn(24 * time.Hour)
 	w.Deployments = []*appsv1.Deployment{{
@@ -68,14 +65,20 @@ func newWorld(t *testing.T, maxSurge int32, nodes ...string) *world {
 
 // byHand makes the drain an operator's, with no flags.
 func (w *world) byHand() *world {
-	w.order.Policy, w.order.Notices = Policy{SurgeTimeout: surgeTimeout}, nil
+	w.order.Policy, w.order.Terms = Policy{SurgeTimeout: surgeTimeout}, terms.Of(noon, terms.Entry{Cause: terms.Manual})
 	return w
 }
 
 // goesIn gives the machine a notice of that length at noon.
 func (w *world) goesIn(notice time.Duration) *world {
-	w.order.Notices = deadline.Notices{{At: noon, Deadline: noon.Add(notice)}}
+	w.order.Terms = terms.Of(noon,
+		terms.Entry{Cause: terms.Terminate, Notice: terms.Notice{At: noon, Deadline: noon.Add(notice)}})
 	return w
+}
+
+// agree adds an operator with those flags.
+func (w *world) agree(consent terms.Consent) {
+	w.order.Terms = terms.Of(noon, w.order.Entries.With(terms.Entry{Cause: terms.Manual, Consent: consent})...)
 }
 
 func (w *world) drains(nodes ...string) {

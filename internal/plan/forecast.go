@@ -83,7 +83,7 @@ func Begin(snapshots []Snapshot, orders []Order, now time.Time) (steps []Step, _
 func begun(orders []Order, now time.Time) []Order {
 	orders = slices.Clone(orders)
 	for i, o := range orders {
-		orders[i].Cordoned, orders[i].Began = cmp.Or(o.Cordoned, now), cmp.Or(o.Began, now)
+		orders[i].Cordoned, orders[i].TurnCame = cmp.Or(o.Cordoned, now), cmp.Or(o.TurnCame, now)
 	}
 	return orders
 }

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -67,23 +67,31 @@ func withoutHold(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// OnNodeOfOtherDrainer adds what the node says to an order for held pods.
-func (o Order) OnNodeOfOtherDrainer(node *corev1.Node, now time.Time) Order {
-	o.Reopened, o.ToBeDeleted = !mark.IsClosed(node), mark.HasOtherDrainer(node)
-	o.Urgent = len(mark.ReclaimOf(node, now)) > 0
+// otherDrainer is what its node says of the drainer whose evictions are held.
+type otherDrainer struct{ hasReopened, deletesNode, isReclaimed bool }
+
+// ForHeldPods is the order for another drainer's node. Its terms reach no pod that is not held.
+func (o Order) ForHeldPods(node *corev1.Node, now time.Time) Order {
+	o.Node, o.OnlyHeld, o.Terms = node.Name, true, terms.Of(now, terms.Entry{Cause: terms.OtherDrainer})
+	o.other = otherDrainer{!mark.IsClosed(node), mark.HasOtherDrainer(node), len(mark.ReclaimOf(node, now)) > 0}
 	return o
 }
 
 // HoldEnds is the end of a pod's hold, or of the time that it has if its node's machine goes before that.
 func HoldEnds(pod *corev1.Pod, node *corev1.Node, now time.Time) time.Time {
-	terms, _ := mark.TermsOf(node)
-	ends := HoldOf(pod).Ends
-	for _, notices := range []deadline.Notices{terms.Notices, mark.ReclaimOf(node, now)} {
-		if last := (Order{Notices: notices}).ForcedAt(pod).Add(-longestRetry); len(notices) > 0 && last.Before(ends) {
-			ends = last
-		}
+	ends, order := HoldOf(pod).Ends, Order{Terms: mark.TermsOf(node, now)}
+	order.Notices = append(order.Notices, mark.ReclaimOf(node, now)...)
+	if last := order.ForcedAt(pod).Add(-longestRetry); order.machineGoes() && last.Before(ends) {
+		return last
 	}
 	return ends
+}
+
+// StallsOtherDrainer is whether a budget refuses the pod's eviction, and a hold would have it surged.
+func (s Step) StallsOtherDrainer() bool {
+	p, pod := s.by, s.Pod
+	return p.Err == nil && WhyNeverHeld(pod) == "" && HoldOf(pod).IsForgotten(p.now) &&
+		(IsReleased(pod) || p.whyWait(pod, p.now) == "" && p.whyHoldIsVain(pod) == "" && p.exhaustedPDB(pod) != "")
 }
 
 // WhyNeverHeld is empty unless the pod itself shows that its eviction is not to be held.
@@ -130,7 +138,7 @@ func (p planner) nextForHeld(pod *corev1.Pod, decision Decision) Step {
 		return Step{Verb: EndHold, Reason: reason, Patches: only(Hold{hold.Began, p.now}.On(pod))}
 	}
 	switch {
-	case p.Reopened, hold.IsForgotten(p.now):
+	case p.other.hasReopened, hold.IsForgotten(p.now):
 		return p.tidy(pod)
 	case !isHeld(pod, p.now):
 		return do(Wait, "its hold has ended, and it is the other drainer's to evict")
@@ -146,7 +154,7 @@ func (p planner) nextForHeld(pod *corev1.Pod, decision Decision) Step {
 // that was reopened, so that the other drainer's next try has less to wait for.
 func (p planner) whyHoldIsUndone(pod *corev1.Pod) string {
 	switch {
-	case p.Reopened && (!p.hasStartingReplacement(pod) || p.now.Sub(releasedAt(pod)) >= p.SurgeTimeout):
+	case p.other.hasReopened && (!p.hasStartingReplacement(pod) || p.now.Sub(releasedAt(pod)) >= p.SurgeTimeout):
 		return "the other drainer has reopened the node"
 	case wasHeld(pod) && HoldOf(pod).IsForgotten(p.now):
 		return "its hold has ended"

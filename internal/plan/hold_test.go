@@ -7,13 +7,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // holding has the webhook hold the pods' evictions at noon, on a node that lifeboat does not drain.
 func (w *world) holding(pods ...string) *world {
-	w.order.Policy, w.order.Notices = Holding(surgeTimeout), nil
+	w.order = w.order.ForHeldPods(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}, noon)
 	clear(w.draining)
 	for _, name := range pods {
 		// This is the stored format.
@@ -74,7 +74,7 @@ func TestReopenedNodeFinishesOnlyTheMovesWhoseReplacementIsStarting(t *testing.T
 	w := newWorld(t, 2, "one", "one", "one").holding("a", "b", "c")
 	starting := w.release("a")
 	w.release("b")
-	w.order.Reopened = true
+	w.order.other.hasReopened = true
 	w.expect(Restore, Restore, Tidy)
 
 	starting.Spec.NodeName = "spare"
@@ -93,7 +93,8 @@ func TestRequestToWaitCountsAgainOnceAHoldHasEnded(t *testing.T) {
 
 func TestHoldEndsOneRetryBeforeAnyForcedTime(t *testing.T) {
 	pod := newWorld(t, 1, "one").holding("a").pod("a")
-	spot := deadline.Notice{At: noon, Deadline: noon.Add(2 * time.Minute)}
+	spot := terms.Notice{At: noon, Deadline: noon.Add(2 * time.Minute)}
+	own := mark.Enter(terms.Entries{{Cause: terms.Spot, Notice: spot}}, 0, noon)
 	for name, c := range map[string]struct {
 		change mark.Mark
 		now    time.Time
@@ -101,7 +102,7 @@ func TestHoldEndsOneRetryBeforeAnyForcedTime(t *testing.T) {
 	}{
 		"no notice":                {mark.Hold(noon), noon, surgeTimeout},
 		"another drainer's spot":   {mark.Reclaim(spot), noon, 76 * time.Second},
-		"lifeboat's own":           {mark.Terms{Notices: deadline.Notices{spot}}.Declare, noon, 76 * time.Second},
+		"lifeboat's own":           {own, noon, 76 * time.Second},
 		"a notice it has outlived": {mark.Reclaim(spot), noon.Add(time.Hour), surgeTimeout},
 	} {
 		node := &corev1.Node{}
@@ -109,4 +110,17 @@ func TestHoldEndsOneRetryBeforeAnyForcedTime(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, HoldEnds(pod, node, c.now).Sub(noon), c.want)
 		}
 	}
+}
+
+func TestConsentReachesOnlyThePodsOfItsEntry(t *testing.T) {
+	w := newWorld(t, 3, "leaving", "leaving", "leaving")
+	for _, pod := range w.Pods {
+		pod.Annotations[waitAnnotation] = "true"
+	}
+	w.pod("b").Labels["team"] = "blue"
+	w.pod("c").Annotations[HoldAnnotation] = Hold{noon, noon.Add(surgeTimeout)}.String()
+	operator := terms.Entry{Cause: terms.Manual, PodSelector: "team=blue", Consent: terms.Consent{IgnoreWaits: true}}
+	w.order.Terms = terms.Of(noon, w.order.Entries.With(operator)...)
+
+	w.expect(Blocked, Release, Release)
 }

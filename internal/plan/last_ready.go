@@ -20,7 +20,7 @@ func (p planner) unlessLastReady(pod *corev1.Pod, step Step) Step {
 		switch timedOut, inDoubt, missingSince := p.waitForSiblings(pod); {
 		case !timedOut || p.machineGoes() && !inDoubt && !p.EvictAfterTimeout:
 			return Step{Verb: Blocked, Reason: reason + ", and waits for another", KeepsReady: true, Obstructed: missingSince}
-		case !p.EvictsInDoubt():
+		case !p.evictsInDoubt():
 			reason += ", and no other became Ready within --surge-timeout: see why, or pass --evict-after-timeout"
 			return Step{Verb: Unmovable, Reason: reason, KeepsReady: true, Obstructed: missingSince}
 		default:
@@ -35,8 +35,8 @@ func (p planner) unlessLastReady(pod *corev1.Pod, step Step) Step {
 	return step
 }
 
-// isLastReady picks the pod with the greatest UID, where all are to be evicted. Its drain may have
-// counted on this node as one that stays, so its word is needed that it keeps the pod.
+// isLastReady picks the pod with the greatest UID, where all are to be evicted.
+// The others wait until its node's drain has annotated it as the one that stays Ready.
 func (p planner) isLastReady(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
 	if !isReady(pod) || w.kind() == "Job" || p.isPinned(pod) {
@@ -72,7 +72,7 @@ func (p planner) waitForSiblings(pod *corev1.Pod) (timedOut, inDoubt bool, missi
 	})
 	if len(siblings) < w.replicas()-1 && len(awaited) == 0 {
 		missingSince = cmp.Or(p.Obstructed[pod.UID], p.now)
-		timedOut = p.now.Sub(p.Began) >= p.SurgeTimeout && p.now.Sub(missingSince) >= creationPatience
+		timedOut = p.now.Sub(p.TurnCame) >= p.SurgeTimeout && p.now.Sub(missingSince) >= creationPatience
 	}
 	o := p.obstacle(pod)
 	starting := matching(awaited, func(other *corev1.Pod) bool { return isActive(other) && !cannotStart(other) })

@@ -8,6 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func ofApp(app string) *metav1.LabelSelector {
@@ -138,9 +140,9 @@ func TestSpreadThatCountsTheCordonedNodeIsWorthAnEvictionOnlyIfThatHastensTheMac
 	if next := w.after(obstaclePatience).stepOf("a"); next.Verb != Evict || !next.last {
 		t.Errorf("got %+v", next)
 	}
-	w.order.Urgent = true
+	w.order.Cause = terms.Spot
 	w.expect(Wait)
-	w.order.Urgent = false
+	w.order.Cause = terms.Terminate
 	w.byHand().expect(Wait)
 	w.after(surgeTimeout).expect(GiveUp)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -21,57 +21,23 @@ const (
 	ReturnWait = 30 * time.Second
 )
 
-// A Policy is what a drain may do, and to which pods.
+// A Policy is which pods one process moves, and how it stops them. What it may do to them is in the node's terms.
 type Policy struct {
 	SurgeTimeout time.Duration
-	// EvictAfterTimeout has a pod's time be up at the surge timeout, and IgnoreWaits passes its request to wait.
-	EvictAfterTimeout, IgnoreWaits bool
-	// Assisted names the nodes that another drainer empties. If set, only pods that a PodDisruptionBudget holds move.
-	Assisted sets.Set[string]
 	// OnlyHeld moves no pod but those whose eviction the webhook has held.
 	OnlyHeld bool
-	// Replaces is whether lifeboat ends the machine. Disposable then names the namespaces whose pods may go with it.
-	Replaces   bool
-	Disposable sets.Set[string]
 
 	// These are kubectl drain's flags of the same names.
-	Force, DeleteEmptyDirData, DisableEviction bool
-	GracePeriod                                *int64
-	SkipWaitForDeleteTimeout                   time.Duration
-	PodSelector                                labels.Selector
-}
-
-// Regardless is the policy for a machine that goes whatever runs on it.
-func Regardless(surgeTimeout time.Duration) Policy {
-	return Policy{SurgeTimeout: surgeTimeout, Force: true, DeleteEmptyDirData: true}
-}
-
-// Replacing is the policy for a machine that is being replaced, and whose disks go with it.
-func Replacing(surgeTimeout time.Duration, force, evictAfterTimeout bool) Policy {
-	policy := Regardless(surgeTimeout)
-	policy.Replaces, policy.Force, policy.EvictAfterTimeout = true, force, evictAfterTimeout
-	return policy
+	DisableEviction          bool
+	GracePeriod              *int64
+	SkipWaitForDeleteTimeout time.Duration
+	PodSelector              labels.Selector
 }
 
 // mayLose is whether an operator has agreed that the pod does not come back once its machine is replaced.
-func (p Policy) mayLose(pod *corev1.Pod) bool {
+func (p planner) mayLose(pod *corev1.Pod) bool {
 	return p.Replaces && (p.Force || IsDisposable(pod) || p.Disposable.Has(pod.Namespace))
 }
-
-// Assisting is the policy for nodes that another drainer empties.
-func Assisting(surgeTimeout time.Duration, nodes ...string) Policy {
-	return Policy{SurgeTimeout: surgeTimeout, DeleteEmptyDirData: true, Assisted: sets.New(nodes...)}
-}
-
-// Holding is the policy for the pods that another drainer has asked to evict, which was its consent to lose them.
-func Holding(surgeTimeout time.Duration) Policy {
-	policy := Regardless(surgeTimeout)
-	policy.OnlyHeld, policy.EvictAfterTimeout = true, true
-	return policy
-}
-
-// Undoing moves no pod that was not released, so nothing needs an operator's consent.
-func Undoing() Policy { return Policy{Force: true, DeleteEmptyDirData: true} }
 
 // Ignores is whether a drain leaves the pod alone.
 func (p Policy) Ignores(pod *corev1.Pod) bool { return p.whyIgnore(pod) != "" }
@@ -85,7 +51,8 @@ func (p Policy) NeedsRoom(pod *corev1.Pod) bool {
 }
 
 // Refusal says why a drain of these pods must not start, or is empty.
-func (p Policy) Refusal(pods []*corev1.Pod, now time.Time) string {
+func Refusal(pods []*corev1.Pod, consent terms.Consent, now time.Time) string {
+	p := planner{Order: &Order{}, Consent: consent}
 	for _, pod := range pods {
 		if reason := p.whyRefuse(pod); reason != "" && p.Moves(pod) && !IsReleased(pod) && p.whyWait(pod, now) == "" {
 			return "pod " + Name(pod) + ": " + reason
@@ -94,16 +61,16 @@ func (p Policy) Refusal(pods []*corev1.Pod, now time.Time) string {
 	return ""
 }
 
-// An Order says which node to empty, how much time there is, and what earlier passes have found out.
+// An Order says which node to empty, on what terms, and what earlier passes have found out.
 type Order struct {
 	Policy
+	terms.Terms
+	Memory
 	Node string
-	// Cordoned is when the node was closed to new pods, and Began when its own pods' turn came.
-	Cordoned, Began time.Time
-	// Notices say when the machine goes regardless. With none, it stays.
-	Notices deadline.Notices
-	// Urgent lifts each workload's maxSurge, when there is no time to take turns.
-	Urgent bool
+	// Cordoned is when the node was closed to new pods, and TurnCame when its own pods could begin to move.
+	Cordoned, TurnCame time.Time
+	// Disposable names the namespaces whose pods may go with a machine that is replaced.
+	Disposable sets.Set[string]
 	// Silence is how long the kubelet has been unreachable. Dead is whether AWS says that the machine has failed.
 	Silence time.Duration
 	Dead    bool
@@ -113,9 +80,12 @@ type Order struct {
 	Paused bool
 	// CalledOff is when the drain was given up, if it was. From then on surges are finished or undone, and none begins.
 	CalledOff time.Time
-	// With OnlyHeld, these say that the other drainer has given the node up, or that it deletes the node once it is empty.
-	Reopened, ToBeDeleted bool
 
+	other otherDrainer
+}
+
+// Memory is what earlier passes have found out, and could not write on the pods.
+type Memory struct {
 	// Returns counts the steps that were Returned, by Controller.
 	Returns map[string]int
 	// FailedSurges are by the workload's UID.
@@ -126,20 +96,26 @@ type Order struct {
 	Refused sets.Set[types.UID]
 }
 
+// NewMemory is empty, and can be written to.
+func NewMemory() Memory {
+	return Memory{map[string]int{}, map[types.UID]FailedSurge{}, map[types.UID]time.Time{}, sets.New[types.UID]()}
+}
+
 // A FailedSurge is what a drain knows of a workload, and could not write on its pods.
 type FailedSurge struct {
 	// Refusal is how admission control last answered a patch, at RefusedAt.
 	Refusal   string
 	RefusedAt time.Time
-	// GaveUp is the time of a GiveUp, and Cause is that step's.
+	// GaveUp is the time of a GiveUp, and Delay is that step's.
 	GaveUp time.Time
-	Cause  string
+	Delay  string
 }
 
 func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
 
-// EvictsInDoubt is whether a pod that may be in its replacement's way is evicted at the surge timeout, or else kept.
-func (o Order) EvictsInDoubt() bool { return o.machineGoes() || o.EvictAfterTimeout }
+func (o Order) isReclaimed() bool { return o.IsReclaimed() || o.other.isReclaimed }
+
+func (p planner) evictsInDoubt() bool { return p.machineGoes() || p.EvictAfterTimeout }
 
 func (o Order) mayReturn() bool { return o.Silence > 0 && o.Silence < ReturnWait }
 
@@ -147,7 +123,9 @@ func (o Order) mayReturn() bool { return o.Silence > 0 && o.Silence < ReturnWait
 func (o Order) seesNoStop() bool { return o.Dead || o.Silence >= ReturnWait && !o.Paused }
 
 // goesOnceEmpty is whether the node's deletion follows its last pod. A spot machine goes no sooner for being empty.
-func (o Order) goesOnceEmpty() bool { return (o.machineGoes() || o.ToBeDeleted) && !o.Urgent }
+func (o Order) goesOnceEmpty() bool {
+	return (o.machineGoes() || o.other.deletesNode) && !o.isReclaimed()
+}
 
 func (o Order) calledOff() bool { return !o.CalledOff.IsZero() }
 

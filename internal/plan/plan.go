@@ -46,8 +46,6 @@ func (p planner) decide(pod *corev1.Pod) Decision {
 		return Decision{ToSurge, "its replacement has been asked for"}
 	case IsReleased(pod):
 		return Decision{ToEvict, "it was released from a workload that is gone"}
-	case p.Assisted != nil && !p.needsAssistance(pod):
-		return Decision{ToLeave, "it is the other drainer's to evict"}
 	case p.whyAwait(pod) != "":
 		return Decision{ToAwait, p.whyAwait(pod)}
 	case w.hasScaledDown(pod):
@@ -84,7 +82,7 @@ func (p Policy) whyIgnore(pod *corev1.Pod) string {
 	return ""
 }
 
-func (p Policy) whyRefuse(pod *corev1.Pod) string {
+func (p planner) whyRefuse(pod *corev1.Pod) string {
 	bare := !p.Force && !p.mayLose(pod) && metav1.GetControllerOfNoCopy(pod) == nil
 	local := !p.DeleteEmptyDirData && hasEmptyDir(pod)
 	switch {
@@ -105,7 +103,7 @@ func (p planner) surgeHindrance(pod *corev1.Pod) (h Hindrance) {
 	for _, find := range [...]func(planner, *corev1.Pod) Hindrance{
 		planner.byKind, planner.byCondition, planner.byChoice, planner.byFailure,
 	} {
-		if h = find(p, pod); h.Cause != "" {
+		if h = find(p, pod); h.Kind != "" {
 			break
 		}
 	}
@@ -168,11 +166,6 @@ func (p planner) byFailure(pod *corev1.Pod) Hindrance {
 		return hinder(InFlux, refusal)
 	}
 	return Hindrance{}
-}
-
-// needsAssistance is whether a surge would free the pod from a PodDisruptionBudget that holds it.
-func (p planner) needsAssistance(pod *corev1.Pod) bool {
-	return p.whyWait(pod, p.now) == "" && p.canSurge(pod) && p.exhaustedPDB(pod) != ""
 }
 
 func (p planner) canSurge(pod *corev1.Pod) bool {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 type change func(*world, *corev1.Pod)
@@ -145,11 +146,14 @@ func TestEachKindOfPodGetsItsDecision(t *testing.T) {
 
 		"another controller's": {func(_ *world, pod *corev1.Pod) { adopt(pod, "StatefulSet") }, ToEvict},
 		"bare":                 {func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil }, ToRefuse},
-		"bare, with --force":   {func(w *world, pod *corev1.Pod) { pod.OwnerReferences, w.order.Force = nil, true }, ToEvict},
-		"a DaemonSet's":        {func(_ *world, pod *corev1.Pod) { adopt(pod, "DaemonSet") }, ToLeave},
-		"static":               {annotated(corev1.MirrorPodAnnotationKey, "x"), ToLeave},
-		"finished":             {func(_ *world, pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded }, ToLeave},
-		"terminating":          {func(w *world, _ *corev1.Pod) { w.terminate("a") }, ToAwait},
+		"bare, with --force": {func(w *world, pod *corev1.Pod) {
+			pod.OwnerReferences = nil
+			w.agree(terms.Consent{Force: true})
+		}, ToEvict},
+		"a DaemonSet's": {func(_ *world, pod *corev1.Pod) { adopt(pod, "DaemonSet") }, ToLeave},
+		"static":        {annotated(corev1.MirrorPodAnnotationKey, "x"), ToLeave},
+		"finished":      {func(_ *world, pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded }, ToLeave},
+		"terminating":   {func(w *world, _ *corev1.Pod) { w.terminate("a") }, ToAwait},
 		"not selected": {func(w *world, _ *corev1.Pod) {
 			w.order.PodSelector = labels.Set{"app": "db"}.AsSelector()
 		}, ToLeave},

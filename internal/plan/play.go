@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
@@ -85,8 +84,8 @@ func newModel(steps []Step, orders []Order, around Surroundings, now time.Time) 
 	}
 	failed := map[types.UID]FailedSurge{}
 	for _, o := range orders {
-		o.Returns, o.FailedSurges, o.Obstructed = map[string]int{}, failed, map[types.UID]time.Time{}
-		if o.Refused = sets.New[types.UID](); !o.Paused {
+		o.Memory = NewMemory()
+		if o.FailedSurges = failed; !o.Paused {
 			m.orders, m.draining[o.Node] = append(m.orders, o), mark.Drain{Moves: o.PodSelector}
 		}
 		if o.machineGoes() {
@@ -180,7 +179,7 @@ func (m *model) pass() (holds bool) {
 		m.draining[order.Node] = mark.Drain{Moves: order.PodSelector}
 	}
 	for _, step := range steps {
-		holds = holds || step.Holds()
+		holds = holds || step.KeepsNodeBusy()
 		m.take(step)
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.spaces)) {
@@ -223,7 +222,7 @@ func (m *model) take(step Step) {
 	case step.Verb == FallBack:
 		f.fellBack = step.Reason
 	case step.Verb == GiveUp:
-		p.FailedSurges[step.Workload] = FailedSurge{GaveUp: m.now, Cause: step.Cause}
+		p.FailedSurges[step.Workload] = FailedSurge{GaveUp: m.now, Delay: step.Delay}
 		m.spaces[pod.Namespace].isStale = true
 	case step.KeepsReady:
 		drain := m.draining[p.Node]

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -69,7 +71,7 @@ func TestPodWhoseReplacementCannotStartServesUntilItsTimeIsUp(t *testing.T) {
 			w.after(forced).expect(Delete)
 
 			w.byHand().after(surgeTimeout).expectReason(GiveUp, cause)
-			w.order.EvictAfterTimeout = true
+			w.agree(terms.Consent{EvictAfterTimeout: true})
 			w.expect(FallBack)
 		})
 	}
@@ -92,7 +94,7 @@ func TestReplacementThatRunsUnreadyGetsAWholeSurgeTimeoutAndTheLockIsNamed(t *te
 	w.after(25*time.Minute).expectReason(FallBack, "lock that the old pod holds")
 
 	step := w.byHand().stepOf("a")
-	w.order.FailedSurges["deployment"] = FailedSurge{GaveUp: w.now, Cause: step.Cause}
+	w.order.FailedSurges["deployment"] = FailedSurge{GaveUp: w.now, Delay: step.Delay}
 	w.expectReason(Restore, "lock that the old pod holds", "--evict-after-timeout")
 }
 
@@ -199,7 +201,7 @@ func TestLastReadyPodHasAClockForEachSiblingAndIsKeptWhereTheMachineStays(t *tes
 	w.expect(Blocked)
 
 	w.byHand().expectReason(Unmovable, "last Ready pod", "--evict-after-timeout")
-	w.order.EvictAfterTimeout = true
+	w.agree(terms.Consent{EvictAfterTimeout: true})
 	w.expect(Evict)
 }
 
@@ -278,7 +280,7 @@ func TestOperatorCanPassARequestToWait(t *testing.T) {
 	w := newWorld(t, 1, "leaving").byHand()
 	adopt(w.pod("a"), "GameServer").Annotations[autoscalerAnnotation] = "false"
 	w.expectReason(Blocked, "--ignore-wait-annotations")
-	w.order.IgnoreWaits = true
+	w.agree(terms.Consent{IgnoreWaits: true})
 	w.expect(Evict)
 }
 

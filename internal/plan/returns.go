@@ -70,8 +70,8 @@ func (p planner) triesLeft(pod *corev1.Pod) int {
 	return returnLimit - p.Returns[p.controllerOf(pod)]
 }
 
-// hasHadLastTry is whether the pod follows one that was stopped for the last time before the machine goes.
-func (p planner) hasHadLastTry(pod *corev1.Pod) bool {
+// retriesExhausted is whether the pod follows one that was stopped for the last time before the machine goes.
+func (p planner) retriesExhausted(pod *corev1.Pod) bool {
 	return p.goesWithMachine(pod) && !IsReleased(pod) && p.cameBack(pod) && p.triesLeft(pod) < 0
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // ErrChanged is why a pod waits whose copies disagree.
@@ -28,6 +29,8 @@ type Snapshot struct {
 // A planner is all that the steps of one namespace's pods depend on.
 type planner struct {
 	*Order
+	// Consent is that of the pod that is being planned.
+	terms.Consent
 	*Namespace
 	now      time.Time
 	draining map[string]mark.Drain
@@ -37,7 +40,7 @@ type planner struct {
 // plannerFor also returns the copy of the pod to judge, which is the namespace's. A list
 // that shows a pod as released was made after the release, and cannot count it as its own replacement.
 func (s Snapshot) plannerFor(listed *corev1.Pod, order *Order, now time.Time) (planner, *corev1.Pod) {
-	p := planner{order, s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster}
+	p := planner{order, order.ConsentFor(listed.Labels), s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster}
 	var unknown error
 	switch {
 	case !order.Moves(listed):
@@ -59,7 +62,7 @@ func (s Snapshot) plannerFor(listed *corev1.Pod, order *Order, now time.Time) (p
 // to have a claim on maxSurge, a drain of one node at a time would deadlock.
 func (p planner) isDraining(node string) bool {
 	drain, marked := p.draining[node]
-	return node == p.Node || p.Assisted.Has(node) || marked && !drain.HasLapsed(p.now)
+	return node == p.Node || marked && !drain.HasLapsed(p.now)
 }
 
 // isMoving is whether a drain works on the pod: not if its group is paused, or --pod-selector leaves it out.

@@ -56,7 +56,7 @@ func (p planner) next(pod *corev1.Pod) Step {
 	case p.Ignores(pod):
 		return do(Ignore, p.whyIgnore(pod))
 	case isTerminating(pod):
-	case p.hasHadLastTry(pod):
+	case p.retriesExhausted(pod):
 		return Step{Verb: Unmovable, Reason: unmovableReason, Expendable: true}
 	case p.whyTimeIsUp(pod) != "":
 		return Step{Verb: Delete, Forced: true, Reason: p.whyTimeIsUp(pod)}
@@ -157,7 +157,7 @@ func (s stray) next() Step {
 func (p planner) undoing(pod *corev1.Pod) (since time.Time, reason string) {
 	switch failed := p.FailedSurges[p.workloadOf(pod).Owner().UID]; {
 	case !failed.GaveUp.IsZero():
-		return failed.GaveUp, "no replacement became available within --surge-timeout" + failed.Cause +
+		return failed.GaveUp, "no replacement became available within --surge-timeout" + failed.Delay +
 			"; or pass --evict-after-timeout"
 	case p.triesLeft(pod) <= 0:
 		return p.CalledOff, unmovableReason

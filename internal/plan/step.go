@@ -62,9 +62,9 @@ type Step struct {
 	Controller string
 	// Returned is whether the step sends away a pod that came to the node after its cordon.
 	Returned bool
-	// Obstructed is since when the pod's replacement has had an obstacle, and Cause what kept it until a GiveUp.
+	// Obstructed is since when the pod's replacement has had an obstacle, and Delay what kept it until a GiveUp.
 	Obstructed time.Time
-	Cause      string
+	Delay      string
 
 	// last puts the step off until the node's pods of a lower tier have stopped.
 	last bool
@@ -73,8 +73,8 @@ type Step struct {
 	by *planner
 }
 
-// Holds is whether the drain has to go on for this pod.
-func (s Step) Holds() bool { return s.Verb != Ignore && s.Verb != Unmovable }
+// KeepsNodeBusy is whether the drain has to go on for this pod.
+func (s Step) KeepsNodeBusy() bool { return s.Verb != Ignore && s.Verb != Unmovable }
 
 // Writes is whether taking the step changes the pod.
 func (s Step) Writes() bool { return s.Patches != nil || s.Stop != nil }
@@ -94,6 +94,9 @@ func (s Step) Pending(reason string) Step {
 
 // NeedsRoom is whether the drain makes a controller start the pod again elsewhere.
 func (s Step) NeedsRoom() bool { return s.by.NeedsRoom(s.Pod) }
+
+// EvictsInDoubt is whether the pod is evicted at the surge timeout if it may be in its replacement's way, or else kept.
+func (s Step) EvictsInDoubt() bool { return s.by.evictsInDoubt() }
 
 // Surges is whether the pod's replacement is asked for before the pod is stopped.
 func (s Step) Surges() bool { return IsReleased(s.Pod) || s.by.canSurge(s.Pod) }

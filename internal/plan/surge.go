@@ -48,7 +48,7 @@ func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
 
 // whyGiveBack is empty unless the pod is to return to its ReplicaSet, however far its replacement has got.
 func (s surge) whyGiveBack() string {
-	pod, w, held := s.pod, s.w, s.whyHeld(s.pod)
+	pod, w, blocked := s.pod, s.w, s.whyBlocked(s.pod)
 	switch _, undoReason := s.undoing(pod); {
 	case w.hasScaledDown(pod) && (w.replicas() == 0 || w.Strategy().Recreates):
 		// The ReplicaSet then stops it as it stopped the others, and Recreate waits for that.
@@ -57,15 +57,15 @@ func (s surge) whyGiveBack() string {
 		return s.whyAlone()
 	case undoReason != "" && w.mayRestore(pod):
 		return undoReason
-	case held != "" && !s.machineGoes() && s.workloadOf(pod).mayRestore(pod):
-		return held
+	case blocked != "" && !s.machineGoes() && s.workloadOf(pod).mayRestore(pod):
+		return blocked
 	}
 	return ""
 }
 
 // whyAlone is empty unless the pod's owner has said, since its release, that two copies must not overlap.
 func (s surge) whyAlone() string {
-	if h := s.byChoice(s.pod); h.Cause == Recreates || h.Cause == OptedOut {
+	if h := s.byChoice(s.pod); h.Kind == Recreates || h.Kind == OptedOut {
 		return h.Reason
 	}
 	return ""
@@ -75,7 +75,7 @@ func (s surge) whyAlone() string {
 func (s surge) awaitReplacement() Step {
 	o, available := s.obstacle, s.count(s.isAvailable)
 	switch {
-	case o.quota != "" && s.isWithoutHope(s.pod) && s.patchRefusal(s.pod) == "" &&
+	case o.quota != "" && s.replacementCannotStart(s.pod) && s.patchRefusal(s.pod) == "" &&
 		(slices.ContainsFunc(s.w.pods, s.isMakingRoom) || s.borrowedQuota(s.pod) != ""):
 		// With no wait, since each refusal doubles the ReplicaSet's back-off.
 		return s.awaitTurnAlone()
@@ -83,7 +83,7 @@ func (s surge) awaitReplacement() Step {
 		return s.fallBack(o.reason())
 	case s.isObstructed() && o.Remedy == placement.NodeDeletion && s.goesOnceEmpty() && available+len(o.pods) >= s.needed:
 		return Step{Verb: s.stopVerb(), Reason: o.reason(), last: true, tier: awaitsEmptyNode}
-	case s.isObstructed() && o.Remedy == placement.Eviction && s.isWithoutHope(s.pod):
+	case s.isObstructed() && o.Remedy == placement.Eviction && s.replacementCannotStart(s.pod):
 		return s.avoidObstacle()
 	case !s.hasTime() && (!s.machineGoes() || s.EvictAfterTimeout || s.mayBeInTheWay()):
 		return s.timeOut()
@@ -106,8 +106,8 @@ func (s surge) mayBeInTheWay() bool {
 func (s surge) timeOut() Step {
 	cause := cmp.Or(s.delay(), ": "+notReadyCause)
 	switch {
-	case !s.EvictsInDoubt():
-		return Step{Verb: GiveUp, Reason: "the surge has timed out" + cause, Cause: cause}
+	case !s.evictsInDoubt():
+		return Step{Verb: GiveUp, Reason: "the surge has timed out" + cause, Delay: cause}
 	case !s.w.mayRestore(s.pod) && slices.ContainsFunc(s.w.released, s.w.mayRestore):
 		return do(Wait, "its replacement is Ready, and it goes once its siblings have been given back")
 	}
@@ -164,8 +164,8 @@ func (s surge) fallBack(reason string) Step {
 	return do(s.stopVerb(), reason)
 }
 
-// isWithoutHope picks as many released pods as there are replacements that will not come.
-func (s surge) isWithoutHope(released *corev1.Pod) bool {
+// replacementCannotStart picks as many released pods as there are replacements that will not come.
+func (s surge) replacementCannotStart(released *corev1.Pod) bool {
 	// A crash can lose the time of the cordon, and the cluster's clock may be behind.
 	began := s.Cordoned
 	for _, pod := range s.w.released {
@@ -188,7 +188,7 @@ func (s surge) avoidObstacle() Step {
 		case other == s.pod || !s.isMoving(other):
 			return false
 		case place >= 0:
-			return !s.isBlocked(other) && (!s.isWithoutHope(other) || isSpread && place < slices.Index(s.w.released, s.pod))
+			return !s.isBlocked(other) && (!s.replacementCannotStart(other) || isSpread && place < slices.Index(s.w.released, s.pod))
 		}
 		return s.isStopping(other) && s.obstacle.quota != "" || isSpread && isActive(other) && surgeJustFailed(other, s.now)
 	})

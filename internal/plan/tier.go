@@ -34,7 +34,7 @@ func (p planner) tierOf(pod *corev1.Pod) tier {
 // goesLast keeps a critical pod for half of its time at most, so that its siblings can still go one by one.
 func (p planner) goesLast(pod *corev1.Pod) bool {
 	tier := p.tierOf(pod)
-	return tier == servesNode || tier == critical && (!p.machineGoes() || p.now.Sub(p.Began) < p.ForcedAt(pod).Sub(p.now))
+	return tier == servesNode || tier == critical && (!p.machineGoes() || p.now.Sub(p.TurnCame) < p.ForcedAt(pod).Sub(p.now))
 }
 
 // inOrderOfTier is the one filter that depends on the steps of the node's other pods.
@@ -59,15 +59,15 @@ func inOrderOfTier(wanted []Step) []Step {
 
 func (s Step) waitsFor(other Step) bool {
 	p := s.by
-	isHeld := other.Verb == Blocked || other.stops() && p.Refused.Has(other.Pod.UID)
+	isBlocked := other.Verb == Blocked || other.stops() && p.Refused.Has(other.Pod.UID)
 	switch {
-	case !other.Holds() || other.tier >= s.tier:
+	case !other.KeepsNodeBusy() || other.tier >= s.tier:
 		return false
 	case s.tier == critical:
 		// What holds the other pod may be waiting for this one.
-		return !isHeld && !other.Stuck
-	case s.tier == servesNode && !p.machineGoes() && isHeld && !other.KeepsReady && p.whyWait(other.Pod, p.now) == "":
-		return p.now.Sub(p.Began) < p.SurgeTimeout
+		return !isBlocked && !other.Stuck
+	case s.tier == servesNode && !p.machineGoes() && isBlocked && !other.KeepsReady && p.whyWait(other.Pod, p.now) == "":
+		return p.now.Sub(p.TurnCame) < p.SurgeTimeout
 	}
 	return true
 }

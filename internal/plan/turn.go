@@ -25,7 +25,7 @@ func (p planner) hasTurn(pod *corev1.Pod) bool {
 		}
 	}
 	// A replacement that landed on a leaving node shares the turn of the pod that waits for it.
-	return ahead < limit || p.Urgent || p.landedOnLeavingNode(pod) ||
+	return ahead < limit || p.isReclaimed() || p.landedOnLeavingNode(pod) ||
 		p.turnsCannotFit(pod) || p.goesOnceEmpty() && p.obstacle(pod).Remedy == placement.NodeDeletion
 }
 
@@ -46,7 +46,7 @@ func (p planner) isAhead(sibling, pod *corev1.Pod) bool {
 // isBlocked is whether a released pod waits for something other than its replacement.
 func (p planner) isBlocked(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod)
-	return p.whyHeld(pod) != "" || count(w.owned, isReady) >= w.floor() && p.pdbInDeficit(pod, 0) != ""
+	return p.whyBlocked(pod) != "" || count(w.owned, isReady) >= w.floor() && p.pdbInDeficit(pod, 0) != ""
 }
 
 // yieldsTurn is whether a released sibling's replacement cannot start, where the pod's might.

@@ -46,7 +46,7 @@ type Drainer func(Snapshot, Order, time.Time) []Step
 // Kubectl evicts all pods that were there when it began, as `kubectl drain` does.
 func Kubectl(s Snapshot, order Order, now time.Time) (steps []Step) {
 	for _, listed := range s.Pods {
-		if p, pod := s.plannerFor(listed, &order, now); pod.CreationTimestamp.Time.Before(order.Began) {
+		if p, pod := s.plannerFor(listed, &order, now); pod.CreationTimestamp.Time.Before(order.TurnCame) {
 			steps = append(steps, Step{Pod: pod, Verb: Evict, Stop: &Stop{Evicts: true}, by: &p})
 		}
 	}
@@ -106,14 +106,14 @@ func (m *model) contested(before *placement.Cluster) (outrun []*fate) {
 	})
 }
 
-// isHeld is whether a budget or the pod's own request kept it until its time was up, or for good.
-func (f *fate) isHeld() bool {
+// wasBlocked is whether a budget or the pod's own request kept it until its time was up, or for good.
+func (f *fate) wasBlocked() bool {
 	return f.end.Pod == nil && f.isRefused || f.end.Forced && (f.isRefused || f.end.by.whyAwait(f.end.Pod) != "")
 }
 
 func (c *course) verdict() Verdict {
 	switch {
-	case slices.ContainsFunc(c.fates, (*fate).isHeld):
+	case slices.ContainsFunc(c.fates, (*fate).wasBlocked):
 		return Blocks
 	case c.lowest == c.Usual:
 		return Safe
@@ -130,7 +130,7 @@ func (c *course) finding() Finding {
 		found.Hindrances = append(found.Hindrances, f.hindrances(found.Verdict)...)
 	}
 	found.Hindrances = slices.DeleteFunc(append(found.Hindrances, c.tightBudget(one)),
-		func(h Hindrance) bool { return h.Cause == "" })
+		func(h Hindrance) bool { return h.Kind == "" })
 	return found
 }
 
@@ -143,7 +143,7 @@ func (f *fate) hindrances(verdict Verdict) (all []Hindrance) {
 		}
 	}
 	request := waitRequest(pod, p.ForcedAt(pod))
-	note(request != "" && f.isHeld(), Hindrance{AsksToWait, p.whyWait(pod, p.now), request})
+	note(request != "" && f.wasBlocked(), Hindrance{AsksToWait, p.whyWait(pod, p.now), request})
 	note(true, p.budgetFault(pod))
 	note(!IsReleased(pod), p.surgeHindrance(pod))
 	for _, o := range f.obstacles {

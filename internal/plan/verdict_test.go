@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func quotaOf(name corev1.ResourceName, used, hard string) []corev1.ResourceQuota {
@@ -120,8 +122,10 @@ func TestVerdictsOnANodesGoing(t *testing.T) {
 			s, order := w.seenFrom(w.pod("a"))
 			around.Cluster = w.cluster()
 			judge := func(drainer Drainer, notice time.Duration) Finding {
-				if order.Notices, order.Urgent = nil, notice < 5*time.Minute; notice > 0 {
-					order.Notices = w.goesIn(notice).order.Notices
+				if order.Terms = w.goesIn(notice).order.Terms; notice == 0 {
+					order.Terms = terms.Of(noon, terms.Lenient())
+				} else if notice < 5*time.Minute {
+					order.Cause = terms.Spot
 				}
 				found, err := Judge(drainer, s, order, around, noon)
 				if err != nil || len(found) != 1 {
@@ -132,10 +136,10 @@ func TestVerdictsOnANodesGoing(t *testing.T) {
 
 			scaleIn, spot, kubectl := judge(Next, 30*time.Minute), judge(Next, 2*time.Minute), judge(Kubectl, 0)
 
-			causes := []Cause{}
+			causes := []HindranceKind{}
 			for _, h := range spot.Hindrances {
-				if !slices.Contains(causes, h.Cause) {
-					causes = append(causes, h.Cause)
+				if !slices.Contains(causes, h.Kind) {
+					causes = append(causes, h.Kind)
 				}
 			}
 			if got := fmt.Sprint(scaleIn.Verdict, spot.Verdict, kubectl.Verdict, causes); got != c.want {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func given(n int) Limit { return Limit{config.Amount{Value: n}, true} }
@@ -32,7 +33,7 @@ func TestRollsLimitsTakeThePlaceOfItsGroups(t *testing.T) {
 func TestLatestRequestSetsTheLimits(t *testing.T) {
 	asks := func(surge int, ago time.Duration) trait {
 		return func(m *Machine) {
-			m.Due = Due{Cause: Everyone, Since: noon.Add(-ago), Limits: Limits{MaxSurge: given(surge)}}
+			m.Due = Due{Cause: terms.Roll, Since: noon.Add(-ago), Limits: Limits{MaxSurge: given(surge)}}
 		}
 	}
 	g := group(4, machine("a", asks(4, time.Hour)), machine("b", asks(2, time.Minute)),
@@ -46,7 +47,7 @@ func TestLatestRequestSetsTheLimits(t *testing.T) {
 func TestRollsLimitsAreStoredInItsTag(t *testing.T) {
 	const stored = "roll since=2026-03-01T12:00:00Z max-surge=25% max-unavailable=0"
 	quarter := Limit{config.Amount{Value: 25, Percent: true}, true}
-	want := Record{Due: Due{Cause: Everyone, Since: noon, Limits: Limits{quarter, given(0)}}, WaitingFor: "pod a/b"}
+	want := Record{Due: Due{Cause: terms.Roll, Since: noon, Limits: Limits{quarter, given(0)}}, WaitingFor: "pod a/b"}
 
 	got, err := Read(map[string]string{"lifeboat:due": stored, "lifeboat:waiting-for": "pod a/b"})
 	if got != want || err != nil || want.Tags()["lifeboat:due"] != stored {

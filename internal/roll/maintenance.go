@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -62,16 +64,28 @@ func (d Due) Scheduled(a Announcement, now time.Time) Due {
 	events = slices.DeleteFunc(events, func(e event) bool {
 		return e.is(announced) || now.Sub(time.Unix(e.date, 0)) > maintenanceWindow
 	})
-	return cmp.Or(d, Due{Cause: Maintenance, Since: now}).with(append(events, announced))
+	return cmp.Or(d, Due{Cause: terms.Maintenance, Since: now}).with(append(events, announced))
 }
 
 // Closed drops an event, and with the last one a request that had no other cause.
 func (d Due) Closed(a Announcement) Due {
 	d = d.with(slices.DeleteFunc(d.events(), func(e event) bool { return e.is(a.entry()) }))
-	if d.Cause == Maintenance && d.By.IsZero() {
+	if d.Cause == terms.Maintenance && d.By.IsZero() {
 		return Due{}
 	}
 	return d
+}
+
+// WithoutRoll cancels all but a replacement for maintenance, which nothing would bring back.
+// The roll's consents and limits go with the roll.
+func (d Due) WithoutRoll() Due {
+	switch {
+	case d.By.IsZero():
+		return Due{}
+	case d.Cause == terms.Maintenance:
+		return d
+	}
+	return Due{Cause: terms.Maintenance, Since: d.Since, By: d.By, Events: d.Events}
 }
 
 func (d Due) events() (events []event) {
@@ -147,7 +161,7 @@ func (p *planner) endStopped(m Machine) {
 		return
 	}
 	if m.at(Reclaimed) {
-		m.Due = cmp.Or(m.Due, Due{Cause: Survivor, Since: p.Now})
+		m.Due = cmp.Or(m.Due, Due{Cause: terms.Spot, Since: p.Now})
 	}
 	if !m.at(Retained) {
 		m.Record = m.At(Retained, p.Now)
@@ -157,7 +171,7 @@ func (p *planner) endStopped(m Machine) {
 
 // endRetention gives a running machine back, or to the request that still stands.
 func (p *planner) endRetention(m Machine) {
-	if m.Progress.Stage, m.HeldUp = Stalled, ""; m.Due.Cause == Survivor && m.Due.By.IsZero() {
+	if m.Progress.Stage, m.HeldUp = Stalled, ""; m.Due.Cause == terms.Spot && m.Due.By.IsZero() {
 		m.Due = Due{}
 	}
 	p.take(Step{ID: m.ID, Record: m.Record})

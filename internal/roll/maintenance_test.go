@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -14,7 +15,7 @@ func stopped(m *Machine) { m.Stopped = true }
 
 func TestMachineThatTheClusterNeedsOutlivesItsMaintenanceAndItsStop(t *testing.T) {
 	retained, replacement := detached(Retained, time.Minute), machine("new", young)
-	cause := func(c Cause) trait { return func(m *Machine) { m.Due.Cause = c } }
+	cause := func(c terms.Cause) trait { return func(m *Machine) { m.Due.Cause = c } }
 	paused := func(g *Group) { g.Paused, g.Unable = true, PausedReason }
 	controlPlane := func(g *Group) { g.Limits = limits(0, 1); g.Limits.ControlPlane = true }
 	const told, isStopped = "volume. It is kept through its maintenance at 2026-03-02T12",
@@ -52,10 +53,10 @@ func TestMachineThatTheClusterNeedsOutlivesItsMaintenanceAndItsStop(t *testing.T
 			group(1, machine("a", detached(Reclaimed, 0), stopped, needed)), "a retained " + isStopped,
 		},
 		"and is given back once it runs": {
-			group(1, machine("a", due, cause(Survivor), retained), replacement), "a returning attach",
+			group(1, machine("a", due, cause(terms.Spot), retained), replacement), "a returning attach",
 		},
 		"with consent it is terminated": {
-			group(1, machine("a", due, cause(Survivor), retained, stopped)), "a retained terminate",
+			group(1, machine("a", due, cause(terms.Spot), retained, stopped)), "a retained terminate",
 		},
 		"a replacement that has data is not discarded": {
 			group(2, machine("a", detached(Returning, time.Minute), func(m *Machine) {
@@ -72,11 +73,11 @@ func TestMachineThatTheClusterNeedsOutlivesItsMaintenanceAndItsStop(t *testing.T
 func TestClosingMaintenanceLeavesARollAndReadsADateWithNoEvent(t *testing.T) {
 	date := noon.AddDate(0, 0, 14)
 	reboot := Announcement{"reboot", date, noon}
-	roll := Due{Cause: Everyone, Since: noon, Consent: Consent{Force: true}}
+	roll := Due{Cause: terms.Roll, Since: noon, Consent: terms.Consent{Force: true}}
 	if got := roll.Scheduled(reboot, noon).Closed(reboot); got != roll {
 		t.Errorf("got %+v", got)
 	}
-	stored := Due{Cause: Maintenance, Since: noon, By: date}
+	stored := Due{Cause: terms.Maintenance, Since: noon, By: date}
 	if got := stored.Closed(reboot); got != (Due{}) {
 		t.Errorf("its own event left %+v", got)
 	}
@@ -95,7 +96,7 @@ func TestNoticeThatComesLateDoesNotMoveADateBack(t *testing.T) {
 
 func TestLongestRequestFitsItsTagAndIsReadBack(t *testing.T) {
 	limit, _ := ParseLimit("100%")
-	due := Due{Consent: Consent{true, true, true, true}, Limits: Limits{limit, limit}, Cause: Maintenance, Since: noon}
+	due := Due{Consent: terms.Consent{DeleteLocalVolumes: true, Force: true, EvictAfterTimeout: true, IgnoreWaits: true}, Limits: Limits{limit, limit}, Cause: terms.Maintenance, Since: noon}
 	for day := 9; day > 0; day-- {
 		due = due.Scheduled(Announcement{fmt.Sprint(day), noon.AddDate(0, 0, day), noon}, noon)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/rank"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -123,12 +124,12 @@ func (p *planner) carryOn(m Machine) {
 }
 
 func (p *planner) followReclaim(m Machine) {
-	switch overdue := p.Now.Sub(m.Progress.Since) >= topology.NoticeHold; {
+	switch overdue := p.Now.Sub(m.Progress.Since) >= topology.NoticeLifetime; {
 	case !overdue && m.State == InService:
 		p.take(Step{ID: m.ID, Record: m.Record, Act: Detach})
 	case !overdue:
 	case m.State == Outside:
-		m.Due = cmp.Or(m.Due, Due{Cause: Survivor, Since: p.Now})
+		m.Due = cmp.Or(m.Due, Due{Cause: terms.Spot, Since: p.Now})
 		p.take(Step{ID: m.ID, Record: m.At(Surging, p.Now)})
 	default:
 		p.take(Step{ID: m.ID, Record: Record{Due: m.Due}})

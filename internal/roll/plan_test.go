@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 var clock = Clock{Now: noon, Patience: 10 * time.Minute, Rest: 10 * time.Minute}
@@ -21,7 +22,7 @@ func machine(id string, traits ...trait) Machine {
 	return m
 }
 
-func due(m *Machine)     { m.Due = Due{Cause: Everyone, Since: noon.Add(-2 * time.Hour)} }
+func due(m *Machine)     { m.Due = Due{Cause: terms.Roll, Since: noon.Add(-2 * time.Hour)} }
 func unready(m *Machine) { m.Ready = false }
 func young(m *Machine)   { m.Launched = noon }
 

@@ -10,41 +10,24 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // maxTagValue is EC2's limit, in characters.
 const maxTagValue = 256
 
-// A Cause is why an instance is to be replaced.
-type Cause string
-
-// The causes. Survivor is a detached spot instance that was not reclaimed after all.
-const (
-	Everyone    Cause = "roll"
-	Outdated    Cause = "outdated"
-	Maintenance Cause = "maintenance"
-	Rebalance   Cause = "rebalance"
-	Survivor    Cause = "spot"
-)
-
-// IsRoll is whether an operator asked for it.
-func (c Cause) IsRoll() bool { return c == Everyone || c == Outdated }
-
 // Due asks for a replacement. Taking it away cancels one.
 type Due struct {
-	Cause Cause
+	Cause terms.Cause
 	Since time.Time
 	// By is when AWS will take the machine, if it has said so.
 	// It is the earliest date of Events, if it has any.
 	By     time.Time
 	Events Schedule
-	Consent
+	terms.Consent
 	Limits Limits
 }
-
-// Consent has lifeboat roll's flags of the same names.
-type Consent struct{ DeleteLocalVolumes, Force, EvictAfterTimeout, IgnoreWaits bool }
 
 // GoesRegardless is whether the date is so near that the drain can no longer be put off.
 func (d Due) GoesRegardless(drainTimeout time.Duration, now time.Time) bool {
@@ -96,6 +79,19 @@ func (r Record) IsDue() bool { return r.Due.Cause != "" }
 // IsDraining is whether a planned drain is wanted now.
 func (r Record) IsDraining() bool { return r.IsDue() && r.Progress.Stage == Draining }
 
+// Entry is what a draining instance's node is to say. Maintenance is announced weeks ahead,
+// so its notice counts from the start of the drain.
+func (r Record) Entry(drainTimeout time.Duration, now time.Time) terms.Entry {
+	began := r.Progress.Since.UTC().Truncate(time.Second)
+	e := terms.Entry{Cause: r.Due.Cause, Planned: true, Began: began, Consent: r.Due.Consent}
+	if r.Due.GoesRegardless(drainTimeout, now) {
+		e.Notice = terms.Notice{At: began, Deadline: r.Due.By}
+	} else {
+		e.GiveUp = began.Add(drainTimeout)
+	}
+	return e
+}
+
 // At is the record moved on to a stage.
 func (r Record) At(stage Stage, now time.Time) Record {
 	r.Progress.Stage, r.Progress.Since, r.HeldUp, r.WaitingFor = stage, now, "", ""
@@ -133,7 +129,7 @@ func Read(tags map[string]string) (Record, error) {
 	}
 	err := errors.Join(
 		decode(tags, topology.DueTag, &r.Due.Cause,
-			[]Cause{Everyone, Outdated, Maintenance, Rebalance, Survivor}, r.Due.fields()),
+			[]terms.Cause{terms.Roll, terms.Outdated, terms.Maintenance, terms.Rebalance, terms.Spot}, r.Due.fields()),
 		decode(tags, topology.ReplacingTag, &r.Progress.Stage,
 			[]Stage{Surging, Draining, Stalled, Reclaimed, Retained, Returning}, r.Progress.fields()),
 	)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
@@ -20,8 +22,8 @@ func TestStoredTagsAreReadWhole(t *testing.T) {
 	}
 	want := Record{
 		Due: Due{
-			Cause: Maintenance, Since: noon, By: noon.Add(24 * time.Hour),
-			Consent: Consent{Force: true, EvictAfterTimeout: true},
+			Cause: terms.Maintenance, Since: noon, By: noon.Add(24 * time.Hour),
+			Consent: terms.Consent{Force: true, EvictAfterTimeout: true},
 		},
 		Progress: Progress{
 			Stage: Returning, Admitted: noon.Add(time.Minute), Since: noon.Add(2 * time.Minute), Desired: 4,

@@ -72,7 +72,7 @@ func (f *auditFlags) run(command *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	report, err := auditcommand.Run(command.Context(), client, namespace, audit.Terms{
+	report, err := auditcommand.Run(command.Context(), client, namespace, audit.Times{
 		ScaleIn: settings.ShortestDrainTimeout(), Spot: notice.SpotWarning, SurgeTimeout: settings.SurgeTimeout,
 	})
 	switch {

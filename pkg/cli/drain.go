@@ -11,10 +11,12 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/command/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 type drainFlags struct {
 	*clusterFlags
+	consent                       terms.Consent
 	policy                        plan.Policy
 	selector, podSelector, dryRun string
 	timeline                      string
@@ -47,13 +49,13 @@ On a timeout or Ctrl-C it finishes or undoes the moves that have begun, says wha
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long; 0 is never")
 	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
 		"how long a pod waits for its replacement")
-	flags.BoolVar(&f.policy.EvictAfterTimeout, "evict-after-timeout", false,
+	flags.BoolVar(&f.consent.EvictAfterTimeout, "evict-after-timeout", false,
 		"after --surge-timeout evict the pod, rather than leave it and fail")
-	flags.BoolVar(&f.policy.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
+	flags.BoolVar(&f.consent.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
 	flags.StringVar(&f.timeline, "timeline", "",
 		"write an SVG `file` with a row per workload, old pods over new, and any gap in red")
-	flags.BoolVar(&f.policy.Force, "force", false, "also evict pods that no controller would replace")
-	flags.BoolVar(&f.policy.DeleteEmptyDirData, "delete-emptydir-data", false,
+	flags.BoolVar(&f.consent.Force, "force", false, "also evict pods that no controller would replace")
+	flags.BoolVar(&f.consent.DeleteEmptyDirData, "delete-emptydir-data", false,
 		"also move pods with emptyDir volumes, whose data is lost")
 	flags.BoolVar(&f.policy.DisableEviction, "disable-eviction", false,
 		"delete pods rather than evict them, which goes past their budgets")
@@ -90,7 +92,7 @@ func (f *drainFlags) run(command *cobra.Command, args []string) error {
 	}
 	defer cancel()
 	return f.withCluster(command, drain.Pod.IsLeft, func(c drain.Command) (drain.Report, error) {
-		if c.Policy, c.Workers = f.policy, f.workers; dryRun {
+		if c.Policy, c.Consent, c.Workers = f.policy, f.consent, f.workers; dryRun {
 			return c.DryRun(ctx, targets)
 		}
 		if f.timeline != "" {

@@ -20,7 +20,7 @@ import (
 )
 
 type rollFlags struct {
-	terms                roll.Terms
+	request              roll.Request
 	cancel, dryRun, wait bool
 	configFile, output   string
 	instances            []string
@@ -44,22 +44,23 @@ The roll goes on if this command ends. Pick it up with --resume, or call it off 
 		RunE:              f.run,
 	}
 	flags := command.Flags()
-	flags.BoolVar(&f.terms.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
+	flags.BoolVar(&f.request.Outdated, "outdated", false, "only the instances that are behind the group's launch template")
 	flags.StringSliceVar(&f.instances, "instance", nil,
 		"only the instances with these `IDs`; their groups need not be named")
 	flags.Func("max-surge", "how many instances of a group this roll may add at a time: a `number`, or a percentage",
-		setLimit(&f.terms.Limits.MaxSurge))
+		setLimit(&f.request.Limits.MaxSurge))
 	flags.Func("max-unavailable", "how many nodes a group may lack during this roll: a `number`, or a percentage",
-		setLimit(&f.terms.Limits.MaxUnavailable))
-	flags.BoolVar(&f.terms.Resume, "resume", false, "follow the replacements that are under way, and start none")
-	flags.BoolVar(&f.cancel, "cancel", false, "call off the replacements, and put detached instances back")
+		setLimit(&f.request.Limits.MaxUnavailable))
+	flags.BoolVar(&f.request.Resume, "resume", false, "follow the replacements that are under way, and start none")
+	flags.BoolVar(&f.cancel, "cancel", false,
+		"call off the replacements, and put detached instances back; those for maintenance only with --instance")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the instances, and write nothing")
-	flags.BoolVar(&f.terms.Force, "force", false, "also evict pods that no controller would replace, or that are pinned")
-	flags.BoolVar(&f.terms.DeleteLocalVolumes, "delete-local-volumes", false,
+	flags.BoolVar(&f.request.Force, "force", false, "also evict pods that no controller would replace, or that are pinned")
+	flags.BoolVar(&f.request.DeleteLocalVolumes, "delete-local-volumes", false,
 		"also end machines that have a local volume, whose data is then lost")
-	flags.BoolVar(&f.terms.EvictAfterTimeout, "evict-after-timeout", false,
+	flags.BoolVar(&f.request.EvictAfterTimeout, "evict-after-timeout", false,
 		"after surgeTimeout evict a pod, rather than keep its node")
-	flags.BoolVar(&f.terms.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
+	flags.BoolVar(&f.request.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)
 	flags.BoolVar(&f.wait, "wait", true, "show progress until the end")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; 0 is never")
 	flags.StringVar(&f.configFile, "config", "", "the deployed lifeboat.yaml, to check the group and show its limits")
@@ -93,7 +94,7 @@ func (f *rollFlags) targets(command *cobra.Command, args []string) (r roll.Roll,
 		r.Instances = append(r.Instances, id)
 	}
 	isBlank := func(name string) bool { return strings.TrimSpace(name) == "" }
-	surge, unavailable := f.terms.Limits.MaxSurge, f.terms.Limits.MaxUnavailable
+	surge, unavailable := f.request.Limits.MaxSurge, f.request.Limits.MaxUnavailable
 	switch {
 	case command.Flags().Changed("instance") && len(r.Instances) == 0:
 		return r, errors.New("--instance is empty")
@@ -161,7 +162,7 @@ func (f *rollFlags) begin(ctx context.Context, r roll.Roll) (roll.Report, error)
 	if f.cancel {
 		return r.Cancel(ctx)
 	}
-	return r.Start(ctx, f.terms)
+	return r.Start(ctx, f.request)
 }
 
 func showEntry(w io.Writer, entry roll.Entry, suffix string) {
@@ -181,7 +182,7 @@ func (f *rollFlags) conclude(ctx context.Context, report roll.Report) (summary s
 		again, fate = "--cancel", "kept"
 	}
 	switch {
-	case all == 0 && (f.cancel || f.terms.Resume):
+	case all == 0 && (f.cancel || f.request.Resume):
 		return "No replacement is under way.", nil
 	case all == 0:
 		return "No instance needs to be replaced.", nil

@@ -15,31 +15,6 @@ func held(grace time.Duration) lab.Workload {
 	}
 }
 
-func TestDrainOutlastsItsInvocationsAndTheHeartbeatTimeout(t *testing.T) {
-	const timeout = 30 * time.Second
-	s := newScene(t, lab.Settings{HeartbeatTimeout: timeout})
-	leaving := s.populate(1, 0, lab.Workload{Name: "web"})
-
-	s.Cloud.ScaleIn(leaving...)
-	s.startFunctions()
-	time.Sleep(timeout + topology.UrgentDrain().Work/2)
-	s.launch(s.Name, 1)
-
-	s.awaitRetired(leaving...)
-	s.expectNoDip()
-	s.awaitIdle()
-	if invocations := s.jobsQueued(); invocations < 4 {
-		t.Errorf("the drain took %d invocations, want 4 or more", invocations)
-	}
-	instance := s.Cloud.Instance(leaving[0])
-	action := instance.Actions[0]
-	most := 1 + int(instance.Terminated.Sub(action.Began)/(timeout/3))
-	if len(action.Heartbeats) > most || action.LateCalls > 0 {
-		t.Errorf("%d heartbeats and %d calls after completion, want at most %d and none",
-			len(action.Heartbeats), action.LateCalls, most)
-	}
-}
-
 func TestActionWaitsForAPodThatIsStillStopping(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 1, lab.Workload{Name: "web", Shutdown: topology.UrgentDrain().Work + 5*time.Second})

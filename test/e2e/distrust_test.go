@@ -70,7 +70,7 @@ func TestEditedOrNewerJobTouchesNothing(t *testing.T) {
 	justHeard := `, "lastHeartbeat": "` + time.Now().Format(time.RFC3339) + `"`
 	for _, c := range []struct{ instance, more, logged string }{
 		{ours, "", "the job has no cause"},
-		{ours, `, "spot": true, "lifeboatJob": 2`, "this lifeboat reads only 1"},
+		{ours, `, "spot": true, "lifeboatJob": 3`, "this lifeboat reads only up to 2"},
 		{ours, `, "spot": true, "expires": "2999-01-01T00:00:00Z"`, "further apart than any hook allows"},
 		{ours, `, "planned": true`, "tags no longer ask for this drain"},
 		{ours, hook("someone-elses", justHeard), "is not lifeboat's to answer"},

@@ -20,6 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/test/compare"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 	"github.com/lifeboat-k8s/lifeboat/test/workloads"
@@ -64,17 +65,17 @@ func (s *scene) firstSteps(nodes []string, policy plan.Policy) (steps []drain.St
 	for _, name := range nodes {
 		node, err := client.Node(s.t.Context(), name)
 		s.must(err)
-		d := batch.Add(drain.Order{
-			Job: &job.Job{Node: name, Began: time.Now()}, Policy: policy, Log: slog.New(slog.NewTextHandler(s.log, nil)),
-			Marks:     func(stage mark.Stage) mark.Mark { return mark.CordonByHand(stage, nil, time.Now().Add(time.Hour)) },
-			AfterPass: func(context.Context, drain.Pass) bool { return true },
+		j := job.New("", "", terms.Lenient(), time.Now())
+		j.Node = name
+		d := batch.Add(drain.Task{
+			Job: &j, Policy: policy, Renewal: time.Hour, Log: slog.New(slog.NewTextHandler(s.log, nil)),
 		}, node)
 		s.must(d.Cordon(s.t.Context(), mark.Draining))
 		drains = append(drains, d)
 	}
 	frozen.Store(true)
 	passes, err := parallel.Map(drains, parallel.Unlimited, func(d *drain.Drain) (drain.Pass, error) {
-		pass, _ := d.Run(s.t.Context())
+		pass := d.Pass(s.t.Context())
 		return pass, pass.Err
 	})
 	s.must(err)
@@ -89,7 +90,7 @@ func (s *scene) dryRunsPlan(instances []string, policy plan.Policy) map[string]p
 	s.t.Helper()
 	var orders []plan.Order
 	for _, node := range nodeNames(instances) {
-		orders = append(orders, plan.Order{Policy: policy, Node: node})
+		orders = append(orders, plan.Order{Policy: policy, Terms: terms.Of(time.Now(), terms.Lenient()), Node: node})
 	}
 	client, _ := s.freezableClient()
 	forecast, err := drain.Forecast(s.t.Context(), snapshot.Once(s.t.Context(), client), orders, time.Now())
@@ -117,7 +118,7 @@ func TestDryRunsPlanIsTheRealDrainsFirstStep(t *testing.T) {
 			instances, err := workloads.Furnish(t.Context(), s.Site, workloads.Generate(seed, 2*compare.FleetSize))
 			s.must(err)
 			leaving := instances[:workloads.Leaving]
-			policy := plan.Policy{SurgeTimeout: 5 * time.Minute, Force: true, DeleteEmptyDirData: true}
+			policy := plan.Policy{SurgeTimeout: 5 * time.Minute}
 
 			planned := s.dryRunsPlan(leaving, policy)
 			taken := s.firstSteps(nodeNames(leaving), policy)

@@ -74,16 +74,6 @@ func TestDrainerFinishesIfLifeboatIsKilledInMidHold(t *testing.T) {
 	})
 }
 
-func TestDrainersOwnTriesFinishASurgeThatNoFunctionFollows(t *testing.T) {
-	withEitherDrainer(t, lab.Settings{}, func(s *scene, drain drainer) {
-		instance := s.populateStranger(1, lab.Workload{Name: "web"})
-
-		s.must(drain(s.t.Context(), s, instance))
-
-		s.expectNoDip()
-	})
-}
-
 func TestHoldEndsAtTheSurgeTimeoutThoughNothingElseRuns(t *testing.T) {
 	withEitherDrainer(t, lab.Settings{SurgeTimeout: 15 * time.Second}, func(s *scene, drain drainer) {
 		instance, began := s.populateStranger(0, lab.Workload{Name: "web"}), time.Now()

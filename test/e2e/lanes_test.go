@@ -66,33 +66,6 @@ func TestNodeThatIsReopenedInMidInvocationIsClosedAgain(t *testing.T) {
 	s.finishWithRoom(leaving)
 }
 
-func TestJobMovesToTheUrgentLaneBeforeItsFirstPodIsForced(t *testing.T) {
-	// The pod is forced after half of the notice.
-	s := newScene(t, lab.Settings{DrainTimeout: 210 * time.Second})
-	leaving := s.stuckOnHook(lab.Workload{Name: "web", Grace: 5 * time.Minute, Budget: minAvailable(1)})
-
-	s.await("the urgent lane", func() bool { return s.Cloud.Queue(s.Jobs.URL).Accepted > 0 })
-
-	queued := s.Cloud.Queue(s.NormalJobs.URL).Accepted
-	if queued != 1 || !strings.Contains(s.log.String(), "urgent lane") {
-		t.Errorf("the normal lane has taken %d jobs, want one that has left it in mid-invocation", queued)
-	}
-	s.finishWithRoom(leaving)
-}
-
-func TestSpotNoticeOverrulesAHookInTheOtherLane(t *testing.T) {
-	s := newScene(t, lab.Settings{})
-	leaving := s.stuckOnHook(lab.Workload{Name: "web"})
-
-	deadline := s.Cloud.Interrupt(leaving, 2*time.Minute)
-
-	s.await("the hook to leave its lane", func() bool { return len(s.Cloud.Queue(s.NormalJobs.URL).Bodies) == 0 })
-	if terms, _ := mark.TermsOf(s.node(leaving)); terms.Cause != "spot" || terms.Deadline.After(deadline) {
-		t.Errorf("the node has the terms %+v, want spot's until %v", terms, deadline)
-	}
-	s.finishWithRoom(leaving)
-}
-
 func TestSpotNoticeBehindManyRepeatsOfAHookIsStillInTime(t *testing.T) {
 	s := newScene(t, lab.Settings{DrainTimeout: 150 * time.Second})
 	waits := lab.Workload{Name: "web", Grace: 5 * time.Second, Adjust: annotated("lifeboat/wait", "true")}
@@ -123,7 +96,7 @@ func TestCancelledRollLeavesThePodsOfASpotDrainReleased(t *testing.T) {
 	s.await("a release", func() bool { return len(s.released()) == 1 })
 
 	s.Cloud.Interrupt(old, 2*time.Minute)
-	s.awaitLog("msg=overruled")
+	s.await("spot's entry", func() bool { return mark.TermsOf(s.node(old), time.Now()).IsReclaimed() })
 	s.roll("--cancel").expectExit(0)
 
 	s.await("the node to be empty", func() bool { return len(s.podsOn(old)) == 0 })

@@ -1,4 +1,5 @@
 // Package handlertest gives a function's handler an AWS account and a cluster that need no control plane.
+// Neither has a socket, so testing/synctest can run their clocks.
 package handlertest
 
 import (
@@ -53,7 +54,7 @@ type World struct {
 func New(t *testing.T) *World {
 	t.Helper()
 	w := &World{
-		t: t, Cloud: cloud.Start(func(string) {}), Cluster: simulator.Start(t, simulator.Options{}),
+		t: t, Cloud: cloud.InMemory(func(string) {}), Cluster: simulator.Start(t, simulator.Options{}),
 		Jobs: &queue.Memory[job.Job]{}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	t.Cleanup(w.Cloud.Close)

@@ -45,8 +45,8 @@ type Options struct {
 	Outage time.Duration
 	// Troubles are by Deployment.
 	Troubles map[string]Trouble
-	// Terms are what EarlyStops are judged by.
-	Terms Terms
+	// Settings are what EarlyStops are judged by.
+	Settings Settings
 	// Forbidden is a verb that every SelfSubjectAccessReview denies.
 	Forbidden string
 }

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Terms are those of the drains, as their user has set them.
-type Terms struct {
+// Settings are those of the drains, as their user has set them.
+type Settings struct {
 	SurgeTimeout      time.Duration
 	EvictAfterTimeout bool
 	// Forced is when all pods' time is up. It is zero if the machines stay.
@@ -81,16 +81,16 @@ func (c *Cluster) judge(pod *corev1.Pod) {
 }
 
 func (c *Cluster) reasonFor(pod *corev1.Pod) Reason {
-	terms, s := c.options.Terms, c.surgeOf(pod)
+	settings, s := c.options.Settings, c.surgeOf(pod)
 	deployment := c.objects["deployments"][pod.Labels["app"]].(*appsv1.Deployment)
-	machineGoes, hasTimedOut := !terms.Forced.IsZero(), !s.asked.IsZero() && c.hasLasted(s.asked)
+	machineGoes, hasTimedOut := !settings.Forced.IsZero(), !s.asked.IsZero() && c.hasLasted(s.asked)
 	switch {
 	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType, c.options.Denies,
 		deployment.Spec.Template.Labels["lifeboat/surge"] == "false":
 		return CannotSurge
 	case c.options.Quota != nil && *c.options.Quota <= c.firstPods+c.lentForGood(), c.isOnEveryNode(pod):
 		return InTheWay
-	case machineGoes && time.Until(terms.Forced) <= terms.Skew, terms.EvictAfterTimeout && hasTimedOut:
+	case machineGoes && time.Until(settings.Forced) <= settings.Skew, settings.EvictAfterTimeout && hasTimedOut:
 		return TimeIsUp
 	case machineGoes && hasTimedOut && s.doubted:
 		return MayBeInWay
@@ -99,7 +99,7 @@ func (c *Cluster) reasonFor(pod *corev1.Pod) Reason {
 }
 
 func (c *Cluster) hasLasted(since time.Time) bool {
-	return time.Since(since) >= c.options.Terms.SurgeTimeout-c.options.Terms.Skew
+	return time.Since(since) >= c.options.Settings.SurgeTimeout-c.options.Settings.Skew
 }
 
 // lentForGood counts the replacements of pods that ask to wait, whose room in the quota no other pod gets in time.

@@ -201,7 +201,7 @@ func stateOf(state scalingtypes.LifecycleState) roll.State {
 		return roll.Detaching
 	case scalingtypes.LifecycleStateDetached:
 		return roll.Outside
-	case scalingtypes.LifecycleStateTerminatingWait:
+	case scalingtypes.LifecycleStateTerminatingWait, scalingtypes.LifecycleStateReplacingRootVolumeWait:
 		return roll.Hooked
 	case scalingtypes.LifecycleStateTerminating, scalingtypes.LifecycleStateTerminatingProceed,
 		scalingtypes.LifecycleStateTerminated, "Terminating:Retained":

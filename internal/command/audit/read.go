@@ -33,7 +33,7 @@ var bindings = []schema.GroupVersionResource{
 }
 
 // Run audits one namespace, or all if that is empty. It writes nothing.
-func Run(ctx context.Context, client *kube.Client, namespace string, terms audit.Terms) (audit.Report, error) {
+func Run(ctx context.Context, client *kube.Client, namespace string, times audit.Times) (audit.Report, error) {
 	r := &reader{client: client, namespace: namespace}
 	r.Namespaces = map[string]*audit.Namespace{}
 	// Owners are read after what they own, so that none is missing for being new.
@@ -42,7 +42,7 @@ func Run(ctx context.Context, client *kube.Client, namespace string, terms audit
 			return audit.Report{}, r.err
 		}
 	}
-	report, err := audit.Run(r.Cluster, terms, time.Now())
+	report, err := audit.Run(r.Cluster, times, time.Now())
 	report.Unread = slices.Compact(r.unread)
 	return report, err
 }

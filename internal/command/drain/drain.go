@@ -18,6 +18,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const requestsAtOnce = 64
@@ -30,8 +31,9 @@ type Observer interface {
 
 // A Command is one run of drain or undo.
 type Command struct {
-	Client *kube.Client
-	Policy plan.Policy
+	Client  *kube.Client
+	Policy  plan.Policy
+	Consent terms.Consent
 	// Workers bounds the nodes that are drained at a time. Zero means all.
 	Workers  int
 	Observer Observer
@@ -106,7 +108,7 @@ func (c Command) orders(ctx context.Context, targets Targets, batch *drain.Batch
 	}
 	orders := make([]plan.Order, len(tasks))
 	for i, t := range tasks {
-		orders[i] = plan.Order{Policy: c.Policy, Node: t.Job.Node}
+		orders[i] = plan.Order{Policy: c.Policy, Terms: t.Terms(), Node: t.Job.Node}
 	}
 	return tasks, orders, nil
 }
@@ -174,7 +176,7 @@ func (c Command) cordon(ctx context.Context, tasks []*task, cache *snapshot.Cach
 		return t, err
 	})
 	// A watch may show only some of the cordons, and pods would then go out of turn. If this fails, a pass lists them.
-	_, _ = cache.DrainingSince(ctx, time.Now())
+	_, _ = cache.LeavingSince(ctx, time.Now())
 	return err
 }
 

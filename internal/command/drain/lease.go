@@ -12,10 +12,8 @@ import (
 )
 
 const (
-	// lease is the least that the end of an operator's drain is put off by.
-	lease = time.Minute
 	// A renewal reads a node again, and moves its lease on. Every controller hears of that, so a large drain makes fewer.
-	shortestRenewal, longestRenewal = lease / 6, 5 * time.Minute
+	shortestRenewal, longestRenewal = 10 * time.Second, 5 * time.Minute
 	renewalPerNode                  = 500 * time.Millisecond
 )
 
@@ -23,13 +21,9 @@ func renewalFor(nodes int) time.Duration {
 	return min(longestRenewal, max(shortestRenewal, renewalPerNode*time.Duration(nodes)))
 }
 
-func (t *task) marks(stage mark.Stage) mark.Mark {
-	return mark.CordonByHand(stage, t.Policy.PodSelector, time.Now().Add(lease+t.Renewal-shortestRenewal))
-}
-
 // renewIdle keeps sweep from the nodes that wait for a worker, or for the others to finish, until ctx ends.
 func renewIdle(ctx context.Context, tasks []*task) {
-	for drain.Pause(ctx, clock.RealClock{}, time.Second) {
+	for drain.Sleep(ctx, clock.RealClock{}, time.Second) {
 		parallel.Each(tasks, requestsAtOnce, func(t *task) {
 			if !t.busy.TryLock() {
 				return

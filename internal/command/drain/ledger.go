@@ -55,7 +55,7 @@ func (e entry) wasStopped() bool {
 func (e entry) after(status drain.Status) entry {
 	e.Namespace, e.Name = status.Pod.Namespace, status.Pod.Name
 	told := !status.StopsBy.IsZero()
-	e.Stopping = told && status.Holds()
+	e.Stopping = told && status.KeepsNodeBusy()
 	reason := status.Reason
 	switch {
 	case e.wasStopped():

@@ -15,6 +15,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // A task is one node during one command.
@@ -33,12 +34,16 @@ type task struct {
 
 func (c Command) tasks(ctx context.Context, targets Targets, batch *drain.Batch) ([]*task, error) {
 	nodes, err := c.find(ctx, targets)
-	tasks := make([]*task, len(nodes))
+	tasks, entry := make([]*task, len(nodes)), terms.Entry{Cause: terms.Manual, Consent: c.Consent}
+	if c.Policy.PodSelector != nil {
+		entry.PodSelector = c.Policy.PodSelector.String()
+	}
 	for i, node := range nodes {
 		t := &task{observer: c.Observer, state: Untouched, ledger: ledger{}}
-		tasks[i], t.Drain = t, batch.Add(drain.Order{
-			Job: &job.Job{Node: node.Name, Began: time.Now()}, Policy: c.Policy, Marks: t.marks,
-			Renewal: renewalFor(len(nodes)), Log: slog.New(slog.DiscardHandler), AfterPass: t.afterPass,
+		j := job.New("", "", entry, time.Now())
+		j.Node = node.Name
+		tasks[i], t.Drain = t, batch.Add(drain.Task{
+			Job: &j, Policy: c.Policy, Renewal: renewalFor(len(nodes)), Log: slog.New(slog.DiscardHandler),
 		}, node)
 	}
 	return tasks, err
@@ -60,13 +65,17 @@ func (t *task) show(state State) {
 // drain returns when no pod is left that it can move, or when ctx ends.
 func (t *task) drain(ctx context.Context) {
 	if ctx.Err() != nil {
+		t.Leave()
 		return
 	}
 	t.busy.Lock()
 	defer t.busy.Unlock()
 	t.state, t.Job.Began = Draining, time.Now()
 	t.Record(ctx, kube.DrainStarted, "lifeboat drain is moving its pods, replacements first")
-	if _, finished := t.Run(ctx); !finished {
+	for pass := range t.Passes(ctx) {
+		t.note(ctx, pass)
+	}
+	if ctx.Err() != nil {
 		return
 	}
 	if t.report().Count(Pod.IsLeft) == 0 {
@@ -78,19 +87,18 @@ func (t *task) drain(ctx context.Context) {
 	_ = t.Cordon(ctx, mark.Waiting)
 }
 
-func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
+func (t *task) note(ctx context.Context, pass drain.Pass) {
 	pods := slices.Concat(pass.Pods, pass.Daemons)
 	if ctx.Err() != nil {
 		// The pass was cut short, so only its successes are news.
 		t.ledger.recordStops(pods)
-		return false
+		return
 	}
 	t.err, t.isSuperseded = pass.Err, t.isSuperseded || pass.NoNode
 	if t.err == nil {
 		t.ledger.record(pods)
 	}
 	t.show(t.state)
-	return pass.Outcome != ""
 }
 
 // lookForNewcomers sets a node back to Waiting if it has a pod that no pass has seen.

@@ -19,7 +19,6 @@ import (
 
 // Undo settles the nodes' released pods, and uncordons them. With no names it takes all that a drain has marked.
 func (c Command) Undo(ctx context.Context, names []string) (Report, error) {
-	c.Policy = plan.Undoing()
 	if err := c.checkRights(ctx); err != nil {
 		return Report{}, err
 	}
@@ -93,8 +92,12 @@ func (t *task) reopen(ctx context.Context, change mark.Mark) {
 // undo leaves it to the ledger to name a pod that is still released.
 func (t *task) undo(ctx context.Context) {
 	defer t.ledger.keepReasons(maps.Clone(t.ledger))
-	t.state = Settling
-	if err := t.Undo(ctx); t.err == nil && t.report().Count(Has(Released)) == 0 {
+	t.show(Settling)
+	passes, err := t.Undo(ctx)
+	for _, pass := range passes {
+		t.note(ctx, pass)
+	}
+	if t.err == nil && t.report().Count(Has(Released)) == 0 {
 		t.err = err
 	}
 }

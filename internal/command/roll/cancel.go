@@ -2,9 +2,11 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
@@ -17,7 +19,7 @@ type Growth struct {
 	After  int    `json:"after"`
 }
 
-// Cancel takes away every request to replace one of the instances, whatever its cause.
+// Cancel takes away the requests to replace the instances. It spares those for maintenance, unless they are named.
 func (r Roll) Cancel(ctx context.Context) (Report, error) {
 	r, err := r.located(ctx)
 	if err != nil {
@@ -29,6 +31,16 @@ func (r Roll) Cancel(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	var spared []fleet.Instance
+	marked = slices.DeleteFunc(marked, func(instance fleet.Instance) bool {
+		isSpared := len(r.Instances) == 0 && instance.Record.Due.WithoutRoll().Cause != ""
+		if isSpared {
+			spared = append(spared, instance)
+			r.Note(fmt.Sprintf("%s is still replaced for its maintenance at %s. `lifeboat roll --cancel --instance %[1]s` "+
+				"calls that off too.", instance.ID, instance.Record.Due.By.UTC().Format(time.RFC3339)))
+		}
+		return isSpared
+	})
 	report := r.report(marked)
 	// The capacities are only for the report, so Auto Scaling's trouble must not keep a roll going.
 	if report.desired, err = r.desiredBefore(ctx, marked); err != nil {
@@ -38,7 +50,11 @@ func (r Roll) Cancel(ctx context.Context) (Report, error) {
 	if r.DryRun {
 		return report, nil
 	}
-	if err := r.Fleet.Cancel(ctx, report.ids()); err != nil {
+	err = r.Fleet.Record(ctx, spared, func(record roll.Record) roll.Record {
+		record.Due = record.Due.WithoutRoll()
+		return record
+	})
+	if err := errors.Join(err, r.Fleet.Cancel(ctx, report.ids())); err != nil {
 		return Report{}, err
 	}
 	for i, instance := range marked {

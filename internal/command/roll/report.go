@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -45,12 +46,12 @@ type Report struct {
 
 // An Entry is how one instance stands.
 type Entry struct {
-	ID         string     `json:"id"`
-	Group      string     `json:"group"`
-	Cause      roll.Cause `json:"cause,omitempty"`
-	State      State      `json:"state"`
-	HeldUp     string     `json:"heldUp,omitempty"`
-	WaitingFor string     `json:"waitingFor,omitempty"`
+	ID         string      `json:"id"`
+	Group      string      `json:"group"`
+	Cause      terms.Cause `json:"cause,omitempty"`
+	State      State       `json:"state"`
+	HeldUp     string      `json:"heldUp,omitempty"`
+	WaitingFor string      `json:"waitingFor,omitempty"`
 }
 
 func (r Roll) report(instances []fleet.Instance) Report {

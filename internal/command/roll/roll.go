@@ -13,6 +13,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -28,17 +29,17 @@ type Roll struct {
 	Note func(string)
 }
 
-// Terms say which instances a roll replaces, and what its drains may do.
-type Terms struct {
+// A Request says which instances a roll replaces, and what its drains may do.
+type Request struct {
 	Outdated bool
-	roll.Consent
+	terms.Consent
 	Limits roll.Limits
 	// Resume picks up a roll that is under way, and starts none.
 	Resume bool
 }
 
 // Start marks the instances as due. It marks none unless every group can be rolled.
-func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
+func (r Roll) Start(ctx context.Context, request Request) (Report, error) {
 	r, err := r.located(ctx)
 	if err != nil {
 		return Report{}, err
@@ -49,7 +50,7 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 	}
 	var chosen []fleet.Instance
 	for _, group := range r.Groups {
-		more, err := r.chooseOrJoin(ctx, group, terms, inGroups(due, group))
+		more, err := r.chooseOrJoin(ctx, group, request, inGroups(due, group))
 		if err != nil {
 			return Report{}, err
 		}
@@ -57,7 +58,7 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 	}
 	now := time.Now()
 	change := func(record roll.Record) roll.Record {
-		record.Due = terms.apply(record.Due, now)
+		record.Due = request.apply(record.Due, now)
 		return record
 	}
 	if !r.DryRun {
@@ -76,11 +77,11 @@ func (r Roll) Start(ctx context.Context, terms Terms) (Report, error) {
 
 // chooseOrJoin joins a roll that is under way, since its replacements must not be marked too, unless they are named.
 func (r Roll) chooseOrJoin(
-	ctx context.Context, group string, terms Terms, due []fleet.Instance,
+	ctx context.Context, group string, request Request, due []fleet.Instance,
 ) ([]fleet.Instance, error) {
 	isRolled := func(instance fleet.Instance) bool { return instance.Record.Due.Cause.IsRoll() }
-	if joins := terms.Resume || len(r.Instances) == 0 && slices.ContainsFunc(due, isRolled); !joins {
-		return r.choose(ctx, group, terms, due)
+	if joins := request.Resume || len(r.Instances) == 0 && slices.ContainsFunc(due, isRolled); !joins {
+		return r.choose(ctx, group, request, due)
 	}
 	if len(due) > 0 {
 		r.Note("Picking up the replacements that are under way in " + group + ". No further instance is marked.")
@@ -89,20 +90,17 @@ func (r Roll) chooseOrJoin(
 }
 
 // apply never takes back a consent. Giving one renews the request, so that a stalled drain is tried again at once.
-func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
-	cause := roll.Everyone
+func (t Request) apply(before roll.Due, now time.Time) roll.Due {
+	cause := terms.Roll
 	if t.Outdated {
-		cause = roll.Outdated
+		cause = terms.Outdated
 	}
 	due := before
 	// A roll has to outlast maintenance that AWS calls off.
 	if !due.Cause.IsRoll() && !t.Resume {
 		due.Cause = cause
 	}
-	due.Force = due.Force || t.Force
-	due.DeleteLocalVolumes = due.DeleteLocalVolumes || t.DeleteLocalVolumes
-	due.EvictAfterTimeout = due.EvictAfterTimeout || t.EvictAfterTimeout
-	due.IgnoreWaits = due.IgnoreWaits || t.IgnoreWaits
+	due.Consent = due.And(t.Consent)
 	due.Limits.MaxSurge = cmp.Or(t.Limits.MaxSurge, due.Limits.MaxSurge)
 	due.Limits.MaxUnavailable = cmp.Or(t.Limits.MaxUnavailable, due.Limits.MaxUnavailable)
 	if before.Since.IsZero() || due.Consent != before.Consent || due.Limits != before.Limits {
@@ -111,12 +109,12 @@ func (t Terms) apply(before roll.Due, now time.Time) roll.Due {
 	return due
 }
 
-func (r Roll) choose(ctx context.Context, name string, terms Terms, due []fleet.Instance) ([]fleet.Instance, error) {
+func (r Roll) choose(ctx context.Context, name string, request Request, due []fleet.Instance) ([]fleet.Instance, error) {
 	group, err := r.describe(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.check(ctx, group, terms.Limits); err != nil {
+	if err := r.check(ctx, group, request.Limits); err != nil {
 		return nil, fmt.Errorf("group %q is not rolled: %w", name, err)
 	}
 	ids := slices.DeleteFunc(group.Those(roll.State.Stays), func(id string) bool { return !r.covers(id) })
@@ -126,7 +124,7 @@ func (r Roll) choose(ctx context.Context, name string, terms Terms, due []fleet.
 			return nil, fmt.Errorf("instance %s is not in service in its group", id)
 		}
 	}
-	if terms.Outdated {
+	if request.Outdated {
 		behind, err := r.Fleet.Outdated(ctx, group)
 		if err != nil {
 			return nil, err

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 )
@@ -22,11 +22,11 @@ func dueOf(w *handlertest.World, instance string) string {
 func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 	w := handlertest.New(t)
 	old, r := w.Launch(handlertest.Workers), rollOf(w, handlertest.Workers)
-	_, err := r.Start(t.Context(), Terms{})
+	_, err := r.Start(t.Context(), Request{})
 	w.Must(err)
 	replacement := w.Launch(handlertest.Workers)
 
-	report, err := r.Start(t.Context(), Terms{Consent: roll.Consent{Force: true}})
+	report, err := r.Start(t.Context(), Request{Consent: terms.Consent{Force: true}})
 	w.Must(err)
 	if !slices.Equal(report.ids(), []string{old}) || dueOf(w, replacement) != "" {
 		t.Errorf("got %+v, want only the old instance", report)
@@ -44,7 +44,7 @@ func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 func TestRollCanBeCancelledWhileAutoScalingFails(t *testing.T) {
 	w := handlertest.New(t)
 	old, r := w.Launch(handlertest.Workers), rollOf(w, handlertest.Workers)
-	_, err := r.Start(t.Context(), Terms{})
+	_, err := r.Start(t.Context(), Request{})
 	w.Must(err)
 	var notes string
 	r.Note = func(note string) { notes += note }
@@ -65,13 +65,13 @@ func TestDryRunOrRefusedRollTagsNothing(t *testing.T) {
 	w.Launch(handlertest.Unmanaged)
 	dry := rollOf(w, handlertest.Workers)
 	dry.DryRun = true
-	if report, err := dry.Start(t.Context(), Terms{}); err != nil || report.Count(Waiting) != 1 {
+	if report, err := dry.Start(t.Context(), Request{}); err != nil || report.Count(Waiting) != 1 {
 		t.Errorf("got %+v, %v", report, err)
 	}
 	for group, cause := range map[string]string{
 		handlertest.Unmanaged: "it is not in the configuration", "work*": `there is no Auto Scaling group "work*"`,
 	} {
-		if _, err := rollOf(w, group).Start(t.Context(), Terms{}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := rollOf(w, group).Start(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", group, err, cause)
 		}
 	}
@@ -102,13 +102,13 @@ func TestSeveralGroupsAreRolledOnlyIfAllCanBe(t *testing.T) {
 	ours, other := w.Launch(handlertest.Workers), w.Launch(handlertest.Unmanaged)
 	r := rollOf(w, handlertest.Workers)
 	r.Groups = append(r.Groups, handlertest.Unmanaged, handlertest.Workers, "zero")
-	if _, err := r.Start(t.Context(), Terms{}); err == nil || w.Cloud.Calls("CreateTags") > 0 {
+	if _, err := r.Start(t.Context(), Request{}); err == nil || w.Cloud.Calls("CreateTags") > 0 {
 		t.Errorf("got %v, want an error and no tag", err)
 	}
 
 	// With no file, its hook shows that a group is lifeboat's.
 	r.Config, r.Groups = config.Config{}, r.Groups[:3]
-	report, err := r.Start(t.Context(), Terms{})
+	report, err := r.Start(t.Context(), Request{})
 	if err != nil || len(report.Instances) != 2 || dueOf(w, ours) == "" || dueOf(w, other) == "" ||
 		report.Group != "" || len(report.Groups) != 2 {
 		t.Errorf("got %+v, %v", report, err)
@@ -122,7 +122,7 @@ func TestNamedInstancesAreRolledAndCancelledAlone(t *testing.T) {
 		return Roll{Fleet: w.Fleet, Config: w.Config, Groups: groups, Instances: []string{instance}, Note: func(string) {}}
 	}
 	for _, instance := range []string{a, b} {
-		_, err := of(instance).Start(t.Context(), Terms{})
+		_, err := of(instance).Start(t.Context(), Request{})
 		w.Must(err)
 	}
 	_, err := of(a).Cancel(t.Context())
@@ -137,7 +137,7 @@ func TestNamedInstancesAreRolledAndCancelledAlone(t *testing.T) {
 		"it is not in the configuration": of(w.Launch(handlertest.Unmanaged)),
 		"is not in service":              of(a),
 	} {
-		if _, err := r.Start(t.Context(), Terms{}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := r.Start(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}

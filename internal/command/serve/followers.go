@@ -10,10 +10,10 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
-	"github.com/lifeboat-k8s/lifeboat/internal/hold"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -75,7 +75,7 @@ func (s *Server) findHolding(ctx context.Context) error {
 func (s *Server) work(ctx context.Context) {
 	var batches parallel.Background
 	defer batches.Wait()
-	for drain.Pause(ctx, clock.RealClock{}, gathering) {
+	for drain.Sleep(ctx, clock.RealClock{}, gathering) {
 		if jobs := s.followers.take(); len(jobs) > 0 {
 			batches.Go(func() { s.runBatch(ctx, jobs) })
 		}
@@ -86,22 +86,31 @@ func (s *Server) work(ctx context.Context) {
 func (s *Server) runBatch(ctx context.Context, jobs []*job.Job) {
 	batch := drain.NewBatch(ctx, s.connect, clock.RealClock{}, parallel.Unlimited)
 	defer batch.Close()
-	terms := hold.Terms{
-		SurgeTimeout: s.SurgeTimeout, Until: time.Now().Add(topology.NormalDrain().Work), Count: s.meters.count, Log: s.Log,
-	}
+	until := time.Now().Add(topology.NormalDrain().Work)
 	drains := make([]*drain.Drain, len(jobs))
 	for i, j := range jobs {
-		drains[i] = hold.Follow(batch, j, terms)
+		drains[i] = batch.Add(drain.Task{
+			Job: j, Policy: plan.Policy{SurgeTimeout: s.SurgeTimeout}, Until: until, Log: s.Log,
+		}, nil)
 	}
 	parallel.Each(drains, parallel.Unlimited, func(d *drain.Drain) {
 		defer s.followers.done(d.Job.Node)
-		err := parallel.Try(func() {
-			if _, finished := d.Run(ctx); !finished {
-				s.followers.add(*d.Job)
-			}
-		})
-		if err != nil {
+		if err := parallel.Try(func() { s.moveHeldPods(ctx, d) }); err != nil {
 			s.Log.Error("could not follow the node", "node", d.Job.Node, "error", err)
 		}
 	})
+}
+
+func (s *Server) moveHeldPods(ctx context.Context, d *drain.Drain) {
+	for pass := range d.Passes(ctx) {
+		for _, metric := range pass.Metrics() {
+			s.meters.count(metric)
+		}
+		if pass.Outcome != "" {
+			return
+		} else if pass.Err != nil && ctx.Err() == nil {
+			s.Log.Warn("could not look at the node", "node", d.Job.Node, "error", pass.Err)
+		}
+	}
+	s.followers.add(*d.Job)
 }

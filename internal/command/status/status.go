@@ -13,7 +13,6 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -21,6 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const nodesAtOnce = 32
@@ -34,12 +34,12 @@ type Report struct {
 
 // A Drain is a node that has lifeboat's marks.
 type Drain struct {
-	Node     string     `json:"node"`
-	Instance string     `json:"instance,omitempty"`
-	Cause    string     `json:"cause"`
-	Stage    mark.Stage `json:"stage"`
-	Began    time.Time  `json:"began,omitzero"`
-	Deadline time.Time  `json:"deadline,omitzero"`
+	Node     string      `json:"node"`
+	Instance string      `json:"instance,omitempty"`
+	Cause    terms.Cause `json:"cause"`
+	Stage    mark.Stage  `json:"stage"`
+	Began    time.Time   `json:"began,omitzero"`
+	Deadline time.Time   `json:"deadline,omitzero"`
 	// Regardless is whether the machine goes at the deadline. Otherwise the drain is given up then.
 	Regardless bool   `json:"regardless"`
 	Paused     bool   `json:"paused"`
@@ -116,36 +116,34 @@ func foresee(ctx context.Context, cache *snapshot.Cache, nodes []*corev1.Node) m
 	return byPod
 }
 
-const abandoned, otherDrainer = "abandoned", "other-drainer"
+// These stand for a Cause that the node does not name: its operator has gone, or its job has yet to take it up.
+const abandoned, unnamed terms.Cause = "abandoned", "notice"
 
-// describe takes the most lenient flags for a drain by hand, whose own are known only to its process.
+// describe goes by the node's entries, as its drains do.
 func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
-	drain := Drain{Node: node.Name, Instance: kube.InstanceOf(node), Stage: mark.StageOf(node), Pods: []Pod{}}
-	order := plan.Order{Policy: plan.Regardless(config.Default().SurgeTimeout), Node: node.Name, Cordoned: now, Began: now}
-	switch terms, declared := mark.TermsOf(node); {
-	case mark.IsAssisted(node):
-		drain.Cause = otherDrainer
-		order.Policy = plan.Assisting(order.SurgeTimeout, node.Name)
+	t := mark.TermsOf(node, now)
+	drain := Drain{
+		Node: node.Name, Instance: kube.InstanceOf(node), Stage: mark.StageOf(node), Pods: []Pod{}, Cause: t.Cause,
+		Began: mark.BeganOn(node).UTC().Truncate(time.Second), Deadline: cmp.Or(t.Deadline, t.GiveUp).UTC().Truncate(time.Second),
+		Regardless: len(t.Notices) > 0, Paused: mark.IsPaused(node),
+	}
+	began := cmp.Or(drain.Began, now)
+	order := plan.Order{Terms: t, Node: node.Name, Cordoned: began, TurnCame: began, Paused: drain.Paused}
+	order.SurgeTimeout = cmp.Or(mark.SurgeTimeoutOf(node), config.Default().SurgeTimeout)
+	switch {
 	case mark.IsHolding(node):
-		drain.Cause = otherDrainer
-		order.Policy = plan.Holding(order.SurgeTimeout)
-		order = order.OnNodeOfOtherDrainer(node, now)
+		drain.Cause = terms.OtherDrainer
+		return drain, order.ForHeldPods(node, now)
 	case mark.IsAbandoned(node, now):
 		drain.Cause = abandoned
-	case !mark.IsMarkedByFunctions(node):
-		drain.Cause = "manual"
-	case !declared:
-		drain.Cause = "notice"
+	case t.Cause != "":
+		return drain, order
+	case mark.IsMarkedByFunctions(node):
+		drain.Cause = unnamed
 	default:
-		drain.Cause, drain.Began, drain.Deadline = terms.Cause, terms.Began, terms.Deadline
-		drain.Regardless, drain.Paused = terms.Regardless, terms.Paused
-		order.Cordoned, order.Began, order.Urgent, order.Paused = terms.Began, terms.Began, terms.Urgent, terms.Paused
-		order.SurgeTimeout = time.Duration(terms.SurgeSeconds) * time.Second
-		order.Notices = terms.Notices
-		if terms.Regardless && len(terms.Notices) == 0 {
-			order.Notices = deadline.Notices{{At: terms.Began, Deadline: terms.Deadline}}
-		}
+		drain.Cause = terms.Manual
 	}
+	order.Terms = terms.Of(now, terms.Lenient())
 	return drain, order
 }
 
@@ -157,11 +155,11 @@ type Account struct {
 
 // A Replacement is an instance that is due, or detached.
 type Replacement struct {
-	Group    string     `json:"group"`
-	Instance string     `json:"instance"`
-	Cause    roll.Cause `json:"cause,omitempty"`
-	State    roll.Stage `json:"state"`
-	HeldUp   string     `json:"heldUp,omitempty"`
+	Group    string      `json:"group"`
+	Instance string      `json:"instance"`
+	Cause    terms.Cause `json:"cause,omitempty"`
+	State    roll.Stage  `json:"state"`
+	HeldUp   string      `json:"heldUp,omitempty"`
 }
 
 // ReadAccount covers the whole region, whichever cluster the drains are of.

@@ -9,6 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/test/simulator"
 )
 
@@ -16,22 +17,24 @@ func TestEachKindOfDrainIsShownWithItsPodsNextStep(t *testing.T) {
 	now := time.Now()
 	past, future := now.Add(-time.Minute), now.Add(time.Hour)
 	scaleIn := func(deadline time.Time, paused bool) mark.Mark {
-		terms := mark.Terms{
-			Cause: "scale-in", Began: past, Deadline: deadline, Regardless: true, Paused: paused, SurgeSeconds: 300,
+		hook := terms.Entry{Cause: terms.Terminate, Began: past, Notice: terms.Notice{At: past, Deadline: deadline}}
+		return func(node *corev1.Node) {
+			mark.Cordon(mark.Draining, future)(node)
+			mark.Enter(terms.Entries{hook}, 5*time.Minute, now)(node)
+			mark.Pause(paused)(node)
 		}
-		return func(node *corev1.Node) { mark.Cordon(mark.Draining, future)(node); terms.Declare(node) }
 	}
 	cases := map[string]struct {
 		marks mark.Mark
-		cause string
+		cause terms.Cause
 		next  plan.Verb
 	}{
 		"by-hand":   {mark.CordonByHand(mark.Draining, nil, future), "manual", plan.Release},
 		"abandoned": {mark.CordonByHand(mark.Draining, nil, past), "abandoned", plan.Wait},
 		"noticed":   {mark.Cordon(mark.Waiting, future), "notice", plan.Wait},
-		"hooked":    {scaleIn(future, false), "scale-in", plan.Release},
-		"paused":    {scaleIn(future, true), "scale-in", plan.Blocked},
-		"overdue":   {scaleIn(now, false), "scale-in", plan.Delete},
+		"hooked":    {scaleIn(future, false), "terminate", plan.Release},
+		"paused":    {scaleIn(future, true), "terminate", plan.Blocked},
+		"overdue":   {scaleIn(now, false), "terminate", plan.Delete},
 	}
 	cluster := simulator.Start(t, simulator.Options{})
 	cluster.AddNode("staying", "i-staying")

@@ -54,7 +54,7 @@ func (h *Handler) cordonJobs(
 	nodes, err := client.NodesByName(ctx, hosts)
 	closed, _ := parallel.Map(jobs, parallel.Unlimited, func(j job.Job) (job.Job, error) {
 		if node := nodes[j.Instance]; node != nil {
-			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, held(mark.Draining)) {
+			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, closedAs(mark.Draining)) {
 				j.Cordoned = time.Now()
 			}
 		}
@@ -78,7 +78,7 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, nam
 	}
 	for {
 		nodes, err := client.NodesOf(ctx, instances, "!"+mark.Leaving)
-		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !drain.Pause(ctx, clock.RealClock{}, overtakenPause) {
+		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !drain.Sleep(ctx, clock.RealClock{}, overtakenPause) {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func (h *Handler) closeUntilOvertaken(
 	var overtaken atomic.Bool
 	closeIfFree := func(node *corev1.Node) {
 		if mark.IsFree(node) {
-			held(mark.Waiting)(node)
+			closedAs(mark.Waiting)(node)
 		} else {
 			overtaken.Store(true)
 		}
@@ -104,8 +104,8 @@ func (h *Handler) closeUntilOvertaken(
 	return overtaken.Load()
 }
 
-func held(stage mark.Stage) mark.Mark {
-	return mark.Cordon(stage, time.Now().Add(topology.NoticeHold))
+func closedAs(stage mark.Stage) mark.Mark {
+	return mark.Cordon(stage, time.Now().Add(topology.NoticeLifetime))
 }
 
 func (h *Handler) closes(

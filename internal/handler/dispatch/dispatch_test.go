@@ -91,7 +91,8 @@ func TestSpotNoticeAndHookOfOneInstanceBecomeOneJobWithTheEarlierDeadline(t *tes
 
 	w.dispatch(w.Events())
 
-	if j := w.Queued()[instance]; !j.Spot || j.Hook == nil || !j.Deadline.Equal(reclaim) {
+	if j := w.Queued()[instance]; len(j.Entries) != 2 || j.Hook == nil ||
+		!j.Terms(time.Now()).Deadline.Equal(reclaim) {
 		t.Errorf("got %+v, want a spot job with a hook, due at %v", j, reclaim)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -83,6 +84,6 @@ func dueAfter(due roll.Due, n notice.Notice, now time.Time) roll.Due {
 	case notice.MaintenanceClosed:
 		return due.Closed(announced)
 	default:
-		return cmp.Or(due, roll.Due{Cause: roll.Rebalance, Since: now})
+		return cmp.Or(due, roll.Due{Cause: terms.Rebalance, Since: now})
 	}
 }

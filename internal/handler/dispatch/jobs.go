@@ -12,9 +12,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -36,8 +36,8 @@ func (h *Handler) candidates(ctx context.Context, departures []departure, failur
 	found, _ := parallel.Map(departures, parallel.Unlimited, func(d departure) (c *candidate, _ error) {
 		failures.Shield([]string{d.messageID}, func() {
 			if d.Kind == notice.Spot {
-				reclaim := deadline.Notice{At: d.Time, Deadline: d.Deadline}
-				c = &candidate{d, job.NewSpot(d.Instance, d.cluster, reclaim, time.Now())}
+				reclaim := terms.Notice{At: d.Time, Deadline: d.Deadline}
+				c = &candidate{d, job.New(d.Instance, d.cluster, terms.Entry{Cause: terms.Spot, Notice: reclaim}, time.Now())}
 			} else if j, stale := h.hookJob(ctx, d, timeouts[d.group]); stale != nil {
 				h.drop(d, stale.Error())
 			} else {
@@ -64,7 +64,8 @@ func (h *Handler) confirm(
 				return
 			}
 			j.Group = c.group
-			h.Log.Info("leaving", "kind", c.Kind, "cluster", j.Cluster, "instance", j.Instance, "deadline", j.Deadline)
+			h.Log.Info("leaving", "kind", c.Kind, "cluster", j.Cluster, "instance", j.Instance,
+				"deadline", j.Terms(time.Now()).Deadline)
 			batch.Add(j, c.messageID)
 		})
 	}
@@ -85,8 +86,9 @@ func (h *Handler) hookJob(
 		return job.Job{}, doubt
 	}
 	hook := job.Hook{Group: d.group, Name: d.Action.Hook, Token: d.Action.Token, TimeoutSeconds: int(pace.Seconds())}
-	clock := job.NewHookClock(d.Time, h.Config.DrainTimeoutOf(d.cluster, d.group), job.GlobalTimeout(timeout))
-	j := job.NewHooked(d.Instance, d.cluster, hook, clock, now)
+	given := terms.HookNotice(d.Time, h.Config.DrainTimeoutOf(d.cluster, d.group), job.GlobalTimeout(timeout))
+	j := job.New(d.Instance, d.cluster, terms.Entry{Cause: terms.Terminate, Notice: given}, now)
+	j.Hook = &hook
 
 	// The first heartbeat doubles as proof that the action is real, before any node is touched.
 	switch err := h.Fleet.Heartbeat(ctx, d.Instance, *j.Hook); {

@@ -9,9 +9,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -53,7 +53,7 @@ func (h *Handler) markReclaimed(ctx context.Context, cluster string, reclaimed [
 			return nil, nil
 		}
 		h.Log.Info("holds end early", "cluster", cluster, "instance", d.Instance, "node", node.Name, "deadline", d.Deadline)
-		return client.Mark(ctx, node, mark.Reclaim(deadline.Notice{At: d.Time, Deadline: d.Deadline}))
+		return client.Mark(ctx, node, mark.Reclaim(terms.Notice{At: d.Time, Deadline: d.Deadline}))
 	})
 	return err
 }

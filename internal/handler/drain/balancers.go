@@ -16,7 +16,7 @@ func (t *task) readDeregistrationDelay(ctx context.Context) time.Duration {
 	if err != nil {
 		t.log.Warn("could not read the load balancers' deregistration delay", "assumed", delay.String(), "error", err)
 	}
-	if t.Job.Spot {
+	if t.Terms().IsReclaimed() {
 		return min(delay, spotDelay)
 	}
 	return delay

@@ -40,7 +40,7 @@ func (t *task) recordNeeds(ctx context.Context, pass drain.Pass) {
 		}
 		j.Needs = new(placement.Need(move.Pods...))
 		// A forecast lists every node, and counts the rival pods of only a few.
-		if !t.IsInLargeCrowd() {
+		if !t.IsInCrowd() {
 			t.forecast(ctx, j.Cluster, t.Client(), move)
 		}
 	}
@@ -100,7 +100,7 @@ func (in *invocation) forecast(ctx context.Context, name string, client *kube.Cl
 	}
 	in.moves[name] = &move
 	in.beside(ctx, func(ctx context.Context) {
-		time.Sleep(drain.PassInterval)
+		time.Sleep(snapshot.PassInterval)
 		in.mu.Lock()
 		delete(in.moves, name)
 		in.mu.Unlock()

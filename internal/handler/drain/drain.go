@@ -4,6 +4,7 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -25,8 +26,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
-	"github.com/lifeboat-k8s/lifeboat/internal/roll"
-	"github.com/lifeboat-k8s/lifeboat/internal/topology"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // awsTimeout lets an invocation, the overrun of its last pass, and two calls to AWS fit within the function's timeout.
@@ -52,10 +52,7 @@ type Handler struct {
 // An invocation is what the jobs of one batch share.
 type invocation struct {
 	*Handler
-	lane topology.Stage
-	ends time.Time
-	// endsEarly is set once a job has to change lanes. The whole batch then ends, since SQS holds it as one.
-	endsEarly  atomic.Bool
+	ends       time.Time
 	review     atomic.Pointer[review]
 	sawSilence atomic.Bool
 	// errands are being queued.
@@ -73,8 +70,8 @@ type task struct {
 	heeded *review
 	// volumesFailedAt is the review after which the node's volumes could not be read.
 	volumesFailedAt *review
-	// due is the request behind a planned job. It is nil until it has been read since the last review.
-	due             *roll.Due
+	// hasReadPlan is whether the instance's tags have been read since the last review.
+	hasReadPlan     bool
 	wait            wait
 	heartbeatFailed time.Time
 	// actionWasOver is whether something else had ended the lifecycle action.
@@ -83,9 +80,9 @@ type task struct {
 	hasTagged     atomic.Bool
 	toldOfLine    sync.Once
 	isUnfinished  bool
-	// plannedCause outlasts due.
-	plannedCause roll.Cause
-	ending       ending
+	// cause outlasts the entries, which a cancellation takes away.
+	cause  terms.Cause
+	ending ending
 }
 
 // Handle works on all of a batch's jobs for as long as its lane allows, and queues a successor for each unfinished one.
@@ -93,8 +90,8 @@ type task struct {
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	failures := &queue.Failures{Log: h.Log}
 	messages := queue.Read(event, job.Decode, failures)
-	in := &invocation{Handler: h, lane: h.laneOf(event)}
-	in.ends, in.moves = time.Now().Add(workFor(in.lane, messages)), map[string]*snapshot.Move{}
+	in := &invocation{Handler: h}
+	in.ends, in.moves = time.Now().Add(workFor(h.laneOf(event), messages)), map[string]*snapshot.Move{}
 	defer in.errands.Wait()
 	first := in.ask(ctx, messages.Jobs())
 	jobs := slices.DeleteFunc(messages.Jobs(), func(j job.Job) bool { return !in.isOurs(j, first) })
@@ -108,17 +105,12 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 			connect := func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, j.Cluster) }
 			batches[j.Cluster] = drain.NewBatch(ctx, connect, clock.RealClock{}, parallel.Unlimited)
 		}
-		if j.Held {
-			tasks[i] = in.newHeldTask(j, batches[j.Cluster])
-		} else {
-			tasks[i] = in.newTask(j, batches[j.Cluster])
-		}
+		tasks[i] = in.newTask(j, batches[j.Cluster])
 	}
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
 		failures.Shield(messages.Messages(t.Job.Subject()), func() {
 			defer h.Metrics.Record(t.Job.Cluster, t.metrics)
-			_, finished := t.Run(ctx)
-			if t.isUnfinished = !finished; finished {
+			if t.isUnfinished = !t.run(ctx); !t.isUnfinished {
 				t.record(ctx)
 			}
 		})
@@ -133,7 +125,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	for _, t := range tasks {
 		if j := *t.Job; t.isUnfinished {
 			j.Tagged = j.Tagged || t.hasTagged.Load()
-			j.Surged = j.Surged || detached.Has(j.Instance)
+			j.Detached = j.Detached || detached.Has(j.Instance)
 			successors = append(successors, j)
 		}
 	}
@@ -144,73 +136,95 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 }
 
 func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
-	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster, "instance", j.Instance)}
-	shutdown := drain.Shutdown{
-		DeregistrationDelay: in.Config.DeregistrationDelay, ReadDelay: t.readDeregistrationDelay,
-		VolumeDetachTimeout: in.Config.VolumeDetachTimeout, ReadyTimeout: in.Config.ReadyTimeout,
+	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster)}
+	var shutdown *drain.Shutdown
+	if !j.IsHeld() {
+		t.log, shutdown = t.log.With("instance", j.Instance), &drain.Shutdown{
+			DeregistrationDelay: in.Config.DeregistrationDelay,
+			VolumeDetachTimeout: in.Config.VolumeDetachTimeout, ReadyTimeout: in.Config.ReadyTimeout,
+		}
 	}
-	t.Drain = batch.Add(drain.Order{
-		Job: &j, Policy: plan.Regardless(in.Config.SurgeTimeout), Shutdown: &shutdown,
-		Marks: t.marks, Terms: t.declare, Overruled: t.isOverruled,
-		Until: in.ends, Log: t.log, BeforePass: t.beforePass, AfterPass: t.afterPass,
+	t.Drain = batch.Add(drain.Task{
+		Job: &j, Policy: plan.Policy{SurgeTimeout: in.Config.SurgeTimeout}, Shutdown: shutdown, Until: in.ends, Log: t.log,
 	}, nil)
 	return t
 }
 
-func (t *task) beforePass(ctx context.Context) error {
+// errOver ends a job.
+var errOver = errors.New("the drain is over")
+
+// run makes passes until the job is finished, or the invocation ends.
+func (t *task) run(ctx context.Context) (finished bool) {
+	defer t.Leave()
+	for {
+		err := t.prepare(ctx)
+		if errors.Is(err, errOver) || err == nil && t.followUp(ctx, t.Pass(ctx)) {
+			return true
+		}
+		if !t.Rest(ctx) {
+			return false
+		}
+	}
+}
+
+// prepare brings the job up to date with AWS, and keeps its hook alive. After an error, the pass is left out.
+func (t *task) prepare(ctx context.Context) error {
+	j := t.Job
+	// A job can lose its last cause between two passes.
+	if len(j.Entries) == 0 {
+		return errOver
+	}
+	t.cause = t.Terms().Cause
 	if !t.heed(t.review.Load()) {
-		t.interrupt("its instance is no longer lifeboat's")
-		return drain.ErrOver
+		return t.interrupt("its instance is no longer lifeboat's")
 	}
-	t.Job.Tick(time.Now())
-	// Another job for the node may be the one that forces the pod, and this one must not then end the machine.
-	if j := t.Job; j.Planned && !j.Forced.IsZero() && j.Forced.Before(j.Deadline) && time.Now().After(j.Forced) &&
-		!t.IsDead() {
-		t.countMiss()
-	}
-	switch {
-	case t.mustChangeLanes():
-		return drain.ErrLater
-	case time.Now().After(t.Job.Expires):
-		t.log.Error("the job has expired", "expires", t.Job.Expires)
-		t.complete(ctx)
-		if !t.Job.Planned {
+	j.Prolong(time.Now())
+	switch isExpired := time.Now().After(j.Expires); {
+	case isExpired && j.IsHeld():
+		// While the node has its label, each sweep queues another.
+		return t.interrupt("another job follows its held pods")
+	case isExpired:
+		t.log.Error("the job has expired", "expires", j.Expires)
+		if t.complete(ctx); !j.Terms(time.Now()).Replaces {
 			t.countMiss()
 			t.ending = ending{history.Incomplete, "its job has expired"}
 		}
-		return drain.ErrOver
-	case t.Job.Planned && t.due == nil:
-		_, err := t.readTerms(ctx)
-		return t.explain(err)
-	case t.Job.Planned:
-		return nil
+		return errOver
 	}
-	t.Notices = t.Job.Notices(time.Now())
+	if err := t.followPlan(ctx); err != nil {
+		return err
+	}
 	return t.heartbeat(ctx)
 }
 
-func (t *task) afterPass(ctx context.Context, pass drain.Pass) (finished bool) {
-	if pass.Overruled {
-		return t.giveWay()
-	}
-	if pass.InLine {
+// followUp acts on what a pass has found.
+func (t *task) followUp(ctx context.Context, pass drain.Pass) (finished bool) {
+	if t.cause = t.Terms().Cause; pass.InLine {
 		t.toldOfLine.Do(func() { t.log.Info("waiting in line", "node", t.Job.Node, "reason", "so many others are draining") })
 		return false
 	}
-	t.countStops(pass.Pods)
+	t.count(pass)
 	if pass.Err != nil {
 		t.log.Warn("could not look at the node", "node", t.Job.Node, "error", pass.Err)
-	} else if !pass.NoNode {
+	} else if !pass.NoNode && !t.Job.IsHeld() {
 		t.recordNeeds(ctx, pass)
 		t.warnOfVolumes(ctx, pass)
 	}
-	if t.Job.Planned && pass.Outcome == "" && ctx.Err() == nil {
-		t.tellWait(ctx, pass)
+	if pass.AwaitsDeregistration && t.Config.DeregistrationDelay == nil {
+		t.Shutdown.DeregistrationDelay = new(t.readDeregistrationDelay(ctx))
 	}
-	switch {
-	case pass.Outcome == "", ctx.Err() != nil:
+	switch replaces := t.Terms().Replaces; {
+	case ctx.Err() != nil:
 		return false
-	case t.Job.Planned:
+	case pass.Outcome == "":
+		if replaces {
+			t.tellWait(ctx, pass)
+		}
+		return false
+	case t.Job.IsHeld():
+		t.reportHeld(pass)
+		return true
+	case replaces:
 		return t.conclude(ctx, pass)
 	case !t.complete(ctx):
 		return false

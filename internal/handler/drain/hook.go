@@ -7,10 +7,11 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // heartbeat sends one if it is due. The job carries the time of the last, so retries do not multiply them.
-// Its only error is drain.ErrOver.
+// Its only error is errOver.
 // https://docs.aws.amazon.com/autoscaling/ec2/APIReference/API_RecordLifecycleActionHeartbeat.html
 func (t *task) heartbeat(ctx context.Context) error {
 	j, now := t.Job, time.Now()
@@ -30,9 +31,8 @@ func (t *task) heartbeat(ctx context.Context) error {
 		t.log.Info("the lifecycle action is already over")
 		// Spot's machine may still be running its pods.
 		j.Hook = nil
-		if !j.Spot {
-			t.interrupt("something else has ended the lifecycle action")
-			return drain.ErrOver
+		if !j.Entries.Has(terms.Spot) {
+			return t.interrupt("something else has ended the lifecycle action")
 		}
 	}
 	return nil

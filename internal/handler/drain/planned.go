@@ -9,62 +9,59 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/gate"
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
-var errNotWanted = errors.New("the instance's tags no longer ask for this drain")
-
-// readTerms goes by the instance's tags, so that a cancellation takes effect within a review, and a stale job
-// does nothing. If a drain ends in that way, sweep gives the pods back and reopens the node.
-func (t *task) readTerms(ctx context.Context) (fleet.Instance, error) {
-	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
-	defer cancel()
-	j := t.Job
-	instances, err := t.Fleet.Instances(ctx, []string{j.Instance})
-	instance := instances[j.Instance]
-	switch cluster, unmanaged := instance.Cluster(t.Config); {
-	case err != nil:
-		return instance, err
-	case instance.Ended:
-		t.interrupt("its instance has been terminated")
-		return instance, drain.ErrOver
-	case unmanaged != nil, cluster != j.Cluster, !instance.Record.IsDraining():
-		return instance, errNotWanted
+// followPlan holds the job and its node against the instance's tags once for each review. So a cancellation takes
+// effect within a review, and a stale job does nothing. If no cause is left, sweep reopens the node.
+func (t *task) followPlan(ctx context.Context) error {
+	if t.hasReadPlan || !t.Terms().Entries.HasPlan() {
+		return nil
 	}
-	due := instance.Record.Due
-	timeout := t.Config.DrainTimeoutOf(j.Cluster, j.GroupName())
-	t.due, t.plannedCause, t.Gates = &due, due.Cause, gate.TermsOf(instance.Record)
-	j.Stopped, j.Address = instance.Stopped, instance.Address
-	if due.GoesRegardless(timeout, time.Now()) {
-		// Maintenance is announced weeks ahead, so its notice counts from the start of the drain.
-		j.Deadline = due.By
-		t.Notices = deadline.Notices{{At: j.Began, Deadline: due.By}}
-		t.Policy = plan.Regardless(t.Config.SurgeTimeout)
-	} else {
-		j.Deadline, t.Notices = instance.Record.Progress.Since.Add(timeout), nil
-		t.Policy = plan.Replacing(t.Config.SurgeTimeout, due.Force, due.EvictAfterTimeout)
+	_, err := t.readPlan(ctx)
+	if t.Job.Terms(time.Now()).Replaces || errors.Is(err, errOver) {
+		return err
 	}
-	t.Policy.IgnoreWaits = due.IgnoreWaits
-	return instance, nil
+	// A notice waits for no plan.
+	t.hasReadPlan = true
+	return nil
 }
 
-// explain logs why a replacement cannot go on, and turns an error that ends it into drain.ErrOver.
-func (t *task) explain(err error) error {
-	switch {
-	case errors.Is(err, errNotWanted):
-		t.log.Info("called off", "node", t.Job.Node, "reason", err.Error())
-		t.interrupt("it was called off")
-		return drain.ErrOver
-	case err != nil && !errors.Is(err, drain.ErrOver):
-		t.log.Warn("could not go on with the replacement", "node", t.Job.Node, "error", err)
+// readPlan returns errOver if the job has no cause left.
+func (t *task) readPlan(ctx context.Context) (fleet.Instance, error) {
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+	defer cancel()
+	j, plan := t.Job, terms.Entry{Planned: true}
+	instances, err := t.Fleet.Instances(ctx, []string{j.Instance})
+	instance := instances[j.Instance]
+	record := instance.Record
+	switch cluster, unmanaged := instance.Cluster(t.Config); {
+	case err != nil:
+	case instance.Ended || unmanaged != nil || cluster != j.Cluster || !record.IsDraining():
+		// A plan that has only stalled stays on the node, for `lifeboat status`.
+		if j.Entries = j.Entries.Without(plan); !record.IsDue() {
+			err = t.Cancel(ctx, plan)
+		}
+	case j.Entries.HasPlan():
+		j.Entries = j.Entries.With(record.Entry(t.Config.DrainTimeoutOf(j.Cluster, j.GroupName()), time.Now()))
+		t.Replacement, j.Stopped, j.Address = gate.ReplacementOf(record), instance.Stopped, instance.Address
 	}
-	return err
+	if t.hasReadPlan = err == nil; err != nil {
+		t.log.Warn("could not go on with the replacement", "node", j.Node, "error", err)
+	}
+	switch {
+	case len(j.Entries) > 0:
+		return instance, err
+	case instance.Ended:
+		return instance, t.interrupt("its instance has been terminated")
+	}
+	t.log.Info("called off", "node", j.Node, "reason", "the instance's tags no longer ask for this drain")
+	return instance, t.interrupt("it was called off")
 }
 
 // conclude terminates the instance, or records why it stays. It reads the tags again first.
@@ -72,12 +69,13 @@ func (t *task) conclude(ctx context.Context, pass drain.Pass) (finished bool) {
 	// The calls share what a hook's completion would have had.
 	calling, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
-	instance, err := t.readTerms(calling)
+	instance, err := t.readPlan(calling)
 	switch {
 	case err != nil:
+		return errors.Is(err, errOver)
 	case pass.Outcome == drain.Stalled:
 		err = t.recordStall(calling, instance, pass.Stall)
-	case pass.Outcome == drain.OutOfTime || t.Job.Missed:
+	case pass.Outcome == drain.OutOfTime || t.Terms().Missed:
 		err = t.recordStall(calling, instance, whyForced(t.Job.Ledger))
 	default:
 		if err = t.Fleet.Terminate(calling, instance); err == nil {
@@ -86,7 +84,10 @@ func (t *task) conclude(ctx context.Context, pass drain.Pass) (finished bool) {
 			err = t.recordRefusal(calling, instance, fleet.Unterminated+refusal)
 		}
 	}
-	return err == nil || errors.Is(t.explain(err), drain.ErrOver)
+	if err != nil {
+		t.log.Warn("could not go on with the replacement", "node", t.Job.Node, "error", err)
+	}
+	return err == nil
 }
 
 // recordRefusal ends the job. Each sweep queues another, which tries again, but tells of the refusal no second time.
@@ -103,11 +104,8 @@ func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reaso
 
 // whyForced is for a machine whose pods had no time to move as their owners ask.
 func whyForced(ledger history.Ledger) string {
-	i := slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Deleted+e.Left > 0 })
-	if i < 0 {
-		// Another job has stopped it.
-		i = slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Surged+e.Evicted == 0 })
-	}
+	// It need not be this job that has stopped the pod.
+	i := slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Deleted+e.Left > 0 || e.Surged+e.Evicted == 0 })
 	if i < 0 {
 		return "its pods could not all be moved in time"
 	}
@@ -117,7 +115,7 @@ func whyForced(ledger history.Ledger) string {
 // recordStall retains a machine whose date leaves no time for another try.
 func (t *task) recordStall(ctx context.Context, instance fleet.Instance, stall string) error {
 	err := t.Fleet.Record(ctx, []fleet.Instance{instance}, func(r roll.Record) roll.Record {
-		if !t.MayStay() {
+		if !t.Terms().MayStay() {
 			r = r.At(roll.Retained, time.Now())
 			stall = r.Due.Keeping(stall)
 			r.HeldUp = stall

@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // surgeReclaimed detaches the batch's spot instances, so that their groups launch replacements now rather than once
@@ -21,7 +22,7 @@ func (in *invocation) surgeReclaimed(ctx context.Context, jobs []job.Job) sets.S
 	defer cancel()
 	done := sets.New[string]()
 	for _, j := range jobs {
-		if j.Spot && !j.Surged && time.Now().Before(j.Expires) {
+		if j.Entries.Has(terms.Spot) && !j.Detached && time.Now().Before(j.Expires) {
 			done.Insert(j.Instance)
 		}
 	}

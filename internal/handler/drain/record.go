@@ -9,7 +9,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 )
 
-// An ending is how a drain ended. It is zero for a job that has found its drain finished by another.
+// An ending is how a drain ended. It is zero for a job that has nothing to add to the record.
 type ending struct {
 	outcome history.Outcome
 	reason  string
@@ -17,21 +17,22 @@ type ending struct {
 
 // record logs the drain's record. Sweep does all that could take time: it tells the receivers, and measures the dips.
 func (t *task) record(ctx context.Context) {
-	j, end := t.Job, t.ending
-	if end == (ending{}) && !j.Ledger.HasStops() {
+	j, end, began := t.Job, t.ending, t.began()
+	if end == (ending{}) {
 		return
 	}
-	if end.outcome == history.Drained && j.Missed {
+	if end.outcome == history.Drained && t.Terms().Missed {
 		end = ending{history.Incomplete, "pods were stopped for lack of time"}
 	}
 	r := j.Ledger.Close(history.Record{
-		ID: fmt.Sprintf("%s/%d", j.Subject(), j.Began.UnixMilli()), Cause: t.cause(),
+		ID: fmt.Sprintf("%s/%d", j.Subject(), began.UnixMilli()), Cause: string(t.cause),
 		Cluster: j.Cluster, Node: j.Node, Instance: j.Instance, Group: j.GroupName(),
-		Began: j.Began.UTC().Truncate(time.Second), Ended: time.Now().UTC().Truncate(time.Second),
-		Outcome: cmp.Or(end.outcome, history.Interrupted), Reason: cmp.Or(end.reason, "another job has taken the node over"),
+		Began: began.UTC().Truncate(time.Second), Ended: time.Now().UTC().Truncate(time.Second),
+		Outcome: end.outcome, Reason: end.reason,
 	})
-	if machineGoes := !j.Planned || r.Outcome != history.HeldUp && r.Outcome != history.Interrupted; machineGoes {
-		r.LostVolumes, r.VolumesUnknown = j.LocalVolumes, j.LocalVolumes == nil && j.Node != "" && !j.Held
+	if machineGoes := len(j.Entries) > 0 && !t.Terms().Replaces ||
+		r.Outcome != history.HeldUp && r.Outcome != history.Interrupted; machineGoes {
+		r.LostVolumes, r.VolumesUnknown = j.LocalVolumes, j.LocalVolumes == nil && j.Node != "" && !j.IsHeld()
 	}
 	t.log.Info(history.LogMessage, "node", j.Node, history.LogKey, r)
 
@@ -56,9 +57,17 @@ func (t *task) record(ctx context.Context) {
 	})
 }
 
-// interrupt ends a drain that something else has ended. One that had stopped no pod leaves no record.
-func (t *task) interrupt(reason string) {
+func (t *task) began() time.Time { return cmp.Or(t.Job.DrainBegan, t.Job.Began) }
+
+// interrupt ends a job whose drain something else has ended.
+func (t *task) interrupt(reason string) error {
+	t.addToRecord(ending{history.Interrupted, reason})
+	return errOver
+}
+
+// addToRecord is for an end that is not this job's to report. It tells only of the pods that it has stopped itself.
+func (t *task) addToRecord(end ending) {
 	if t.Job.Ledger.HasStops() {
-		t.ending = ending{history.Interrupted, reason}
+		t.ending = end
 	}
 }

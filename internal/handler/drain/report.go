@@ -1,56 +1,50 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
-	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const hookCause = "terminate"
-
-func (t *task) marks(stage mark.Stage) mark.Mark {
-	return mark.Cordon(stage, t.Job.HeldUntil(time.Now()))
-}
-
-// cause is part of the JSON of `lifeboat status` and `lifeboat history`.
-func (t *task) cause() string {
-	switch j := t.Job; {
-	case j.Held:
-		return "other-drainer"
-	case j.Spot:
-		return "spot"
-	case j.Planned:
-		return cmp.Or(string(t.plannedCause), "planned")
-	}
-	return hookCause
-}
-
-// declare says on the node what `lifeboat status` shows.
-func (t *task) declare(node *corev1.Node) {
-	j := t.Job
-	mark.Terms{
-		Cause: t.cause(), Began: j.Began, Deadline: j.Deadline, Regardless: !t.MayStay(), Notices: t.Notices,
-		Urgent: j.Spot, Paused: j.Paused, SurgeSeconds: int(t.Config.SurgeTimeout.Seconds()),
-	}.Declare(node)
-}
-
 func (t *task) reportStart(ctx context.Context) {
-	fate := "goes by " + t.Job.Deadline.UTC().Format(time.RFC3339)
-	if t.MayStay() {
-		fate = fmt.Sprintf("is being replaced (%s)", t.due.Cause)
+	terms := t.Terms()
+	fate := "goes by " + terms.Deadline.UTC().Format(time.RFC3339)
+	if terms.MayStay() {
+		fate = fmt.Sprintf("is being replaced (%s)", terms.Cause)
 	}
 	message := fmt.Sprintf("Instance %s %s. Moving its pods, replacements first", t.Job.Instance, fate)
 	t.RecordOnce(ctx, kube.DrainStarted, message)
+}
+
+func (t *task) count(pass drain.Pass) {
+	for _, metric := range pass.Metrics() {
+		t.metrics[metric]++
+	}
+	if pass.FirstMiss {
+		t.metrics[topology.DeadlinesMissed] = 1
+	}
+}
+
+// countMiss counts a drain once, however many of its pods run out of time.
+func (t *task) countMiss() {
+	if !t.Terms().Missed {
+		t.Job.Entries, t.metrics[topology.DeadlinesMissed] = t.Job.Entries.Miss(), 1
+	}
+}
+
+func (t *task) reportHeld(pass drain.Pass) {
+	if pass.Outcome == drain.TakenOver {
+		t.addToRecord(ending{history.Interrupted, string(pass.Outcome)})
+	} else {
+		t.addToRecord(ending{history.Drained, "no held pod is left"})
+	}
 }
 
 // report tells of a drain's end once, although a second notice brings another job after the first has finished.
@@ -70,9 +64,13 @@ func (t *task) report(ctx context.Context, pass drain.Pass) {
 	message := fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", t.Job.Instance, pass.Outcome, len(left))
 	if !t.RecordOnce(ctx, event, message) || t.Node == nil && t.actionWasOver {
 		t.log.Info("the drain had already finished", "node", t.Job.Node)
+		t.addToRecord(ending{outcome, string(pass.Outcome)})
 		return
 	}
 	t.ending = ending{outcome, string(pass.Outcome)}
-	t.countEnd(pass.Outcome)
+	t.metrics[topology.DrainsFinished], t.metrics[topology.DrainSeconds] = 1, time.Since(t.began()).Seconds()
+	if pass.Outcome == drain.OutOfTime {
+		t.countMiss()
+	}
 	t.log.Log(ctx, level, "finished", "node", t.Job.Node, "reason", pass.Outcome, "podsLeft", left)
 }

@@ -72,19 +72,28 @@ func (t *task) heed(r *review) bool {
 		return true
 	}
 	// These marks change with the time, and so does the judgement of a silent kubelet.
-	if j.Planned || j.Paused || !j.Unreachable.IsZero() {
+	if j.Entries.HasPlan() || j.Paused || !j.Unreachable.IsZero() {
 		t.Refresh()
 	}
 	if instance, described := r.instances[j.Instance]; described {
 		j.Stopped, j.Address = instance.Stopped, cmp.Or(instance.Address, j.Address)
 	}
-	if isPaused := r.paused[j.GroupName()].Paused; r.paused != nil && isPaused != j.Paused {
+	if isPaused := t.isPaused(r); r.paused != nil && isPaused != j.Paused {
 		j.Paused = isPaused
 		t.log.Warn("the pause has changed", "group", j.GroupName(), "paused", j.Paused)
 		t.Refresh()
 	}
-	t.heeded, t.due, t.hasTriedTags, t.Unhealthy = r, nil, t.hasTagged.Load(), r.unhealthy[j.Instance]
+	j.Entries = j.Entries.Pause(j.Paused, time.Now())
+	t.heeded, t.hasReadPlan, t.hasTriedTags, t.Unhealthy = r, false, t.hasTagged.Load(), r.unhealthy[j.Instance]
 	return t.isOurs(*j, r)
+}
+
+// isPaused goes by the whole cluster for held pods on a node whose group is not known.
+func (t *task) isPaused(r *review) bool {
+	if j := t.Job; j.IsHeld() && j.Group == "" {
+		return fleet.PausesCluster(r.paused, j.Cluster, t.Config)
+	}
+	return r.paused[t.Job.GroupName()].Paused
 }
 
 func (in *invocation) isOurs(j job.Job, r *review) bool {
@@ -101,7 +110,7 @@ func whyNotOurs(j job.Job, instance fleet.Instance, c config.Config) error {
 	switch {
 	case j.Hook != nil && j.Hook.Name != topology.TerminateHook:
 		return fmt.Errorf("hook %.80q is not lifeboat's to answer", j.Hook.Name)
-	case j.Held && !c.HasCluster(j.Cluster):
+	case j.IsHeld() && !c.HasCluster(j.Cluster):
 		return errors.New("its cluster is not configured")
 	case instance.ID == "":
 		return nil
@@ -114,7 +123,7 @@ func whyNotOurs(j job.Job, instance fleet.Instance, c config.Config) error {
 }
 
 func (in *invocation) askPauses(ctx context.Context, jobs []job.Job) map[string]fleet.Group {
-	canBePaused := func(j job.Job) bool { return j.GroupName() != "" || j.Held }
+	canBePaused := func(j job.Job) bool { return j.GroupName() != "" || j.IsHeld() }
 	if !slices.ContainsFunc(jobs, canBePaused) || time.Now().Unix() < in.sparesScaling.Load() {
 		return nil
 	}
@@ -136,7 +145,7 @@ func (h *Handler) spareScaling() {
 func (in *invocation) askInstances(ctx context.Context, jobs []job.Job) map[string]fleet.Instance {
 	var ids []string
 	for _, j := range jobs {
-		if !j.Held {
+		if !j.IsHeld() {
 			ids = append(ids, j.Instance)
 		}
 	}

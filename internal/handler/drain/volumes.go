@@ -16,7 +16,7 @@ import (
 // It follows the first pass, which it must not delay. After a failure it waits for the next review.
 func (t *task) warnOfVolumes(ctx context.Context, pass drain.Pass) {
 	j := t.Job
-	if j.Planned || j.LocalVolumes != nil || t.volumesFailedAt == t.heeded {
+	if t.Terms().Replaces || j.LocalVolumes != nil || t.volumesFailedAt == t.heeded {
 		return
 	}
 	var pods []*corev1.Pod
@@ -35,9 +35,10 @@ func (t *task) warnOfVolumes(ctx context.Context, pass drain.Pass) {
 		return
 	}
 	j.NoteVolumes(volumes)
+	deadline := t.Terms().Deadline
 	for _, volume := range j.LocalVolumes {
-		t.log.Warn("a local volume will be lost", "node", j.Node, "volume", volume.String(), "deadline", j.Deadline)
+		t.log.Warn("a local volume will be lost", "node", j.Node, "volume", volume.String(), "deadline", deadline)
 		t.Record(ctx, kube.LosingVolume, fmt.Sprintf("Instance %s goes by %s, and %s goes with it",
-			j.Instance, j.Deadline.UTC().Format(time.RFC3339), volume))
+			j.Instance, deadline.UTC().Format(time.RFC3339), volume))
 	}
 }

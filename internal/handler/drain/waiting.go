@@ -34,7 +34,7 @@ func (t *task) tellWait(ctx context.Context, pass drain.Pass) {
 	t.wait.isTold = true
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	instance, err := t.readTerms(ctx)
+	instance, err := t.readPlan(ctx)
 	if err != nil {
 		// The next review deals with that.
 		return
@@ -50,7 +50,7 @@ func (t *task) tellWait(ctx context.Context, pass drain.Pass) {
 
 // waitingFor names the pod that its owner is most likely to have to look at.
 func waitingFor(pass drain.Pass) string {
-	holding := slices.DeleteFunc(slices.Clone(pass.Pods), func(pod drain.Status) bool { return !pod.Holds() })
+	holding := slices.DeleteFunc(slices.Clone(pass.Pods), func(pod drain.Status) bool { return !pod.KeepsNodeBusy() })
 	switch {
 	case pass.Err != nil:
 		return "its cluster: " + pass.Err.Error()

@@ -10,9 +10,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/notice"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -58,16 +58,18 @@ func (h *Handler) judge(ctx context.Context, received []message, failures *queue
 			h.tellDeparture(m, given.Deadline, instance, groups[instance.Group], log)
 			if doubt != nil {
 				// A saved event is planned for as if it had just been sent.
-				given = deadline.Notice{At: time.Now(), Deadline: time.Now().Add(given.Deadline.Sub(given.At))}
+				given = terms.Notice{At: time.Now(), Deadline: time.Now().Add(given.Deadline.Sub(given.At))}
 			}
 			if leaving[name] == nil {
 				leaving[name] = departures{}
 			}
 			order := leaving[name][m.Instance]
 			order.host = instance.Host
-			order.Policy = plan.Regardless(h.Config.SurgeTimeout)
-			order.Notices = append(order.Notices, given)
-			order.Urgent = order.Urgent || m.Kind == notice.Spot
+			entry := terms.Entry{Cause: terms.Terminate, Notice: given}
+			if m.Kind == notice.Spot {
+				entry.Cause = terms.Spot
+			}
+			order.SurgeTimeout, order.Terms = h.Config.SurgeTimeout, terms.Of(time.Now(), order.Entries.With(entry)...)
 			order.Paused, order.Dead = groups[instance.Group].Paused, instance.Stopped
 			leaving[name][m.Instance] = order
 		}
@@ -83,12 +85,12 @@ type departure struct {
 	host topology.Host
 }
 
-func (h *Handler) noticeOf(m message, cluster, group string) deadline.Notice {
+func (h *Handler) noticeOf(m message, cluster, group string) terms.Notice {
 	if !m.Deadline.IsZero() {
-		return deadline.Notice{At: m.Time, Deadline: m.Deadline}
+		return terms.Notice{At: m.Time, Deadline: m.Deadline}
 	}
-	return job.NewHookClock(m.Time, h.Config.DrainTimeoutOf(cluster, group),
-		job.GlobalTimeout(h.Config.HeartbeatTimeout)).Notice
+	return terms.HookNotice(m.Time, h.Config.DrainTimeoutOf(cluster, group),
+		job.GlobalTimeout(h.Config.HeartbeatTimeout))
 }
 
 func (h *Handler) tellDeparture(

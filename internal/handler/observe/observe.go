@@ -3,6 +3,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,14 +57,15 @@ func (h *Handler) Dispatch(ctx context.Context, event events.SQSEvent) events.SQ
 func (h *Handler) Drain(ctx context.Context, event events.SQSEvent) events.SQSEventResponse {
 	return h.handle(ctx, event, func(body string) ([]notice.Notice, error) {
 		j, err := job.Decode(body)
-		if err != nil || j.Held {
+		if err != nil || j.IsHeld() {
 			return nil, err
 		}
+		t := j.Terms(time.Now())
 		n := notice.Notice{
-			Kind: notice.Terminate, Instance: j.Instance, Time: j.Began, Deadline: j.Deadline,
+			Kind: notice.Terminate, Instance: j.Instance, Time: j.Began, Deadline: cmp.Or(t.Deadline, t.GiveUp),
 			Action: notice.Action{Group: j.GroupName(), Hook: topology.TerminateHook},
 		}
-		if j.Spot {
+		if t.IsReclaimed() {
 			n.Kind = notice.Spot
 		}
 		return []notice.Notice{n}, nil

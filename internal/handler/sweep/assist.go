@@ -1,28 +1,23 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/clock"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// assistFor is how long one sweep follows its moves.
-// The other drainer can finish them too: their budgets then allow it.
-const assistFor = 20 * time.Second
-
-// assist surges the pods that a budget holds on nodes that another drainer is emptying.
+// assist records a hold, as the webhook would, for each pod whose budget stalls another drainer.
 func (r *round) assist(ctx context.Context) error {
 	if !r.cluster.Assist {
 		return nil
@@ -37,25 +32,30 @@ func (r *round) assist(ctx context.Context) error {
 		return err
 	}
 	tainted = slices.DeleteFunc(tainted, func(m machine) bool { return groups[m.Group].Paused })
-	policy := plan.Assisting(r.Config.SurgeTimeout)
-	for _, m := range tainted {
-		policy.Assisted.Insert(m.node.Name)
+	ctx, cancel := context.WithCancel(ctx)
+	cache := snapshot.Once(ctx, client)
+	defer func() { cancel(); cache.Wait() }()
+	// With all their pods known, each namespace is read once.
+	parallel.Each(tainted, itemsAtOnce, func(m machine) { _, _ = cache.Pods(ctx, m.node.Name) })
+	return each(tainted, func(m machine) error { return r.holdStalling(ctx, cache, m) })
+}
+
+func (r *round) holdStalling(ctx context.Context, cache *snapshot.Cache, m machine) error {
+	now, order := time.Now(), plan.Order{Policy: plan.Policy{SurgeTimeout: r.Config.SurgeTimeout}, Node: m.node.Name}
+	steps, err := drain.Outline(ctx, cache, []plan.Order{order}, now)
+	steps = slices.DeleteFunc(steps, func(s plan.Step) bool { return !s.StallsOtherDrainer() })
+	if len(steps) == 0 {
+		return err
 	}
-	labelled, markErr := parallel.Map(tainted, itemsAtOnce, func(m machine) (*corev1.Node, error) {
-		return client.Mark(ctx, m.node, mark.Assist)
+	// The label comes first, so that no crash leaves a hold that nothing finds.
+	if _, err := cache.Client.Mark(ctx, m.node, mark.Hold(now)); err != nil {
+		return err
+	}
+	hold := plan.Hold{Began: now, Ends: now.Add(r.Config.SurgeTimeout)}
+	err = each(steps, func(s plan.Step) error {
+		return cache.Client.AnnotatePod(ctx, s.Pod, plan.HoldAnnotation, hold.String())
 	})
-	batch := drain.NewBatch(ctx, r.connect, clock.RealClock{}, itemsAtOnce)
-	defer batch.Close()
-	var drains []*drain.Drain
-	for i, node := range labelled {
-		if mark.IsAssisted(node) {
-			j, log := &job.Job{Node: node.Name, Began: time.Now()}, r.log.With("instance", tainted[i].ID)
-			drains = append(drains,
-				batch.Add(drain.Order{Job: j, Policy: policy, Until: j.Began.Add(assistFor), Log: log}, node))
-		}
-	}
-	return errors.Join(markErr, each(drains, func(d *drain.Drain) error {
-		last, _ := d.Run(ctx)
-		return cmp.Or(last.Err, ctx.Err())
-	}))
+	j := job.NewHeld(r.cluster.Name, m.node.Name, now)
+	j.Group = m.Group
+	return errors.Join(err, r.queue(ctx, []job.Job{j}))
 }

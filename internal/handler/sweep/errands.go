@@ -81,7 +81,7 @@ func (h *Handler) notify(ctx context.Context, receiver string, e *errands) []que
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	if err := h.Notify(ctx, h.Config.Receivers[i], e.records); err != nil {
+	if err := h.Notify(ctx, h.Config.Receivers[i], history.Merge(e.records)); err != nil {
 		h.Log.Warn("could not notify", "receiver", receiver, "drains", len(e.records), "error", err)
 		h.Metrics.Record("", metrics.Values{topology.NotificationErrors: 1})
 		return nil

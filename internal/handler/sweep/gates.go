@@ -97,7 +97,7 @@ func (g *gates) whyNeeded(ctx context.Context, instance fleet.Instance) (string,
 		return refusal, err
 	}
 	short := slices.DeleteFunc(mark.MovedFrom(m.Node), func(w mark.Moved) bool { return !w.Short })
-	shortfall, err := drain.ShortfallOf(ctx, g.cache, m.Node, m.Terms, short, time.Time{})
+	shortfall, err := drain.ShortfallOf(ctx, g.cache, m.Node, m.Replacement, short, time.Time{})
 	if record := instance.Record; err != nil || shortfall.Reason != "" ||
 		instance.Stopped || !record.IsDue() || record.IsDraining() {
 		return shortfall.Reason, err
@@ -116,7 +116,7 @@ func (g *gates) machine(ctx context.Context, instance fleet.Instance) (gate.Mach
 	if err != nil {
 		return m, err
 	}
-	if m, err = g.cache.Machine(ctx, m.Node, gate.TermsOf(instance.Record), time.Time{}); err == nil {
+	if m, err = g.cache.Machine(ctx, m.Node, gate.ReplacementOf(instance.Record), time.Time{}); err == nil {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.machines[instance.ID] = m

@@ -26,8 +26,8 @@ type inventory struct {
 // A nodeSummary is small enough to keep for each node of a large cluster.
 type nodeSummary struct {
 	metav1.ObjectMeta
-	open, cordoned, held, due, controlPlane bool
-	taints                                  []corev1.Taint
+	open, cordoned, keptClosed, due, controlPlane bool
+	taints                                        []corev1.Taint
 }
 
 // look also reads the control plane's groups, which take turns with each other.
@@ -77,7 +77,7 @@ func (r *round) summarize(ctx context.Context, client *kube.Client) (map[string]
 		if older, twice := nodes[id]; !twice || older.CreationTimestamp.Before(&node.CreationTimestamp) {
 			nodes[id] = nodeSummary{
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp},
-				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), held: mark.IsHeld(node, time.Now()),
+				open:       kube.IsOpen(node) && !mark.HasOtherDrainer(node), keptClosed: mark.IsKeptClosed(node, time.Now()),
 				due: mark.IsDue(node), controlPlane: kube.IsControlPlane(node), taints: node.Spec.Taints,
 				cordoned: kube.IsReady(node) && mark.IsClosed(node) && !mark.IsMarkedByFunctions(node),
 			}
@@ -133,8 +133,8 @@ func (p inventory) machine(id string, member fleet.Member, ours bool, now time.T
 	if ours {
 		m.Record = instance.Record
 	}
-	// A planned drain holds its node too.
+	// A planned drain keeps its node closed too.
 	drained := []roll.Stage{roll.Draining, roll.Stalled, roll.Retained}
-	m.Doomed = p.nodes[id].held && !slices.Contains(drained, m.Progress.Stage)
+	m.Doomed = p.nodes[id].keptClosed && !slices.Contains(drained, m.Progress.Stage)
 	return m
 }

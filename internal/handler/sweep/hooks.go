@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -61,9 +62,9 @@ func isHooked(state roll.State) bool { return state == roll.Hooked }
 // Only the global timeout cannot be put off, and the action may be as old as the last sweep.
 func (r *round) hookJob(instance fleet.Instance, group fleet.Group, timeout time.Duration, now time.Time) job.Job {
 	hook := job.Hook{Group: group.Name, Name: topology.TerminateHook, TimeoutSeconds: int(timeout.Seconds())}
-	clock := job.NewHookClock(now, r.drainTimeout(group.Name), job.GlobalTimeout(timeout)-topology.SweepInterval)
-	j := job.NewHooked(instance.ID, r.cluster.Name, hook, clock, now)
-	j.Group, j.Paused, j.Balanced, j.Stopped = group.Name, group.Paused, group.Balanced, instance.Stopped
+	given := terms.HookNotice(now, r.drainTimeout(group.Name), job.GlobalTimeout(timeout)-topology.SweepInterval)
+	j := job.New(instance.ID, r.cluster.Name, terms.Entry{Cause: terms.Terminate, Notice: given}, now)
+	j.Hook, j.Group, j.Paused, j.Balanced, j.Stopped = &hook, group.Name, group.Paused, group.Balanced, instance.Stopped
 	return j
 }
 
@@ -88,7 +89,7 @@ func (r *round) cordon(ctx context.Context, instances []topology.Host) error {
 		}
 		r.log.Warn("leaving", "instance", id, "node", nodes[id].Name,
 			"reason", "its group is terminating it, and no event has said so")
-		_, err := client.Mark(ctx, nodes[id], mark.Cordon(mark.Waiting, time.Now().Add(topology.NoticeHold)))
+		_, err := client.Mark(ctx, nodes[id], mark.Cordon(mark.Waiting, time.Now().Add(topology.NoticeLifetime)))
 		return err
 	}))
 }

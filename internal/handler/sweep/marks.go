@@ -14,7 +14,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
@@ -27,7 +26,7 @@ func (r *round) clearUp(ctx context.Context) error {
 		if mark.IsHolding(node) {
 			held = append(held, job.NewHeld(r.cluster.Name, node.Name, time.Now()))
 		}
-		return r.staleMarks(node, time.Now()).remove != nil
+		return staleMarksOf(node, time.Now()).remove != nil
 	})
 	queueErr := r.queue(ctx, held)
 	if err == nil {
@@ -54,17 +53,17 @@ func (r *round) undoStale(ctx context.Context, client *kube.Client, marked []mac
 	var drains []*drain.Drain
 	for _, m := range marked {
 		j := &job.Job{Node: m.node.Name, Began: time.Now(), Paused: groups[m.Group].Paused}
-		order := drain.Order{Job: j, Policy: plan.Undoing(), Log: r.log.With("instance", m.ID)}
-		drains = append(drains, batch.Add(order, m.node))
+		drains = append(drains, batch.Add(drain.Task{Job: j, Log: r.log.With("instance", m.ID)}, m.node))
 	}
 	return each(drains, func(d *drain.Drain) error { return r.undo(ctx, client, d) })
 }
 
 func (r *round) undo(ctx context.Context, client *kube.Client, d *drain.Drain) error {
-	found, undoErr := r.staleMarks(d.Node, time.Now()), d.Undo(ctx)
+	found := staleMarksOf(d.Node, time.Now())
+	_, undoErr := d.Undo(ctx)
 	_, err := client.Mark(ctx, d.Node, func(node *corev1.Node) {
 		// Another drain may have taken the node meanwhile.
-		if found.remove == nil || r.staleMarks(node, time.Now()).reason != found.reason {
+		if found.remove == nil || staleMarksOf(node, time.Now()).reason != found.reason {
 			return
 		}
 		if found.remove(node); undoErr != nil {
@@ -88,14 +87,12 @@ type staleMarks struct {
 	reason string
 }
 
-// staleMarks goes by the node alone. It is zero for one whose drain is surely under way.
-func (r *round) staleMarks(node *corev1.Node, now time.Time) staleMarks {
+// staleMarksOf goes by the node alone. It is zero for one whose drain is surely under way.
+func staleMarksOf(node *corev1.Node, now time.Time) staleMarks {
 	switch {
-	case mark.IsAssisted(node) && (!r.cluster.Assist || !mark.HasOtherDrainer(node)):
-		return staleMarks{mark.KeepCordonOnly, "no other drainer is being assisted with it any more"}
 	case mark.IsAbandoned(node, now):
 		return staleMarks{mark.KeepCordonOnly, "its drain has ended without tidying up"}
-	case mark.IsMarkedByFunctions(node) && !mark.IsHeld(node, now):
+	case mark.IsMarkedByFunctions(node) && !mark.IsKeptClosed(node, now):
 		return staleMarks{mark.Reopen, "its instance is not leaving after all"}
 	}
 	return staleMarks{}

@@ -56,8 +56,7 @@ func (r *round) carryOut(ctx context.Context, next roll.Plan, p inventory) error
 		}
 		ids[step.Act] = append(ids[step.Act], step.ID)
 		if step.Act == roll.Drain {
-			began := step.Record.Progress.Since
-			j := job.NewPlanned(step.ID, r.cluster.Name, began, began.Add(r.drainTimeout(group.Name)), time.Now())
+			j := job.New(step.ID, r.cluster.Name, step.Record.Entry(r.drainTimeout(group.Name), time.Now()), time.Now())
 			j.Node, j.Balanced = p.nodes[step.ID].Name, group.Balanced && step.Record.DetachedFrom == ""
 			j.Group, j.Paused = group.Name, group.Paused
 			jobs = append(jobs, j)

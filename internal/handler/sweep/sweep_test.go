@@ -12,6 +12,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
@@ -48,7 +49,7 @@ func (w world) makeDue(instance string) {
 	described, err := w.Fleet.Instances(w.t.Context(), []string{instance})
 	w.Must(err)
 	w.Must(w.Fleet.Record(w.t.Context(), []fleet.Instance{described[instance]}, func(r roll.Record) roll.Record {
-		r.Due = roll.Due{Cause: roll.Everyone, Since: time.Now()}
+		r.Due = roll.Due{Cause: terms.Roll, Since: time.Now()}
 		return r
 	}))
 }
@@ -65,6 +66,18 @@ func TestHookWhoseEventWasLostGetsAJob(t *testing.T) {
 	}
 	if !w.Node(ours).Spec.Unschedulable || w.Node(theirs).Spec.Unschedulable {
 		t.Error("want the node of lifeboat's instance cordoned, and no other")
+	}
+}
+
+func TestLostHookOfARootVolumesReplacementGetsAJob(t *testing.T) {
+	w := newWorld(t)
+	instance := w.Launch(handlertest.Workers)
+	w.Cloud.ReplaceRootVolume(instance)
+
+	w.Must(w.sweep())
+
+	if jobs := w.Queued(); jobs[instance].Hook == nil || !w.Node(instance).Spec.Unschedulable {
+		t.Errorf("got the jobs %+v", jobs)
 	}
 }
 
@@ -144,7 +157,7 @@ func TestDueInstanceIsDrainedOnlyOnceItsReplacementIsANode(t *testing.T) {
 
 	w.Cluster.AddNode(cloud.Hostname(replacement), replacement)
 	w.Must(w.sweep())
-	if j := w.Queued()[old]; !j.Planned || j.Node != w.Node(old).Name {
+	if j := w.Queued()[old]; !j.Entries.HasPlan() || j.Node != w.Node(old).Name {
 		t.Errorf("got %+v, want a planned drain", j)
 	}
 }

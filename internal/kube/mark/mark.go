@@ -16,8 +16,8 @@ const Leaving = "lifeboat/leaving"
 const (
 	// cordonedAnnotation tells lifeboat's cordon from an operator's.
 	cordonedAnnotation = "lifeboat/cordoned"
-	// heldAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
-	heldAnnotation = "lifeboat/held-until"
+	// closedUntilAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
+	closedUntilAnnotation = "lifeboat/held-until"
 	// excludedByLifeboat tells our label from one that the node always had. Load balancers ignore the value.
 	excludedByLifeboat = "lifeboat"
 )
@@ -40,9 +40,8 @@ const (
 	Waiting Stage = "waiting"
 	// Draining nodes are being worked on.
 	Draining Stage = "draining"
-	// These are another drainer's. On a holding one, the webhook has held an eviction.
-	assisted Stage = "assisted"
-	holding  Stage = "holding"
+	// A holding node is another drainer's, and has a pod whose eviction is held. Earlier releases also wrote assisted.
+	holding, assisted Stage = "holding", "assisted"
 )
 
 // StageOf is empty for a node that no drain has marked.
@@ -52,8 +51,8 @@ func StageOf(node metav1.Object) Stage { return Stage(node.GetLabels()[Leaving])
 // It takes over from an operator's drain.
 func Cordon(stage Stage, until time.Time) Mark {
 	return func(node *corev1.Node) {
-		if until.Truncate(time.Second).After(HeldUntil(node)) {
-			setTime(node, heldAnnotation, until)
+		if until.Truncate(time.Second).After(ClosedUntil(node)) {
+			setTime(node, closedUntilAnnotation, until)
 		}
 		delete(node.Annotations, leaseAnnotation)
 		delete(node.Annotations, podSelectorAnnotation)
@@ -161,7 +160,7 @@ func removeTaint(node *corev1.Node, taint corev1.Taint) {
 func unmark(node *corev1.Node) {
 	delete(node.Labels, Leaving)
 	for _, name := range []string{
-		cordonedAnnotation, heldAnnotation, termsAnnotation,
+		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation,
 		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation,
 	} {
 		delete(node.Annotations, name)
@@ -172,7 +171,7 @@ func unmark(node *corev1.Node) {
 
 // IsFree is whether no drain of lifeboat's has the node.
 func IsFree(node *corev1.Node) bool {
-	return StageOf(node) == "" || IsAssisted(node) || IsHolding(node)
+	return StageOf(node) == "" || IsHolding(node)
 }
 
 // IsMarkedByFunctions is whether a node was closed because its machine was to go, and not by an operator's drain.
@@ -180,11 +179,11 @@ func IsMarkedByFunctions(node *corev1.Node) bool {
 	return !IsFree(node) && node.Annotations[leaseAnnotation] == ""
 }
 
-// HeldUntil is zero unless a notice has closed the node.
-func HeldUntil(node metav1.Object) time.Time { return timeOf(node, heldAnnotation) }
+// ClosedUntil is zero unless a notice has closed the node.
+func ClosedUntil(node metav1.Object) time.Time { return timeOf(node, closedUntilAnnotation) }
 
-// IsHeld is whether a recent notice says that the node's machine goes.
-func IsHeld(node *corev1.Node, now time.Time) bool { return now.Before(HeldUntil(node)) }
+// IsKeptClosed is whether a recent notice says that the node's machine goes.
+func IsKeptClosed(node *corev1.Node, now time.Time) bool { return now.Before(ClosedUntil(node)) }
 
 // IsAbandoned is whether an operator's drain of the node has ended without tidying up.
 func IsAbandoned(node *corev1.Node, now time.Time) bool {

@@ -1,7 +1,6 @@
 package mark
 
 import (
-	"reflect"
 	"testing"
 	"time"
 
@@ -52,22 +51,5 @@ func TestOnlyAnOperatorsDrainLapses(t *testing.T) {
 	got := [3]bool{IsAbandoned(byHand, noon), IsAbandoned(byHand, late), IsAbandoned(hooked, late)}
 	if got != [3]bool{false, true, false} {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestTermsOfVersion1AreReadAndGoWithTheOtherMarks(t *testing.T) {
-	const stored = `{"version":1,"cause":"spot","began":"2026-03-01T12:00:00Z","deadline":"2026-03-01T12:02:00Z",` +
-		`"regardless":true,"urgent":true,"paused":true,"surgeTimeoutSeconds":600}`
-	want := Terms{1, "spot", noon, noon.Add(2 * time.Minute), true, true, true, 600, nil}
-	var node corev1.Node
-
-	want.Declare(&node)
-
-	got, found := TermsOf(&node)
-	if node.Annotations["lifeboat/drain"] != stored || !found || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v from %v", got, node.Annotations)
-	}
-	if Reopen(&node); len(node.Annotations) > 0 {
-		t.Errorf("left: %v", node.Annotations)
 	}
 }

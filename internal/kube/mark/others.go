@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/deadline"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -37,18 +37,8 @@ func isInManagedUpgrade(node *corev1.Node) bool {
 // IsClosed is whether any drainer keeps new pods off the node.
 func IsClosed(node *corev1.Node) bool { return node.Spec.Unschedulable || HasOtherDrainer(node) }
 
-// IsAssisted is whether the node is labelled only so that its released pods can be found.
-func IsAssisted(node *corev1.Node) bool { return StageOf(node) == assisted }
-
-// Assist labels another drainer's node. It neither cordons nor taints.
-func Assist(node *corev1.Node) {
-	if StageOf(node) == "" {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(assisted))
-	}
-}
-
 // IsHolding is whether the node is labelled so that the pods whose eviction is held can be found.
-func IsHolding(node metav1.Object) bool { return StageOf(node) == holding }
+func IsHolding(node metav1.Object) bool { return StageOf(node) == holding || StageOf(node) == assisted }
 
 // Hold labels a node that no drain of lifeboat's works on. It neither cordons nor taints.
 func Hold(now time.Time) Mark {
@@ -70,7 +60,7 @@ func EndHolding(node *corev1.Node) {
 }
 
 // Reclaim tells the webhook when the machine goes.
-func Reclaim(notice deadline.Notice) Mark {
+func Reclaim(notice terms.Notice) Mark {
 	return func(node *corev1.Node) {
 		if text, err := json.Marshal(notice); err == nil {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, reclaimAnnotation, string(text))
@@ -79,11 +69,11 @@ func Reclaim(notice deadline.Notice) Mark {
 }
 
 // ReclaimOf is empty if the node has had no notice, or has outlived it.
-func ReclaimOf(node *corev1.Node, now time.Time) deadline.Notices {
-	var notice deadline.Notice
+func ReclaimOf(node *corev1.Node, now time.Time) terms.Notices {
+	var notice terms.Notice
 	if json.Unmarshal([]byte(node.Annotations[reclaimAnnotation]), &notice) != nil ||
-		now.Sub(notice.At) > topology.NoticeHold {
+		now.Sub(notice.At) > topology.NoticeLifetime {
 		return nil
 	}
-	return deadline.Notices{notice}
+	return terms.Notices{notice}
 }

@@ -26,16 +26,14 @@ import (
 const (
 	shortestTick = 50 * time.Millisecond
 	longestTick  = 2 * time.Second
-	nodesPerTick = 128
 )
 
 // A Cache is of one cluster. It may be dropped at any time.
 type Cache struct {
 	Client *kube.Client
-	// These are set before the first read. With IsUrgent the cache takes no notice of a Crowd.
-	// With HasTime it keeps a namespace's Selectors for longer in one.
-	IsUrgent, HasTime bool
-	clock             clock.PassiveClock
+	// IsUrgent is set before the first read, to keep the Pace at 1.
+	IsUrgent bool
+	clock    clock.PassiveClock
 	// frozenAt is set if each collection is listed once, and none is watched.
 	frozenAt time.Time
 
@@ -90,16 +88,8 @@ func (c *Cache) Wait() { c.background.Wait() }
 func (c *Cache) Tick() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ticks := int(1+math.Sqrt(float64(c.podsRead))/3) * (1 + c.Crowd()/nodesPerTick)
+	ticks := int(1+math.Sqrt(float64(c.podsRead))/3) * max(1, int(c.Pace())/2)
 	return min(longestTick, shortestTick*time.Duration(ticks))
-}
-
-// Crowd is how many of the cluster's nodes were last seen at work, in any process. All share one API server.
-func (c *Cache) Crowd() int {
-	if c.IsUrgent {
-		return 0
-	}
-	return int(c.atWork.Load())
 }
 
 // ago is the earliest that a read of that age may have begun.

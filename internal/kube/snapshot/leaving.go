@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -17,15 +18,11 @@ import (
 
 const leavingKey = "leaving nodes"
 
-const (
-	// LargeCrowd is how many nodes are at work before their drains leave out the reads that they can do without.
-	LargeCrowd = 100
-	// NodesAtOnce is how many may be draining before those that have yet to begin form a line.
-	NodesAtOnce = 150
-)
+// Leaving is what the metadata of the marked nodes says.
+type Leaving struct {
+	// Holding counts the nodes on which the webhook has held an eviction.
+	Holding int
 
-// leavingNodes is what the metadata of the marked nodes says.
-type leavingNodes struct {
 	all      []*metav1.PartialObjectMetadata
 	draining map[string]mark.Drain
 	versions map[string]string
@@ -33,48 +30,61 @@ type leavingNodes struct {
 	// the others that still have a pod to move.
 	line   []string
 	atWork int
-	// holding counts the nodes on which the webhook has held an eviction.
-	holding int
-	// heldWithoutTerms is the latest hold on any node whose job has yet to take it up.
-	heldWithoutTerms time.Time
+	// closedWithoutEntries is the latest ClosedUntil of any node whose job has yet to take it up.
+	closedWithoutEntries time.Time
 }
 
-func (c *Cache) leaving(ctx context.Context) (leavingNodes, error) {
-	return share(ctx, c, leavingKey, c.tickBegan(), func() (leavingNodes, error) {
-		return c.listLeaving(c.ctx, time.Time{})
-	})
+// Leaving is shared by the passes of one tick.
+func (c *Cache) Leaving(ctx context.Context) (Leaving, error) {
+	return share(ctx, c, leavingKey, c.tickBegan(), func() (Leaving, error) { return c.listLeaving(c.ctx, time.Time{}) })
 }
 
-func (c *Cache) listLeaving(ctx context.Context, since time.Time) (leavingNodes, error) {
+// LeavingSince lists the nodes again, unless that was done after the given time. Later snapshots show them.
+func (c *Cache) LeavingSince(ctx context.Context, since time.Time) (Leaving, error) {
+	defer c.reads.Delete(leavingKey)
+	return c.listLeaving(ctx, since)
+}
+
+// LeavingWith lists them again if they lack the marks that the caller made at that time. From then on every snapshot
+// shows those marks, and all that other drains wrote on their nodes before.
+// So of two drains that each write and then read, at least one sees what the other wrote.
+func (c *Cache) LeavingWith(ctx context.Context, node *corev1.Node, marked time.Time) (Leaving, error) {
+	if l, err := c.Leaving(ctx); err != nil || l.HasMarksOf(node) {
+		return l, err
+	}
+	return c.LeavingSince(ctx, marked)
+}
+
+func (c *Cache) listLeaving(ctx context.Context, since time.Time) (Leaving, error) {
 	nodes, err := list(ctx, c, c.Client.NodeMetadata(), query[*metav1.PartialObjectMetadata]{
 		key: leavingKey, options: metav1.ListOptions{LabelSelector: mark.Leaving}, listedSince: since,
 	})
 	if err != nil {
-		return leavingNodes{}, fmt.Errorf("listing nodes: %w", err)
+		return Leaving{}, fmt.Errorf("listing nodes: %w", err)
 	}
-	l := newLeavingNodes(nodes)
+	l := newLeaving(nodes)
 	c.atWork.Store(int64(l.atWork))
 	return l, nil
 }
 
-func newLeavingNodes(nodes []*metav1.PartialObjectMetadata) leavingNodes {
-	l := leavingNodes{all: nodes, draining: map[string]mark.Drain{}, versions: map[string]string{}}
-	holds := map[string]time.Time{}
+func newLeaving(nodes []*metav1.PartialObjectMetadata) Leaving {
+	l := Leaving{all: nodes, draining: map[string]mark.Drain{}, versions: map[string]string{}}
+	closedUntil := map[string]time.Time{}
 	for _, node := range nodes {
 		l.versions[node.Name] = node.ResourceVersion
-		held := mark.HeldUntil(node)
-		awaitsTerms := !held.IsZero() && !mark.HasTerms(node)
-		if awaitsTerms && held.After(l.heldWithoutTerms) {
-			l.heldWithoutTerms = held
+		until := mark.ClosedUntil(node)
+		awaitsEntries := !until.IsZero() && !mark.HasEntries(node)
+		if awaitsEntries && until.After(l.closedWithoutEntries) {
+			l.closedWithoutEntries = until
 		}
 		if mark.IsHolding(node) {
-			l.holding++
+			l.Holding++
 		}
 		if mark.StageOf(node) != mark.Draining {
 			continue
 		}
-		if l.draining[node.Name] = mark.DrainOf(node); awaitsTerms {
-			l.line, holds[node.Name] = append(l.line, node.Name), held
+		if l.draining[node.Name] = mark.DrainOf(node); awaitsEntries {
+			l.line, closedUntil[node.Name] = append(l.line, node.Name), until
 		} else if !mark.IsExcluded(node) {
 			l.atWork++
 		}
@@ -82,7 +92,7 @@ func newLeavingNodes(nodes []*metav1.PartialObjectMetadata) leavingNodes {
 	if l.atWork+len(l.line) <= NodesAtOnce {
 		l.line = nil
 	}
-	slices.SortStableFunc(l.line, func(a, b string) int { return holds[a].Compare(holds[b]) })
+	slices.SortStableFunc(l.line, func(a, b string) int { return closedUntil[a].Compare(closedUntil[b]) })
 	// Were their pods to have a claim on maxSurge, the nodes at work could not finish.
 	for _, name := range l.line {
 		l.draining[name] = mark.Drain{Moves: labels.Nothing()}
@@ -92,8 +102,7 @@ func newLeavingNodes(nodes []*metav1.PartialObjectMetadata) leavingNodes {
 
 // NodesAhead counts the nodes that are at work, or in line before all of the given ones.
 // It is zero unless one of those is in line.
-func (c *Cache) NodesAhead(ctx context.Context, isGiven func(node string) bool) int {
-	l, _ := c.leaving(ctx)
+func (l Leaving) NodesAhead(isGiven func(node string) bool) int {
 	if place := slices.IndexFunc(l.line, isGiven); place >= 0 {
 		return l.atWork + place
 	}
@@ -101,60 +110,29 @@ func (c *Cache) NodesAhead(ctx context.Context, isGiven func(node string) bool) 
 }
 
 // IsInLine is whether the snapshots of other drains may take the node's pods for ones that nobody moves.
-func (c *Cache) IsInLine(ctx context.Context, node string) bool {
-	l, _ := c.leaving(ctx)
-	return slices.Contains(l.line, node)
-}
+func (l Leaving) IsInLine(node string) bool { return slices.Contains(l.line, node) }
 
-// HasLostMarks is whether a node that the caller marked as draining at that time no longer shows as that.
-// Once it has been asked, every snapshot shows those marks, and all that other drains wrote on their nodes before.
-// So of two drains that each write and then read, at least one sees what the other wrote.
-func (c *Cache) HasLostMarks(ctx context.Context, node *corev1.Node, marked time.Time) bool {
-	differs := func(draining map[string]mark.Drain, err error) bool {
-		shown, found := draining[node.Name]
-		return err == nil && (!found || !slices.Equal(shown.KeepsReady, mark.DrainOf(node).KeepsReady))
-	}
-	l, err := c.leaving(ctx)
-	return differs(l.draining, err) && differs(c.DrainingSince(ctx, marked))
-}
-
-// DrainingSince lists the draining nodes again, unless that was done after the given time. Later snapshots show them.
-func (c *Cache) DrainingSince(ctx context.Context, since time.Time) (map[string]mark.Drain, error) {
-	defer c.reads.Delete(leavingKey)
-	l, err := c.listLeaving(ctx, since)
-	return l.draining, err
-}
-
-// HasNewer is whether a marked node is known to have changed since the caller read it.
-func (c *Cache) HasNewer(ctx context.Context, node *corev1.Node) bool {
-	l, _ := c.leaving(ctx)
-	order, err := resourceversion.CompareResourceVersion(l.versions[node.Name], node.ResourceVersion)
-	return err == nil && order > 0
+// HasMarksOf is whether the node shows as draining, and as keeping the pods that the caller's copy says.
+func (l Leaving) HasMarksOf(node *corev1.Node) bool {
+	shown, found := l.draining[node.Name]
+	return found && slices.Equal(shown.KeepsReady, mark.DrainOf(node).KeepsReady)
 }
 
 // Shows is whether a node that the caller has read still has lifeboat's label, and is not known to have changed.
-func (c *Cache) Shows(ctx context.Context, node *corev1.Node) bool {
-	l, _ := c.leaving(ctx)
-	return l.versions[node.Name] != "" && !c.HasNewer(ctx, node)
+func (l Leaving) Shows(node *corev1.Node) bool {
+	order, err := resourceversion.CompareResourceVersion(l.versions[node.Name], node.ResourceVersion)
+	return err == nil && order <= 0
 }
 
-// MovedByAnyDrain lists the workloads that the planned drains under way have noted.
-func (c *Cache) MovedByAnyDrain(ctx context.Context) (moved []mark.Moved) {
-	l, _ := c.leaving(ctx)
+// Moved lists the workloads that the planned drains under way have noted.
+func (l Leaving) Moved() (moved []mark.Moved) {
 	for _, node := range l.all {
 		moved = append(moved, mark.MovedFrom(node)...)
 	}
 	return moved
 }
 
-// HoldingNodes counts those that have a held eviction.
-func (c *Cache) HoldingNodes(ctx context.Context) int {
-	l, _ := c.leaving(ctx)
-	return l.holding
-}
-
-// AwaitsTerms is whether a node that dispatch has closed since the given time has yet to be taken up by its job.
-func (c *Cache) AwaitsTerms(ctx context.Context, since time.Time) bool {
-	l, _ := c.leaving(ctx)
-	return l.heldWithoutTerms.After(since.Add(topology.NoticeHold))
+// AwaitsEntries is whether a node that dispatch has closed since the given time has yet to be taken up by its job.
+func (l Leaving) AwaitsEntries(since time.Time) bool {
+	return l.closedWithoutEntries.After(since.Add(topology.NoticeLifetime))
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
@@ -22,19 +23,20 @@ func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
 		}
 		nodes = append(nodes, meta.AsPartialObjectMetadata(node))
 	}
+	entered := mark.Enter(terms.Entries{{Cause: terms.Terminate}}, 0, time.Now())
 	add("later", 2*time.Minute)
 	add("sooner", time.Minute)
-	add("empty", time.Minute, mark.Terms{}.Declare, mark.ExcludeFromBalancers)
+	add("empty", time.Minute, entered, mark.ExcludeFromBalancers)
 	for i := range NodesAtOnce - 2 {
-		add(fmt.Sprint(i), time.Minute, mark.Terms{}.Declare)
+		add(fmt.Sprint(i), time.Minute, entered)
 	}
-	if l := newLeavingNodes(nodes); len(l.line) > 0 || l.draining["later"].Moves != nil {
+	if l := newLeaving(nodes); len(l.line) > 0 || l.draining["later"].Moves != nil {
 		t.Errorf("%v are in line, although all nodes may begin", l.line)
 	}
 
-	add("one more", time.Minute, mark.Terms{}.Declare)
+	add("one more", time.Minute, entered)
 
-	l := newLeavingNodes(nodes)
+	l := newLeaving(nodes)
 	if !slices.Equal(l.line, []string{"sooner", "later"}) || l.atWork != NodesAtOnce-1 {
 		t.Errorf("%v are in line behind %d nodes", l.line, l.atWork)
 	}

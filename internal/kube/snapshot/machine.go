@@ -20,9 +20,9 @@ import (
 
 // Machine reads what the gates need for a node. It takes no watch's word, since the machine may be ended on it.
 func (c *Cache) Machine(
-	ctx context.Context, node *corev1.Node, terms gate.Terms, since time.Time,
+	ctx context.Context, node *corev1.Node, replacement gate.Replacement, since time.Time,
 ) (gate.Machine, error) {
-	m := gate.Machine{Node: node, Terms: terms}
+	m := gate.Machine{Node: node, Replacement: replacement}
 	var errs [3]error
 	var placed, waiting []*corev1.Pod
 	placed, errs[0] = c.Client.PodsOn(ctx, node.Name)

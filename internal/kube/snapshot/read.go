@@ -21,9 +21,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
-// selectorsAgeInCrowd is longer, since dozens of batches would make more of these lists than writes.
-const selectorsAgeInCrowd = 30 * time.Second
-
 var everything = metav1.ListOptions{}
 
 // Pods lists a node's. Listing those of all nodes before the first Read spares reading a namespace once for each.
@@ -52,7 +49,7 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 	var unplaced []*corev1.Pod
 	parallel.Each(names.UnsortedList(), parallel.Unlimited, func(name string) {
 		namespace, err := c.namespace(ctx, name)
-		leaving, leavingErr := c.leaving(ctx)
+		leaving, leavingErr := c.Leaving(ctx)
 		mu.Lock()
 		defer mu.Unlock()
 		if err := cmp.Or(err, leavingErr); err != nil {
@@ -71,7 +68,7 @@ func (c *Cache) clusterFor(ctx context.Context, unplaced []*corev1.Pod, order pl
 	age := plan.SelectorsMaxAge
 	if !slices.ContainsFunc(unplaced, placement.MayObstructItself) {
 		// It can only show that the cause is unknown, which matters at the surge timeout.
-		if age = time.Minute; len(unplaced) == 0 || c.IsUrgent || c.Crowd() >= LargeCrowd {
+		if age = time.Minute; len(unplaced) == 0 || c.IsUrgent || c.Pace().IsCrowded() {
 			return nil
 		}
 	}
@@ -123,8 +120,9 @@ func (c *Cache) tickBegan() time.Time { return c.ago(0).Truncate(c.Tick()) }
 
 func (c *Cache) selectors(namespace string) (plan.Selectors, error) {
 	age := plan.SelectorsMaxAge
-	if c.HasTime && c.Crowd() >= LargeCrowd {
-		age = selectorsAgeInCrowd
+	if c.Pace().IsCrowded() {
+		// Dozens of batches would make more of these lists than writes.
+		age *= 3
 	}
 	return share(c.ctx, c, "selectors in "+namespace, c.ago(age), func() (plan.Selectors, error) {
 		var pdbs *policyv1.PodDisruptionBudgetList

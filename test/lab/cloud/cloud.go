@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 )
@@ -26,7 +28,9 @@ const (
 
 // Cloud is one account in one region.
 type Cloud struct {
+	// server is nil for a cloud in memory.
 	server *httptest.Server
+	url    string
 	closed chan struct{}
 	timers sync.WaitGroup
 	// onTerminate runs before the call that ended the instance is answered.
@@ -57,13 +61,20 @@ type Cloud struct {
 
 // Start serves a new, empty cloud. onTerminate hears of each instance that ends.
 func Start(onTerminate func(instance string)) *Cloud {
+	c := InMemory(onTerminate)
+	c.server = httptest.NewServer(c.Handler())
+	c.url = c.server.URL
+	return c
+}
+
+// InMemory is Start with no socket, for testing/synctest. Only Config reaches it.
+func InMemory(onTerminate func(instance string)) *Cloud {
 	c := &Cloud{
-		closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
+		url: "http://127.0.0.1:1", closed: make(chan struct{}), onTerminate: onTerminate, latestVersion: 1,
 		groups: map[string]*Group{}, queues: map[string]*queue{}, clusters: map[string]Cluster{},
 		failing: map[string]bool{}, calls: map[string]int{},
 		secrets: map[secretVersion]string{}, accesses: map[string]Access{}, logs: map[string][]logEvent{},
 	}
-	c.server = httptest.NewServer(c.Handler())
 	c.timers.Go(func() {
 		for {
 			select {
@@ -83,12 +94,24 @@ func (c *Cloud) Handler() http.Handler { return Observed(http.HandlerFunc(c.serv
 // Close stops the server and the timers.
 func (c *Cloud) Close() {
 	close(c.closed)
-	c.server.Close()
+	if c.server != nil {
+		c.server.Close()
+	}
 	c.timers.Wait()
 }
 
 // Config points the SDK at the stand-in.
-func (c *Cloud) Config() aws.Config { return ConfigFor(c.server.URL) }
+func (c *Cloud) Config() aws.Config {
+	config := ConfigFor(c.url)
+	if c.server == nil {
+		config.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+			answer := httptest.NewRecorder()
+			c.Handler().ServeHTTP(answer, r)
+			return answer.Result(), nil
+		})
+	}
+	return config
+}
 
 // ConfigAs signs with a key of the caller's own, by which Accesses tells its calls from others'.
 func (c *Cloud) ConfigAs(caller string) aws.Config {
@@ -108,7 +131,7 @@ func ConfigFor(endpoint string) aws.Config {
 // Environment points another process's SDK at the stand-in.
 func (c *Cloud) Environment() []string {
 	return []string{
-		"AWS_ENDPOINT_URL=" + c.server.URL, "AWS_REGION=" + Region, "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ENDPOINT_URL=" + c.url, "AWS_REGION=" + Region, "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey,
 	}
 }

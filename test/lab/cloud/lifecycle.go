@@ -30,6 +30,7 @@ var (
 	warming   = passage{true, "EC2", "WarmPool", "Warmed:Pending:Wait", parked}
 	unparking = passage{true, "WarmPool", "AutoScalingGroup", "Pending:Wait", inService}
 	parking   = passage{false, "AutoScalingGroup", "WarmPool", "Warmed:Pending:Wait", parked}
+	reimaging = passage{false, "AutoScalingGroup", "AutoScalingGroup", "ReplacingRootVolume:Wait", inService}
 	scalingIn = passage{false, "AutoScalingGroup", "EC2", "Terminating:Wait", terminated}
 )
 
@@ -64,6 +65,13 @@ func (c *Cloud) ScaleIn(ids ...string) {
 		c.vacate(c.instance(id))
 		c.begin(c.instance(id), scalingIn)
 	}
+}
+
+// ReplaceRootVolume takes an instance through its terminate hooks, as an instance refresh does that keeps it.
+func (c *Cloud) ReplaceRootVolume(id string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.begin(c.instance(id), reimaging)
 }
 
 // Park scales an instance in to the group's warm pool, which stops it and keeps its Node.

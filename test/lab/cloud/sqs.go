@@ -165,7 +165,7 @@ func (c *Cloud) createQueue(request sqsRequest) (sqsResponse, *refusal) {
 	return sqsResponse{QueueURL: c.queueURL(request.QueueName)}, nil
 }
 
-func (c *Cloud) queueURL(name string) string { return c.server.URL + "/" + Account + "/" + name }
+func (c *Cloud) queueURL(name string) string { return c.url + "/" + Account + "/" + name }
 
 func (q *queue) attributes(now time.Time) map[string]string {
 	attributes := map[string]string{
