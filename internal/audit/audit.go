@@ -36,7 +36,7 @@ type Namespace struct {
 	BoundByIP []string
 }
 
-// Times are the times that a drain would have.
+// Times are those that a drain would have.
 type Times struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
 
 // An entry gathers one workload's findings, one for each of its nodes and each way in which that can go.

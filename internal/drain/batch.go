@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -39,9 +38,8 @@ type Batch struct {
 	// first are the drains that begin together, and critical those of them that have a critical pod to release.
 	first, critical []starter
 	listed          sync.Once
-	// isUrgent is whether any of the drains is, and hasBegun whether any has left the line.
+	// isUrgent is whether any of the drains is.
 	isUrgent bool
-	hasBegun atomic.Bool
 
 	mu     sync.Mutex
 	caches map[*kube.Client]*snapshot.Cache

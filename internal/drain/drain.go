@@ -61,6 +61,9 @@ type Drain struct {
 	calledOff time.Time
 	memory    plan.Memory
 	attempts  map[types.UID]*attempt
+	// These are for a node that may have to wait in line.
+	hasLeftLine    bool
+	nextLookAtLine time.Time
 	// rest is how long to wait for the next pass, or zero if a change to a pod is to bring that on.
 	rest time.Duration
 	// letOthersGo says that the node's critical pods have had their first chance.

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// leastReach is what a cluster gets to answer in, even just before Until.
+	// leastReach is what a cluster gets to answer in when there is no time: just before Until, or a forced stop.
 	leastReach = time.Second
 	// leaseMargin is how late a renewal may be, before an operator's drain is taken to have been killed.
 	leaseMargin = 50 * time.Second

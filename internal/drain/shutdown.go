@@ -45,7 +45,7 @@ func (d *Drain) awaitLoadBalancers(ctx context.Context, pass *Pass) bool {
 
 func (d *Drain) awaitVolumes(ctx context.Context, pass *Pass) bool {
 	waited := d.now().Sub(d.Job.Emptied) >= d.Shutdown.VolumeDetachTimeout
-	return waited || d.cannotWait(*pass) || d.isRuledOut(d.cache.HasVolumes(ctx, d.Job.Node))
+	return waited || d.cannotWait(*pass) || d.isRuledOut(d.cache.HasVolumes(ctx, d.Node))
 }
 
 // cannotWait is true of a dead machine, which neither serves nor unmounts. Nothing can

@@ -3,16 +3,12 @@ package drain
 import (
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
-
-// missTimeout is the most that a pod whose time is up waits for its node to say so.
-const missTimeout = time.Second
 
 // Terms are those of the job's own entries, and of all that the node was last seen to have.
 // A drain that is called off ends only what it has begun, so no other cause bears on it.
@@ -68,7 +64,7 @@ func (d *Drain) miss(ctx context.Context, due []*attempt) (isFirst bool) {
 	if !slices.ContainsFunc(due, isForced) || d.IsDead() || d.Terms().Missed {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, missTimeout)
+	ctx, cancel := context.WithTimeout(ctx, leastReach)
 	defer cancel()
 	isFirst = true
 	err := d.mark(ctx, func(node *corev1.Node) {

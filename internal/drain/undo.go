@@ -14,9 +14,9 @@ import (
 
 const (
 	// stopWait is for pods whose surge was finished. Most stop by then.
-	stopWait    = 5 * time.Second
-	undoAtMost  = plan.UndoPatience + 10*time.Second
-	markTimeout = 10 * time.Second
+	stopWait = 5 * time.Second
+	// undoAtMost leaves time to stop the pods that have used up their patience.
+	undoAtMost = plan.UndoPatience + 2*stopWait
 )
 
 // ErrStillReleased is Undo's error if it has seen every pod.
@@ -57,7 +57,7 @@ func (d *Drain) awaitUndo(ctx context.Context, pass *Pass) bool {
 
 // End makes the last mark of a drain whose machine stays.
 func (d *Drain) End(ctx context.Context, change mark.Mark) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*patchTimeout)
 	defer cancel()
 	if d.cache, err = d.batch.Cache(ctx); err != nil {
 		return err

@@ -103,9 +103,9 @@ func (j Job) GroupName() string {
 // A planned one can be called off, but not between two reviews.
 func (j Job) ClosedUntil(now time.Time) time.Time {
 	if j.Terms(now).Replaces {
-		return now.Add(2 * topology.ReviewInterval)
+		return now.Add(2 * topology.ReviewInterval).Truncate(topology.ReviewInterval / 2)
 	}
-	return j.Entries[0].Began.Add(topology.NoticeLifetime)
+	return j.Entries[0].Began.Add(topology.NoticeLifetime).Truncate(time.Second)
 }
 
 // GlobalTimeout is the longest that heartbeats can keep an action alive.

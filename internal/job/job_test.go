@@ -76,7 +76,8 @@ func TestEachCauseOfVersion1BecomesAnEntry(t *testing.T) {
 
 func TestProgressIsStoredAndSurvivesAMerge(t *testing.T) {
 	body := strings.Replace(withClocks, `"hook"`,
-		`"drainBegan":"2026-03-01T12:00:00Z","inLine":true,"excluded":"2026-03-01T12:00:02Z",`+
+		`"drainBegan":"2026-03-01T12:00:00Z","line":{"pods":3,"until":"2026-03-01T12:00:09Z"},`+
+			`"excluded":"2026-03-01T12:00:02Z",`+
 			`"emptied":"2026-03-01T12:00:03Z","graceEnds":"2026-03-01T12:00:04Z","returns":{"uid":2},`+
 			`"failingSince":{"uid":"2026-03-01T12:00:00Z"},`+
 			`"unreachable":"2026-03-01T12:00:05Z","nodeMissing":"2026-03-01T12:00:06Z",`+

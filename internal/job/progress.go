@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -14,8 +15,7 @@ type Progress struct {
 	Cordoned time.Time `json:"cordoned,omitzero"`
 	// DrainBegan is when the node's first cause was taken up. It names the drain's record, and the node's Events.
 	DrainBegan time.Time `json:"drainBegan,omitzero"`
-	// InLine is whether the node has yet to begin, since so many others are at work.
-	InLine bool `json:"inLine,omitempty"`
+	Line       Line      `json:"line,omitzero"`
 	// Excluded is when the node was labelled out of load balancers, and Emptied when its last pod was seen to be gone.
 	Excluded time.Time `json:"excluded,omitzero"`
 	Emptied  time.Time `json:"emptied,omitzero"`
@@ -38,6 +38,13 @@ type Progress struct {
 	Ledger history.Ledger `json:"ledger,omitempty"`
 	// LocalVolumes go with the machine. They are nil until they have been read.
 	LocalVolumes []history.Volume `json:"localVolumes,omitzero"`
+}
+
+// A Line is zero unless the node has had to wait, since so many others were at work.
+type Line struct {
+	// Pods counts its own. Until is when it begins at the latest.
+	Pods  int       `json:"pods"`
+	Until time.Time `json:"until"`
 }
 
 // NoteVolumes keeps no more than a record holds.
@@ -63,7 +70,7 @@ func (p Progress) merge(other Progress) Progress {
 	p.Unreachable, p.NodeMissing = later(p.Unreachable, other.Unreachable), later(p.NodeMissing, other.NodeMissing)
 	p.GraceEnds, p.DaemonsStopped = later(p.GraceEnds, other.GraceEnds), earlier(p.DaemonsStopped, other.DaemonsStopped)
 	p.Forced, p.FailingSince = earlier(p.Forced, other.Forced), mergeMaps(p.FailingSince, other.FailingSince, earlier)
-	p.InLine, p.Ledger = p.InLine || other.InLine, p.Ledger.Merge(other.Ledger)
+	p.Line, p.Ledger = cmp.Or(p.Line, other.Line), p.Ledger.Merge(other.Ledger)
 	if p.CountReturns(other.Returns); p.LocalVolumes == nil {
 		p.LocalVolumes = other.LocalVolumes
 	}

@@ -19,7 +19,8 @@ import (
 const (
 	// EKS accepts a token for 15 minutes from its signing.
 	tokenLifetime = 10 * time.Minute
-	signTimeout   = 5 * time.Second
+	// signTimeout bounds the fetching of credentials, for which client-go passes no context.
+	signTimeout = 5 * time.Second
 )
 
 // EKS locates clusters through the EKS API, and signs in as the caller's IAM identity.

@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
+// eventTimeout keeps an Event from holding up an operator's drain, whose passes have no limit.
 const eventTimeout = 5 * time.Second
 
 // An Event is a kind of Kubernetes Event.

@@ -18,6 +18,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/reserve"
 )
 
+// requestTimeout ends the command if EC2 or the cluster does not answer.
 const requestTimeout = time.Minute
 
 var errZero = errors.New("it must be more than zero")

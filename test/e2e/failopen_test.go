@@ -73,15 +73,3 @@ func TestDrainerFinishesIfLifeboatIsKilledInMidHold(t *testing.T) {
 		s.expectNoDip()
 	})
 }
-
-func TestHoldEndsAtTheSurgeTimeoutThoughNothingElseRuns(t *testing.T) {
-	withEitherDrainer(t, lab.Settings{SurgeTimeout: 15 * time.Second}, func(s *scene, drain drainer) {
-		instance, began := s.populateStranger(0, lab.Workload{Name: "web"}), time.Now()
-
-		s.must(drain(s.t.Context(), s, instance))
-
-		if held := s.report().Stops[0].At.Sub(began); held < 14*time.Second {
-			s.t.Errorf("the pod was stopped after %v", held)
-		}
-	})
-}

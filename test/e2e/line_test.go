@@ -18,6 +18,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
+// podsAtWork is as many nodes of one pod as work before the next has to wait.
+const podsAtWork = 600
+
 // pretendCrowd shows the functions so many other nodes at work. Real ones would slow the other tests.
 func (s *scene) pretendCrowd(instance string, others int) *atomic.Int32 {
 	s.t.Helper()
@@ -56,7 +59,7 @@ func (s *scene) pretendCrowd(instance string, others int) *atomic.Int32 {
 func TestHookWaitsInLineUntilFewerNodesAreAtWork(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 1, lab.Workload{Name: "web"})[0]
-	crowd := s.pretendCrowd(leaving, 3*snapshot.NodesAtOnce)
+	crowd := s.pretendCrowd(leaving, 2*podsAtWork)
 
 	await := byHook(s, leaving)
 	s.awaitLog("waiting in line")
@@ -72,7 +75,7 @@ func TestHookWaitsInLineUntilFewerNodesAreAtWork(t *testing.T) {
 func TestLineMovesOnAlthoughNoNodeAheadFinishes(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 1, lab.Workload{Name: "web"})[0]
-	s.pretendCrowd(leaving, snapshot.NodesAtOnce+5)
+	s.pretendCrowd(leaving, podsAtWork+100)
 
 	byHook(s, leaving)()
 
@@ -89,7 +92,7 @@ func TestSpotAndCriticalPodsWaitInNoLine(t *testing.T) {
 					spec.Template.Spec.PriorityClassName = "system-cluster-critical"
 				}
 			}})[0]
-			s.pretendCrowd(leaving, 3*snapshot.NodesAtOnce)
+			s.pretendCrowd(leaving, 2*podsAtWork)
 
 			if s.startFunctions(); name == "spot" {
 				s.Cloud.Interrupt(leaving, 2*time.Minute)

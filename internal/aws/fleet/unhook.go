@@ -17,7 +17,9 @@ import (
 
 const (
 	launchProcess = "Launch"
-	unhookRest    = 2 * time.Second
+	// unhookRest keeps the looks at launching instances well within Auto Scaling's rate limit.
+	unhookRest = 2 * time.Second
+	// resumeTimeout leaves room for the SDK's retries, since a group must not be left unable to launch.
 	resumeTimeout = 30 * time.Second
 )
 

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	// redrawInterval looks live, and does not flicker.
 	redrawInterval = 200 * time.Millisecond
 	// eraseLines moves up by a number of lines, and clears from there on.
 	eraseLines = "\r\x1b[%dA\x1b[J"

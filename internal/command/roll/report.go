@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	// pollInterval takes a fortieth of the account's rate of EC2 describes.
 	pollInterval = 2 * time.Second
 	// sweepPatience is how long sweep may take to show that it runs.
 	sweepPatience = 3 * topology.SweepInterval

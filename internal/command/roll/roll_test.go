@@ -4,8 +4,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
@@ -38,6 +41,31 @@ func TestSecondRollJoinsTheFirstAndCancelEndsBoth(t *testing.T) {
 	report, err = r.Cancel(t.Context())
 	if err != nil || report.Count(Kept) != 1 || dueOf(w, old) != "" {
 		t.Errorf("got %+v, %v, and the tag %q", report, err, dueOf(w, old))
+	}
+}
+
+func TestCancellingARollSparesMaintenanceUnlessItsInstanceIsNamed(t *testing.T) {
+	w := handlertest.New(t)
+	ill, well, r := w.Launch(handlertest.Workers), w.Launch(handlertest.Workers), rollOf(w, handlertest.Workers)
+	described, err := w.Fleet.Instances(t.Context(), []string{ill})
+	w.Must(err)
+	w.Must(w.Fleet.Record(t.Context(), []fleet.Instance{described[ill]}, func(record roll.Record) roll.Record {
+		record.Due = record.Due.Scheduled(roll.Announcement{Event: "e", Date: time.Now().AddDate(0, 0, 9)}, time.Now())
+		return record
+	}))
+	_, err = r.Start(t.Context(), Request{Consent: terms.Consent{DeleteLocalVolumes: true}})
+	w.Must(err)
+
+	_, err = r.Cancel(t.Context())
+	w.Must(err)
+	if due := dueOf(w, ill); !strings.HasPrefix(due, "maintenance ") || !strings.Contains(due, " by=") ||
+		strings.Contains(due, "delete-local-volumes") || dueOf(w, well) != "" {
+		t.Errorf("the tags are %q and %q, want the maintenance alone, with no consent", due, dueOf(w, well))
+	}
+
+	r.Instances = []string{ill}
+	if _, err = r.Cancel(t.Context()); err != nil || dueOf(w, ill) != "" {
+		t.Errorf("got %v, and the tag %q", err, dueOf(w, ill))
 	}
 }
 

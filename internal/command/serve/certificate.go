@@ -14,8 +14,9 @@ const (
 	// host is the name that the API server expects.
 	host = manifest.ServeName + "." + manifest.Namespace + ".svc"
 
+	// A certificate is renewed with a third of its life left, which outlasts any outage of serve.
 	lifetime    = 90 * 24 * time.Hour
-	renewBefore = 30 * 24 * time.Hour
+	renewBefore = lifetime / 3
 	// introduction is how long a new certificate waits, until every replica and API server knows of it.
 	introduction = 5 * time.Minute
 

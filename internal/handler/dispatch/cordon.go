@@ -15,15 +15,12 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const (
-	nodesAtOnce = 16
-	// overtakenPause lets other batches get on before the nodes are listed again.
-	overtakenPause = 500 * time.Millisecond
-)
+const nodesAtOnce = 16
 
 // cordon closes all of one cluster's nodes at once, and returns the jobs with their nodes filled in.
 // Where it fails the job is queued all the same: drain tries again, and heartbeats meanwhile.
@@ -52,9 +49,10 @@ func (h *Handler) cordonJobs(
 		hosts[i].Hostname = instances[j.Instance].Hostname
 	}
 	nodes, err := client.NodesByName(ctx, hosts)
+	closing := closedAs(mark.Draining)
 	closed, _ := parallel.Map(jobs, parallel.Unlimited, func(j job.Job) (job.Job, error) {
 		if node := nodes[j.Instance]; node != nil {
-			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, closedAs(mark.Draining)) {
+			if j.Node = node.Name; h.closes(ctx, client, j.Cluster, node, closing) {
 				j.Cordoned = time.Now()
 			}
 		}
@@ -78,7 +76,7 @@ func (h *Handler) cordonBystanders(ctx context.Context, client *kube.Client, nam
 	}
 	for {
 		nodes, err := client.NodesOf(ctx, instances, "!"+mark.Leaving)
-		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !drain.Sleep(ctx, clock.RealClock{}, overtakenPause) {
+		if !h.closeUntilOvertaken(ctx, client, name, nodes) || !drain.Sleep(ctx, clock.RealClock{}, snapshot.PassInterval) {
 			return err
 		}
 	}

@@ -25,10 +25,8 @@ import (
 
 // Each phase is bounded, so that whatever hangs there is time left to queue the jobs.
 const (
-	ownershipTimeout = 4 * time.Second
-	inquiryTimeout   = 3 * time.Second
-	cordonTimeout    = 7 * time.Second
-	sendTimeout      = 4 * time.Second
+	awsTimeout    = 3500 * time.Millisecond
+	cordonTimeout = 2 * awsTimeout
 )
 
 // Handler is the dispatch function.
@@ -90,7 +88,7 @@ func (h *Handler) depart(ctx context.Context, departures []departure, failures *
 func send[J job.Queued[J]](
 	ctx context.Context, to queue.Sender[J], jobs []J, from *job.Batch[J], failures *queue.Failures,
 ) {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	queue.Send(ctx, to, jobs, from, failures)
 }

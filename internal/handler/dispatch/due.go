@@ -16,11 +16,9 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
-const dueTimeout = 15 * time.Second
-
 // markDue only tags. Sweep alone admits instances, which is what keeps a group within its limits.
 func (h *Handler) markDue(ctx context.Context, warnings []departure, failures *queue.Failures) {
-	ctx, cancel := context.WithTimeout(ctx, dueTimeout)
+	ctx, cancel := context.WithTimeout(ctx, topology.Dispatch().Timeout-awsTimeout)
 	defer cancel()
 	fail := func(of []departure, err error) {
 		for _, w := range of {

@@ -25,7 +25,7 @@ type candidate struct {
 }
 
 func (h *Handler) candidates(ctx context.Context, departures []departure, failures *queue.Failures) []*candidate {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	timeouts := map[string]func() (time.Duration, error){}
 	for _, d := range departures {

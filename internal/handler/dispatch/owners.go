@@ -17,7 +17,7 @@ import (
 func (h *Handler) ours(
 	ctx context.Context, departures []departure, failures *queue.Failures,
 ) (kept, dropped []departure) {
-	ctx, cancel := context.WithTimeout(ctx, ownershipTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	instances := make([]fleet.Instance, len(departures))
 	for i, d := range departures {

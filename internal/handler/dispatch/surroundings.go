@@ -40,7 +40,7 @@ func (s surroundings) addTo(jobs []job.Job) []job.Job {
 func (h *Handler) askGroups(
 	ctx context.Context, departures []departure,
 ) (bystanders []owned, groups map[string]fleet.Group) {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	names, noticed := sets.New[string](), sets.New[string]()
 	for _, d := range departures {
@@ -71,7 +71,7 @@ func (h *Handler) askGroups(
 }
 
 func (h *Handler) askInstances(ctx context.Context, departures []departure) map[string]fleet.Instance {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	undescribed, found := sets.New[string](), map[string]fleet.Instance{}
 	for _, d := range departures {

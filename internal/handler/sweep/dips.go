@@ -24,7 +24,7 @@ type podList struct{ cluster, namespace, selector string }
 // measureDips fills in, where it can, how long the records' workloads were short.
 // Their pods say when they became Ready.
 func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
-	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	ctx, cancel := context.WithTimeout(ctx, errandTimeout)
 	defer cancel()
 	open := map[podList][]*history.Workload{}
 	for _, r := range records {

@@ -18,7 +18,7 @@ const (
 	// errandsAtOnce is what fits in a sweep's time and memory. The next sweep takes the rest.
 	errandsAtOnce = 1000
 	// Each of a round's three parts has its own time, so that what has been sent is also deleted.
-	receiveTimeout, measureTimeout, sendTimeout = 12 * time.Second, 12 * time.Second, 10 * time.Second
+	errandTimeout = 11 * time.Second
 	// watchDipsFor is how long after its drain a workload that is still short is looked at again.
 	watchDipsFor = 10 * time.Minute
 )
@@ -35,7 +35,7 @@ func (h *Handler) runErrands(ctx context.Context) error {
 	if h.Records.URL == "" {
 		return nil
 	}
-	receiving, cancel := context.WithTimeout(ctx, receiveTimeout)
+	receiving, cancel := context.WithTimeout(ctx, errandTimeout)
 	defer cancel()
 	messages, err := h.Records.Receive(receiving, errandsAtOnce)
 	byReceiver := map[string]*errands{"": {}}
@@ -79,7 +79,7 @@ func (h *Handler) notify(ctx context.Context, receiver string, e *errands) []que
 		h.Log.Warn("ignored", "receiver", receiver, "reason", "it is no longer listed under notifications")
 		return e.messages
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, errandTimeout)
 	defer cancel()
 	if err := h.Notify(ctx, h.Config.Receivers[i], history.Merge(e.records)); err != nil {
 		h.Log.Warn("could not notify", "receiver", receiver, "drains", len(e.records), "error", err)

@@ -81,6 +81,17 @@ func TestLostHookOfARootVolumesReplacementGetsAJob(t *testing.T) {
 	}
 }
 
+func TestNodeThatAnEarlierReleaseAssistedGetsAJobForItsPods(t *testing.T) {
+	w := newWorld(t)
+	instance := w.marked(handlertest.Workers, func(node *corev1.Node) { node.Labels["lifeboat/leaving"] = "assisted" })
+
+	w.Must(w.sweep())
+
+	if j := w.Queued()[""]; !j.IsHeld() || j.Node != cloud.Hostname(instance) {
+		t.Errorf("got the job %+v", j)
+	}
+}
+
 func TestLostHookGetsItsJobAlthoughTheClusterIsDown(t *testing.T) {
 	w := newWorld(t)
 	instance := w.Launch(handlertest.Workers)

@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	// pauseTimeout leaves most of a review to the cluster.
 	pauseTimeout = time.Second
 	// afterThrottling leaves Auto Scaling's rate limit to the heartbeats of lifecycle hooks.
 	afterThrottling = time.Minute

@@ -96,7 +96,7 @@ func HasEntries(node metav1.Object) bool { return node.GetAnnotations()[entriesA
 func Enter(own terms.Entries, surgeTimeout time.Duration, now time.Time) Mark {
 	return func(node *corev1.Node) {
 		s := storedOn(node)
-		if !s.Entries.GoOnWith(own, now) {
+		if len(own) > 0 && !s.Entries.GoOnWith(own, now) {
 			s.Began = own[0].Began
 		}
 		s.Entries, s.SurgeSeconds = s.Entries.Enter(own, now), cmp.Or(s.SurgeSeconds, int(surgeTimeout.Seconds()))

@@ -51,7 +51,7 @@ func StageOf(node metav1.Object) Stage { return Stage(node.GetLabels()[Leaving])
 // It takes over from an operator's drain.
 func Cordon(stage Stage, until time.Time) Mark {
 	return func(node *corev1.Node) {
-		if until.Truncate(time.Second).After(ClosedUntil(node)) {
+		if until.After(ClosedUntil(node)) {
 			setTime(node, closedUntilAnnotation, until)
 		}
 		delete(node.Annotations, leaseAnnotation)
@@ -91,7 +91,7 @@ func KeepCordonOnly(node *corev1.Node) {
 func KeepFindable(node *corev1.Node, now time.Time) {
 	if StageOf(node) == "" {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(Waiting))
-		setTime(node, leaseAnnotation, now)
+		setTime(node, leaseAnnotation, now.Truncate(time.Second))
 	}
 }
 
@@ -197,5 +197,5 @@ func timeOf(node metav1.Object, annotation string) time.Time {
 }
 
 func setTime(node *corev1.Node, annotation string, t time.Time) {
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, annotation, t.UTC().Format(time.RFC3339))
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, annotation, t.UTC().Format(time.RFC3339Nano))
 }

@@ -48,7 +48,7 @@ type Cache struct {
 	alarms     map[string]chan struct{}
 	// podsRead is the sum of the namespaces' sizes.
 	podsRead int
-	atWork   atomic.Int64
+	crowd    atomic.Int64
 }
 
 // A namespaceState says what is worth reading of a namespace. It only grows.

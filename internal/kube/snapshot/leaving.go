@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -26,9 +27,9 @@ type Leaving struct {
 	all      []*metav1.PartialObjectMetadata
 	draining map[string]mark.Drain
 	versions map[string]string
-	// line has the draining nodes whose jobs have yet to take them up, oldest first, and atWork counts
-	// the others that still have a pod to move.
-	line   []string
+	// line has the ClosedUntil of each draining node whose job has yet to take it up. Those that dispatch has closed
+	// together have the same, and so share their reads. atWork counts the others that still have a pod to move.
+	line   map[string]time.Time
 	atWork int
 	// closedWithoutEntries is the latest ClosedUntil of any node whose job has yet to take it up.
 	closedWithoutEntries time.Time
@@ -37,6 +38,21 @@ type Leaving struct {
 // Leaving is shared by the passes of one tick.
 func (c *Cache) Leaving(ctx context.Context) (Leaving, error) {
 	return share(ctx, c, leavingKey, c.tickBegan(), func() (Leaving, error) { return c.listLeaving(c.ctx, time.Time{}) })
+}
+
+// LeavingNow starts no watch, which in a large scale-in would bring thousands of changes.
+func (c *Cache) LeavingNow(ctx context.Context, marked time.Time) (Leaving, error) {
+	return share(ctx, c, "the line", terms.Later(c.ago(time.Second), marked), func() (Leaving, error) {
+		listed, err := c.Client.NodeMetadata().List(c.ctx, metav1.ListOptions{LabelSelector: mark.Leaving})
+		if err != nil {
+			return Leaving{}, listing("nodes", err)
+		}
+		nodes := make([]*metav1.PartialObjectMetadata, len(listed.Items))
+		for i := range nodes {
+			nodes[i] = &listed.Items[i]
+		}
+		return newLeaving(nodes), nil
+	})
 }
 
 // LeavingSince lists the nodes again, unless that was done after the given time. Later snapshots show them.
@@ -63,13 +79,13 @@ func (c *Cache) listLeaving(ctx context.Context, since time.Time) (Leaving, erro
 		return Leaving{}, fmt.Errorf("listing nodes: %w", err)
 	}
 	l := newLeaving(nodes)
-	c.atWork.Store(int64(l.atWork))
+	c.crowd.Store(int64(min(l.atWork+len(l.line), max(l.atWork, NodesAtOnce))))
 	return l, nil
 }
 
 func newLeaving(nodes []*metav1.PartialObjectMetadata) Leaving {
 	l := Leaving{all: nodes, draining: map[string]mark.Drain{}, versions: map[string]string{}}
-	closedUntil := map[string]time.Time{}
+	l.line = map[string]time.Time{}
 	for _, node := range nodes {
 		l.versions[node.Name] = node.ResourceVersion
 		until := mark.ClosedUntil(node)
@@ -84,7 +100,7 @@ func newLeaving(nodes []*metav1.PartialObjectMetadata) Leaving {
 			continue
 		}
 		if l.draining[node.Name] = mark.DrainOf(node); awaitsEntries {
-			l.line, closedUntil[node.Name] = append(l.line, node.Name), until
+			l.line[node.Name] = until
 		} else if !mark.IsExcluded(node) {
 			l.atWork++
 		}
@@ -92,25 +108,24 @@ func newLeaving(nodes []*metav1.PartialObjectMetadata) Leaving {
 	if l.atWork+len(l.line) <= NodesAtOnce {
 		l.line = nil
 	}
-	slices.SortStableFunc(l.line, func(a, b string) int { return closedUntil[a].Compare(closedUntil[b]) })
 	// Were their pods to have a claim on maxSurge, the nodes at work could not finish.
-	for _, name := range l.line {
+	for name := range l.line {
 		l.draining[name] = mark.Drain{Moves: labels.Nothing()}
 	}
 	return l
 }
 
-// NodesAhead counts the nodes that are at work, or in line before all of the given ones.
-// It is zero unless one of those is in line.
-func (l Leaving) NodesAhead(isGiven func(node string) bool) int {
-	if place := slices.IndexFunc(l.line, isGiven); place >= 0 {
-		return l.atWork + place
+// NodesAhead counts those that are at work, or in line before the node.
+// The snapshots of other drains take the pods of a node that is in line for ones that nobody moves.
+func (l Leaving) NodesAhead(node string) (ahead int, isInLine bool) {
+	own, isInLine := l.line[node]
+	for _, other := range l.line {
+		if other.Before(own) {
+			ahead++
+		}
 	}
-	return 0
+	return l.atWork + ahead, isInLine
 }
-
-// IsInLine is whether the snapshots of other drains may take the node's pods for ones that nobody moves.
-func (l Leaving) IsInLine(node string) bool { return slices.Contains(l.line, node) }
 
 // HasMarksOf is whether the node shows as draining, and as keeping the pods that the caller's copy says.
 func (l Leaving) HasMarksOf(node *corev1.Node) bool {

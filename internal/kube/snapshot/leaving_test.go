@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -37,7 +36,8 @@ func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
 	add("one more", time.Minute, entered)
 
 	l := newLeaving(nodes)
-	if !slices.Equal(l.line, []string{"sooner", "later"}) || l.atWork != NodesAtOnce-1 {
+	sooner, _ := l.NodesAhead("sooner")
+	if later, isInLine := l.NodesAhead("later"); !isInLine || sooner != NodesAtOnce-1 || later != NodesAtOnce {
 		t.Errorf("%v are in line behind %d nodes", l.line, l.atWork)
 	}
 	if l.draining["later"].Moves == nil || l.draining["one more"].Moves != nil {

@@ -50,12 +50,11 @@ func (c *Cache) HasLoadBalancers(ctx context.Context) (bool, error) {
 
 // HasVolumes is whether any is still attached to the node. Its status alone would not do:
 // a volume leaves that when the detaching begins, and its VolumeAttachment goes when it has ended.
-func (c *Cache) HasVolumes(ctx context.Context, name string) (bool, error) {
+func (c *Cache) HasVolumes(ctx context.Context, node *corev1.Node) (bool, error) {
 	// No volume attaches to an empty node, so a list that is a little old errs only towards waiting.
 	recently := c.ago(time.Second)
-	node, err := c.Client.Node(ctx, name)
-	if err != nil || len(node.Status.VolumesAttached) > 0 {
-		return err == nil, err
+	if len(node.Status.VolumesAttached) > 0 {
+		return true, nil
 	}
 	attachments, err := share(ctx, c, "volume attachments", recently, func() (*storagev1.VolumeAttachmentList, error) {
 		return c.Client.Storage.VolumeAttachments().List(c.ctx, everything)
@@ -63,6 +62,6 @@ func (c *Cache) HasVolumes(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("listing VolumeAttachments: %w", err)
 	}
-	isHere := func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName == name }
+	isHere := func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName == node.Name }
 	return slices.ContainsFunc(attachments.Items, isHere), nil
 }

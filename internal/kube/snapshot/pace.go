@@ -5,7 +5,7 @@ import "time"
 const (
 	// nodesPerPace is how many nodes at work slow a batch down by one Pace.
 	nodesPerPace = 50
-	// NodesAtOnce is how many may be draining before those that have yet to begin form a line.
+	// NodesAtOnce is how many may be leaving before those that have yet to begin form a line.
 	NodesAtOnce = 3 * nodesPerPace
 
 	// PassInterval is the longest rest between a node's passes, at a Pace of 1.
@@ -23,7 +23,7 @@ func (c *Cache) Pace() Pace {
 	if c.IsUrgent {
 		return 1
 	}
-	return Pace(1 + c.atWork.Load()/nodesPerPace)
+	return Pace(1 + c.crowd.Load()/nodesPerPace)
 }
 
 // Nodes is about how many are at work.
