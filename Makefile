@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test reasons chaos compare verdicts placements karpenter image bench fuzz chart reference lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test test-quick reasons chaos compare verdicts placements karpenter image bench fuzz chart reference lint format clean
 
 include test/tools/tools.mk
 
@@ -99,6 +99,9 @@ test: need-cc need-host-tools tools
 	@$(call run-tests,$(filter-out $(WITH_CONTROL_PLANE),$(TESTED)))
 	@$(if $(filter ./...,$(PACKAGES)),$(OFFLINE) go -C image test -count=1 $(TESTFLAGS) .)
 	@$(foreach package,$(filter $(WITH_CONTROL_PLANE),$(TESTED)),$(call run-tests,$(package)) &&) true
+
+test-quick: need-host-tools tools
+	@$(OFFLINE) go test -count=1 $(TESTFLAGS) $(filter-out $(WITH_CONTROL_PLANE),$(TESTED))
 
 reasons: | need-go
 	go test -count=1 -timeout 2h -v ./internal/drain -run ThreeReasons -drains "$(or $(DRAINS),100000)" $(if $(SEED),-seed "$(SEED)")

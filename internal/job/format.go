@@ -103,7 +103,7 @@ func (v version1) entries(j Job) (entries terms.Entries) {
 		v.HookClock = terms.Notice{At: j.Began, Deadline: v.Deadline, Limit: terms.Later(limit, v.Deadline)}
 	}
 	add := func(has bool, e terms.Entry) {
-		if e.Began, e.Missed = j.Began, v.Missed; has {
+		if e.Began, e.Missed = j.Began.Truncate(time.Second), v.Missed; has {
 			entries = append(entries, e)
 		}
 	}

@@ -75,7 +75,7 @@ func (o owned) next() Step {
 		return o.tidy(pod)
 	case o.OnlyHeld:
 		return o.nextForHeld(pod, decision)
-	case decision.Action == ToRefuse:
+	case decision.Action == ToRefuse && !o.calledOff():
 		return do(Unmovable, decision.Reason)
 	case undoReason != "" && !o.goesWithMachine(pod):
 		return do(Unmovable, undoReason)

@@ -1,6 +1,10 @@
 package e2e
 
 import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,12 +15,44 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
-// storedAt is when testdata/stored-v1.json was taken from a lab that ran commit 64cae2e.
-var storedAt = time.Date(2026, time.December, 29, 3, 22, 45, 0, time.UTC)
+// A release is a commit, and the lab in which testdata/stored-COMMIT.json was taken from it.
+type release struct {
+	commit                  string
+	at                      time.Time
+	token, scaledIn, rolled string
+	releasePod              func(*scene, corev1.Pod)
+}
+
+var releases = []release{
+	{
+		"64cae2e", time.Date(2026, time.December, 29, 3, 22, 45, 0, time.UTC), "1ff84b44-f65e-4d5c-a531-00d59904b7f4",
+		"i-08997fed466f6cf56", "i-0af0b464aaed2c5d1", (*scene).releaseAsVersion1,
+	},
+	{
+		"999cf42", time.Date(2027, time.January, 2, 0, 48, 3, 0, time.UTC), "0ac90f8c-5a28-4f78-92f1-c0e302398a5c",
+		"i-0203548b0b943a733", "i-0989f8b86d763f9ac", (*scene).releaseAsVersion2,
+	},
+}
+
+func (s *scene) releaseAsVersion2(pod corev1.Pod) {
+	s.t.Helper()
+	owner, err := s.Client.AppsV1().Deployments(s.Name).Get(s.t.Context(), pod.Labels["app"], metav1.GetOptions{})
+	s.must(err)
+	pod.Annotations["lifeboat/released"] = fmt.Sprintf(`{"version":2,"hash":%q,"floor":1,"replicas":1,"at":%q}`,
+		pod.Labels[hashLabel], time.Now().UTC().Format(time.RFC3339Nano))
+	delete(pod.Labels, hashLabel)
+	pod.OwnerReferences[0].Controller = new(false)
+	pod.OwnerReferences = slices.Insert(pod.OwnerReferences, 0, metav1.OwnerReference{
+		APIVersion: "apps/v1", Kind: "Deployment", Name: owner.Name, UID: owner.UID, Controller: new(true),
+	})
+	_, err = s.Client.CoreV1().Pods(s.Name).Update(s.t.Context(), &pod, metav1.UpdateOptions{})
+	s.must(err)
+}
 
 // A storedDrain is what a release had written about one instance.
 type storedDrain struct {
@@ -25,17 +61,17 @@ type storedDrain struct {
 	Tags map[string]string
 }
 
-// storedByVersion1 has the scene's own names put in, and its times moved to the present.
-func (s *scene) storedByVersion1(scaledIn, rolled string) (stored struct{ ScaledIn, Rolled storedDrain }) {
+// storedBy has the scene's own names put in, and its times moved to the present.
+func (s *scene) storedBy(r release, scaledIn, rolled string) (stored struct{ ScaledIn, Rolled storedDrain }) {
 	s.t.Helper()
-	file, err := os.ReadFile("testdata/stored-v1.json")
+	file, err := os.ReadFile("testdata/stored-" + r.commit + ".json")
 	s.must(err)
 	text := strings.NewReplacer(
-		"site-1", s.Name, "1ff84b44-f65e-4d5c-a531-00d59904b7f4", s.lastAction(scaledIn).Token,
-		"i-08997fed466f6cf56", scaledIn, "node-d466f6cf56", lab.NodeName(scaledIn),
-		"i-0af0b464aaed2c5d1", rolled, "node-4aaed2c5d1", lab.NodeName(rolled),
+		"site-1", s.Name, r.token, s.lastAction(scaledIn).Token,
+		r.scaledIn, scaledIn, lab.NodeName(r.scaledIn), lab.NodeName(scaledIn),
+		r.rolled, rolled, lab.NodeName(r.rolled), lab.NodeName(rolled),
 	).Replace(string(file))
-	since := time.Since(storedAt).Truncate(time.Second)
+	since := time.Since(r.at).Truncate(time.Second)
 	text = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`).ReplaceAllStringFunc(text, func(then string) string {
 		at, err := time.Parse(time.RFC3339Nano, then)
 		s.must(err)
@@ -45,10 +81,10 @@ func (s *scene) storedByVersion1(scaledIn, rolled string) (stored struct{ Scaled
 	return stored
 }
 
-func (s *scene) restore(instance string, stored storedDrain) {
+func (s *scene) restore(r release, instance string, stored storedDrain) {
 	s.t.Helper()
 	s.patchNode(instance, string(stored.Node))
-	s.releaseAsVersion1(s.podsOn(instance)[0])
+	r.releasePod(s, s.podsOn(instance)[0])
 	for key, value := range stored.Tags {
 		s.tag(instance, key, value)
 	}
@@ -61,8 +97,15 @@ func (s *scene) restore(instance string, stored storedDrain) {
 	}
 }
 
-func TestScaleInAndRollThatTheFirstReleaseBeganAreFinished(t *testing.T) {
-	s := newFleetScene(t, lab.Settings{})
+func TestScaleInAndRollThatAnEarlierReleaseBeganAreFinished(t *testing.T) {
+	t.Parallel()
+	for _, r := range releases {
+		t.Run(r.commit, func(t *testing.T) { newFleetScene(t, lab.Settings{}).finishDrainsOf(r) })
+	}
+}
+
+func (s *scene) finishDrainsOf(r release) {
+	t := s.t
 	old := s.fill(2)
 	scaledIn, rolled := old[0], old[1]
 	s.Cloud.RouteEvents("")
@@ -71,9 +114,9 @@ func TestScaleInAndRollThatTheFirstReleaseBeganAreFinished(t *testing.T) {
 		AutoScalingGroupName: &s.Name, InstanceIds: []string{rolled}, ShouldDecrementDesiredCapacity: new(true),
 	})
 	s.must(err)
-	stored := s.storedByVersion1(scaledIn, rolled)
-	s.restore(scaledIn, stored.ScaledIn)
-	s.restore(rolled, stored.Rolled)
+	stored := s.storedBy(r, scaledIn, rolled)
+	s.restore(r, scaledIn, stored.ScaledIn)
+	s.restore(r, rolled, stored.Rolled)
 	s.launch(s.Name, 2)
 
 	// With no event and no sweep, only the stored jobs can do the work.
