@@ -100,8 +100,10 @@ test: need-cc need-host-tools tools
 	@$(if $(filter ./...,$(PACKAGES)),$(OFFLINE) go -C image test -count=1 $(TESTFLAGS) .)
 	@$(foreach package,$(filter $(WITH_CONTROL_PLANE),$(TESTED)),$(call run-tests,$(package)) &&) true
 
+# The slowest package begins first.
 test-quick: need-host-tools tools
-	@$(OFFLINE) go test -count=1 $(TESTFLAGS) $(filter-out $(WITH_CONTROL_PLANE),$(TESTED))
+	@$(OFFLINE) go test -count=1 $(TESTFLAGS) $(filter %/test/stack,$(TESTED)) \
+		$(filter-out $(WITH_CONTROL_PLANE) %/test/stack,$(TESTED))
 
 reasons: | need-go
 	go test -count=1 -timeout 2h -v ./internal/drain -run ThreeReasons -drains "$(or $(DRAINS),100000)" $(if $(SEED),-seed "$(SEED)")

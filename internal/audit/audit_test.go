@@ -5,18 +5,14 @@ import (
 	"testing"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-
-	"github.com/lifeboat-k8s/lifeboat/internal/plan"
-
 	appsv1 "k8s.io/api/apps/v1"
-
 	corev1 "k8s.io/api/core/v1"
-
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // shop has the Deployment web, with a Ready pod on each of the nodes.
@@ -36,7 +32,9 @@ func shop(nodes ...string) *Namespace {
 	n, replicas := &Namespace{}, new(int32(len(nodes)))
 	n.Deployments = []*appsv1.Deployment{{ObjectMeta: meta("web", "", "", app), Spec: appsv1.DeploymentSpec{
 		Replicas: replicas, Selector: metav1.SetAsLabelSelector(app), Template: corev1.PodTemplateSpec{Spec: spec},
-		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1))}},
+		Strategy: appsv1.DeploymentStrategy{
+			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1))},
+		},
 	}}}
 	n.ReplicaSets = []*appsv1.ReplicaSet{{
 		ObjectMeta: meta("web-abc", "web", "Deployment", hashed),
@@ -61,7 +59,9 @@ func TestEachWorkloadGetsItsWorstVerdictAndAFixForItsCause(t *testing.T) {
 	budget := func(n *Namespace) {
 		n.PDBs = []policyv1.PodDisruptionBudget{{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"},
-			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: n.Deployments[0].Spec.Selector, MinAvailable: new(intstr.FromInt32(1))},
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				Selector: n.Deployments[0].Spec.Selector, MinAvailable: new(intstr.FromInt32(1)),
+			},
 		}}
 	}
 	for name, c := range map[string]struct {
@@ -70,11 +70,13 @@ func TestEachWorkloadGetsItsWorstVerdictAndAFixForItsCause(t *testing.T) {
 		lifeboat, kubectl plan.Verdict
 		cause             plan.HindranceKind
 	}{
-		"one replica":             {[]string{"a"}, nil, plan.Safe, plan.Outage, ""},
-		"two on different nodes":  {[]string{"a", "b"}, nil, plan.Safe, plan.Dips, ""},
-		"one behind a budget":     {[]string{"a"}, []func(*Namespace){budget}, plan.Safe, plan.Blocks, plan.TightBudget},
-		"one that is recreated":   {[]string{"a"}, []func(*Namespace){recreate}, plan.Outage, plan.Outage, plan.Recreates},
-		"that, behind its budget": {[]string{"a"}, []func(*Namespace){recreate, budget}, plan.Blocks, plan.Blocks, plan.Recreates},
+		"one replica":            {[]string{"a"}, nil, plan.Safe, plan.Outage, ""},
+		"two on different nodes": {[]string{"a", "b"}, nil, plan.Safe, plan.Dips, ""},
+		"one behind a budget":    {[]string{"a"}, []func(*Namespace){budget}, plan.Safe, plan.Blocks, plan.TightBudget},
+		"one that is recreated":  {[]string{"a"}, []func(*Namespace){recreate}, plan.Outage, plan.Outage, plan.Recreates},
+		"that, behind its budget": {
+			[]string{"a"}, []func(*Namespace){recreate, budget}, plan.Blocks, plan.Blocks, plan.Recreates,
+		},
 	} {
 		namespace := shop(c.nodes...)
 		for _, change := range c.changes {
@@ -89,7 +91,8 @@ func TestEachWorkloadGetsItsWorstVerdictAndAFixForItsCause(t *testing.T) {
 		}
 		got := report.Workloads[0]
 		first := append(got.Findings, Finding{})[0]
-		if got.Verdict != c.lifeboat || got.Kubectl != c.kubectl || first.Cause != c.cause || (first.Fix == "") != (c.cause == "") {
+		if got.Verdict != c.lifeboat || got.Kubectl != c.kubectl || first.Cause != c.cause ||
+			(first.Fix == "") != (c.cause == "") {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

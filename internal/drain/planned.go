@@ -135,8 +135,8 @@ func (d *Drain) recheck(ctx context.Context, pass *Pass) {
 			return
 		}
 	}
-	t := d.Terms()
-	machine, err := d.cache.Machine(ctx, cmp.Or(d.Node, kube.AbsentNode(d.Job.Node, d.Job.Instance)), d.Replacement, d.now())
+	t, node := d.Terms(), cmp.Or(d.Node, kube.AbsentNode(d.Job.Node, d.Job.Instance))
+	machine, err := d.cache.Machine(ctx, node, d.Replacement, d.now())
 	switch refusal := machine.WhyIrreplaceable(d.now()); {
 	case err != nil && !apierrors.IsForbidden(err) && pass.Began.Before(cmp.Or(t.Deadline, t.GiveUp)):
 		pass.Outcome, pass.Err = "", err

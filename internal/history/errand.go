@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // An Errand is a record that waits in a queue for sweep. It is a stored format.
@@ -17,13 +18,13 @@ type Errand struct {
 
 // Subject is the same for an errand and its repetitions, and for that of a second job with no more harm to tell of.
 func (e Errand) Subject() string {
-	identity := e.Record.ID + "\n" + e.Receiver
+	identity := []string{e.Record.ID, e.Receiver}
 	for _, w := range e.Record.Workloads {
 		if w.IsHurt() {
-			identity += "\n" + w.Title()
+			identity = append(identity, w.Title())
 		}
 	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(identity, "\n"))))
 }
 
 // MessageGroup is its own, so that one that fails holds up no other.

@@ -164,7 +164,7 @@ func (v *review) keep(ctx context.Context, now time.Time) Verdict {
 	if !v.DryRun {
 		v.handOver(ctx)
 	}
-	return Verdict{ends, startingReason}
+	return Verdict{ends, "it waits for its replacement, and `lifeboat status` says why"}
 }
 
 // withCache returns once no request is under way, since Lambda freezes the process after the answer.

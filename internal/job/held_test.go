@@ -9,7 +9,8 @@ import (
 func TestHeldJobKeepsItsFormatAndCarriesNoNotice(t *testing.T) {
 	j, err := Decode(`{"lifeboatJob": 1, "held": true, "cluster": "blue", "node": "n.example.com", "spot": true,
 		"instance": "i-0123456789abcdef0", "began": "2026-03-01T12:00:00Z", "expires": "2026-03-01T12:05:00Z"}`)
-	if err != nil || j.Subject() != "blue/n.example.com" || len(j.Entries) != 1 || j.Instance != "" || j.IsUrgent(j.Began) {
+	if err != nil || j.Subject() != "blue/n.example.com" || len(j.Entries) != 1 || j.Instance != "" ||
+		j.IsUrgent(j.Began) {
 		t.Errorf("got %+v, %v", j, err)
 	}
 	if _, err := Decode(`{"lifeboatJob": 1, "held": true, "node": "../x", "began": "2026-03-01T12:00:00Z",

@@ -27,7 +27,8 @@ func (s *server) RoundTrip(r *http.Request) (*http.Response, error) {
 		_, err := io.WriteString(writer, `{"kind": "Node", "apiVersion": "v1"}`)
 		writer.CloseWithError(err)
 	})
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, nil
+	header := http.Header{"Content-Type": {"application/json"}}
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, nil
 }
 
 func TestRequestEndsIfItsAnswerDoesNotBegin(t *testing.T) {

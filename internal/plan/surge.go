@@ -188,7 +188,8 @@ func (s surge) avoidObstacle() Step {
 		case other == s.pod || !s.isMoving(other):
 			return false
 		case place >= 0:
-			return !s.isBlocked(other) && (!s.replacementCannotStart(other) || isSpread && place < slices.Index(s.w.released, s.pod))
+			return !s.isBlocked(other) &&
+				(!s.replacementCannotStart(other) || isSpread && place < slices.Index(s.w.released, s.pod))
 		}
 		return s.isStopping(other) && s.obstacle.quota != "" || isSpread && isActive(other) && surgeJustFailed(other, s.now)
 	})

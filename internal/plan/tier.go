@@ -34,7 +34,8 @@ func (p planner) tierOf(pod *corev1.Pod) tier {
 // goesLast keeps a critical pod for half of its time at most, so that its siblings can still go one by one.
 func (p planner) goesLast(pod *corev1.Pod) bool {
 	tier := p.tierOf(pod)
-	return tier == servesNode || tier == critical && (!p.machineGoes() || p.now.Sub(p.TurnCame) < p.ForcedAt(pod).Sub(p.now))
+	return tier == servesNode ||
+		tier == critical && (!p.machineGoes() || p.now.Sub(p.TurnCame) < p.ForcedAt(pod).Sub(p.now))
 }
 
 // inOrderOfTier is the one filter that depends on the steps of the node's other pods.

@@ -96,7 +96,10 @@ func TestNoticeThatComesLateDoesNotMoveADateBack(t *testing.T) {
 
 func TestLongestRequestFitsItsTagAndIsReadBack(t *testing.T) {
 	limit, _ := ParseLimit("100%")
-	due := Due{Consent: terms.Consent{DeleteLocalVolumes: true, Force: true, EvictAfterTimeout: true, IgnoreWaits: true}, Limits: Limits{limit, limit}, Cause: terms.Maintenance, Since: noon}
+	due := Due{
+		Consent: terms.Consent{DeleteLocalVolumes: true, Force: true, EvictAfterTimeout: true, IgnoreWaits: true},
+		Limits:  Limits{limit, limit}, Cause: terms.Maintenance, Since: noon,
+	}
 	for day := 9; day > 0; day-- {
 		due = due.Scheduled(Announcement{fmt.Sprint(day), noon.AddDate(0, 0, day), noon}, noon)
 	}

@@ -54,7 +54,8 @@ const (
 	ReviewInterval = 10 * time.Second
 	// LaunchHookTimeout is short, since it is what a launch loses if lifeboat is down. It outlasts one crash.
 	LaunchHookTimeout = time.Minute
-	// NoticeLifetime is how long a notice is believed although AWS shows the instance in service. It outlasts a spot warning.
+	// NoticeLifetime is how long a notice is believed although AWS shows the instance in service.
+	// It outlasts a spot warning.
 	NoticeLifetime = 5 * time.Minute
 	// WebhookTimeout is the most that a slow or dead webhook delays an eviction.
 	// A review that is cut off lets its pod go dark, so this covers a cold start in a burst.

@@ -133,7 +133,8 @@ func rows() []row {
 					{"requests per pod ÷ the fleet's", r.median(large, c, requests) / r.median(fleet, c, requests), 1.5, "≤"},
 				}
 			}), verdict{
-				"the functions' time ÷ the command's", r.median(large, onHooks, seconds) / r.median(large, command, seconds), 1.1, "≤",
+				"the functions' time ÷ the command's",
+				r.median(large, onHooks, seconds) / r.median(large, command, seconds), 1.1, "≤",
 			},
 				verdict{"the functions' requests per pod", r.median(large, onHooks, requests), 5, "≤"},
 				verdict{"MB of the largest function", r.most(large, onHooks, memory), 150, "<"},

@@ -20,9 +20,10 @@ func TestAssistFreesThePodsThatStallAnotherDrainer(t *testing.T) {
 			instance := s.populate(1, 1, lab.Workload{Name: "web", Budget: minAvailable(1)}, lab.Workload{Name: "free"})[0]
 			s.kubectl("taint", "node", lab.NodeName(instance), taint)
 
-			s.sweepTwice()
+			s.sweepAndFollow()
 
 			s.expectNoDip()
+			s.await("the held pod to go", func() bool { return len(s.podsOn(instance)) < 2 })
 			if left := s.podsOn(instance); len(left) != 1 || left[0].Labels["app"] != "free" {
 				t.Errorf("%d pods are left, want only the one that no budget holds", len(left))
 			}
@@ -40,12 +41,18 @@ func TestAssistKnowsAManagedUpgradeFromAnOperatorsCordon(t *testing.T) {
 	s.expectUnwritten(s.podsOn(instance)[0].ObjectMeta)
 
 	s.kubectl("label", "node", lab.NodeName(instance), "node.kubernetes.io/exclude-from-external-load-balancers=true")
-	s.sweepTwice()
+	s.sweepAndFollow()
 
 	s.expectNoDip()
-	if len(s.podsOn(instance)) > 0 {
-		t.Error("the pod has not moved")
-	}
+	s.await("the pod to have moved", func() bool { return len(s.podsOn(instance)) == 0 })
+}
+
+// sweepAndFollow has the drain function move the pods that sweep holds.
+func (s *scene) sweepAndFollow() {
+	s.t.Helper()
+	s.sweepTwice()
+	s.startFunctions()
+	s.awaitIdle()
 }
 
 func (s *scene) expectNotTakenOver(instance string) {
@@ -86,6 +93,7 @@ func TestAssistIsOptInObeysAPauseAndLeavesStrangers(t *testing.T) {
 	s.expectServing(ours)
 
 	s.onAWS("resume", s.Name).expectExit(0)
+	s.startFunctions()
 	s.await("sweeps to empty the node", func() bool { s.must(s.sweep()); return len(s.podsOn(ours)) == 0 })
 	s.expectNoDip()
 	s.expectUntouched(stranger)

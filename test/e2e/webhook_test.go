@@ -208,10 +208,9 @@ func TestStatusShowsAHeldEvictionAndUndoEndsIt(t *testing.T) {
 			time.Until(d.Pods[0].HeldUntil) > 5*time.Minute && strings.Contains(d.Pods[0].Reason, "has no node to run on")
 	})
 	s.lifeboat("status").expectExit(0, "its eviction is held for up to")
-	// A review that is short of time gives only the general reason.
-	s.await("a refusal to say what it waits for", func() bool {
-		return strings.Contains(fmt.Sprint(s.evict(pod)), "waiting for a replacement (Deployment web: 0 of 1 available)")
-	})
+	if err := s.evict(pod); !strings.Contains(fmt.Sprint(err), "`lifeboat status` says why") {
+		t.Errorf("got %v", err)
+	}
 
 	s.lifeboat("undo", lab.NodeName(instance)).expectExit(0)
 	s.awaitNoHold(instance)

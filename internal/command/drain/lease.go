@@ -14,7 +14,8 @@ import (
 const (
 	// A renewal reads a node again, and moves its lease on. Every controller hears of that, so a large drain makes fewer.
 	shortestRenewal, longestRenewal = 10 * time.Second, 5 * time.Minute
-	renewalPerNode                  = 500 * time.Millisecond
+	// renewalPerNode keeps that to two writes a second.
+	renewalPerNode = 500 * time.Millisecond
 )
 
 func renewalFor(nodes int) time.Duration {

@@ -109,7 +109,9 @@ func (t Request) apply(before roll.Due, now time.Time) roll.Due {
 	return due
 }
 
-func (r Roll) choose(ctx context.Context, name string, request Request, due []fleet.Instance) ([]fleet.Instance, error) {
+func (r Roll) choose(
+	ctx context.Context, name string, request Request, due []fleet.Instance,
+) ([]fleet.Instance, error) {
 	group, err := r.describe(ctx, name)
 	if err != nil {
 		return nil, err

@@ -124,7 +124,8 @@ func describe(node *corev1.Node, now time.Time) (Drain, plan.Order) {
 	t := mark.TermsOf(node, now)
 	drain := Drain{
 		Node: node.Name, Instance: kube.InstanceOf(node), Stage: mark.StageOf(node), Pods: []Pod{}, Cause: t.Cause,
-		Began: mark.BeganOn(node).UTC().Truncate(time.Second), Deadline: cmp.Or(t.Deadline, t.GiveUp).UTC().Truncate(time.Second),
+		Began:      mark.BeganOn(node).UTC().Truncate(time.Second),
+		Deadline:   cmp.Or(t.Deadline, t.GiveUp).UTC().Truncate(time.Second),
 		Regardless: len(t.Notices) > 0, Paused: mark.IsPaused(node),
 	}
 	began := cmp.Or(drain.Began, now)

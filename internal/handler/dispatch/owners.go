@@ -5,12 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/topology"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // ours keeps the departures of instances that were given to lifeboat, and drops the others.

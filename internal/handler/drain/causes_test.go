@@ -67,7 +67,7 @@ func (w *world) playCauses(order []string) {
 			watch()
 		}
 	}
-	if isCancelled := slices.Index(order, "cancel") > slices.Index(order, "roll"); w.terms().Entries.HasPlan() && isCancelled {
+	if slices.Index(order, "cancel") > slices.Index(order, "roll") && w.terms().Entries.HasPlan() {
 		w.t.Errorf("the roll's consent outlasts it: %+v", w.terms())
 	}
 	for w.tick() {
@@ -79,7 +79,8 @@ func (w *world) playCauses(order []string) {
 		len(record.Workloads[0].Stopped) != 1 || record.Workloads[0].Evicted+record.Workloads[0].Deleted != 1 {
 		w.t.Errorf("the record is %+v", record)
 	}
-	if finished, missed := w.total(topology.DrainsFinished), w.total(topology.DeadlinesMissed); finished != 1 || missed != 1 {
+	finished, missed := w.total(topology.DrainsFinished), w.total(topology.DeadlinesMissed)
+	if finished != 1 || missed != 1 {
 		w.t.Errorf("%v drains have finished, and %v have missed their deadline", finished, missed)
 	}
 }
@@ -99,7 +100,8 @@ func TestDuplicateThatFindsTheNodeEmptyKeepsAMachineWhosePodWasForced(t *testing
 		w.plan(roll.Due{})
 		w.finish()
 
-		if got := w.described(); got.Ended || got.Record.Progress.Stage != roll.Retained || w.record().Outcome != history.HeldUp {
+		got := w.described()
+		if got.Ended || got.Record.Progress.Stage != roll.Retained || w.record().Outcome != history.HeldUp {
 			w.t.Errorf("the instance is %+v", got)
 		}
 	})

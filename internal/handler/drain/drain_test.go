@@ -64,7 +64,8 @@ func TestPauseStopsAHooksClockForAllOfItsJobs(t *testing.T) {
 		w.Must(w.Fleet.Resume(w.t.Context(), handlertest.Workers))
 		w.runFor(30 * time.Second)
 
-		if moved := w.terms().Deadline.Sub(before); (moved-200*time.Second).Abs() > topology.ReviewInterval || mark.IsPaused(w.Node(w.instance)) {
+		moved := w.terms().Deadline.Sub(before)
+		if (moved-200*time.Second).Abs() > topology.ReviewInterval || mark.IsPaused(w.Node(w.instance)) {
 			w.t.Errorf("a pause of 200 s has moved the deadline by %s", moved)
 		}
 		if w.finish(); w.serves("batch") {

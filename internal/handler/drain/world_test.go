@@ -14,6 +14,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
@@ -26,8 +27,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // A world has one node to drain and one to spare, and both lanes' functions, on a fake clock.

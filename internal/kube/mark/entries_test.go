@@ -8,11 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/lifeboat-k8s/lifeboat/internal/terms"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 func storing(text string) *corev1.Node {
@@ -78,8 +77,12 @@ type event struct {
 func events() []event {
 	hook := terms.Entry{Cause: terms.Terminate, Notice: terms.HookNotice(noon, 30*time.Minute, time.Hour)}
 	// Sweep's has the earlier deadline, and yet the later middle.
-	swept := terms.Entry{Cause: terms.Terminate, Notice: terms.HookNotice(noon.Add(9*time.Minute), time.Hour, 20*time.Minute)}
-	spot := terms.Entry{Cause: terms.Spot, Notice: terms.Notice{At: noon.Add(15 * time.Minute), Deadline: noon.Add(17 * time.Minute)}}
+	swept := terms.Entry{
+		Cause: terms.Terminate, Notice: terms.HookNotice(noon.Add(9*time.Minute), time.Hour, 20*time.Minute),
+	}
+	spot := terms.Entry{
+		Cause: terms.Spot, Notice: terms.Notice{At: noon.Add(15 * time.Minute), Deadline: noon.Add(17 * time.Minute)},
+	}
 	plan := terms.Entry{
 		Cause: terms.Roll, Planned: true, Notice: terms.Notice{At: noon, Deadline: noon.Add(20 * time.Minute)},
 		Consent: terms.Consent{EvictAfterTimeout: true},
