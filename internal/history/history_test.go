@@ -90,3 +90,15 @@ func TestFullLedgerSaysSo(t *testing.T) {
 		t.Errorf("%d workloads take %d bytes", len(r.Workloads), len(body))
 	}
 }
+
+func TestTwoJobsThatStoppedDifferentPodsAddUp(t *testing.T) {
+	stopping := func(pods ...string) (l Ledger) {
+		for _, pod := range pods {
+			l.Open("shop", "Deployment", "web").Stop(Stop{Pod: pod, Replaced: pod != "c"})
+		}
+		return l
+	}
+	if got := stopping("a", "b").Merge(stopping("b", "c"))[0]; got.Surged != 2 || got.Evicted != 1 {
+		t.Errorf("got %d surged and %d evicted, want 2 and 1", got.Surged, got.Evicted)
+	}
+}
