@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 // planned is what the phases of a replacement know, beyond those of any drain.
@@ -106,7 +107,7 @@ func (d *Drain) awaitWorkloads(ctx context.Context, pass *Pass) bool {
 		return true
 	}
 	if d.now().Sub(d.checkedAt) >= RetryInterval {
-		since := slices.MaxFunc([]time.Time{d.Job.Emptied, d.now().Add(-plan.SelectorsMaxAge)}, time.Time.Compare)
+		since := terms.Later(d.Job.Emptied, d.now().Add(-plan.SelectorsMaxAge))
 		found, err := ShortfallOf(ctx, d.cache, d.Node, d.Replacement, mark.MovedFrom(d.Node), since)
 		if err != nil {
 			found.Reason = WhyUnchecked(err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -148,8 +149,7 @@ func (m *model) play() *model {
 		}
 		m.alarms = slices.DeleteFunc(m.alarms, func(at time.Time) bool { return !at.After(m.now) })
 		moments := slices.AppendSeq(append(slices.Clone(m.alarms), next), maps.Values(m.readyAt))
-		soonest := slices.MinFunc(moments, time.Time.Compare)
-		m.now = slices.MaxFunc([]time.Time{soonest, m.progressed.Add(tick)}, time.Time.Compare)
+		m.now = terms.Later(slices.MinFunc(moments, time.Time.Compare), m.progressed.Add(tick))
 		m.ripen()
 	}
 	return m

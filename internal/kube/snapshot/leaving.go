@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -75,7 +74,7 @@ func (c *Cache) listLeaving(ctx context.Context, since time.Time) (Leaving, erro
 		key: leavingKey, options: metav1.ListOptions{LabelSelector: mark.Leaving}, listedSince: since,
 	})
 	if err != nil {
-		return Leaving{}, fmt.Errorf("listing nodes: %w", err)
+		return Leaving{}, listing("nodes", err)
 	}
 	l := newLeaving(nodes)
 	c.crowd.Store(int64(min(l.atWork+len(l.line), max(l.atWork, NodesAtOnce))))
@@ -89,8 +88,8 @@ func newLeaving(nodes []*metav1.PartialObjectMetadata) Leaving {
 		l.versions[node.Name] = node.ResourceVersion
 		until := mark.ClosedUntil(node)
 		awaitsEntries := !until.IsZero() && !mark.HasEntries(node)
-		if awaitsEntries && until.After(l.closedWithoutEntries) {
-			l.closedWithoutEntries = until
+		if awaitsEntries {
+			l.closedWithoutEntries = terms.Later(l.closedWithoutEntries, until)
 		}
 		if mark.IsHolding(node) {
 			l.Holding++
