@@ -11,6 +11,7 @@ heartbeatTimeout: 5m      # how long Auto Scaling waits for lifeboat if it falls
 volumeDetachTimeout: 1m   # the longest that an empty node waits for its volumes to detach
 readyTimeout: 10m         # how long a new node may take to be Ready
 
+# withdrawDelay: 10s               # how long a replaced pod is out of its Services; by default, what they call for
 # deregistrationDelay: 2m          # how long load balancers get to let go of a node; by default, their own setting
 # notifications:                   # who is told of drains: see docs/history.md
 #   - slackSecret: lifeboat/slack  # a secret that holds the URL; or webhookSecret, or topic

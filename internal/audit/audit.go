@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
@@ -30,10 +29,7 @@ type Cluster struct {
 // A Namespace has what a drain reads, and what only an audit does.
 type Namespace struct {
 	plan.Objects
-	Quotas    []corev1.ResourceQuota
-	Ingresses []networkingv1.Ingress
-	// BoundByIP names the Services that a TargetGroupBinding targets by IP.
-	BoundByIP []string
+	Quotas []corev1.ResourceQuota
 }
 
 // Times are those that a drain would have.
@@ -63,7 +59,7 @@ func Run(c Cluster, times Times, now time.Time) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return c.report(worstOf(slices.Concat(byNode...)), times), nil
+	return c.report(worstOf(slices.Concat(byNode...)), s.Namespaces, times), nil
 }
 
 func groupByNode(byNode map[string][]*corev1.Pod, pods []*corev1.Pod) {

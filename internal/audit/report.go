@@ -63,12 +63,8 @@ func (r Report) AtLeast(v plan.Verdict) int {
 	return len(r.Workloads)
 }
 
-func (c Cluster) report(entries []*entry, times Times) Report {
+func (c Cluster) report(entries []*entry, sorted map[string]*plan.Namespace, times Times) Report {
 	r := Report{Workloads: []Workload{}}
-	targeted := map[string][]ipTarget{}
-	for name, namespace := range c.Namespaces {
-		targeted[name] = namespace.ipTargets()
-	}
 	for _, e := range entries {
 		of := e.Workload
 		s := subject{e.Finding, c.Namespaces[of.Namespace]}
@@ -76,7 +72,7 @@ func (c Cluster) report(entries []*entry, times Times) Report {
 			Namespace: of.Namespace, Kind: of.Kind, Name: of.Name, Ready: e.Ready, Findings: []Finding{},
 			Verdict: e.Verdict, ScaleIn: e.scaleIn, Spot: e.spot, Kubectl: e.kubectl,
 		}
-		for _, h := range slices.Concat(e.Hindrances, s.hazards(times, targeted[of.Namespace])) {
+		for _, h := range slices.Concat(e.Hindrances, s.hazards(times, sorted[of.Namespace].TargetedThrough(e.Pod))) {
 			w.Findings = append(w.Findings, s.findingOf(h, times))
 		}
 		r.Workloads = append(r.Workloads, w)

@@ -20,6 +20,9 @@ const (
 	MaxHookWait         = 48 * time.Hour
 )
 
+// MaxWithdrawDelay is a managed node group's whole time for a node.
+const MaxWithdrawDelay = 15 * time.Minute
+
 // maxReadyTimeout lies within the launch hook's global timeout.
 const maxReadyTimeout = time.Hour
 
@@ -35,6 +38,8 @@ type Config struct {
 	ReadyTimeout        time.Duration
 	// DeregistrationDelay is nil to go by the target groups' own.
 	DeregistrationDelay *time.Duration
+	// WithdrawDelay is nil for each pod to have its own.
+	WithdrawDelay *time.Duration
 	// Profiles are the user's own.
 	Profiles []reserve.Profile
 	Clusters []Cluster

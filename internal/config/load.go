@@ -28,6 +28,7 @@ type settings struct {
 	LogRetentionDays    yaml.Node      `yaml:"logRetentionDays"`
 	DrainTimeout        yaml.Node      `yaml:"drainTimeout"`
 	SurgeTimeout        yaml.Node      `yaml:"surgeTimeout"`
+	WithdrawDelay       yaml.Node      `yaml:"withdrawDelay"`
 	HeartbeatTimeout    yaml.Node      `yaml:"heartbeatTimeout"`
 	DeregistrationDelay yaml.Node      `yaml:"deregistrationDelay"`
 	VolumeDetachTimeout yaml.Node      `yaml:"volumeDetachTimeout"`
@@ -96,6 +97,7 @@ func (s settings) check() (Config, error) {
 		s.setDeployment(&config.Deployment),
 		setDrainTimeout(&config.DrainTimeout, s.DrainTimeout),
 		set(&config.SurgeTimeout, "surgeTimeout", s.SurgeTimeout, duration(time.Second, MaxHookWait)),
+		set(&config.WithdrawDelay, "withdrawDelay", s.WithdrawDelay, optional(duration(0, MaxWithdrawDelay))),
 		set(&config.HeartbeatTimeout, "heartbeatTimeout", s.HeartbeatTimeout,
 			duration(MinHeartbeatTimeout, maxHeartbeatTimeout)),
 		set(&config.DeregistrationDelay, "deregistrationDelay", s.DeregistrationDelay, optional(duration(0, MaxHookWait))),

@@ -82,12 +82,15 @@ func (d *Drain) advance(ctx context.Context, a *attempt) {
 // take makes a step's write, and returns the step that was really taken.
 func (d *Drain) take(ctx context.Context, a *attempt, step plan.Step) Status {
 	var err error
-	if step.Patches != nil {
+	if step.Withdrawal != nil && step.Withdrawal.Trial != nil {
+		err = d.Client().Evict(ctx, step.Pod, *step.Withdrawal.Trial)
+	}
+	if step.Stop != nil {
+		step.Verb, err = d.stop(ctx, step)
+	} else if step.Writes() && err == nil {
 		if err = d.patch(ctx, step); isRefusal(err) || isOwnFailure(err) && d.answers(ctx) {
 			a.patchErr = err
 		}
-	} else if step.Stop != nil {
-		step.Verb, err = d.stop(ctx, step)
 	}
 	status := Status{Step: step, Released: plan.IsReleased(step.Pod) || step.Verb == plan.Release && err == nil}
 	// A refused eviction's own message does not name the PodDisruptionBudget.
@@ -104,9 +107,14 @@ func (d *Drain) take(ctx context.Context, a *attempt, step plan.Step) Status {
 
 // patch makes the first of a step's patches that is admitted.
 func (d *Drain) patch(ctx context.Context, step plan.Step) (err error) {
-	// An operator's Ctrl-C waits for a release, which could otherwise land after the drain has been undone.
-	if d.Until.IsZero() && step.Verb == plan.Release && ctx.Err() == nil {
+	// An operator's Ctrl-C waits for a release or withdrawal, which could otherwise land after the drain has been undone.
+	if d.Until.IsZero() && (step.Verb == plan.Release || step.Verb == plan.Withdraw) && ctx.Err() == nil {
 		ctx = context.WithoutCancel(ctx)
+	}
+	if step.Withdrawal != nil {
+		ctx, cancel := context.WithTimeout(ctx, patchTimeout)
+		defer cancel()
+		return d.Client().Withdraw(ctx, step.Pod, step.Withdrawal.Annotation)
 	}
 	for wanted := range step.Patches {
 		ctx, cancel := context.WithTimeout(ctx, patchTimeout)

@@ -71,7 +71,7 @@ func (d *Drain) account(entry *history.Entry, s Status) (isFirstLoss bool) {
 		_, wasReady := plan.ReadySince(s.Pod)
 		return entry.Stop(history.Stop{
 			Pod: s.Pod.Name, At: d.now(), Reason: s.Reason, WasReady: wasReady,
-			Replaced: s.Replaced, Forced: s.Forced, Deleted: s.Verb == plan.Delete,
+			Replaced: s.Replaced, Forced: s.Forced, Deleted: s.Verb == plan.Delete, Risk: s.Risk,
 		})
 	}
 	if s.StopsBy.IsZero() {

@@ -130,6 +130,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 			}
 		}
 		d.seal(ctx, due)
+		d.exclude(ctx, due)
 		pass.FirstMiss = d.miss(ctx, due) || pass.FirstMiss
 		parallel.Each(due, podsAtOnce, func(a *attempt) { d.advance(ctx, a) })
 	}
@@ -151,6 +152,7 @@ func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
 	defer d.batch.admit(ctx, len(pods), d.cache.Pace())()
 	take(read(), func(plan.Step) bool { return true })
 
+	d.readmit(ctx, pods)
 	d.remember(taken)
 	d.keepLedger(ctx, taken)
 	for _, a := range taken {
@@ -179,6 +181,7 @@ func (d *Drain) order() plan.Order {
 		Disposable: d.disposable, Paused: j.Paused, CalledOff: d.calledOff, StopsDaemons: !j.DaemonsStopped.IsZero(),
 		Dead: j.Stopped || d.Unhealthy && d.IsDead(),
 	}
+	order.Excluded = mark.ExcludedAt(d.Node)
 	// A node may wait for its turn after its cordon, and a pause stops a hook's clock.
 	order.TurnCame = terms.Later(j.Began, j.Cordoned.Add(order.Standstill))
 	order.Returns, order.FailedSurges = j.Returns, d.batch.failedSurgesOf(j)

@@ -15,6 +15,7 @@ var podEvents = map[plan.Verb]struct{ kind, reason, did string }{
 	plan.Release:   {corev1.EventTypeNormal, "Surging", "Starting a replacement before it is evicted"},
 	plan.Restore:   {corev1.EventTypeNormal, "SurgeUndone", "Given back to its ReplicaSet"},
 	plan.FallBack:  {corev1.EventTypeWarning, "SurgeFailed", "Given back to its ReplicaSet, to be evicted"},
+	plan.Reinstate: {corev1.EventTypeWarning, "Reinstated", "Let back into its Services"},
 	plan.EndHold:   {corev1.EventTypeWarning, "HoldEnded", "Left to the drainer that asked to evict it"},
 	plan.Evict:     {corev1.EventTypeNormal, "DrainEvicted", "Evicted"},
 	plan.Delete:    {corev1.EventTypeWarning, "DrainDeleted", "Deleted"},
@@ -51,26 +52,34 @@ func (d *Drain) tell(ctx context.Context, s Status) {
 func (d *Drain) remember(attempts []*attempt) {
 	j, returned := d.Job, map[string]int{}
 	clear(d.memory.Obstructed)
+	clear(d.memory.Unrouted)
 	clear(d.memory.Refused)
 	for _, a := range attempts {
 		step, key := a.status, a.planned.Controller
 		if !a.planned.Obstructed.IsZero() {
 			d.memory.Obstructed[step.Pod.UID] = a.planned.Obstructed
 		}
-		if step.Stop != nil && step.Failure != "" {
+		if !a.planned.Unrouted.IsZero() {
+			d.memory.Unrouted[step.Pod.UID] = a.planned.Unrouted
+		}
+		if (step.Stop != nil || step.Withdrawal != nil) && step.Failure != "" {
 			d.memory.Refused.Insert(step.Pod.UID)
 		}
 		if step.Returned && step.Failure == "" && key != "" {
 			returned[key] = j.Returns[key] + 1
 		}
 		switch {
+		case a.patchErr != nil && step.Verb == plan.Withdraw:
+			if isRefusal(a.patchErr) || j.FailPatch(key, d.now()) >= d.Policy.SurgeTimeout {
+				d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.NoWithdrawal = step.Failure })
+			}
 		case isRefusal(a.patchErr):
 			d.noteFailure(step, "was refused", false)
 		case a.patchErr != nil:
 			if j.FailPatch(key, d.now()) >= d.Policy.SurgeTimeout {
 				d.noteFailure(step, "keeps failing", !step.EvictsInDoubt())
 			}
-		case step.Patches != nil && step.Failure == "":
+		case step.Writes() && step.Stop == nil && step.Failure == "":
 			delete(j.FailingSince, key)
 		case step.Verb == plan.GiveUp:
 			d.batch.noteFailedSurge(j, step.Workload, func(f *plan.FailedSurge) { f.GaveUp, f.Delay = d.now(), step.Delay })

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
@@ -20,19 +19,6 @@ type Shutdown struct {
 	VolumeDetachTimeout time.Duration
 	// ReadyTimeout is how long the workloads of a planned replacement get to come back.
 	ReadyTimeout time.Duration
-}
-
-// deregister takes the node out of load balancers, now that none of its pods is needed to serve.
-func (d *Drain) deregister(ctx context.Context, _ *Pass) bool {
-	if !d.Job.Excluded.IsZero() {
-		return true
-	}
-	if err := d.mark(ctx, mark.ExcludeFromBalancers); err != nil {
-		d.log().Warn("could not take the node out of load balancers", "error", err)
-	} else {
-		d.Job.Excluded = d.now()
-	}
-	return true
 }
 
 func (d *Drain) awaitLoadBalancers(ctx context.Context, pass *Pass) bool {

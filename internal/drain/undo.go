@@ -22,6 +22,9 @@ const (
 // ErrStillReleased is Undo's error if it has seen every pod.
 var ErrStillReleased = errors.New("a released pod can be neither given back nor evicted")
 
+// ErrLingering is Undo's error while load balancers are letting go of a replaced pod. A later call finishes its move.
+var ErrLingering = errors.New("a replaced pod waits until load balancers have let go of it")
+
 // Undo gives each released pod back, or finishes its surge, whichever causes no dip. It returns its passes.
 func (d *Drain) Undo(ctx context.Context) (passes []Pass, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, undoAtMost)
@@ -34,9 +37,15 @@ func (d *Drain) Undo(ctx context.Context) (passes []Pass, _ error) {
 		}
 	}
 	isSurging := func(pod Status) bool { return pod.Released && pod.StopsBy.IsZero() && plan.IsSurging(pod.Pod) }
+	isLingering := func(pod Status) bool {
+		hasBegun := pod.Verb == plan.Withdraw || pod.Verb == plan.Exclude && !mark.ExcludedAt(d.Node).IsZero()
+		return isSurging(pod) && pod.Failure == "" && (pod.Lingers() || hasBegun)
+	}
 	switch {
 	case last.Err != nil:
 		return passes, last.Err
+	case slices.ContainsFunc(last.Pods, isLingering):
+		return passes, ErrLingering
 	case slices.ContainsFunc(last.Pods, isSurging):
 		return passes, ErrStillReleased
 	case last.Outcome == "":

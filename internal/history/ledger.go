@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -89,6 +90,8 @@ type Stop struct {
 	Pod    string
 	At     time.Time
 	Reason string
+	// Risk is why requests may have failed although it was replaced.
+	Risk string
 	// Forced is whether its time was up, and Deleted whether it went past its budget.
 	WasReady, Replaced, Forced, Deleted bool
 }
@@ -103,8 +106,9 @@ func (e *Entry) Stop(s Stop) (isFirstLoss bool) {
 		end = Deleted
 	}
 	e.note(s.Pod, end)
+	e.RequestsAtRisk = cmp.Or(e.RequestsAtRisk, short(s.Risk))
 	switch {
-	case !isFirstLoss && e.Reason != "":
+	case !isFirstLoss && e.Reason != "" && (s.Risk == "" || e.Evicted+e.Deleted > 0):
 	case s.Forced && e.Waiting != "":
 		e.Reason = short(e.Waiting + "; then " + s.Reason)
 	case e.SurgeFailure != "" && !s.Replaced:

@@ -81,6 +81,8 @@ type Workload struct {
 	Deleted int    `json:"deleted"`
 	Left    int    `json:"left"`
 	Reason  string `json:"reason"`
+	// RequestsAtRisk is why a surged pod may still have been sent requests when it was told to stop.
+	RequestsAtRisk string `json:"requestsAtRisk,omitempty"`
 	// Stopped has the pods behind the first three, by name, so that two jobs' accounts add up.
 	Stopped map[string]End `json:"stopped,omitempty"`
 	// Ready counts its pods that were before the drain, and FewestReady those that were after any of its evictions.
@@ -148,6 +150,7 @@ func (w Workload) merge(other Workload) Workload {
 			w.note(pod, end)
 		}
 	}
+	w.RequestsAtRisk = cmp.Or(w.RequestsAtRisk, other.RequestsAtRisk)
 	if w.Left = min(w.Left, other.Left); other.Dipped() && !w.Dipped() {
 		w.Reason, w.Ready, w.ShortFrom = other.Reason, other.Ready, other.ShortFrom
 	}

@@ -52,6 +52,8 @@ func (w Workload) Dip() string {
 	case w.Dipped():
 	case w.Evicted+w.Deleted > 0:
 		return "no fewer Ready than before"
+	case w.RequestsAtRisk != "":
+		return "no dip, but requests may have failed"
 	default:
 		return "no dip"
 	}

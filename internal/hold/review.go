@@ -102,6 +102,8 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 	}
 	now := time.Now()
 	switch reason := whyNotOnNode(v.node, now); {
+	case now.Before(plan.WithdrawalEnds(v.pod, now)):
+		return Verdict{plan.WithdrawalEnds(v.pod, now), "it is replaced, and waits until no more connections come"}, nil
 	case reason != "":
 		return allow(reason), nil
 	case v.IsPaused != nil && v.IsPaused(ctx):

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	networkingv1 "k8s.io/client-go/kubernetes/typed/networking/v1"
 	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
 	storagev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
@@ -27,6 +28,7 @@ type Client struct {
 	Apps          appsv1.AppsV1Interface
 	Policy        policyv1.PolicyV1Interface
 	Networking    networkingv1.NetworkingV1Interface
+	Discovery     discoveryv1.DiscoveryV1Interface
 	Storage       storagev1.StorageV1Interface
 	Authorization authorizationv1.AuthorizationV1Interface
 	// Metadata lists objects without their bulk.
@@ -51,7 +53,7 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 		return nil, err
 	}
 	c := Client{Limiter: config.RateLimiter}
-	var errs [8]error
+	var errs [9]error
 	c.Core, errs[0] = corev1.NewForConfigAndClient(config, httpClient)
 	c.Apps, errs[1] = appsv1.NewForConfigAndClient(config, httpClient)
 	c.Policy, errs[2] = policyv1.NewForConfigAndClient(config, httpClient)
@@ -60,5 +62,6 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 	c.Authorization, errs[5] = authorizationv1.NewForConfigAndClient(config, httpClient)
 	c.Metadata, errs[6] = metadata.NewForConfigAndClient(config, httpClient)
 	c.Dynamic, errs[7] = dynamic.NewForConfigAndClient(config, httpClient)
+	c.Discovery, errs[8] = discoveryv1.NewForConfigAndClient(config, httpClient)
 	return &c, errors.Join(errs[:]...)
 }

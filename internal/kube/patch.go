@@ -86,6 +86,28 @@ func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key, value st
 	return err
 }
 
+// Withdraw makes a pod not Ready, unless it has changed. AWS's controller keeps a target whose containers still are.
+func (c *Client) Withdraw(ctx context.Context, pod *corev1.Pod, record string) error {
+	var change struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   corev1.PodStatus  `json:"status"`
+	}
+	change.Metadata.ResourceVersion = pod.ResourceVersion
+	change.Metadata.Annotations = map[string]string{plan.WithdrawnAnnotation: record}
+	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
+		change.Status.Conditions = append(change.Status.Conditions, corev1.PodCondition{
+			Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
+			Reason: "Withdrawn", Message: "lifeboat has replaced the pod, and is about to evict it",
+		})
+	}
+	patch, err := json.Marshal(change)
+	if err == nil {
+		_, err = c.Core.Pods(pod.Namespace).
+			Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	return err
+}
+
 // Evict asks once.
 func (c *Client) Evict(ctx context.Context, pod *corev1.Pod, options metav1.DeleteOptions) error {
 	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
@@ -95,7 +117,7 @@ func (c *Client) Evict(ctx context.Context, pod *corev1.Pod, options metav1.Dele
 // requestFor takes the place of EvictV1, which obeys Retry-After ten times over, and can block for 100 s.
 func (c *Client) requestFor(eviction *policyv1.Eviction) *rest.Request {
 	return c.Core.RESTClient().Post().Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
-		SubResource("eviction").MaxRetries(0).Body(eviction)
+		SubResource("eviction").MaxRetries(0).WarningHandler(rest.NoWarnings{}).Body(eviction)
 }
 
 // HasChanged is whether a write failed only because its object is no longer as it was read.

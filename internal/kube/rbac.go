@@ -1,13 +1,30 @@
 package kube
 
 import (
+	"slices"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
 
 // Rules are all the rights that lifeboat uses: no Secrets, no creating pods, no write on a workload.
-func Rules() []rbacv1.PolicyRule { return append(BuiltInRules(), RolloutsRule(), quotasRule()) }
+func Rules() []rbacv1.PolicyRule {
+	return slices.Concat(BuiltInRules(), WithdrawalRules(), []rbacv1.PolicyRule{RolloutsRule(), quotasRule()})
+}
+
+// WithdrawalRules are the rights without which a replaced pod may be stopped while requests still come.
+func WithdrawalRules() []rbacv1.PolicyRule {
+	rules := []rbacv1.PolicyRule{
+		rule("", []string{"pods/status"}, "patch"),
+		rule("discovery.k8s.io", []string{"endpointslices"}, "list", "watch"),
+		rule("networking.k8s.io", []string{"ingresses"}, "list"),
+	}
+	for _, kind := range TargetGroupBindings {
+		rules = append(rules, rule(kind.Group, []string{kind.Resource}, "list"))
+	}
+	return rules
+}
 
 // quotasRule is a right without which a dry run foresees no quota, and workloads do not take turns within one.
 func quotasRule() rbacv1.PolicyRule { return rule("", []string{"resourcequotas"}, "list") }

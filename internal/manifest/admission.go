@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,12 +17,18 @@ var isLifeboat = fmt.Sprintf(
 	"'%s' in request.userInfo.groups || request.userInfo.username in ['%[2]s%[3]s', '%[2]s%[4]s']",
 	topology.KubernetesGroup, "system:serviceaccount:"+Namespace+":", name, ServeName)
 
-// AdmissionPolicy takes back what RBAC cannot: the right to patch a pod is also the right to change its image.
+// AdmissionPolicy takes back what RBAC cannot: the right to patch a pod is also the right to change its image,
+// and that to patch its status is also the right to change its address. It also keeps a withdrawn pod out.
 func AdmissionPolicy() []runtime.Object {
+	patches, status := kube.PatchPolicy(), kube.StatusPolicy()
+	patches.MatchConditions = []admissionv1.MatchCondition{{Name: "is-lifeboat", Expression: isLifeboat}}
+	status.MatchConditions = patches.MatchConditions
+	return slices.Concat(
+		enforce(name, patches), enforce(name+"-status", status), enforce(name+"-withdrawn", kube.KeepOutPolicy()))
+}
+
+func enforce(name string, spec admissionv1.ValidatingAdmissionPolicySpec) []runtime.Object {
 	meta := metav1.ObjectMeta{Name: name}
-	spec := kube.AdmissionPolicy()
-	spec.FailurePolicy = new(admissionv1.Fail)
-	spec.MatchConditions = []admissionv1.MatchCondition{{Name: "is-lifeboat", Expression: isLifeboat}}
 	return []runtime.Object{
 		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec},
 		&admissionv1.ValidatingAdmissionPolicyBinding{

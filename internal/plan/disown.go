@@ -14,7 +14,7 @@ import (
 func (p planner) awaitBudgetStatus(pod *corev1.Pod, step Step) Step {
 	w := p.workloadOf(pod)
 	switch refusal := p.patchRefusal(pod); {
-	case step.Verb == Wait && IsReleased(pod) && isDisowned(pod) && w.rollout != nil && refusal == "":
+	case step.Verb == Wait && !step.Replaced && IsReleased(pod) && isDisowned(pod) && w.rollout != nil && refusal == "":
 		// It has no replacement after all, so it goes back into its Services.
 		step.Verb, step.Patches = Release, only(reowned(w.Owner(), pod))
 	case step.Verb != Evict || !p.isMiscounted(pod):

@@ -27,6 +27,9 @@ func (p planner) filter(pod *corev1.Pod, step Step) Step {
 			break
 		}
 	}
+	if (step.Verb == Blocked || step.Verb == Unmovable) && IsWithdrawn(pod) {
+		return reinstate(pod, step.Reason)
+	}
 	return step
 }
 
@@ -37,7 +40,7 @@ func (p planner) whyBlocked(pod *corev1.Pod) string {
 
 // unlessBlocked waits as kubectl does, since the pod may end by itself. It is replaced before its time is up.
 func (p planner) unlessBlocked(pod *corev1.Pod, step Step) Step {
-	if !step.stops() && step.Verb != Release {
+	if !step.disrupts() && step.Verb != Release {
 		return step
 	}
 	blocked := p.whyBlocked(pod)
@@ -92,7 +95,7 @@ func (p planner) withinShare(pod *corev1.Pod, step Step) Step {
 
 // unlessPaused lets a pod be given back, unless that is in order to evict it.
 func (p planner) unlessPaused(_ *corev1.Pod, step Step) Step {
-	switch disrupts := step.stops() || step.Verb == Release || step.Verb == FallBack || step.Verb == Disown; {
+	switch disrupts := step.disrupts() || step.Verb == Release || step.Verb == FallBack || step.Verb == Disown; {
 	case !p.Paused || !disrupts:
 		return step
 	case p.calledOff():

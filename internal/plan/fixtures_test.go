@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
@@ -32,6 +33,8 @@ type world struct {
 	nodes    []*corev1.Node
 	quotas   []corev1.ResourceQuota
 	now      time.Time
+	// listed are the pods that an EndpointSlice has as ready.
+	listed []types.UID
 }
 
 // newWorld has a Ready pod on each of the given nodes, named a, b, c and so on. The node "leaving" is being drained.
@@ -126,7 +129,7 @@ func (w *world) add(name, node string) *corev1.Pod {
 			Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(w.now),
 			Labels: map[string]string{"app": "web", HashLabel: "abc"}, Annotations: map[string]string{},
 		},
-		Spec: corev1.PodSpec{NodeName: node},
+		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{}}},
 	}
 	w.Pods = append(w.Pods, adopt(pod, "ReplicaSet"))
 	return pod
@@ -171,7 +174,7 @@ func (w *world) seenFrom(pod *corev1.Pod) (Snapshot, Order) {
 	order := w.order
 	order.Node = pod.Spec.NodeName
 	namespace := NewNamespace(w.Objects)
-	namespace.Quotas = w.quotas
+	namespace.Quotas, namespace.routed = w.quotas, sets.New(w.listed...)
 	return Snapshot{
 		Pods:       matching(w.Pods, func(other *corev1.Pod) bool { return other.Spec.NodeName == order.Node }),
 		Namespaces: map[string]*Namespace{"": namespace}, Draining: w.draining, Cluster: w.cluster(),
@@ -184,11 +187,12 @@ func (w *world) plannerOf(pod *corev1.Pod) planner {
 	return p
 }
 
-// stepOf remembers since when the pod has had an obstacle, as a drain does.
+// stepOf remembers since when the pod has had an obstacle or no endpoint, as a drain does.
 func (w *world) stepOf(name string) Step {
 	s, order := w.seenFrom(w.pod(name))
 	step := Next(s, order, w.now)[slices.Index(s.Pods, w.pod(name))]
 	w.order.Obstructed[step.Pod.UID] = step.Obstructed
+	w.order.Unrouted[step.Pod.UID] = step.Unrouted
 	return step
 }
 

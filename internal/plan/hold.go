@@ -68,12 +68,15 @@ func withoutHold(pod *corev1.Pod) *corev1.Pod {
 }
 
 // otherDrainer is what its node says of the drainer whose evictions are held.
-type otherDrainer struct{ hasReopened, deletesNode, isReclaimed bool }
+type otherDrainer struct {
+	hasReopened, deletesNode bool
+	reclaim                  terms.Notices
+}
 
 // ForHeldPods is the order for another drainer's node. Its terms reach no pod that is not held.
 func (o Order) ForHeldPods(node *corev1.Node, now time.Time) Order {
 	o.Node, o.OnlyHeld, o.Terms = node.Name, true, terms.Of(now, terms.Entry{Cause: terms.OtherDrainer})
-	o.other = otherDrainer{!mark.IsClosed(node), mark.HasOtherDrainer(node), len(mark.ReclaimOf(node, now)) > 0}
+	o.other = otherDrainer{!mark.IsClosed(node), mark.HasOtherDrainer(node), mark.ReclaimOf(node, now)}
 	return o
 }
 

@@ -37,6 +37,7 @@ type Selectors struct {
 	PDBs     []policyv1.PodDisruptionBudget
 	Services []corev1.Service
 	Policies []networkingv1.NetworkPolicy
+	Balancers
 }
 
 // A Namespace is Objects, sorted by pod.
@@ -62,12 +63,14 @@ type Namespace struct {
 	// unplaced are the pods for which the default scheduler has found no node. surged are or were released.
 	unplaced, surged []*corev1.Pod
 	pdbIndex
+	routes
 }
 
 // NewNamespace gives every pod a workload, if only one of its own.
 func NewNamespace(objects Objects) *Namespace {
 	n := Namespace{exclusiveClaims: sets.New[string](), hashSelectors: objects.byHash(), failures: map[types.UID]string{}}
 	n.controllers, n.byHash = objects.controllers()
+	n.routes = objects.routes()
 	for _, claim := range objects.Claims {
 		if isExclusive(claim) {
 			n.exclusiveClaims.Insert(claim.Name)

@@ -86,7 +86,9 @@ func (p planner) obstacle(pod *corev1.Pod) obstacle {
 		old := append(uidsOf(w.released), pod.UID)
 		found.Obstacle = p.clusterAround(w.whole()).ObstacleTo(found.pods[0], old, uidsOf(w.whole().pods))
 		found.isUnknown = found.Filter == 0
-		found.awaitsStop = found.isUnknown && slices.ContainsFunc(w.whole().pods, isTerminating)
+		found.awaitsStop = found.isUnknown && slices.ContainsFunc(w.whole().pods, func(other *corev1.Pod) bool {
+			return isTerminating(other) || IsWithdrawn(other)
+		})
 	}
 	return found
 }
@@ -96,7 +98,9 @@ func (p planner) clusterAround(w *workloadPods) *placement.Cluster {
 	cluster := p.cluster.Clone()
 	cluster.RemoveAll(w.pods[0].Namespace, placement.ParseSelector(w.selector()))
 	for _, pod := range w.pods {
-		cluster.Update(pod)
+		if !IsWithdrawn(pod) {
+			cluster.Update(pod)
+		}
 	}
 	cluster.Close(p.Node)
 	for node := range p.draining {

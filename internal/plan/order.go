@@ -24,6 +24,8 @@ const (
 // A Policy is which pods one process moves, and how it stops them. What it may do to them is in the node's terms.
 type Policy struct {
 	SurgeTimeout time.Duration
+	// WithdrawDelay is nil for each pod to wait as long as its Services and load balancers call for.
+	WithdrawDelay *time.Duration
 	// OnlyHeld moves no pod but those whose eviction the webhook has held.
 	OnlyHeld bool
 
@@ -69,6 +71,8 @@ type Order struct {
 	Node string
 	// Cordoned is when the node was closed to new pods, and TurnCame when its own pods could begin to move.
 	Cordoned, TurnCame time.Time
+	// Excluded is when the node was taken out of load balancers, or zero.
+	Excluded time.Time
 	// Disposable names the namespaces whose pods may go with a machine that is replaced.
 	Disposable sets.Set[string]
 	// Silence is how long the kubelet has been unreachable. Dead is whether AWS says that the machine has failed.
@@ -82,6 +86,8 @@ type Order struct {
 	CalledOff time.Time
 
 	other otherDrainer
+	// skipsDelays is for a forecast. They end before any forced time, and so change no pod's fate.
+	skipsDelays bool
 }
 
 // Memory is what earlier passes have found out, and could not write on the pods.
@@ -90,15 +96,18 @@ type Memory struct {
 	Returns map[string]int
 	// FailedSurges are by the workload's UID.
 	FailedSurges map[types.UID]FailedSurge
-	// Obstructed has what each pod's last step said, by the pod's UID.
-	Obstructed map[types.UID]time.Time
+	// Obstructed and Unrouted have what each pod's last step said, by the pod's UID.
+	Obstructed, Unrouted map[types.UID]time.Time
 	// Refused are the pods whose last eviction has failed.
 	Refused sets.Set[types.UID]
 }
 
 // NewMemory is empty, and can be written to.
 func NewMemory() Memory {
-	return Memory{map[string]int{}, map[types.UID]FailedSurge{}, map[types.UID]time.Time{}, sets.New[types.UID]()}
+	return Memory{
+		Returns: map[string]int{}, FailedSurges: map[types.UID]FailedSurge{}, Refused: sets.New[types.UID](),
+		Obstructed: map[types.UID]time.Time{}, Unrouted: map[types.UID]time.Time{},
+	}
 }
 
 // A FailedSurge is what a drain knows of a workload, and could not write on its pods.
@@ -106,6 +115,8 @@ type FailedSurge struct {
 	// Refusal is how admission control last answered a patch, at RefusedAt.
 	Refusal   string
 	RefusedAt time.Time
+	// NoWithdrawal is why its pods cannot be taken out of their Services.
+	NoWithdrawal string
 	// GaveUp is the time of a GiveUp, and Delay is that step's.
 	GaveUp time.Time
 	Delay  string
@@ -113,7 +124,7 @@ type FailedSurge struct {
 
 func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
 
-func (o Order) isReclaimed() bool { return o.IsReclaimed() || o.other.isReclaimed }
+func (o Order) isReclaimed() bool { return o.IsReclaimed() || len(o.other.reclaim) > 0 }
 
 func (p planner) evictsInDoubt() bool { return p.machineGoes() || p.EvictAfterTimeout }
 

@@ -82,7 +82,7 @@ func (p planner) restore(pod *corev1.Pod, reason string) Step {
 
 // restorations are the ways to give a pod back. With the last, the ReplicaSet has to adopt it.
 func (p planner) restorations(pod *corev1.Pod, given purpose) iter.Seq[*corev1.Pod] {
-	w, adoptable := p.workloadOf(pod), pod.DeepCopy()
+	w, adoptable := p.workloadOf(pod), reinstated(pod)
 	adoptable.Labels = labelsBeforeRelease(adoptable)
 	if given == toBeEvicted {
 		adoptable.Annotations[SurgeFailedAnnotation] = p.now.UTC().Format(time.RFC3339)
@@ -121,7 +121,7 @@ func first(ways iter.Seq[*corev1.Pod]) (best *corev1.Pod) {
 
 // tidied is a pod that is back with its ReplicaSet, as it was before its release.
 func tidied(pod *corev1.Pod, w Workload) *corev1.Pod {
-	pod = pod.DeepCopy()
+	pod = reinstated(pod)
 	delete(pod.Annotations, ReleasedAnnotation)
 	delete(pod.Annotations, SurgeFailedAnnotation)
 	if w.Strategy() != (Strategy{}) {

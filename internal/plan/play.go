@@ -85,7 +85,7 @@ func newModel(steps []Step, orders []Order, around Surroundings, now time.Time) 
 	}
 	failed := map[types.UID]FailedSurge{}
 	for _, o := range orders {
-		o.Memory = NewMemory()
+		o.Memory, o.skipsDelays = NewMemory(), true
 		if o.FailedSurges = failed; !o.Paused {
 			m.orders, m.draining[o.Node] = append(m.orders, o), mark.Drain{Moves: o.PodSelector}
 		}

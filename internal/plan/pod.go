@@ -93,7 +93,7 @@ var noCondition = &corev1.PodCondition{}
 // ReadySince reports whether the pod serves, and since when.
 func ReadySince(pod *corev1.Pod) (time.Time, bool) {
 	ready := conditionOf(pod, corev1.PodReady)
-	return ready.LastTransitionTime.Time, ready.Status == corev1.ConditionTrue && !isTerminating(pod)
+	return ready.LastTransitionTime.Time, ready.Status == corev1.ConditionTrue && !isTerminating(pod) && !IsWithdrawn(pod)
 }
 
 func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }

@@ -49,7 +49,7 @@ func (p planner) borrowedQuota(pod *corev1.Pod) string {
 	for _, quota := range p.quotasOf(pod) {
 		borrows := func(other *corev1.Pod) bool {
 			w := p.workloadOf(other)
-			return other != pod && IsReleased(other) && isInScope(quota, other) && (p.isStopping(other) ||
+			return other != pod && IsReleased(other) && isInScope(quota, other) && (p.isGoing(other) ||
 				isActive(other) && p.isMoving(other) && len(w.owned)+len(w.released) > w.replicas() && !p.isBlocked(other))
 		}
 		if len(Overdrawn(quota, QuotaUsage(pod))) > 0 && slices.ContainsFunc(p.surged, borrows) {

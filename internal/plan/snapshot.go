@@ -35,12 +35,14 @@ type planner struct {
 	now      time.Time
 	draining map[string]mark.Drain
 	cluster  *placement.Cluster
+	// staying names a pod for which the node has to stay in its load balancers.
+	staying string
 }
 
 // plannerFor also returns the copy of the pod to judge, which is the namespace's. A list
 // that shows a pod as released was made after the release, and cannot count it as its own replacement.
 func (s Snapshot) plannerFor(listed *corev1.Pod, order *Order, now time.Time) (planner, *corev1.Pod) {
-	p := planner{order, order.ConsentFor(listed.Labels), s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster}
+	p := planner{order, order.ConsentFor(listed.Labels), s.Namespaces[listed.Namespace], now, s.Draining, s.Cluster, ""}
 	var unknown error
 	switch {
 	case !order.Moves(listed):
@@ -87,6 +89,9 @@ func (p planner) isBoundTo(action Action, pod *corev1.Pod) bool {
 func (p planner) isStopping(pod *corev1.Pod) bool {
 	return isTerminating(pod) && !IsFinished(pod) && !p.now.After(p.stopsBy(pod))
 }
+
+// isGoing is whether the pod takes up room only for a little longer.
+func (p planner) isGoing(pod *corev1.Pod) bool { return p.isStopping(pod) || IsWithdrawn(pod) }
 
 // patchRefusal is why the pods of the pod's workload cannot be patched, or empty.
 func (p planner) patchRefusal(pod *corev1.Pod) string {

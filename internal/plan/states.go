@@ -12,11 +12,11 @@ const UndoPatience = 20 * time.Second
 // A state is read from the cluster anew in each pass. It says which step the pod should take, and the filters
 // whether it may now.
 //
-//	owned ──release──▶ released ──replacement available──▶ replaced ──evict──▶ terminating
-//	  │ ◀───restore──────┘                                                          ▲
-//	  └────────────────────evict, or delete when its time is up─────────────────────┘
+//	owned ──release──▶ released ──replacement available──▶ replaced ──withdraw──▶ withdrawn ──evict──▶ terminating
+//	  │ ◀───restore──────┘ ◀───────────────────reinstate──────────────────────────────┘                    ▲
+//	  └───────────────────────────────evict, or delete when its time is up─────────────────────────────────┘
 //
-// A pod that has been taken out of its Services would have a state of its own, between replaced and terminating.
+// The steps of a pod that is replaced or withdrawn are in withdraw.go.
 type state interface{ next() Step }
 
 type (
@@ -26,6 +26,7 @@ type (
 	}
 	released    struct{ surge }
 	replaced    struct{ surge }
+	withdrawn   struct{ surge }
 	terminating owned
 	// A stray pod is released, but its record cannot be read, or its workload is gone.
 	stray owned
@@ -42,7 +43,9 @@ func (p planner) stateOf(pod *corev1.Pod) state {
 		return stray{p, pod}
 	}
 	s := p.surgeOf(pod, record)
-	if s.count(s.isAvailable) < s.needed || s.isToReturn() {
+	if IsWithdrawn(pod) {
+		return withdrawn{s}
+	} else if s.count(s.isAvailable) < s.needed || s.isToReturn() {
 		return released{s}
 	}
 	return replaced{s}
@@ -123,13 +126,6 @@ func (s surge) isBeingAdopted() bool {
 
 func (s surge) isToReturn() bool {
 	return s.isBeingAdopted() || s.whyGiveBack() != "" && s.patchRefusal(s.pod) == ""
-}
-
-func (r replaced) next() Step {
-	// Until it goes it keeps one of its workload's turns, for which another node may be waiting.
-	isAwaited := func(other *corev1.Pod) bool { return r.isBoundTo(ToSurge, other) }
-	last := r.goesLast(r.pod) && !r.calledOff() && r.whyAlone() == "" && count(r.w.whole().owned, isAwaited) == 0
-	return Step{Verb: r.stopVerb(), Reason: "its replacement is available", Replaced: true, last: last}
 }
 
 func (t terminating) next() Step {

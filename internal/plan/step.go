@@ -20,10 +20,13 @@ const (
 	Blocked   Verb = "hold"      // it keeps running, for a reason that its owner should hear of
 	Unmovable Verb = "stay"      // this drain will not move it
 	GiveUp    Verb = "give up"   // this drain will move no more pods of its workload
+	Exclude   Verb = "exclude"   // take its node out of load balancers
 	Release   Verb = "release"   // take it from its ReplicaSet, which starts a replacement
 	Restore   Verb = "restore"   // give it back
 	FallBack  Verb = "fall back" // give it back, to be evicted
 	Tidy      Verb = "tidy"      // remove what is left of a release or a hold, now that its ReplicaSet has it
+	Withdraw  Verb = "withdraw"  // take it out of its Services, while it keeps running
+	Reinstate Verb = "reinstate" // let it back in
 	Disown    Verb = "disown"    // take it from its Rollout's control, so that its budget lets it go
 	EndHold   Verb = "end hold"  // let the drainer that asked for its eviction have it
 	Evict     Verb = "evict"
@@ -38,6 +41,8 @@ type Step struct {
 
 	// Patches are the states that the pod may be patched to, best first. Admission control may refuse any of them.
 	Patches iter.Seq[*corev1.Pod]
+	// Withdrawal is for Withdraw.
+	Withdrawal *Withdrawal
 	// Stop is how to stop the pod, for Evict and Delete.
 	Stop *Stop
 	// StopsBy is the end of the pod's grace period, if it is stopping or once Stop has worked.
@@ -46,6 +51,8 @@ type Step struct {
 	Replaced, Forced bool
 	// Expendable is whether the machine may go although the pod is Unmovable.
 	Expendable bool
+	// Risk is why requests may fail although the pod is Replaced.
+	Risk string
 	// Caveat names a PodDisruptionBudget that is likely to refuse an eviction.
 	Caveat string
 	// KeepsReady is whether the pod is kept as the last Ready one of its workload. Other nodes' drains wait to hear that.
@@ -65,6 +72,8 @@ type Step struct {
 	// Obstructed is since when the pod's replacement has had an obstacle, and Delay what kept it until a GiveUp.
 	Obstructed time.Time
 	Delay      string
+	// Unrouted is since when no EndpointSlice has had the pod, which is withdrawn.
+	Unrouted time.Time
 
 	// last puts the step off until the node's pods of a lower tier have stopped.
 	last bool
@@ -77,7 +86,10 @@ type Step struct {
 func (s Step) KeepsNodeBusy() bool { return s.Verb != Ignore && s.Verb != Unmovable }
 
 // Writes is whether taking the step changes the pod.
-func (s Step) Writes() bool { return s.Patches != nil || s.Stop != nil }
+func (s Step) Writes() bool { return s.Patches != nil || s.Withdrawal != nil || s.Stop != nil }
+
+// Lingers is whether the pod is replaced, and waits only until its requests go elsewhere.
+func (s Step) Lingers() bool { return s.Replaced && s.Verb == Wait }
 
 func do(verb Verb, reason string) Step { return Step{Verb: verb, Reason: reason} }
 
@@ -89,7 +101,9 @@ func (s Step) Decision() Decision {
 
 // Pending is the step while its write has yet to show, or after it has found the pod changed.
 func (s Step) Pending(reason string) Step {
-	return Step{Pod: s.Pod, Verb: Wait, Reason: reason, StopsWithMachine: s.StopsWithMachine, by: s.by}
+	return Step{
+		Pod: s.Pod, Verb: Wait, Reason: reason, Replaced: s.Replaced, StopsWithMachine: s.StopsWithMachine, by: s.by,
+	}
 }
 
 // NeedsRoom is whether the drain makes a controller start the pod again elsewhere.
@@ -110,6 +124,7 @@ func Next(s Snapshot, order Order, now time.Time) []Step {
 		steps[i] = p.next(pod)
 		steps[i].Pod, steps[i].by, steps[i].tier = pod, &p, max(steps[i].tier, p.tierOf(pod))
 	}
+	s.excludeTogether(steps)
 	steps = inOrderOfTier(steps)
 	for i := range steps {
 		steps[i].complete()
@@ -121,7 +136,7 @@ func Next(s Snapshot, order Order, now time.Time) []Step {
 func (s *Step) complete() {
 	p, pod := s.by, s.Pod
 	s.Reason, s.Workload, s.Controller = printable.Text(s.Reason), p.workloadOf(pod).Owner().UID, p.controllerOf(pod)
-	if s.stops() {
+	if s.Risk = printable.Text(s.Risk); s.stops() {
 		s.Stop = p.howToStop(*s)
 	}
 	if s.Verb == Evict {
@@ -135,3 +150,6 @@ func (s *Step) complete() {
 }
 
 func (s Step) stops() bool { return s.Verb == Evict || s.Verb == Delete }
+
+// disrupts is whether the step stops the pod, or takes its requests away in order to.
+func (s Step) disrupts() bool { return s.stops() || s.Verb == Withdraw || s.Verb == Exclude }

@@ -191,7 +191,7 @@ func (s surge) avoidObstacle() Step {
 			return !s.isBlocked(other) &&
 				(!s.replacementCannotStart(other) || isSpread && place < slices.Index(s.w.released, s.pod))
 		}
-		return s.isStopping(other) && s.obstacle.quota != "" || isSpread && isActive(other) && surgeJustFailed(other, s.now)
+		return s.isGoing(other) && s.obstacle.quota != "" || isSpread && isActive(other) && surgeJustFailed(other, s.now)
 	})
 	if siblingGoes && s.patchRefusal(s.pod) == "" {
 		return s.awaitTurnAlone()

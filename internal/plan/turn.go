@@ -25,16 +25,21 @@ func (p planner) hasTurn(pod *corev1.Pod) bool {
 		}
 	}
 	// A replacement that landed on a leaving node shares the turn of the pod that waits for it.
+	// The pods that load balancers reach through their node leave it together, so none may wait for another's turn.
 	return ahead < limit || p.isReclaimed() || p.landedOnLeavingNode(pod) ||
+		p.needsItsNodeBalanced(pod) && p.delaysOf(pod).exclusion > 0 ||
 		p.turnsCannotFit(pod) || p.goesOnceEmpty() && p.obstacle(pod).Remedy == placement.NodeDeletion
 }
 
 // isAhead is whether a sibling holds one of the workload's turns, or is owed one before the pod.
-// A turn lasts from a release until the pod is told to stop, and only a pod that is being moved has one.
+// A turn lasts from a release until the pod is withdrawn or told to stop, and only a pod that is being moved has one.
 func (p planner) isAhead(sibling, pod *corev1.Pod) bool {
 	switch {
 	case sibling == pod, !isActive(sibling), !p.isMoving(sibling):
 		return false
+	case IsWithdrawn(sibling):
+		// The next release would have its budget count their Rollout twice again, and refuse its eviction.
+		return p.isMiscounted(sibling) || isDisowned(sibling)
 	case IsReleased(sibling):
 		return !p.isBlocked(sibling) && !p.yieldsTurn(sibling, pod)
 	case surgeJustFailed(sibling, p.now):
@@ -60,9 +65,9 @@ func (p planner) takesUpRoom(sibling *corev1.Pod) bool {
 	return p.isMakingRoom(sibling) && (!p.seesNoStop() || sibling.Spec.NodeName != p.Node)
 }
 
-// isMakingRoom is whether a pod is stopping because a drain has moved it, be that lifeboat's or one behind the webhook.
+// isMakingRoom is whether a pod is going because a drain has moved it, be that lifeboat's or one behind the webhook.
 func (p planner) isMakingRoom(pod *corev1.Pod) bool {
-	return p.isStopping(pod) && (p.isDraining(pod.Spec.NodeName) || wasHeld(pod))
+	return p.isGoing(pod) && (p.isDraining(pod.Spec.NodeName) || wasHeld(pod))
 }
 
 // turnsCannotFit is whether the pods that wait would be forced before all had been replaced, with one turn to spare.

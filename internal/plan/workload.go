@@ -110,10 +110,13 @@ func (w *workloadPods) add(pod *corev1.Pod) {
 		w.rollout.add(pod)
 	}
 	w.pods = append(w.pods, pod)
-	if IsSurging(pod) {
+	switch {
+	case IsWithdrawn(pod):
+		// Like one that is stopping, it neither serves nor can be given back.
+	case IsSurging(pod):
 		place, _ := slices.BinarySearchFunc(w.released, pod, givenBackFirst)
 		w.released = slices.Insert(w.released, place, pod)
-	} else if isActive(pod) {
+	case isActive(pod):
 		w.owned = append(w.owned, pod)
 	}
 }

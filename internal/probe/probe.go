@@ -60,6 +60,8 @@ type Cluster struct {
 	// Unreachable is why nothing else is known, if so.
 	Unreachable   string   `json:"unreachable,omitempty"`
 	MissingRights []string `json:"missingRights,omitempty"`
+	// MissingToWithdraw are the rights without which pods are still moved, but requests may fail.
+	MissingToWithdraw []string `json:"missingToWithdraw,omitempty"`
 	// Rollouts is nil if they were not looked for, as by an earlier release. RolloutsUnknown is why they could not be.
 	Rollouts        *Rollouts `json:"rollouts,omitempty"`
 	RolloutsUnknown string    `json:"rolloutsUnknown,omitempty"`
@@ -119,6 +121,9 @@ func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 	client, err := pool.Get(ctx, c.Name)
 	if err == nil {
 		c.MissingRights, err = client.MissingRights(ctx, kube.BuiltInRules())
+	}
+	if err == nil && depth == Everything {
+		c.MissingToWithdraw, err = client.MissingRights(ctx, kube.WithdrawalRules())
 	}
 	if err != nil {
 		c.Unreachable = err.Error()

@@ -49,6 +49,7 @@ On a timeout or Ctrl-C it finishes or undoes the moves that have begun, says wha
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long; 0 is never")
 	flags.DurationVar(&f.policy.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
 		"how long a pod waits for its replacement")
+	addWithdrawDelay(flags, &f.policy.WithdrawDelay)
 	flags.BoolVar(&f.consent.EvictAfterTimeout, "evict-after-timeout", false,
 		"after --surge-timeout evict the pod, rather than leave it and fail")
 	flags.BoolVar(&f.consent.IgnoreWaits, "ignore-wait-annotations", false, ignoreWaitsUsage)

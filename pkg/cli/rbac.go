@@ -19,7 +19,7 @@ func newRBAC() *cobra.Command {
 	var cluster, authorityFile string
 	command := &cobra.Command{
 		Use:   "rbac",
-		Short: "Print the role that the functions need in each cluster, and the policy that confines it",
+		Short: "Print the role that the functions need in each cluster, and the policies that go with it",
 		Example: `  lifeboat rbac | kubectl apply -f -
   lifeboat rbac --webhook production | kubectl apply -f -`,
 		Args:              cobra.NoArgs,
@@ -43,7 +43,8 @@ func newRBAC() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&policy, "admission-policy", true, "confine lifeboat's patches of pods; needs Kubernetes 1.30")
+	flags.BoolVar(&policy, "admission-policy", true,
+		"confine lifeboat's patches of pods, and keep a withdrawn pod out of its Services; needs Kubernetes 1.30")
 	flags.BoolVar(&account, "service-account", false,
 		"add the account kube-system/lifeboat and its token, for a cluster that is not EKS")
 	flags.StringVar(&cluster, "webhook", "",

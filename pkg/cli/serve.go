@@ -50,6 +50,7 @@ replacement is available. This is what the pods run that "lifeboat serve manifes
 	}
 	command.PersistentFlags().DurationVar(&server.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
 		"the longest that an eviction is held")
+	addWithdrawDelay(command.PersistentFlags(), &server.WithdrawDelay)
 	command.PersistentFlags().BoolVar(&server.Observe, "observe", false,
 		"allow every eviction, and write to no pod or node")
 	flags := command.Flags()
@@ -102,6 +103,9 @@ func newServeManifests(server *serve.Server) *cobra.Command {
 				return err
 			}
 			flags := []string{fmt.Sprint("--surge-timeout=", server.SurgeTimeout)}
+			if server.WithdrawDelay != nil {
+				flags = append(flags, fmt.Sprint("--withdraw-delay=", *server.WithdrawDelay))
+			}
 			if server.Observe {
 				flags = append(flags, "--observe")
 			}

@@ -26,6 +26,7 @@ const (
 	noLitter       promise = "no litter"
 	noStrangers    promise = "no strangers"
 	noLostData     promise = "no lost data"
+	noLostRequest  promise = "no lost request"
 )
 
 func (r *round) breach(p promise, format string, args ...any) {
@@ -45,8 +46,7 @@ func (r *round) findings() []string {
 // judge goes by the witness and by the state that is left, and never by lifeboat's own account.
 func (r *round) judge(ctx context.Context, report witness.Report) error {
 	for _, dip := range slices.Concat(report.Dips, report.EndpointDips) {
-		if !slices.Contains([]string{alone, held, waiting}, dip.Workload) && !r.mayDip(dip.Workload) &&
-			!r.guestMayDip(dip.Workload) {
+		if r.isSurged(dip.Workload) {
 			r.breach(noDip, "%s was short of pods or endpoints for %.1f s, from %s",
 				dip.Workload, dip.Lasted.Seconds(), dip.Began.Format(time.TimeOnly))
 		}
@@ -64,6 +64,11 @@ func (r *round) judge(ctx context.Context, report witness.Report) error {
 	return errors.Join(err, r.judgeWorkloads(ctx), r.judgeBystanders(ctx, report))
 }
 
+// isSurged is whether the workload is promised a replacement for each pod, before that stops.
+func (r *round) isSurged(app string) bool {
+	return !slices.Contains([]string{alone, held, waiting}, app) && !r.mayDip(app) && !r.guestMayDip(app)
+}
+
 func (r *round) judgeStops(report witness.Report) {
 	// lifeboat allows this much for clocks, and for the pause between its passes.
 	const lead = 5 * time.Second
@@ -78,6 +83,8 @@ func (r *round) judgeStops(report witness.Report) {
 		switch app := stop.Pod.Labels["app"]; {
 		case stop.Pod.DeletionGracePeriodSeconds == nil || *stop.Pod.DeletionGracePeriodSeconds < int64(grace.Seconds()):
 			r.breach(noSurpriseKill, "pod %s did not get its grace period", stop.Pod.Name)
+		case stop.WasReady && stop.Pod.Annotations["lifeboat/released"] != "" && !timeWasUp && r.isSurged(app):
+			r.breach(noLostRequest, "pod %s was still in its Service when it was told to stop", stop.Pod.Name)
 		case (app == held || app == waiting) && !timeWasUp && stop.At.Before(r.began.Add(r.plan.Hold)):
 			r.breach(noSurpriseKill, "pod %s was stopped while it was held and time remained", stop.Pod.Name)
 		}
@@ -179,8 +186,9 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 		// A Job in back-off can keep its finalizer on a pod that has ended.
 		// https://github.com/kubernetes/kubernetes/issues/139428
 		hasEnded := pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodFailed
-		if pod.Annotations["lifeboat/released"] != "" || !witness.Serves(pod) && !hasEnded {
-			const format = "pod %s is released, or does not serve: it is %s, was deleted at %v, and has the finalizers %v"
+		if pod.Annotations["lifeboat/released"]+pod.Annotations["lifeboat/withdrawn"] != "" ||
+			!witness.Serves(pod) && !hasEnded {
+			const format = "pod %s is marked, or does not serve: it is %s, was deleted at %v, and has the finalizers %v"
 			found = append(found, fmt.Sprintf(format, pod.Name, pod.Status.Phase, pod.DeletionTimestamp, pod.Finalizers))
 		}
 	})

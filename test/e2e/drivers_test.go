@@ -122,6 +122,12 @@ func (r *run) awaitOutput(text string) {
 	r.s.await("the command to say "+text, func() bool { return strings.Contains(r.output(), text) })
 }
 
+// awaitEnd takes any status, and returns what the command said.
+func (r *run) awaitEnd() string {
+	_ = r.Wait()
+	return r.output()
+}
+
 // expectExit waits for the command, and checks its status and what it said.
 func (r *run) expectExit(status int, texts ...string) *run {
 	r.s.t.Helper()

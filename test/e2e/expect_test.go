@@ -18,8 +18,8 @@ func (s *scene) expectNoTrace() {
 	pods, err := s.Client.CoreV1().Pods(s.Name).List(ctx, all)
 	s.must(err)
 	for _, pod := range pods.Items {
-		if pod.Annotations["lifeboat/released"] != "" && pod.DeletionTimestamp == nil {
-			s.t.Errorf("pod %s was left released, or marked so", pod.Name)
+		if pod.Annotations["lifeboat/released"]+pod.Annotations[withdrawnAnnotation] != "" && pod.DeletionTimestamp == nil {
+			s.t.Errorf("pod %s was left released or withdrawn, or marked so", pod.Name)
 		}
 	}
 	deployments, err := s.Client.AppsV1().Deployments(s.Name).List(ctx, all)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -50,7 +51,9 @@ func TestRoleReadsNoSecretCreatesNoPodAndWritesNoWorkload(t *testing.T) {
 			}
 		}
 		if slices.Sort(notable); !slices.Equal(notable,
-			[]string{"create events", "create pods/eviction", "delete pods", "patch nodes", "patch pods"}) {
+			[]string{
+				"create events", "create pods/eviction", "delete pods", "patch nodes", "patch pods", "patch pods/status",
+			}) {
 			t.Errorf("%s may %v", identity.UserName, notable)
 		}
 	}
@@ -75,6 +78,7 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		{web, `{"metadata": {"labels": {"app": null}}}`, "any label but"},
 		{web, `{"metadata": {"annotations": {"lifeboat/wait": "true"}}}`, "annotations other than"},
 		{web, `{"metadata": {"annotations": {"lab/startup": null}}}`, "annotations other than"},
+		{web, `{"metadata": {"annotations": {"lifeboat/withdrawn": "{}"}}}`, "lifeboat/withdrawn, except to remove it"},
 		{web, owner("DaemonSet", ""), "its owners"},
 		{web, owner("ReplicaSet", ""), "its owners"},
 		{"bare", owner("Deployment", `, "controller": true`), "its owners"},
@@ -100,4 +104,48 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		// No one else is confined.
 		s.must(try(s.Client))
 	}
+}
+
+func TestAdmissionPolicyConfinesPatchesOfStatusToTheWithdrawalOfAReleasedPod(t *testing.T) {
+	s := newBareScene(t, lab.Settings{})
+	leaving := s.populate(1, 0, lab.Workload{Name: "web"})
+	drain := s.drain(leaving)
+	s.awaitRelease(1)
+	drain.kill()
+	released, owned := s.released()[0].Name, s.podsOf("web")[0].Name
+	if owned == released {
+		owned = s.podsOf("web")[1].Name
+	}
+	const ready, containers = `{"type": "Ready", "status": "False"}`, `{"type": "ContainersReady", "status": "False"}`
+	patch := func(metadata, status string, conditions ...string) string {
+		return fmt.Sprintf(`{"metadata": {%s}, "status": {%s "conditions": [%s]}}`,
+			metadata, status, strings.Join(conditions, ","))
+	}
+	withdrawal := patch(`"annotations": {"lifeboat/withdrawn": "{}"}`, "", ready, containers)
+	for _, c := range []struct{ pod, patch, refusal string }{
+		{released, withdrawal, ""},
+		{owned, withdrawal, "its status, unless it is released"},
+		{owned, patch(`"annotations": {"lifeboat/released": "{}"}`, "", ready, containers), "its status, unless"},
+		{released, patch("", `"podIP": "10.9.9.9", "podIPs": [{"$patch": "replace"}, {"ip": "10.9.9.9"}],`,
+			ready, containers), "its status, apart"},
+		{released, patch("", `"phase": "Failed",`, ready, containers), "its status, apart"},
+		{released, patch("", `"nominatedNodeName": null, "message": "x",`, ready, containers), "its status, apart"},
+		{released, patch("", `"startTime": null,`, ready, containers), "its status, apart"},
+		{released, patch("", "", ready, containers, `{"type": "DisruptionTarget", "status": "True"}`), "its status, apart"},
+		{released, patch("", "", ready), "Ready and ContainersReady"},
+		{released, patch("", "", `{"type": "Ready", "status": "True", "reason": "x"}`, containers), "Ready and Containers"},
+		{released, patch(`"labels": {"app": "other"}`, "", ready, containers), "any label"},
+		{released, patch(`"annotations": {"lab/startup": null}`, "", ready, containers), "annotations other than"},
+		{released, patch(`"finalizers": ["example.com/hold"]`, "", ready, containers), "its finalizers"},
+	} {
+		for _, identity := range identities {
+			_, err := s.clientOf(identity).CoreV1().Pods(s.Name).Patch(t.Context(), c.pod, types.StrategicMergePatchType,
+				[]byte(c.patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+			if (err == nil) != (c.refusal == "") ||
+				err != nil && !strings.Contains(err.Error(), "lifeboat may not change "+c.refusal) {
+				t.Errorf("%v, %s: got %v", identity, c.patch, err)
+			}
+		}
+	}
+	s.lifeboat("undo", lab.NodeName(leaving[0])).expectExit(0)
 }

@@ -1,5 +1,6 @@
 # How kwok plays the kubelets. Any Stage here switches off all of kwok's own.
 # Pods take 3 s to turn Ready and 1 s to stop, unless lab/startup or lab/shutdown says otherwise.
+# As a kubelet does, it makes a withdrawn pod Ready again, unless admission control refuses.
 # Nothing happens to a node or pod that is annotated lab/dead.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
@@ -53,6 +54,24 @@ spec:
       conditions:
       - {type: lab/gate, status: "True"}
       - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-is-ready-again}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: '.metadata.annotations["lab/dead"]', operator: DoesNotExist}
+      - {key: '.status.conditions.[] | select(.type == "Ready") | .reason', operator: In, values: [Withdrawn]}
+  delay:
+    durationMilliseconds: 5000
+  next:
+    statusTemplate: |
+      conditions:
+      - {type: ContainersReady, status: "True", reason: "", message: "", lastTransitionTime: {{ Now | Quote }} }
+      - {type: Ready, status: "True", reason: "", message: "", lastTransitionTime: {{ Now | Quote }} }
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage

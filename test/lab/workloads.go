@@ -6,12 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -109,6 +111,38 @@ func (s *Site) Create(ctx context.Context, objects ...runtime.Object) error {
 		}
 	}
 	return s.Kubectl(ctx, manifests.Bytes(), "create", "--namespace", s.Name, "--validate=false", "--filename=-")
+}
+
+// Expose gives each "app" of a namespace a Service of its name, if it has none, and waits until those have its pods.
+func (s *Site) Expose(ctx context.Context, namespace string) error {
+	pods, err := s.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app"})
+	if err != nil {
+		return err
+	}
+	serving := map[string]int{}
+	for i, pod := range pods.Items {
+		if witness.Serves(&pods.Items[i]) {
+			serving[pod.Labels["app"]]++
+		}
+	}
+	for app := range serving {
+		service := Service(app, map[string]string{"app": app})
+		_, err := s.Client.CoreV1().Services(namespace).Create(ctx, service, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			delete(serving, app)
+		} else if err != nil {
+			return err
+		}
+	}
+	return Await(ctx, "the Services' endpoints", func(ctx context.Context) (bool, error) {
+		sliced, err := s.Client.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		found := witness.Endpoints(sliced.Items)
+		maps.DeleteFunc(serving, func(app string, count int) bool { return found[app] == count })
+		return len(serving) == 0, nil
+	})
 }
 
 // AwaitEndpoints waits until a Service sends traffic to so many pods, and if asked until it has a Rollout's hash.

@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/audit"
@@ -25,12 +24,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/placement"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
-
-// bindings are those of the AWS Load Balancer Controller, and of EKS Auto Mode.
-var bindings = []schema.GroupVersionResource{
-	{Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings"},
-	{Group: "eks.amazonaws.com", Version: "v1", Resource: "targetgroupbindings"},
-}
 
 // Run audits one namespace, or all if that is empty. It writes nothing.
 func Run(ctx context.Context, client *kube.Client, namespace string, times audit.Times) (audit.Report, error) {
@@ -186,17 +179,11 @@ func (r *reader) readBalancers(ctx context.Context) {
 	if list, err := r.client.Networking.Ingresses(r.namespace).List(ctx, all); r.may("Ingresses", err) {
 		file(r, list.Items, func(n *audit.Namespace, i *networkingv1.Ingress) { n.Ingresses = append(n.Ingresses, *i) })
 	}
-	for _, kind := range bindings {
-		list, err := r.client.Dynamic.Resource(kind).Namespace(r.namespace).List(ctx, all)
+	for _, kind := range kube.TargetGroupBindings {
+		bindings, err := r.client.Bindings(ctx, kind, r.namespace)
 		// A refusal does not say whether the cluster has the kind, and annotations tell of most of its objects.
-		if apierrors.IsForbidden(err) || !r.may("TargetGroupBindings", err) {
-			continue
+		if !apierrors.IsForbidden(err) && r.may("TargetGroupBindings", err) {
+			file(r, bindings, func(n *audit.Namespace, b *plan.TargetGroupBinding) { n.Bindings = append(n.Bindings, *b) })
 		}
-		file(r, list.Items, func(n *audit.Namespace, binding *unstructured.Unstructured) {
-			targetType, _, _ := unstructured.NestedString(binding.Object, "spec", "targetType")
-			if service, _, _ := unstructured.NestedString(binding.Object, "spec", "serviceRef", "name"); targetType == "ip" {
-				n.BoundByIP = append(n.BoundByIP, service)
-			}
-		})
 	}
 }

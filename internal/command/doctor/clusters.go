@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/probe"
@@ -22,7 +23,7 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 		if err := c.Trouble(); err != nil {
 			rights.fail(err.Error(), applyRBAC)
 		} else {
-			rights.add(judgeRollouts(c))
+			rights.add(judgeOptionalRights(c))
 		}
 		switch pods := strings.Join(c.Rivals, " and "); {
 		case c.RivalsUnknown != "":
@@ -38,7 +39,15 @@ func (e *exam) checkClusters(clusters []probe.Cluster, through string) {
 	}
 }
 
-// judgeRollouts is for a cluster in which lifeboat lacks nothing else.
+// judgeOptionalRights is for a cluster in which lifeboat lacks nothing else.
+func judgeOptionalRights(c probe.Cluster) (result Result, finding, fix string) {
+	if result, finding, fix = judgeRollouts(c); result == Failed || len(c.MissingToWithdraw) == 0 {
+		return result, finding, fix
+	}
+	return Warning, "requests may fail while a replaced pod stops, since lifeboat lacks the right to " +
+		strings.Join(slices.Compact(c.MissingToWithdraw), ", "), applyRBAC
+}
+
 func judgeRollouts(c probe.Cluster) (result Result, finding, fix string) {
 	const enough = "lifeboat has all that it needs"
 	switch r := c.Rollouts; {

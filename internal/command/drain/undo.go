@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/drain"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
@@ -93,9 +94,13 @@ func (t *task) reopen(ctx context.Context, change mark.Mark) {
 func (t *task) undo(ctx context.Context) {
 	defer t.ledger.keepReasons(maps.Clone(t.ledger))
 	t.show(Settling)
-	passes, err := t.Undo(ctx)
-	for _, pass := range passes {
-		t.note(ctx, pass)
+	err := drain.ErrLingering
+	for errors.Is(err, drain.ErrLingering) && ctx.Err() == nil {
+		var passes []drain.Pass
+		passes, err = t.Undo(ctx)
+		for _, pass := range passes {
+			t.note(ctx, pass)
+		}
 	}
 	if t.err == nil && t.report().Count(Has(Released)) == 0 {
 		t.err = err

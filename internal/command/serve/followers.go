@@ -90,7 +90,7 @@ func (s *Server) runBatch(ctx context.Context, jobs []*job.Job) {
 	drains := make([]*drain.Drain, len(jobs))
 	for i, j := range jobs {
 		drains[i] = batch.Add(drain.Task{
-			Job: j, Policy: plan.Policy{SurgeTimeout: s.SurgeTimeout}, Until: until, Log: s.Log,
+			Job: j, Policy: plan.Policy{SurgeTimeout: s.SurgeTimeout, WithdrawDelay: s.WithdrawDelay}, Until: until, Log: s.Log,
 		}, nil)
 	}
 	parallel.Each(drains, parallel.Unlimited, func(d *drain.Drain) {

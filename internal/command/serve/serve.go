@@ -38,6 +38,8 @@ type Server struct {
 	Client       *kube.Client
 	Webhooks     admissionv1.ValidatingWebhookConfigurationInterface
 	SurgeTimeout time.Duration
+	// WithdrawDelay is nil for each pod to have its own.
+	WithdrawDelay *time.Duration
 	// Observe has it allow every eviction, and write to no pod or node.
 	Observe bool
 	// ShutdownDelay is how long it goes on answering once it is told to stop, until its Service has let go of it.

@@ -145,7 +145,8 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 		}
 	}
 	t.Drain = batch.Add(drain.Task{
-		Job: &j, Policy: plan.Policy{SurgeTimeout: in.Config.SurgeTimeout}, Shutdown: shutdown, Until: in.ends, Log: t.log,
+		Job: &j, Shutdown: shutdown, Until: in.ends, Log: t.log,
+		Policy: plan.Policy{SurgeTimeout: in.Config.SurgeTimeout, WithdrawDelay: in.Config.WithdrawDelay},
 	}, nil)
 	return t
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 )
 
@@ -53,7 +54,8 @@ func (r *round) undoStale(ctx context.Context, client *kube.Client, marked []mac
 	var drains []*drain.Drain
 	for _, m := range marked {
 		j := &job.Job{Node: m.node.Name, Began: time.Now(), Paused: groups[m.Group].Paused}
-		drains = append(drains, batch.Add(drain.Task{Job: j, Log: r.log.With("instance", m.ID)}, m.node))
+		policy := plan.Policy{WithdrawDelay: r.Config.WithdrawDelay}
+		drains = append(drains, batch.Add(drain.Task{Job: j, Policy: policy, Log: r.log.With("instance", m.ID)}, m.node))
 	}
 	return each(drains, func(d *drain.Drain) error { return r.undo(ctx, client, d) })
 }
@@ -61,6 +63,10 @@ func (r *round) undoStale(ctx context.Context, client *kube.Client, marked []mac
 func (r *round) undo(ctx context.Context, client *kube.Client, d *drain.Drain) error {
 	found := staleMarksOf(d.Node, time.Now())
 	_, undoErr := d.Undo(ctx)
+	if errors.Is(undoErr, drain.ErrLingering) {
+		// The marks stay, so that the next sweep finds the node.
+		return nil
+	}
 	_, err := client.Mark(ctx, d.Node, func(node *corev1.Node) {
 		// Another drain may have taken the node meanwhile.
 		if found.remove == nil || staleMarksOf(node, time.Now()).reason != found.reason {

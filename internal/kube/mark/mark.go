@@ -18,8 +18,6 @@ const (
 	cordonedAnnotation = "lifeboat/cordoned"
 	// closedUntilAnnotation is how long a notice keeps the node closed, whatever AWS shows of its instance.
 	closedUntilAnnotation = "lifeboat/held-until"
-	// excludedByLifeboat tells our label from one that the node always had. Load balancers ignore the value.
-	excludedByLifeboat = "lifeboat"
 )
 
 // A Mark is a change to a node. Making it twice is the same as making it once.
@@ -95,20 +93,6 @@ func KeepFindable(node *corev1.Node, now time.Time) {
 	}
 }
 
-// ExcludeFromBalancers has the cluster's load balancers deregister a node. Under
-// externalTrafficPolicy: Local that cuts off its pods, so it must come after the surge.
-// https://kubernetes.io/docs/reference/labels-annotations-taints/
-func ExcludeFromBalancers(node *corev1.Node) {
-	if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, excludedByLifeboat)
-	}
-}
-
-// IsExcluded is whether a drain has taken the node out of load balancers, and so has no pod left to move there.
-func IsExcluded(node metav1.Object) bool {
-	return node.GetLabels()[corev1.LabelNodeExcludeBalancers] == excludedByLifeboat
-}
-
 // OutOfService lets Kubernetes move a node's volumes at once. It corrupts data unless the machine is surely off.
 // https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
 func OutOfService(node *corev1.Node) {
@@ -120,9 +104,6 @@ func OutOfService(node *corev1.Node) {
 func Reopen(node *corev1.Node) {
 	if node.Annotations[cordonedAnnotation] != "" {
 		node.Spec.Unschedulable = false
-	}
-	if IsExcluded(node) {
-		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	unmark(node)
 }
@@ -158,6 +139,7 @@ func removeTaint(node *corev1.Node, taint corev1.Taint) {
 }
 
 func unmark(node *corev1.Node) {
+	Readmit(node)
 	delete(node.Labels, Leaving)
 	for _, name := range []string{
 		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation,

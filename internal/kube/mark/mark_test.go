@@ -32,10 +32,10 @@ func TestMarksAddUp(t *testing.T) {
 			marked(open, byHand, Cordon(Draining, time.Time{}), KeepCordonOnly), hooked,
 		},
 		"an operator's drain leaves only the cordon": {marked(open, byHand, KeepCordonOnly), cordoned},
-		"reopening takes everything back":            {marked(hooked, ExcludeFromBalancers, Reopen), open},
+		"reopening takes everything back":            {marked(hooked, ExcludeFromBalancers(time.Now()), Reopen), open},
 		"an operator's own cordon stays":             {marked(cordoned, byHand, Reopen), cordoned},
 		"the node's own exclusion stays": {
-			marked(excluded, Cordon(Draining, time.Time{}), ExcludeFromBalancers, Reopen), excluded,
+			marked(excluded, Cordon(Draining, time.Time{}), ExcludeFromBalancers(time.Now()), Reopen), excluded,
 		},
 	} {
 		if !equality.Semantic.DeepEqual(tc.got, tc.want) {

@@ -42,6 +42,8 @@ type Cache struct {
 	background parallel.Background
 	// informers has a *slot, and reads a *sharedRead, for each key.
 	informers, reads sync.Map
+	// unserved has the optional kinds that cannot be listed.
+	unserved sync.Map
 
 	mu         sync.Mutex
 	namespaces map[string]*namespaceState
@@ -56,8 +58,6 @@ type namespaceState struct {
 	scope scope
 	// hashes are by their label.
 	hashes map[string]sets.Set[string]
-	// lacksRollouts is set if they may not be listed, or their kind is gone.
-	lacksRollouts bool
 	// distrusted is when its watch of pods was last found wanting.
 	distrusted time.Time
 	// size counts the pods of its last read.

@@ -25,7 +25,7 @@ func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
 	entered := mark.Enter(terms.Entries{{Cause: terms.Terminate}}, 0, time.Now())
 	add("later", 2*time.Minute)
 	add("sooner", time.Minute)
-	add("empty", time.Minute, entered, mark.ExcludeFromBalancers)
+	add("empty", time.Minute, entered, mark.ExcludeFromBalancers(time.Now()))
 	for i := range NodesAtOnce - 2 {
 		add(fmt.Sprint(i), time.Minute, entered)
 	}

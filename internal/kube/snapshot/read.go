@@ -59,6 +59,7 @@ func (c *Cache) Read(ctx context.Context, order plan.Order, pods []*corev1.Pod) 
 		s.Namespaces[name], s.Draining = namespace, leaving.draining
 		unplaced = append(unplaced, namespace.Unplaced(pods)...)
 	})
+	c.readNeighbours(ctx, s)
 	s.Cluster = c.clusterFor(ctx, unplaced, order)
 	return s
 }
@@ -90,16 +91,20 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 		var errs [2]error
 		parallel.Do(
 			func() { objects, errs[0] = c.readWorkloads(name, parts, since) },
-			func() { selectors, errs[1] = c.selectors(name) })
+			func() { selectors, errs[1] = c.selectors(c.ctx, name) })
 		if err := cmp.Or(errs[:]...); err != nil {
 			return nil, err
 		}
 		objects.Selectors = selectors
 		found, isEnough := plan.NewNamespace(objects), true
 		if found.NeedsQuotas() {
-			if found.Quotas, errs[0] = c.quotas(c.ctx, name, c.tickBegan()); errs[0] != nil {
-				return nil, errs[0]
-			}
+			found.Quotas, errs[0] = c.quotas(c.ctx, name, c.tickBegan())
+		}
+		if found.NeedsEndpoints() {
+			errs[1] = c.readEndpoints(name, found)
+		}
+		if err := cmp.Or(errs[:]...); err != nil {
+			return nil, err
 		}
 		c.withState(name, func(n *namespaceState) {
 			c.podsRead, n.size = c.podsRead+len(objects.Pods)-n.size, len(objects.Pods)
@@ -118,13 +123,13 @@ func (c *Cache) namespace(ctx context.Context, name string) (*plan.Namespace, er
 // tickBegan is the earliest that a read may have begun for a pass that begins now to share it.
 func (c *Cache) tickBegan() time.Time { return c.ago(0).Truncate(c.Tick()) }
 
-func (c *Cache) selectors(namespace string) (plan.Selectors, error) {
+func (c *Cache) selectors(ctx context.Context, namespace string) (plan.Selectors, error) {
 	age := plan.SelectorsMaxAge
 	if c.Pace().IsCrowded() {
 		// Dozens of batches would make more of these lists than writes.
 		age *= 3
 	}
-	return share(c.ctx, c, "selectors in "+namespace, c.ago(age), func() (plan.Selectors, error) {
+	return share(ctx, c, "selectors in "+namespace, c.ago(age), func() (plan.Selectors, error) {
 		var pdbs *policyv1.PodDisruptionBudgetList
 		var services *corev1.ServiceList
 		var policies *networkingv1.NetworkPolicyList
@@ -136,6 +141,10 @@ func (c *Cache) selectors(namespace string) (plan.Selectors, error) {
 		if err := cmp.Or(errs[:]...); err != nil {
 			return plan.Selectors{}, err
 		}
-		return plan.Selectors{PDBs: pdbs.Items, Services: services.Items, Policies: policies.Items}, nil
+		found := plan.Selectors{PDBs: pdbs.Items, Services: services.Items, Policies: policies.Items}
+		if len(found.Services) > 0 {
+			found.Balancers, errs[0] = c.balancers(namespace)
+		}
+		return found, errs[0]
 	})
 }

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -176,16 +175,12 @@ func (c *Cache) hashesOf(namespace string, pods []*corev1.Pod) (_ map[string]met
 // rollouts finds none with a role that may not list them, so that their pods are evicted rather than stuck.
 func (c *Cache) rollouts(
 	namespace string, parts []part, names sets.Set[string], since time.Time,
-) ([]*plan.Rollout, error) {
-	var lacks bool
-	if c.withState(namespace, func(n *namespaceState) { lacks = n.lacksRollouts }); lacks || names.Len() == 0 {
-		return nil, nil
-	}
-	found, err := listOwners(c, c.Client.Rollouts(namespace), parts, names,
-		query[*unstructured.Unstructured]{key: "rollouts in " + namespace, listedSince: since})
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		c.withState(namespace, func(n *namespaceState) { n.lacksRollouts = true })
-		return nil, nil
-	}
-	return kube.ParseRollouts(found), err
+) (parsed []*plan.Rollout, _ error) {
+	err := c.ifServed("rollouts in "+namespace, func() error {
+		found, err := listOwners(c, c.Client.Rollouts(namespace), parts, names,
+			query[*unstructured.Unstructured]{key: "rollouts in " + namespace, listedSince: since})
+		parsed = kube.ParseRollouts(found)
+		return err
+	})
+	return parsed, err
 }
