@@ -37,6 +37,7 @@ var (
 	script = contender{name: "a bare script", user: lab.Kubectl, drain: runScript}
 
 	command     = lifeboatDrain()
+	hasty       = lifeboatDrain("--withdraw-delay=0")
 	oneWorker   = lifeboatDrain("--workers=1")
 	fiveWorkers = lifeboatDrain("--workers=5")
 	onHooks     = functions("lifeboat's functions", func(t *trial) { t.Cloud.ScaleIn(t.leaving...) })

@@ -3,6 +3,8 @@ package main
 import (
 	"slices"
 	"time"
+
+	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
 // A heat is a contender on a work, run a number of times.
@@ -82,6 +84,7 @@ func rows() []row {
 	idle := fleet.with("idle", func(w *work) { w.nodes, w.spotAfter = 1, time.Second })
 	crowded := fleet.with("bystanders", func(w *work) { w.bystanders = 5000 })
 	unlabelled := crowded.with("unlabelled", func(w *work) { w.unlabelled = true })
+	exposed := fleet.with("services", func(w *work) { w.exposed = true })
 	throttled := fleet.with("throttled", func(w *work) { w.throttled = true })
 	rivals, alone := []heat{{fleet, kubectlAtOnce, 3}, {fleet, script, 3}}, []heat{{idle, onOneSpot, 3}}
 	return []row{
@@ -96,6 +99,25 @@ func rows() []row {
 				}
 			}), verdict{what: script.name + ": time ÷ kubectl's", value: ratio(script, kubectlAtOnce)})
 		}},
+		{
+			"services", append(bothWays(exposed, 3), heat{exposed, hasty, 3}, heat{exposed, kubectlAtOnce, 3}),
+			func(r results) []verdict {
+				more := func(figure func(outcome) float64) float64 {
+					return r.median(exposed, command, figure) - r.median(exposed, hasty, figure)
+				}
+				patches := func(o outcome) float64 {
+					return float64(o.kinds[lab.Request{Verb: "patch", Resource: "pods"}]+
+						o.kinds[lab.Request{Verb: "patch", Resource: "pods/status"}]) / float64(exposed.pods())
+				}
+				return append(forBoth(func(c contender) []verdict {
+					ratio := r.median(exposed, c, seconds) / r.median(exposed, kubectlAtOnce, seconds)
+					return []verdict{{"time ÷ kubectl's", ratio, 1, "<"}}
+				}),
+					verdict{"seconds more than with no withdrawal ÷ one wait", more(seconds) / withdrawDelay.Seconds(), 1.25, "≤"},
+					verdict{"patches more for each pod", more(patches), 1.05, "≤"},
+					verdict{what: "writes more for each pod, with dry runs", value: more(func(o outcome) float64 { return o.writes })})
+			},
+		},
 		{"one", bothWays(one, 3), func(r results) []verdict {
 			return forBoth(func(c contender) []verdict {
 				return []verdict{{"time ÷ the floor", r.median(one, c, seconds) / floor.Seconds(), 1.25, "≤"}}

@@ -20,6 +20,9 @@ import (
 // floor is the time for one pod to start, and one to stop.
 const floor = 4 * time.Second
 
+// withdrawDelay is the default for a pod that only a Service selects.
+const withdrawDelay = 3 * time.Second
+
 const spotNamespace = "spot"
 
 // Work is a cluster to drain. It has as many spare nodes as leaving ones.
@@ -40,6 +43,8 @@ type work struct {
 	latency   time.Duration
 	// throttled holds the controller manager to its default rate, and makes one pod in fifty critical.
 	throttled bool
+	// exposed gives each Deployment a Service.
+	exposed bool
 }
 
 var fleet = work{name: "fleet", nodes: 50, singles: 4, triples: 2}
@@ -98,6 +103,9 @@ func (w work) furnish(ctx context.Context, site *lab.Site) (leaving []string, _ 
 		added, err := site.Launch(ctx, site.Name, w.nodes/parts)
 		if err = errors.Join(err, addNamespace(ctx, site, namespace)); err == nil {
 			err = site.DeployIn(ctx, namespace, w.workloads(namespace, len(added))...)
+		}
+		if err == nil && w.exposed {
+			err = site.Expose(ctx, namespace)
 		}
 		if err != nil {
 			return nil, err
