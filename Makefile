@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test test-quick reasons chaos compare verdicts placements karpenter image bench fuzz chart reference lint format clean
+.PHONY: build dist synth sam-synth sam-invoke demo lab lab-scale-in lab-spot lab-template lab-stop test test-quick reasons chaos compare verdicts placements karpenter traffic image bench fuzz chart reference lint format clean
 
 include test/tools/tools.mk
 
@@ -127,6 +127,11 @@ placements: lab-tools
 karpenter: lab-tools $(TOOLS)/karpenter-crds
 	@go build -o $(BIN)/karpenter-trial ./test/karpenter
 	@$(OFFLINE) $(BIN)/karpenter-trial
+
+traffic: need-root lab-tools rollouts kubelet-tools
+	@go build -o $(BIN)/traffic-server ./test/traffic/server
+	@go build -o $(BIN)/traffic ./test/traffic
+	@$(OFFLINE) $(BIN)/traffic $(if $(ROWS),-rows "$(ROWS)") $(if $(ROUNDS),-rounds "$(ROUNDS)")
 
 bench: lab-tools functions $(BIN)/toxiproxy
 	@go build -o $(BIN)/ ./test/bench

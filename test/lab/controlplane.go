@@ -27,6 +27,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
+// ServiceRange has the Services' addresses, of which the API server's is the first.
+const ServiceRange, apiServiceAddress = "10.96.0.0/16", "10.96.0.1"
+
 //go:embed kwok.yaml
 var kwokStages []byte
 
@@ -38,11 +41,13 @@ type ControlPlane struct {
 	Kubeconfig string
 
 	dir, endpoint, token string
-	audited              []User
-	controllers          *Process
-	authority            []byte
-	authenticator        *httptest.Server
-	processes            []*Process
+	// host is empty unless real kubelets reach the API server there.
+	host          string
+	audited       []User
+	controllers   *Process
+	authority     []byte
+	authenticator *httptest.Server
+	processes     []*Process
 
 	toxicsMu sync.Mutex
 	toxics   *toxiproxy.Client
@@ -54,29 +59,30 @@ type ControlPlane struct {
 // StartControlPlane brings up an empty cluster with the output of `lifeboat rbac` applied.
 // It counts the requests of the given users.
 func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, error) {
-	c, err := StartAPIServer(ctx, audited...)
-	if err != nil {
-		return nil, err
-	}
-	for _, start := range []func(context.Context) error{c.startControllers, c.GrantRights} {
-		if err := start(ctx); err != nil {
-			return nil, errors.Join(err, c.Stop())
-		}
-	}
-	return c, nil
+	c := &ControlPlane{audited: audited}
+	return c.start(ctx, c.startKwok, c.startControllers, c.GrantRights)
+}
+
+// StartForKubelets has no kwok, and listens on the given address of a network that is the caller's own.
+func StartForKubelets(ctx context.Context, host string) (*ControlPlane, error) {
+	c := &ControlPlane{host: host}
+	return c.start(ctx, c.startControllers, c.GrantRights)
 }
 
 // StartAPIServer brings up a cluster in which nothing happens by itself.
 func StartAPIServer(ctx context.Context, audited ...User) (*ControlPlane, error) {
-	dir, err := os.MkdirTemp("", "lifeboat-lab-")
-	if err != nil {
+	return (&ControlPlane{audited: audited}).start(ctx)
+}
+
+func (c *ControlPlane) start(ctx context.Context, then ...func(context.Context) error) (_ *ControlPlane, err error) {
+	if c.dir, err = os.MkdirTemp("", "lifeboat-lab-"); err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{
-		dir: dir, audited: audited, Kubeconfig: filepath.Join(dir, "kubeconfig"), authenticator: startAuthenticator(),
-	}
-	if err := c.startAPIServer(ctx); err != nil {
-		return nil, errors.Join(err, c.Stop())
+	c.Kubeconfig, c.authenticator = filepath.Join(c.dir, "kubeconfig"), startAuthenticator()
+	for _, step := range slices.Insert(then, 0, c.startAPIServer) {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, c.Stop())
+		}
 	}
 	return c, nil
 }
@@ -86,8 +92,7 @@ func (c *ControlPlane) StartScheduler(ctx context.Context, config string) error 
 	if err := os.WriteFile(filepath.Join(c.dir, "scheduler.yaml"), []byte(config), 0o600); err != nil {
 		return err
 	}
-	return c.run(ctx, func(context.Context) bool { return true },
-		"kube-scheduler", "--config=scheduler.yaml", "--secure-port=0")
+	return c.run(ctx, started, "kube-scheduler", "--config=scheduler.yaml", "--secure-port=0")
 }
 
 // Stop ends every process, and removes the cluster's files.
@@ -149,7 +154,12 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.endpoint = "https://" + addresses[2]
+	// Pods that do not run need no token, and no way to the API server.
+	podFlags := []string{"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount"}
+	if c.host != "" {
+		host, podFlags = c.host, nil
+	}
+	c.endpoint = "https://" + net.JoinHostPort(host, port)
 	if err := c.writeCredentials(host); err != nil {
 		return err
 	}
@@ -170,30 +180,34 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	ready := func(ctx context.Context) bool {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
 	}
-	return c.run(ctx, ready, "kube-apiserver", "--etcd-servers="+etcd,
-		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
-		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range=10.96.0.0/16",
+	return c.run(ctx, ready, "kube-apiserver", append(podFlags, "--etcd-servers="+etcd,
+		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port,
+		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range="+ServiceRange,
 		"--service-account-key-file=signing.key",
 		"--service-account-signing-key-file=signing.key", "--service-account-issuer="+c.endpoint,
 		"--token-auth-file=tokens.csv", "--authentication-token-webhook-config-file=authenticator",
 		"--authentication-token-webhook-version=v1",
 		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=0",
-		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+		"--authorization-mode=RBAC",
 		// Kubernetes 1.30 would drop mismatchLabelKeys from the workloads that have it.
 		"--feature-gates=MatchLabelKeysInPodAffinity=true",
-		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement")...)
 }
 
-func (c *ControlPlane) startControllers(ctx context.Context) error {
+func started(context.Context) bool { return true }
+
+func (c *ControlPlane) startKwok(ctx context.Context) error {
 	if err := os.WriteFile(filepath.Join(c.dir, "kwok.yaml"), kwokStages, 0o600); err != nil {
 		return err
 	}
-	started := func(context.Context) bool { return true }
+	return c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes",
+		"--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200")
+}
+
+func (c *ControlPlane) startControllers(ctx context.Context) error {
 	// Real clusters hold the controller manager to 20 requests a second, which would set the pace of every test.
 	unlimited := []string{"--kube-api-qps=5000", "--kube-api-burst=10000"}
 	return errors.Join(
-		c.run(ctx, started, "kwok", "--kubeconfig=kubeconfig", "--config=kwok.yaml", "--manage-all-nodes",
-			"--cidr=10.0.0.0/16", "--node-lease-duration-seconds=200"),
 		c.run(ctx, started, "kube-scheduler",
 			append(unlimited, "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false")...),
 		c.startControllerManager(ctx, unlimited...),
@@ -212,7 +226,7 @@ func (c *ControlPlane) startControllerManager(ctx context.Context, limits ...str
 	}
 	err = c.run(ctx, controlling, "kube-controller-manager", append(limits,
 		"--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--node-monitor-grace-period=200s",
-		"--service-account-private-key-file=signing.key")...)
+		"--service-account-private-key-file=signing.key", "--root-ca-file=server.crt")...)
 	c.controllers = c.processes[len(c.processes)-1]
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,6 +15,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/selfsigned"
@@ -28,6 +30,9 @@ const certificateLifetime = 365 * 24 * time.Hour
 
 func (c *ControlPlane) writeCredentials(host string) error {
 	certificate, key, err := selfsigned.New(host, time.Now(), certificateLifetime)
+	if c.host != "" {
+		certificate, key, err = cert.GenerateSelfSignedCertKey(host, []net.IP{net.ParseIP(apiServiceAddress)}, nil)
+	}
 	if err != nil {
 		return err
 	}

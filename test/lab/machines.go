@@ -22,6 +22,12 @@ const siteLabel = "lab/site"
 // NodeName is the name of an instance's Node. As on EKS, it is that of the host, and does not hold the ID.
 func NodeName(instance string) string { return cloud.Hostname(instance) }
 
+// Machines have real kubelets, which register the Node that they are given.
+type Machines interface {
+	Boot(context.Context, *corev1.Node) error
+	PowerOff(node string)
+}
+
 // Launch starts instances in a group, and returns their IDs once their Nodes take pods.
 func (s *Site) Launch(ctx context.Context, group string, count int) ([]string, error) {
 	instances := make([]string, count)
@@ -72,7 +78,13 @@ func (s *Site) Join(ctx context.Context, instance string) error {
 	if adjust := s.adjustNode.Load(); adjust != nil {
 		(*adjust)(node, instance)
 	}
-	if _, err := s.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+	var err error
+	if s.Machines != nil {
+		err = s.Machines.Boot(ctx, node)
+	} else {
+		_, err = s.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	}
+	if err != nil {
 		return err
 	}
 	return Await(ctx, name+" to be Ready", func(ctx context.Context) (bool, error) {
@@ -132,6 +144,9 @@ func (s *Site) removeMachine(ctx context.Context, instance string) {
 	s.mu.Unlock()
 	if witness != nil {
 		witness.MachineGone(ctx, node)
+	}
+	if s.Machines != nil {
+		s.Machines.PowerOff(node)
 	}
 	nodeErr := s.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{})
 	if apierrors.IsNotFound(nodeErr) {

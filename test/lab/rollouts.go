@@ -32,7 +32,7 @@ func (c *ControlPlane) startRollouts(ctx context.Context) error {
 		return err
 	}
 	// It can listen only on every interface. With ports that do not exist, it logs that and carries on.
-	return c.run(ctx, func(context.Context) bool { return true }, "rollouts-controller", "--kubeconfig=kubeconfig",
+	return c.run(ctx, started, "rollouts-controller", "--kubeconfig=kubeconfig",
 		"--healthzPort=-1", "--metricsPort=-1", "--leader-elect=false", "--loglevel=warn", "--qps=5000", "--burst=10000")
 }
 

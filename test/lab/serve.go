@@ -42,11 +42,7 @@ func (s *Site) Serve(ctx context.Context) (*Served, error) {
 		return nil, err
 	}
 	s.stop = append(s.stop, func() { relay.Close() })
-	command, err := Command(ctx, s.Dir, "lifeboat", "serve", "manifests", "--image", "lifeboat")
-	if err != nil {
-		return nil, err
-	}
-	manifests, err := command.Output()
+	manifests, err := s.ServeManifests(ctx, "lifeboat")
 	if err == nil {
 		err = s.Kubectl(ctx, manifests, "apply", "-f", "-")
 	}
@@ -54,6 +50,15 @@ func (s *Site) Serve(ctx context.Context) (*Served, error) {
 		return nil, err
 	}
 	return served, errors.Join(served.routeTo(ctx, relay.Addr().(*net.TCPAddr)), served.signIn(ctx))
+}
+
+// ServeManifests is what `lifeboat serve manifests` prints.
+func (s *Site) ServeManifests(ctx context.Context, image string) ([]byte, error) {
+	command, err := Command(ctx, s.Dir, "lifeboat", "serve", "manifests", "--image", image)
+	if err != nil {
+		return nil, err
+	}
+	return command.Output()
 }
 
 func (s *Served) routeTo(ctx context.Context, address *net.TCPAddr) error {

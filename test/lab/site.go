@@ -66,6 +66,8 @@ type Site struct {
 	Twins func() bool
 	// Emulated, likewise, has each container be the function's own binary, and not handlers in this process.
 	Emulated bool
+	// Machines, if it is set before any instance is launched, runs their nodes in kwok's place.
+	Machines Machines
 
 	// prefix keeps a neighbour's queues, rules and roles apart from the site's.
 	prefix           string

@@ -12,6 +12,8 @@ KUBERNETES_RELEASES ?= https://dl.k8s.io/release
 
 KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
 KUBERNETES_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubectl
+KUBELET := $(TOOLS)/kubelet-$(KUBERNETES_VERSION)
+KUBELET_PROGRAMS := kubelet kube-proxy
 PYTHON := $(TOOLS)/python-$(MOTO_VERSION)-$(CFN_LINT_VERSION)
 CDK := $(TOOLS)/cdk-$(CDK_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
@@ -20,7 +22,7 @@ missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
 link = mkdir -p $(BIN) && for program in $(2); do ln -sf "../$(notdir $(1))/$$program" $(BIN)/; done
 
-.PHONY: tools compile lab-tools test-tools rollouts functions need-go need-node need-cc need-host-tools
+.PHONY: tools compile lab-tools test-tools kubelet-tools rollouts functions need-root need-go need-node need-cc need-host-tools
 
 # Two go commands would each compile what they share, so only the downloads run beside the first.
 tools: need-node
@@ -41,6 +43,15 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions rollouts
 	@go build -o $(BIN)/ ./infra/app ./infra/dist
 
+# Only the missing packages are installed, since Debian's containerd would take the place of Docker's.
+kubelet-tools: $(KUBELET)/installed
+	@$(call link,$(KUBELET),$(addprefix bin/,$(KUBELET_PROGRAMS)))
+	@packages=$$(for part in containerd=containerd runc=runc iptables=iptables ip=iproute2 /usr/lib/cni/ptp=containernetworking-plugins; \
+		do PATH="$$PATH:/usr/sbin" command -v "$${part%=*}" >/dev/null || echo "$${part#*=}"; done); \
+	[ -z "$$packages" ] || { echo Installing $$packages; apt-get update --quiet=2 && \
+		DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --yes --no-install-recommends $$packages; } || \
+		$(call missing,Real kubelets need these packages of Debian or Ubuntu: $$packages)
+
 functions: $(BIN)/aws-lambda-rie
 	@go build -ldflags='-s -w' -tags=lambda.norpc -o $(BIN)/ ./functions/...
 
@@ -54,6 +65,10 @@ $(TOOLS)/karpenter-crds: $(BIN)/karpenter
 	@rm -rf $@ && mkdir $@
 	@module="$$(go -C test/tools/karpenter list -m -f '{{.Dir}}' sigs.k8s.io/karpenter)"; \
 		install -m 644 "$$module"/pkg/apis/crds/*.yaml "$$module"/kwok/apis/crds/*.yaml $@
+
+need-root:
+	@[ "$$(uname)" = Linux ] && [ "$$(id -u)" = 0 ] || \
+		$(call missing,Real kubelets need Linux and root. make demo and make test need no root)
 
 need-go:
 	@command -v go >/dev/null || $(call missing,Go is missing: install Go 1.26 or later from https://go.dev/dl/)
@@ -74,15 +89,19 @@ $(BIN)/%: test/tools/%/go.mod | need-go
 	@go -C $(<D) build -ldflags='-s -w' -o "$(CURDIR)/$@" $$(go -C $(<D) list tool)
 	@touch $@
 
-$(KUBERNETES)/installed: | need-go
-	@echo "Installing Kubernetes $(KUBERNETES_VERSION)"
+$(KUBERNETES)/installed: PARTS := server client
+$(KUBERNETES)/installed: PROGRAMS := $(KUBERNETES_PROGRAMS)
+$(KUBELET)/installed: PARTS := node
+$(KUBELET)/installed: PROGRAMS := $(KUBELET_PROGRAMS)
+$(KUBERNETES)/installed $(KUBELET)/installed: | need-go
+	@echo "Installing Kubernetes $(KUBERNETES_VERSION): $(PROGRAMS)"
 	@[ "$$(go env GOHOSTOS)" = linux ] || $(call missing,Kubernetes releases its control plane for Linux only: run the lab in a Linux machine or container)
 	@rm -rf $(@D)
 ifneq ($(MICROMAMBA),)
-	@$(call conda,$(@D)) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION)
+	@$(call conda,$(@D)) $(foreach part,$(PARTS),kubernetes-$(part)=$(KUBERNETES_VERSION))
 else
 	@go run ./test/tools/download $(@D)/bin \
-		$(addprefix $(KUBERNETES_RELEASES)/v$(KUBERNETES_VERSION)/bin/linux/$$(go env GOHOSTARCH)/,$(KUBERNETES_PROGRAMS))
+		$(addprefix $(KUBERNETES_RELEASES)/v$(KUBERNETES_VERSION)/bin/linux/$$(go env GOHOSTARCH)/,$(PROGRAMS))
 endif
 	@touch $@
 
