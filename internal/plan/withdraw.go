@@ -44,13 +44,23 @@ func (r replaced) next() Step {
 		return r.evict("it could not be taken out of its Services first: " + refusal)
 	}
 	step := r.withdraw(withdrawal{At: r.now, Until: endOf(d.withdrawal, r.now, last, 0)}, replacedReason+d.mistake)
-	// A budget does not count the pod from now on, so it is asked first. One that counts a Rollout twice cannot be.
-	isCovered := len(r.pdbsOf(pod)) > 0 && (!r.isMiscounted(pod) || r.pdbInDeficit(pod, 0) != "")
-	if isCovered || r.Refused.Has(pod.UID) && !r.DisableEviction && !r.isMiscounted(pod) {
+	if r.needsTrial() {
 		step.Withdrawal.Trial = metav1.NewPreconditionDeleteOptions(string(pod.UID))
 		step.Withdrawal.Trial.DryRun = []string{metav1.DryRunAll}
 	}
 	return step
+}
+
+// needsTrial is whether something might refuse the eviction. A budget does not count the pod once that is withdrawn.
+func (r replaced) needsTrial() bool {
+	switch {
+	case r.DisableEviction || r.isEvictionGranted(r.pod):
+		return false
+	case r.isMiscounted(r.pod):
+		// It would refuse in any case, so our own sums decide.
+		return r.pdbInDeficit(r.pod, 0) != ""
+	}
+	return len(r.pdbsOf(r.pod)) > 0 || r.Refused.Has(r.pod.UID)
 }
 
 func (r replaced) getsRequests(pod *corev1.Pod, d delays, last time.Time) bool {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -59,6 +60,15 @@ func TestBudgetIsAskedBeforeThePodLeavesItsCount(t *testing.T) {
 	w.addPDB("web", allowingNone())
 	if trial := w.withdraw().Trial; trial == nil || len(trial.DryRun) == 0 {
 		t.Errorf("the trial is %+v, want a dry run", trial)
+	}
+}
+
+func TestBudgetThatHasGrantedTheEvictionIsNotAskedAgain(t *testing.T) {
+	w := newWorld(t, 1, "leaving").expose("").replace("a")
+	w.addPDB("web", allowingNone())
+	w.PDBs[0].Status.DisruptedPods = map[string]metav1.Time{"a": metav1.NewTime(noon)}
+	if w.withdraw().Trial != nil {
+		t.Error("it is asked, and would refuse for two minutes")
 	}
 }
 

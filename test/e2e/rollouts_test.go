@@ -204,7 +204,8 @@ func TestBlueGreenRolloutPromotedInMidSurgeLosesNoEndpoint(t *testing.T) {
 	web := lab.Workload{Name: "web", Replicas: 2, Startup: time.Second, Budget: maxUnavailable(0)}
 	leaving := s.populateMidUpdate(web, blueGreen, 2, 2)
 	await := byHook(s, leaving)
-	s.awaitRelease(2)
+	// A pod whose replacement is stuck gives its turn to the other revision, so two can be four a moment later.
+	s.await("the releases", func() bool { return len(s.released()) >= 2 })
 
 	s.kubectl("patch", "rollout", "web", "--subresource=status", "--type=merge", "-p", `{"status": {"promoteFull": true}}`)
 	s.launch(s.Name, 1)

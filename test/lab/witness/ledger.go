@@ -28,7 +28,7 @@ type Report struct {
 	Killed []string
 	// Placed counts the new pods that each node got.
 	Placed map[string]int
-	// Peak is the most pods that each workload had at once, apart from those that were told to stop.
+	// Peak is the most pods that each workload had at once, apart from those that were withdrawn or told to stop.
 	Peak map[string]int
 	// Lowest is the fewest Ready pods that each workload had.
 	Lowest map[string]int
@@ -175,7 +175,7 @@ func (l *ledger) beside(pod *corev1.Pod) []string {
 }
 
 func (l *ledger) count(pod *corev1.Pod, change int) {
-	if pod.DeletionTimestamp == nil {
+	if pod.DeletionTimestamp == nil && pod.Annotations["lifeboat/withdrawn"] == "" {
 		l.total[WorkloadOf(pod)] += change
 	}
 	if Serves(pod) {
