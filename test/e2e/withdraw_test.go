@@ -123,12 +123,30 @@ func TestDrainThatIsCalledOffLeavesNoPodWithdrawn(t *testing.T) {
 	}
 }
 
+func TestCancelledRollLeavesNoPodWithdrawn(t *testing.T) {
+	s := newFleetScene(t, lab.Settings{Top: "withdrawDelay: 15s"})
+	old := s.fill(1)[0]
+	s.expose()
+	s.replenish()
+	s.startAll()
+	s.roll("--wait=false").expectExit(0)
+	s.awaitWithdrawal()
+
+	s.roll("--cancel").expectExit(0, "1 kept")
+
+	s.await("the node to be open, and the pod gone", func() bool { return s.isOpen(old) && len(s.withdrawn()) == 0 })
+	s.expectOutFor(s.expectNoDip(), "web0", 15*time.Second)
+}
+
 func TestWithdrawnPodServesAgainIfItsReplacementFails(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	leaving := s.populate(1, 1, lab.Workload{Name: "web", Adjust: annotated(delayAnnotation, "5m")})
 	s.expose()
 	drain := s.drain(leaving)
 	old := s.awaitWithdrawal()
+	if shown := s.statusOf(leaving[0]).Pods; len(shown) != 1 || shown[0].Next != "wait" || shown[0].Decision != "surge" {
+		t.Errorf("status shows %+v", shown)
+	}
 
 	for _, pod := range s.podsOf("web") {
 		if pod.UID != old.UID {

@@ -114,6 +114,7 @@ func (s *Site) Create(ctx context.Context, objects ...runtime.Object) error {
 }
 
 // Expose gives each "app" of a namespace a Service of its name, if it has none, and waits until those have its pods.
+// A DaemonSet gets none, since its endpoints go with their nodes.
 func (s *Site) Expose(ctx context.Context, namespace string) error {
 	pods, err := s.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app"})
 	if err != nil {
@@ -121,7 +122,7 @@ func (s *Site) Expose(ctx context.Context, namespace string) error {
 	}
 	serving := map[string]int{}
 	for i, pod := range pods.Items {
-		if witness.Serves(&pods.Items[i]) {
+		if witness.Serves(&pods.Items[i]) && !witness.IsDaemon(&pod) {
 			serving[pod.Labels["app"]]++
 		}
 	}

@@ -50,7 +50,7 @@ func FromParameters(
 func (f form) durations() string {
 	var text strings.Builder
 	for _, key := range []string{
-		"drainTimeout", "surgeTimeout", "deregistrationDelay", "volumeDetachTimeout", "readyTimeout",
+		"drainTimeout", "surgeTimeout", "withdrawDelay", "deregistrationDelay", "volumeDetachTimeout", "readyTimeout",
 	} {
 		text.WriteString(f.setting(key, aDuration).entry)
 	}
