@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,7 +41,9 @@ func server(name, manner string, replicas int32) lab.Workload {
 
 func service(name string) *corev1.Service {
 	s := lab.Service(name, map[string]string{"app": name})
-	s.Spec.ClusterIP, s.Spec.Ports = "", []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(port)}}
+	s.Spec.ClusterIP, s.Spec.Ports = "", []corev1.ServicePort{
+		{Name: "new", Port: 80, TargetPort: intstr.FromInt32(port)}, {Name: "kept-alive", Port: port},
+	}
 	return s
 }
 
@@ -70,7 +73,10 @@ func (t *trial) deployServers(ctx context.Context) (streams []stream, _ error) {
 		streams = append(streams, stream{name: names[i], address: address, perSecond: perSecond})
 	}
 	for _, s := range streams[:min(3, len(streams))] {
-		s.keepsAlive, s.perSecond = true, perSecond/3
+		// These have a port of their own. The gateway remembers a connection that a dying server has left half closed,
+		// and would send a new one between the same ports to the dead pod.
+		address := fmt.Sprint(s.address(), ":", port)
+		s.keepsAlive, s.perSecond, s.address = true, perSecond/3, func() string { return address }
 		streams = append(streams, s)
 	}
 	return streams, err
