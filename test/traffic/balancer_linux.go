@@ -122,5 +122,5 @@ func (t *trial) nodeTargets(ctx context.Context) (addresses []string, _ error) {
 func isHealthy(ctx context.Context, address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: requestTimeout}
-	return answers(ctx, client, fmt.Sprint(host, ":", healthCheckPort))
+	return ask(ctx, client, fmt.Sprint(host, ":", healthCheckPort)) == nil
 }

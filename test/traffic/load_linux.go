@@ -1,14 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-const requestTimeout = 3 * time.Second
+// requestTimeout outlasts the stalls of a small machine that starts ten pods at once. A dead pod never answers.
+const requestTimeout = 10 * time.Second
 
 // A stream is requests at a steady rate. None is tried again.
 type stream struct {
@@ -21,9 +25,15 @@ type stream struct {
 }
 
 // A tally counts one stream's requests.
-type tally struct{ sent, failed int64 }
+type tally struct {
+	sent, failed int64
+	// first is the first failure.
+	first error
+}
 
-func (t tally) plus(other tally) tally { return tally{t.sent + other.sent, t.failed + other.failed} }
+func (t tally) plus(other tally) tally {
+	return tally{t.sent + other.sent, t.failed + other.failed, cmp.Or(t.first, other.first)}
+}
 
 // underLoad sends the streams for as long as the action takes, and waits for their answers.
 func underLoad(ctx context.Context, streams []stream, action func() error) ([]tally, error) {
@@ -43,30 +53,36 @@ func (s stream) send(ctx context.Context, over <-chan struct{}) (t tally) {
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, Timeout: requestTimeout}
 	var failed atomic.Int64
+	var first error
 	var answering sync.WaitGroup
 	for began, tick := time.Now(), time.Tick(10*time.Millisecond); ; {
 		select {
 		case <-over:
 			answering.Wait()
-			return tally{t.sent, failed.Load()}
+			return tally{t.sent, failed.Load(), first}
 		case <-tick:
 		}
 		for ; t.sent < int64(time.Since(began).Seconds()*float64(s.perSecond)); t.sent++ {
 			answering.Go(func() {
-				if !answers(ctx, client, s.address()) {
-					failed.Add(1)
+				if err := ask(ctx, client, s.address()); err != nil && failed.Add(1) == 1 {
+					first = fmt.Errorf("%s, at %s: %w", s.name, time.Now().Format(time.TimeOnly), err)
 				}
 			})
 		}
 	}
 }
 
-// answers uses POST, since Go's client would repeat a GET that fails on a kept-alive connection.
-func answers(ctx context.Context, client *http.Client, address string) bool {
+// ask uses POST, since Go's client would repeat a GET that fails on a kept-alive connection.
+func ask(ctx context.Context, client *http.Client, address string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address, nil)
 	if err != nil {
-		return false
+		return err
 	}
 	response, err := client.Do(request)
-	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	if err != nil {
+		return err
+	} else if response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return errors.Join(err, response.Body.Close())
 }

@@ -97,7 +97,7 @@ func (p part) report(streams []stream, results []result, keptAlive bool) error {
 		case d.loses:
 			problems = append(problems, fmt.Errorf("no request failed under %s, so the trial proves nothing", d.name))
 		default:
-			problems = append(problems, fmt.Errorf("%d requests failed under %s", total.failed, d.name))
+			problems = append(problems, fmt.Errorf("%d requests failed under %s, such as %w", total.failed, d.name, total.first))
 		}
 	}
 	return errors.Join(append(problems, table.Flush())...)

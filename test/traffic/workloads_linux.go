@@ -21,7 +21,7 @@ import (
 const (
 	port = 8080
 	// perSecond is the rate of new connections to each Service, which two cores keep up beside the cluster.
-	perSecond = 300
+	perSecond = 240
 	// The ports on each node, for the Service whose traffic policy is Local.
 	nodePort, healthCheckPort = 30080, 32000
 )
