@@ -101,9 +101,9 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 		return Verdict{}, err
 	}
 	now := time.Now()
-	switch reason := whyNotOnNode(v.node, now); {
-	case now.Before(plan.WithdrawalEnds(v.pod, now)):
-		return Verdict{plan.WithdrawalEnds(v.pod, now), "it is replaced, and waits until no more connections come"}, nil
+	switch reason, withdrawnUntil := whyNotOnNode(v.node, now), plan.WithdrawalEnds(v.pod, now); {
+	case now.Before(withdrawnUntil):
+		return Verdict{withdrawnUntil, "it is replaced, and waits until no more connections come"}, nil
 	case reason != "":
 		return allow(reason), nil
 	case v.IsPaused != nil && v.IsPaused(ctx):

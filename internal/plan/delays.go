@@ -65,8 +65,8 @@ func (p planner) delaysOf(pod *corev1.Pod) (d delays) {
 
 // settingOf prefers what an owner can change without a new pod.
 func (n *Namespace) settingOf(pod *corev1.Pod, name string) string {
-	w, value := n.workloadOf(pod), ""
-	for _, object := range []*metav1.ObjectMeta{&pod.ObjectMeta, w.Metadata()[0], w.Metadata()[1]} {
+	ofWorkload, value := n.workloadOf(pod).Metadata(), ""
+	for _, object := range []*metav1.ObjectMeta{&pod.ObjectMeta, ofWorkload[0], ofWorkload[1]} {
 		if object != nil {
 			value = cmp.Or(value, annotation(object.Annotations, name), annotation(object.Labels, name))
 		}
