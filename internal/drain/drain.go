@@ -119,6 +119,9 @@ func (d *Drain) Pass(ctx context.Context) Pass {
 	for _, await := range d.phases() {
 		done = done && await(ctx, &pass)
 	}
+	if pass.Err == nil && !pass.InLine {
+		d.watch(ctx)
+	}
 	if pass.Outcome == "" && !pass.InLine {
 		pass.Outcome, pass.Stall = judge(d.Job, d.Terms(), pass, done, d.now())
 	}

@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
@@ -21,28 +25,53 @@ type loss struct {
 	reason   string
 }
 
+// meet notes the node's pods before a pass does anything to them, and counts those that something else has stopped.
+func (d *Drain) meet(pods []*corev1.Pod) {
+	j, listed := d.Job, map[types.NamespacedName]*corev1.Pod{}
+	for _, pod := range pods {
+		listed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+	}
+	if !j.IsHeld() {
+		pods = slices.DeleteFunc(slices.Clone(pods), d.Policy.Ignores)
+	}
+	snapshot.Meet(&j.Ledger, pods, d.now(), d.now())
+	for i := range j.Ledger {
+		e := &j.Ledger[i]
+		for name := range e.Here {
+			switch pod := listed[types.NamespacedName{Namespace: e.Namespace, Name: name}]; {
+			case pod == nil || pod.DeletionTimestamp != nil:
+				e.Miss(name)
+			case plan.IsFinished(pod):
+				delete(e.Here, name)
+			}
+		}
+	}
+}
+
 // keepLedger notes in the job what a pass has done to each workload.
 func (d *Drain) keepLedger(ctx context.Context, attempts []*attempt) {
 	var losses []loss
 	for i := range d.Job.Ledger {
-		d.Job.Ledger[i].Left = 0
+		d.Job.Ledger[i].Left, d.Job.Ledger[i].Warning = 0, nil
 	}
-	counted := map[corev1.ObjectReference]bool{}
+	read := sets.New[corev1.ObjectReference]()
 	for _, a := range attempts {
 		s := a.status
-		if s.StopsWithMachine || s.Verb == plan.Ignore {
+		if s.StopsWithMachine || s.Verb == plan.Ignore || s.Pod.DeletionTimestamp != nil {
 			continue
 		}
-		workload := plan.WorkloadOf(s.Pod)
-		entry := d.Job.Ledger.Open(workload.Namespace, workload.Kind, workload.Name)
-		entry.UID = cmp.Or(entry.UID, string(workload.UID))
-		if workload.UID = ""; !counted[workload] {
-			counted[workload] = count(entry, a.planned)
+		workload, entry := plan.WorkloadOf(s.Pod), snapshot.EntryOf(&d.Job.Ledger, s.Pod)
+		if workload.UID, entry.IsMoved = "", true; !read.Has(workload) && describe(entry, a.planned) {
+			read.Insert(workload)
 		}
-		if d.account(entry, s) && workload.Kind != "Pod" {
+		if d.account(entry, a) && workload.Kind != "Pod" {
 			workload.UID = types.UID(entry.UID)
 			losses = append(losses, loss{workload, entry.Reason})
 		}
+	}
+	for i := range d.Job.Ledger {
+		e := &d.Job.Ledger[i]
+		e.Imperilled = since(e.Imperilled, e.Warning != nil, d.now())
 	}
 	// The Events of a pod are hard to find once it has gone.
 	parallel.Each(losses, podsAtOnce, func(l loss) {
@@ -51,36 +80,52 @@ func (d *Drain) keepLedger(ctx context.Context, attempts []*attempt) {
 	})
 }
 
-// count reports whether the step's workload had been read.
-func count(entry *history.Entry, step plan.Step) bool {
+// describe reports whether the step's workload had been read.
+func describe(entry *history.Entry, step plan.Step) bool {
 	standing, isRead := step.Standing()
 	if !isRead {
 		return false
 	}
-	if entry.ReadyNow == nil && standing.Selector.Size() > 0 {
-		entry.Selector = metav1.FormatLabelSelector(standing.Selector)
+	if entry.Selector == "" && standing.Selector.Size() > 0 {
+		entry.Selector, entry.Scope = metav1.FormatLabelSelector(standing.Selector), ""
 	}
-	entry.UID = string(standing.Workload.UID)
-	entry.Count(standing.Ready, standing.Usual)
+	if entry.UID = string(standing.Workload.UID); standing.Replicas != nil {
+		entry.Want(int(*standing.Replicas))
+	}
+	if entry.ReadyNow == nil && standing.Usual < standing.Ready {
+		// Another node's surge has added a pod.
+		entry.Want(standing.Usual)
+	}
 	return true
 }
 
-func (d *Drain) account(entry *history.Entry, s Status) (isFirstLoss bool) {
+func (d *Drain) account(entry *history.Entry, a *attempt) (isFirstLoss bool) {
+	s := a.status
 	// The drainer whose hold has ended evicts the pod at its next try.
 	if s.Metric() != "" || s.Verb == plan.EndHold && s.Failure == "" {
-		_, wasReady := plan.ReadySince(s.Pod)
 		return entry.Stop(history.Stop{
-			Pod: s.Pod.Name, At: d.now(), Reason: s.Reason, WasReady: wasReady,
-			Replaced: s.Replaced, Forced: s.Forced, Deleted: s.Verb == plan.Delete, Risk: s.Risk,
+			Pod: s.Pod.Name, Reason: s.Reason, Risk: s.Risk,
+			Replaced: s.Replaced, Forced: s.Forced, Deleted: s.Verb == plan.Delete,
 		})
 	}
-	if s.StopsBy.IsZero() {
-		entry.Left++
+	if !s.StopsBy.IsZero() {
+		return false
 	}
-	switch {
+	entry.Left++
+	if end := history.Ended; entry.Here[s.Pod.Name] != "" {
+		if s.Replaced {
+			end = history.Surged
+		}
+		entry.Expect(s.Pod.Name, end)
+	}
+	switch peril := a.planned.Peril(s.Failure != ""); {
 	case s.Verb == plan.FallBack:
 		entry.FallBack(s.Reason)
-	case entry.Waiting == "", s.StopsBy.IsZero() && (s.Verb != plan.Wait || s.Released):
+	case entry.Warning != nil && (peril.At.IsZero() || !peril.At.Before(entry.Warning.StopsAt)):
+	case !peril.At.IsZero():
+		entry.Warning = &history.Warning{Pod: s.Pod.Name, StopsAt: peril.At.UTC().Truncate(time.Second), Remedy: peril.Remedy}
+		fallthrough
+	case entry.Waiting == "", s.Verb != plan.Wait || s.Released:
 		entry.Wait(cmp.Or(s.Failure, s.Reason))
 	}
 	return false

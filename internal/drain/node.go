@@ -193,7 +193,7 @@ func (d *Drain) RecordOnce(ctx context.Context, event kube.Event, message string
 	ctx, cancel := d.within(ctx, Overrun)
 	defer cancel()
 	recorder := d.recorder()
-	recorder.Began = cmp.Or(d.Job.DrainBegan, d.Job.Began)
+	recorder.Began = d.Job.DrainStart()
 	return d.cache == nil || d.cordonedAt.IsZero() || recorder.RecordOnce(ctx, d.Node, event, message)
 }
 

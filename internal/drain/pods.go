@@ -65,9 +65,12 @@ func (p Pass) isEmpty() bool {
 
 // awaitEvictions takes the next step for each pod, and is done once all have been told to stop.
 func (d *Drain) awaitEvictions(ctx context.Context, pass *Pass) bool {
+	d.cache.Follow(d.Job.Ledger)
 	d.batch.listFirst(ctx, d.cache)
 	pods, err := d.cache.Pods(ctx, d.Job.Node)
 	if pass.Err = err; err == nil {
+		// Entries that this job has not written are those of one that has crashed, or works beside it.
+		d.Job.SawStart = d.Job.SawStart || !d.Job.IsHeld() && !mark.HasEntries(d.Node)
 		d.movePods(ctx, pods, pass)
 	} else {
 		d.declare(ctx)
@@ -120,6 +123,7 @@ func (d *Drain) moveListedPods(ctx context.Context, pass *Pass) {
 
 // movePods takes one step for each pod. The pressing ones do not wait for the rest.
 func (d *Drain) movePods(ctx context.Context, pods []*corev1.Pod, pass *Pass) {
+	d.meet(pods)
 	order, taken := d.order(), make([]*attempt, len(pods))
 	take := func(s plan.Snapshot, isDue func(plan.Step) bool) {
 		var due []*attempt

@@ -19,6 +19,9 @@ type Errand struct {
 // Subject is the same for an errand and its repetitions, and for that of a second job with no more harm to tell of.
 func (e Errand) Subject() string {
 	identity := []string{e.Record.ID, e.Receiver}
+	if e.Record.Outcome == UnderWay {
+		identity = append(identity, fmt.Sprint(UnderWay, len(e.Record.LostVolumes)))
+	}
 	for _, w := range e.Record.Workloads {
 		if w.IsHurt() {
 			identity = append(identity, w.Title())

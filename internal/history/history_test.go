@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestStoredErrandOpensWhole(t *testing.T) {
 	if again, _ := e.Encode(); err != nil || again != stored {
 		t.Fatalf("got %s, %v", again, err)
 	}
-	got := e.Record.Headline() + "; " + e.Record.Workloads[0].Dip()
+	got := e.Record.Headline() + "; " + e.Record.DipOf(e.Record.Workloads[0])
 	if got != "n1 (i-1, cluster blue, scale-in) drained in 9s; down to 2 of 3 Ready at 12:00:01, still short after 40s" {
 		t.Error(got)
 	}
@@ -33,32 +34,42 @@ func TestStoredErrandOpensWhole(t *testing.T) {
 	}
 }
 
-func TestLedgerTellsADipFromAStopThatASurgeHasCovered(t *testing.T) {
+func TestReasonIsThatOfTheFirstPodThatWasLost(t *testing.T) {
 	var l Ledger
-	stop := func(name string, ready, usual int, s Stop) {
-		e := l.Open("shop", "Deployment", name)
-		e.Count(ready, usual)
-		s.At, s.WasReady = noon, true
-		e.Stop(s)
-	}
-	stop("surged", 2, 1, Stop{Replaced: true, Reason: "replaced"})
-	stop("covered", 2, 1, Stop{Forced: true, Deleted: true, Reason: "time is up"})
-	l.Open("shop", "Deployment", "failed").FallBack("a quota refuses")
-	stop("failed", 3, 3, Stop{Reason: "its surge has failed"})
-	stop("failed", 2, 2, Stop{Reason: "its surge has failed"})
-	l.Open("shop", "Deployment", "held").Wait("its budget")
-	stop("held", 1, 1, Stop{Forced: true, Deleted: true, Reason: "time is up"})
+	open := func(name string) *Entry { return l.Open(Workload{Name: name}) }
+	open("surged").Stop(Stop{Pod: "a", Replaced: true, Reason: "replaced"})
+	open("failed").FallBack("a quota refuses")
+	open("failed").Stop(Stop{Pod: "a", Reason: "its surge has failed"})
+	open("failed").Stop(Stop{Pod: "b", Reason: "its surge has failed"})
+	open("held").Wait("its budget")
+	open("held").Stop(Stop{Pod: "a", Forced: true, Deleted: true, Reason: "time is up"})
+	open("watched").Meet("a", true, noon)
 
 	var got []string
 	for _, w := range l.Merge(nil).Close(Record{}).Workloads {
-		got = append(got, fmt.Sprintf("%s: %s, %d of %d, %t, %s",
-			w.Name, w.Pods(), w.FewestReady, w.Ready, w.Dipped(), w.Reason))
+		got = append(got, fmt.Sprintf("%s: %s, %s", w.Name, w.Pods(), w.Reason))
 	}
 
-	const want = "covered: 1 deleted, 1 of 1, false, time is up|failed: 2 evicted, 1 of 3, true, a quota refuses|" +
-		"held: 1 deleted, 0 of 1, true, its budget; then time is up|surged: 1 surged, 1 of 1, false, replaced"
+	const want = "held: 1 deleted, its budget; then time is up|failed: 2 evicted, a quota refuses|surged: 1 surged, replaced"
 	if strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+// A ledger that the last release queued has a count, and no time at which that was seen.
+func TestStoredLedgerKeepsItsDipAndGoesOn(t *testing.T) {
+	var l Ledger
+	if err := json.Unmarshal([]byte(`[{"namespace":"shop","kind":"StatefulSet","name":"db","selector":"app=db",`+
+		`"surged":0,"evicted":1,"deleted":0,"left":1,"reason":"why","ready":3,"fewestReady":2,`+
+		`"shortFrom":"2026-03-01T12:00:01Z","readyNow":2,"waiting":"its budget"}]`), &l); err != nil {
+		t.Fatal(err)
+	}
+	l[0] = l[0].After(Sighting{Counts: []Count{{At: second(5), Ready: 2}, {At: second(9), Ready: 3}}})
+
+	r := l.Close(Record{Ended: second(9)})
+	if got := r.Workloads[0].Pods() + "; " + r.DipOf(r.Workloads[0]); got !=
+		"1 evicted, 1 left; down to 2 of 3 Ready at 12:00:01, short for 8s" {
+		t.Error(got)
 	}
 }
 
@@ -74,7 +85,7 @@ func TestLinesOfOneDrainMergeInAnyOrderToTheEndOfItsDip(t *testing.T) {
 		for _, i := range order {
 			lines = append(lines, Record{ID: "one", Workloads: states[i : i+1]})
 		}
-		if got := Merge(lines); len(got) != 1 || !strings.HasSuffix(got[0].Workloads[0].Dip(), ", short for 1m10s") {
+		if got := Merge(lines); len(got) != 1 || !strings.HasSuffix(got[0].DipOf(got[0].Workloads[0]), ", short for 1m10s") {
 			t.Errorf("%v: got %+v", order, got)
 		}
 	}
@@ -83,7 +94,7 @@ func TestLinesOfOneDrainMergeInAnyOrderToTheEndOfItsDip(t *testing.T) {
 func TestFullLedgerSaysSo(t *testing.T) {
 	var l Ledger
 	for i := range 2 * MaxWorkloads {
-		l.Open("shop", "Job", fmt.Sprint(i)).Stop(Stop{Reason: strings.Repeat("x", 10_000)})
+		l.Open(Workload{Namespace: "shop", Kind: "Job", Name: fmt.Sprint(i)}).Stop(Stop{Reason: strings.Repeat("x", 10_000)})
 	}
 	r := l.Close(Record{ID: "one"})
 	if body, _ := (Errand{Record: r}).Encode(); !r.Truncated || len(body) > 200_000 {
@@ -94,7 +105,7 @@ func TestFullLedgerSaysSo(t *testing.T) {
 func TestTwoJobsThatStoppedDifferentPodsAddUp(t *testing.T) {
 	stopping := func(pods ...string) (l Ledger) {
 		for _, pod := range pods {
-			l.Open("shop", "Deployment", "web").Stop(Stop{Pod: pod, Replaced: pod != "c"})
+			l.Open(Workload{Name: "web"}).Stop(Stop{Pod: pod, Replaced: pod != "c"})
 		}
 		return l
 	}

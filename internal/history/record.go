@@ -1,10 +1,10 @@
-// Package history is the record with which a drain ends, and its wording. It makes no call.
+// Package history is the record of what a drain has seen, and its wording. It makes no call.
 package history
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/rank"
@@ -13,13 +13,15 @@ import (
 // Version is that of a Record.
 const Version = 1
 
-// A record stands in a line of the log that has this message, under this key.
+// A record stands under LogKey in a line of the log. The lines of a drain that is under way have another
+// message, and only the workloads that have changed.
 const (
-	LogMessage = "drain record"
-	LogKey     = "record"
+	LogMessage      = "drain record"
+	UnderWayMessage = "drain so far"
+	LogKey          = "record"
 )
 
-// A Record is a stored format, and the JSON of `lifeboat history` and of notifications:
+// A Record is a stored format, and the JSON of `lifeboat history`, `lifeboat drain` and notifications:
 // add fields, but never rename one or change its meaning.
 type Record struct {
 	Version int `json:"version"`
@@ -30,17 +32,24 @@ type Record struct {
 	Instance string `json:"instance,omitempty"`
 	Group    string `json:"group,omitempty"`
 	// Cause is as in `lifeboat status`.
-	Cause   string    `json:"cause"`
-	Began   time.Time `json:"began"`
-	Ended   time.Time `json:"ended"`
-	Outcome Outcome   `json:"outcome"`
-	Reason  string    `json:"reason"`
+	Cause string    `json:"cause"`
+	Began time.Time `json:"began"`
+	// A drain that is UnderWay has AsOf in place of Ended, and a Deadline if its machine goes regardless.
+	Ended    time.Time `json:"ended,omitzero"`
+	AsOf     time.Time `json:"asOf,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Outcome  Outcome   `json:"outcome"`
+	Reason   string    `json:"reason"`
 	// Workloads has those that were hurt first. With Truncated, the node had more than a record holds.
 	Workloads []Workload `json:"workloads"`
 	Truncated bool       `json:"truncated,omitempty"`
-	// LostVolumes went with the machine. With VolumesUnknown, lifeboat could not look for any.
+	// LostVolumes go with the machine. With VolumesUnknown, lifeboat could not look for any.
 	LostVolumes    []Volume `json:"lostVolumes,omitempty"`
 	VolumesUnknown bool     `json:"volumesUnknown,omitempty"`
+	// MissedStart is whether pods may have left the node before lifeboat listed them.
+	MissedStart bool `json:"missedStart,omitempty"`
+	// Unknown says which workloads the record may lack. It follows from the other fields.
+	Unknown string `json:"unknown,omitempty"`
 }
 
 // A Volume is a local one. Its claim and its pod are in the namespace, if it has them.
@@ -65,155 +74,57 @@ const (
 	NoNode Outcome = "no-node"
 	// Interrupted: something else ended it, such as a cancellation.
 	Interrupted Outcome = "interrupted"
+	// UnderWay: it has not ended.
+	UnderWay Outcome = "under-way"
 )
 
-// A Workload is what one drain did to one.
-type Workload struct {
-	Namespace string `json:"namespace"`
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	UID       string `json:"uid,omitempty"`
-	// Selector is empty for a kind that lifeboat does not read.
-	Selector string `json:"selector,omitempty"`
-	// These count its pods on the node.
-	Surged  int    `json:"surged"`
-	Evicted int    `json:"evicted"`
-	Deleted int    `json:"deleted"`
-	Left    int    `json:"left"`
-	Reason  string `json:"reason"`
-	// RequestsAtRisk is why a surged pod may still have been sent requests when it was told to stop.
-	RequestsAtRisk string `json:"requestsAtRisk,omitempty"`
-	// Stopped has the pods behind the first three, by name, so that two jobs' accounts add up.
-	Stopped map[string]End `json:"stopped,omitempty"`
-	// Ready counts its pods that were before the drain, and FewestReady those that were after any of its evictions.
-	Ready       int `json:"ready"`
-	FewestReady int `json:"fewestReady"`
-	// ShortFrom is zero unless it had fewer. ShortSeconds is nil until that has been measured,
-	// and with StillShort it is only how long that was watched.
-	ShortFrom    time.Time `json:"shortFrom,omitzero"`
-	ShortSeconds *int      `json:"shortSeconds,omitempty"`
-	StillShort   bool      `json:"stillShort,omitempty"`
-}
+// LastHeard is the end of a drain that has one.
+func (r Record) LastHeard() time.Time { return cmp.Or(r.Ended, r.AsOf) }
 
-// An End is how a pod was stopped.
-type End string
-
-// The ends.
-const (
-	Surged  End = "surged"
-	Evicted End = "evicted"
-	Deleted End = "deleted"
-)
-
-// note leaves the map of any copy as it is.
-func (w *Workload) note(pod string, end End) {
-	stopped := map[string]End{pod: end}
-	maps.Copy(stopped, w.Stopped)
-	w.Stopped = stopped
-	if count := map[End]*int{Surged: &w.Surged, Evicted: &w.Evicted, Deleted: &w.Deleted}[end]; count != nil {
-		*count++
-	}
-}
-
-func (w Workload) is(other Workload) bool {
-	return w.Namespace == other.Namespace && w.Kind == other.Kind && w.Name == other.Name
-}
-
-// Dipped is whether it had fewer Ready pods than before.
-func (w Workload) Dipped() bool { return !w.ShortFrom.IsZero() }
-
-// IsHurt is whether its owner should hear of the drain.
-func (w Workload) IsHurt() bool { return w.Dipped() || w.Deleted+w.Left > 0 }
-
-// IsOpen is whether the end of its dip has yet to be seen. A pod with no controller never comes back.
-func (w Workload) IsOpen() bool {
-	return w.Dipped() && w.Kind != "Pod" && (w.ShortSeconds == nil || w.StillShort)
-}
-
-// Measured takes the times since which each of its pods has been Ready.
-func (w Workload) Measured(readySince []time.Time, now time.Time) Workload {
-	ended := now
-	if w.StillShort = len(readySince) < w.Ready; !w.StillShort {
-		ended = slices.SortedFunc(slices.Values(readySince), time.Time.Compare)[max(1, w.Ready)-1]
-	}
-	w.ShortSeconds = new(max(0, int(ended.Sub(w.ShortFrom).Seconds())))
-	return w
-}
-
-// merge joins two accounts, either of which may be behind, or be that of a second job.
-func (w Workload) merge(other Workload) Workload {
-	if other.stopped() > w.stopped() {
-		w, other = other, w
-	}
-	for pod, end := range other.Stopped {
-		if _, isKnown := w.Stopped[pod]; !isKnown {
-			w.note(pod, end)
-		}
-	}
-	w.RequestsAtRisk = cmp.Or(w.RequestsAtRisk, other.RequestsAtRisk)
-	if w.Left = min(w.Left, other.Left); other.Dipped() && !w.Dipped() {
-		w.Reason, w.Ready, w.ShortFrom = other.Reason, other.Ready, other.ShortFrom
-	}
-	if other.Dipped() {
-		w.FewestReady = min(w.FewestReady, other.FewestReady)
-	}
-	if w.IsOpen() && other.ShortSeconds != nil && (w.ShortSeconds == nil || !other.StillShort ||
-		*other.ShortSeconds > *w.ShortSeconds) {
-		w.ShortSeconds, w.StillShort = other.ShortSeconds, other.StillShort
-	}
-	return w
-}
-
-func (w Workload) stopped() int { return w.Surged + w.Evicted + w.Deleted }
-
-// HasTrouble is whether a workload was hurt, data was lost, or the drain did not finish as it should.
+// HasTrouble is whether a workload was hurt or may have been, data was lost, or the drain did not finish as it should.
 func (r Record) HasTrouble() bool {
-	return r.Outcome == Incomplete || r.Outcome == HeldUp || len(r.LostVolumes) > 0 ||
-		slices.ContainsFunc(r.Workloads, Workload.IsHurt)
+	return r.Outcome == Incomplete || r.Outcome == HeldUp || len(r.LostVolumes) > 0 || r.Unknown != "" ||
+		slices.ContainsFunc(r.Workloads, Workload.IsTroubled)
 }
 
 // IsOpen is whether the end of a dip has yet to be seen.
 func (r Record) IsOpen() bool { return slices.ContainsFunc(r.Workloads, Workload.IsOpen) }
 
-// Merge joins the lines of each drain, and puts the oldest drain first.
-func Merge(lines []Record) []Record {
-	merged, place := []Record{}, map[string]int{}
-	for _, line := range lines {
-		if i, known := place[line.ID]; known {
-			merged[i] = merged[i].merge(line)
-		} else {
-			place[line.ID], merged = len(merged), append(merged, line)
-		}
+// Abandoned is a record that was under way, and of whose end no account has come.
+func (r Record) Abandoned() Record {
+	r.Outcome, r.Reason = Interrupted, "lifeboat has no account of its end"
+	r.Ended, r.AsOf, r.Deadline = r.AsOf, time.Time{}, time.Time{}
+	r.Workloads = slices.Clone(r.Workloads)
+	for i := range r.Workloads {
+		r.Workloads[i].Warning = nil
 	}
-	slices.SortStableFunc(merged, func(a, b Record) int {
-		return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID))
-	})
-	return merged
+	return r.settled(time.Time{})
 }
 
-// merge takes the ending from the job that saw the drain to its end.
-func (r Record) merge(other Record) Record {
-	if r.Outcome == Interrupted && other.Outcome != Interrupted || r.Outcome == Drained && other.Outcome == Incomplete {
-		r, other = other, r
+// settled works out what is unknown. The workloads had to be seen until the given time, or for ever if that is zero.
+func (r Record) settled(until time.Time) Record {
+	var missing []string
+	if r.MissedStart {
+		missing = append(missing, "workloads whose pods left the node before lifeboat listed them")
 	}
-	r.Workloads = mergeBy(r.Workloads, other.Workloads, Workload.is, Workload.merge)
+	for i := range r.Workloads {
+		w := &r.Workloads[i]
+		if w.Unknown = w.Seen.gap(until); w.PreemptedOn != "" {
+			missing = append(missing, "whatever a new pod of "+w.Title()+" preempted on "+w.PreemptedOn)
+		}
+	}
+	if r.Unknown = ""; len(missing) > 0 {
+		r.Unknown = short("it may lack " + strings.Join(missing, ", and "))
+	}
 	slices.SortFunc(r.Workloads, hurtFirst)
 	return r
 }
 
-func mergeBy[T any](a, b []T, same func(T, T) bool, merge func(T, T) T) []T {
-	merged := slices.Clone(a)
-	for _, item := range b {
-		if i := slices.IndexFunc(merged, func(known T) bool { return same(known, item) }); i >= 0 {
-			merged[i] = merge(merged[i], item)
-		} else {
-			merged = append(merged, item)
-		}
-	}
-	return merged
-}
+// settle asks nothing of a drain that is under way but that it has left no gap so far.
+func (r Record) settle() Record { return r.settled(cmp.Or(r.Ended, r.Began)) }
 
 func hurtFirst(a, b Workload) int {
-	return cmp.Or(rank.TrueFirst(a.IsHurt(), b.IsHurt()), cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	return cmp.Or(rank.TrueFirst(a.Warning != nil, b.Warning != nil), rank.TrueFirst(a.IsHurt(), b.IsHurt()),
+		rank.TrueFirst(a.Unknown != "", b.Unknown != ""),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
@@ -35,7 +36,7 @@ type Reviewer struct {
 	// IsPaused is nil where there is no emergency stop.
 	IsPaused func(context.Context) bool
 	// Follow has a job move the node's held pods, without waiting for it.
-	Follow func(ctx context.Context, node string) error
+	Follow func(context.Context, job.Job) error
 	Count  func(topology.Metric)
 	Log    *slog.Logger
 }
@@ -185,12 +186,24 @@ func (v *review) handOver(ctx context.Context) {
 		ends, _ := ctx.Deadline()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(handOverTimeout, time.Until(ends)))
 		defer cancel()
-		err = v.Follow(ctx, v.node.Name)
+		err = v.Follow(ctx, v.newJob(ctx))
 	}
 	if err != nil {
 		v.log.Warn("could not have the node followed, so that comes late", "error", err)
 		v.Count(topology.WebhookErrors)
 	}
+}
+
+// newJob knows the pods whose evictions have just been let through, which may be gone by the time that it runs.
+func (v *review) newJob(ctx context.Context) job.Job {
+	ends, _ := ctx.Deadline()
+	ctx, cancel := context.WithDeadline(ctx, ends.Add(-handOverTimeout))
+	defer cancel()
+	j := job.NewHeld("", v.node.Name, time.Now())
+	pods, err := v.client.PodsOn(ctx, v.node.Name)
+	snapshot.Meet(&j.Ledger, pods, j.Began.Add(-2*topology.WebhookTimeout), j.Began)
+	j.SawStart = err == nil
+	return j
 }
 
 func (v *review) label(ctx context.Context) (hasLabelled bool, _ error) {

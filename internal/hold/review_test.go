@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
@@ -36,7 +37,7 @@ func inWorld(t *testing.T, play func(*world)) {
 		client, err := kube.NewClient(w.Config(), kube.DefaultQPS)
 		w.Reviewer = Reviewer{
 			Connect: func(context.Context) (*kube.Client, error) { return client, err }, SurgeTimeout: surgeTimeout,
-			Follow: func(_ context.Context, node string) error { w.woken = append(w.woken, node); return nil },
+			Follow: func(_ context.Context, j job.Job) error { w.woken = append(w.woken, j.Node); return nil },
 			Count:  func(topology.Metric) {}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		}
 		w.AddNode("leaving", "i-1")

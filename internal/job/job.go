@@ -88,6 +88,9 @@ func (j *Job) Prolong(now time.Time) {
 	}
 }
 
+// DrainStart is when the node's first cause was taken up, or else this job.
+func (j Job) DrainStart() time.Time { return cmp.Or(j.DrainBegan, j.Began) }
+
 // Host is what the job's Node is found by.
 func (j Job) Host() topology.Host { return topology.Host{ID: j.Instance, Address: j.Address} }
 

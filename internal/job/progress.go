@@ -5,6 +5,8 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
@@ -34,8 +36,11 @@ type Progress struct {
 	// Forced is when the first pod that still serves is stopped regardless, or the deadline if none does.
 	// It is zero until the pods have been seen, and if the machine may stay.
 	Forced time.Time `json:"forced,omitzero"`
-	// Ledger is what has been done to each workload so far.
-	Ledger history.Ledger `json:"ledger,omitempty"`
+	// Ledger is what has been seen of each workload so far. With SawStart, it has had all pods of the node.
+	Ledger   history.Ledger `json:"ledger,omitempty"`
+	SawStart bool           `json:"sawStart,omitempty"`
+	// Warned names the workloads and volumes of which the receivers have been warned.
+	Warned []string `json:"warned,omitempty"`
 	// LocalVolumes go with the machine. They are nil until they have been read.
 	LocalVolumes []history.Volume `json:"localVolumes,omitzero"`
 }
@@ -71,6 +76,7 @@ func (p Progress) merge(other Progress) Progress {
 	p.GraceEnds, p.DaemonsStopped = later(p.GraceEnds, other.GraceEnds), earlier(p.DaemonsStopped, other.DaemonsStopped)
 	p.Forced, p.FailingSince = earlier(p.Forced, other.Forced), mergeMaps(p.FailingSince, other.FailingSince, earlier)
 	p.Line, p.Ledger = cmp.Or(p.Line, other.Line), p.Ledger.Merge(other.Ledger)
+	p.SawStart, p.Warned = p.SawStart || other.SawStart, sets.List(sets.New(p.Warned...).Insert(other.Warned...))
 	if p.CountReturns(other.Returns); p.LocalVolumes == nil {
 		p.LocalVolumes = other.LocalVolumes
 	}

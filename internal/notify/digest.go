@@ -1,13 +1,13 @@
 package notify
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
-	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 	"github.com/lifeboat-k8s/lifeboat/internal/rank"
 )
 
@@ -22,16 +22,20 @@ const (
 type digest struct {
 	Version int    `json:"version"`
 	Text    string `json:"text"`
-	// Drains has those with trouble first. Omitted counts those that did not fit.
-	Drains  []history.Record `json:"drains"`
-	Omitted int              `json:"omitted"`
+	// Drains have ended, and those with trouble come first. UnderWay have warnings. Omitted counts those that did not fit.
+	Drains   []history.Record `json:"drains"`
+	UnderWay []history.Record `json:"underWay,omitempty"`
+	Omitted  int              `json:"omitted"`
 
 	subject string
 }
 
 func digestOf(records []history.Record) digest {
 	records = history.Merge(records)
-	slices.SortStableFunc(records, func(a, b history.Record) int { return rank.TrueFirst(a.HasTrouble(), b.HasTrouble()) })
+	slices.SortStableFunc(records, func(a, b history.Record) int {
+		return cmp.Or(rank.TrueFirst(a.Outcome == history.UnderWay, b.Outcome == history.UnderWay),
+			rank.TrueFirst(a.HasTrouble(), b.HasTrouble()))
+	})
 	d := digest{Version: history.Version, Drains: []history.Record{}, subject: subjectOf(records)}
 	lines, size := []string{d.subject}, 0
 	for i, r := range records {
@@ -40,24 +44,32 @@ func digestOf(records []history.Record) digest {
 		}
 		// A record always encodes.
 		encoded, _ := json.Marshal(r)
-		if size+len(encoded) <= maxRecordBytes {
+		switch {
+		case size+len(encoded) > maxRecordBytes:
+			d.Omitted++
+		case r.Outcome == history.UnderWay:
+			d.UnderWay, size = append(d.UnderWay, r), size+len(encoded)
+		default:
 			d.Drains, size = append(d.Drains, r), size+len(encoded)
 		}
 	}
 	if more := len(records) - drainsShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("And %d more: see lifeboat history.", more))
 	}
-	d.Text, d.Omitted = strings.Join(lines, "\n"), len(records)-len(d.Drains)
+	d.Text = strings.Join(lines, "\n")
 	return d
 }
 
 // subjectOf has no text from a cluster, since SNS takes only one short line of ASCII.
 func subjectOf(records []history.Record) string {
-	troubled, nodeless := 0, 0
+	urgent, troubled, nodeless := 0, 0, 0
 	for _, r := range records {
-		if r.HasTrouble() {
+		switch {
+		case r.Outcome == history.UnderWay:
+			urgent++
+		case r.HasTrouble():
 			troubled++
-		} else if r.Outcome == history.NoNode {
+		case r.Outcome == history.NoNode:
 			nodeless++
 		}
 	}
@@ -66,6 +78,8 @@ func subjectOf(records []history.Record) string {
 		drains = "1 drain"
 	}
 	switch {
+	case urgent > 0:
+		return fmt.Sprintf("lifeboat: %s, %d about to do harm unless you act", drains, urgent)
 	case troubled > 0:
 		return fmt.Sprintf("lifeboat: %s, %d with trouble", drains, troubled)
 	case nodeless > 0:
@@ -77,9 +91,9 @@ func subjectOf(records []history.Record) string {
 func linesOf(r history.Record) []string {
 	lines, hurt := []string{r.Headline()}, 0
 	for _, w := range r.Workloads {
-		if w.IsHurt() {
+		if w.IsTroubled() {
 			if hurt++; hurt <= workloadsShown {
-				lines = append(lines, fmt.Sprintf("  %s: %s, %s: %s", w.Title(), w.Pods(), w.Dip(), printable.Text(w.Reason)))
+				lines = append(lines, fmt.Sprintf("  %s: %s, %s: %s", w.Title(), w.Pods(), r.DipOf(w), w.Why()))
 			}
 		}
 	}

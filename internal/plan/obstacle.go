@@ -136,8 +136,8 @@ func ForUnknownCause(pod *corev1.Pod) string {
 
 // whyUnschedulable is the scheduler's own account. It leaves out the second, of why preemption does not help either.
 func whyUnschedulable(pod *corev1.Pod) string {
-	if c := conditionOf(pod, corev1.PodScheduled); pod.Spec.NodeName == "" && c.Reason == corev1.PodReasonUnschedulable {
-		why, _, _ := strings.Cut(c.Message, "preemption:")
+	if IsUnschedulable(pod) {
+		why, _, _ := strings.Cut(conditionOf(pod, corev1.PodScheduled).Message, "preemption:")
 		return strings.TrimRight(why, ". ")
 	}
 	return ""

@@ -96,6 +96,37 @@ func ReadySince(pod *corev1.Pod) (time.Time, bool) {
 	return ready.LastTransitionTime.Time, ready.Status == corev1.ConditionTrue && !isTerminating(pod) && !IsWithdrawn(pod)
 }
 
+// ServedUntil is when a pod was told to stop, and reports whether it has been and served until then.
+func ServedUntil(pod *corev1.Pod) (time.Time, bool) {
+	if !isTerminating(pod) || metav1.HasAnnotation(pod.ObjectMeta, WithdrawnAnnotation) {
+		return time.Time{}, false
+	}
+	stopped := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+	ready := conditionOf(pod, corev1.PodReady)
+	return stopped, ready.Status == corev1.ConditionTrue || !ready.LastTransitionTime.Time.Before(stopped)
+}
+
+// HasRunToItsEnd is whether the pod has ended by itself, as a Job's does. Its phase may have yet to say so.
+func HasRunToItsEnd(pod *corev1.Pod) bool {
+	hasExited := func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }
+	return pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && !isTerminating(pod) && DisruptionOf(pod) == "" &&
+		(IsFinished(pod) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasExited))
+}
+
+// DisruptionOf is the reason for which Kubernetes says that the pod is stopped, or empty.
+// https://kubernetes.io/docs/concepts/workloads/pods/disruptions/#pod-disruption-conditions
+func DisruptionOf(pod *corev1.Pod) string {
+	if c := conditionOf(pod, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+		return c.Reason
+	}
+	return ""
+}
+
+// IsUnschedulable is whether the scheduler has found no node with room for the pod.
+func IsUnschedulable(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && conditionOf(pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
+}
+
 func byUID(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) }
 
 func matching(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {

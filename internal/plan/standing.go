@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,14 +12,22 @@ import (
 // a ReplicaSet stands between the two: such a one is named after its owner and its hash.
 func WorkloadOf(pod *corev1.Pod) corev1.ObjectReference {
 	owner := controllerOrSelf(pod)
-	for _, other := range pod.OwnerReferences {
-		if IsReleased(pod) && TakesReleases(other) {
-			owner = other
+	// A release leaves the answer as it is, unless the ReplicaSet has taken its reference off.
+	for _, isOwner := range []func(metav1.OwnerReference) bool{
+		TakesReleases, func(other metav1.OwnerReference) bool { return other.Kind == "ReplicaSet" },
+	} {
+		if i := slices.IndexFunc(pod.OwnerReferences, isOwner); i >= 0 && IsReleased(pod) {
+			owner = pod.OwnerReferences[i]
 		}
 	}
 	if name, hasHash := strings.CutSuffix(owner.Name, "-"+HashOf(pod)); hasHash && owner.Kind == "ReplicaSet" {
 		if owner = appsOwner("Deployment", &metav1.ObjectMeta{Name: name}); HashLabelOf(pod) == RolloutHashLabel {
 			owner = rolloutOwner(&metav1.ObjectMeta{Name: name})
+		}
+	}
+	for _, other := range pod.OwnerReferences {
+		if other.Kind == owner.Kind && other.Name == owner.Name {
+			owner = other
 		}
 	}
 	return referenceTo(owner, pod.Namespace)

@@ -19,9 +19,9 @@ func newHistory() *cobra.Command {
 	var f historyFlags
 	command := &cobra.Command{
 		Use:   "history",
-		Short: "Show past drains: what was done to each workload, why, and how long it was short of pods",
-		Long: `Show the record of each drain that the functions have finished, oldest first. The records are in
-their logs. It needs the AWS SDK's usual variables, and changes nothing. Times are in UTC.`,
+		Short: "Show drains, past and under way: what was done to each workload, why, and how long it was short of pods",
+		Long: `Show the record of each drain of the functions, oldest first, and then those under way. The records
+are in their logs. It needs the AWS SDK's usual variables, and changes nothing. Times are in UTC.`,
 		Example: `  lifeboat history --workload shop/checkout
   lifeboat history --node i-0a1b2c3d4e5f60718 --since 30d`,
 		Args:              cobra.NoArgs,

@@ -27,6 +27,7 @@ const (
 	noStrangers    promise = "no strangers"
 	noLostData     promise = "no lost data"
 	noLostRequest  promise = "no lost request"
+	noFalseComfort promise = "no false comfort"
 )
 
 func (r *round) breach(p promise, format string, args ...any) {
@@ -62,6 +63,25 @@ func (r *round) judge(ctx context.Context, report witness.Report) error {
 		r.breach(noLitter, "%s", found)
 	}
 	return errors.Join(err, r.judgeWorkloads(ctx), r.judgeBystanders(ctx, report))
+}
+
+// judgeRecords holds lifeboat's own account against the witness.
+func (r *round) judgeRecords(ctx context.Context, report witness.Report) (witness.Tally, error) {
+	records, err := r.History(ctx)
+	tally, findings := report.Check(records)
+	for _, finding := range findings {
+		r.breach(noFalseComfort, "%s", finding)
+	}
+	for _, d := range r.leaving {
+		isOfNode := func(record witness.Record) bool { return record.Node == lab.NodeName(d.instance) }
+		isLoss := func(stop witness.Stop) bool {
+			return stop.Pod.Spec.NodeName == lab.NodeName(d.instance) && stop.WasReady
+		}
+		if !slices.ContainsFunc(records, isOfNode) && slices.ContainsFunc(report.Stops, isLoss) {
+			r.breach(noFalseComfort, "%s (%s) has no record", d.instance, d.cause)
+		}
+	}
+	return tally, err
 }
 
 // isSurged is whether the workload is promised a replacement for each pod, before that stops.

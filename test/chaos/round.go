@@ -39,6 +39,7 @@ type Result struct {
 	Moved, DeadLetters int
 	// Accesses are the functions' calls to AWS.
 	Accesses []cloud.Access
+	Records  witness.Tally
 	Took     time.Duration
 }
 
@@ -69,6 +70,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err != nil {
 		return Result{}, err
 	}
+	r.KeepsLogs = true
 	n, err := interpose(ctx, r.Site, r.storm)
 	defer func() {
 		r.Close()
@@ -92,12 +94,15 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 		return Result{}, err
 	}
 	report, err := watching.Report(ctx)
-	if err == nil {
-		err = r.judge(ctx, report)
+	if err != nil {
+		return Result{}, err
 	}
+	accesses := r.Cloud.Accesses()
+	tally, err := r.judgeRecords(ctx, report)
+	err = errors.Join(err, r.judge(ctx, report))
 	result := Result{
-		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: r.Cloud.Accesses(), Took: took,
-		Killed: r.Killed(),
+		Broken: r.findings(), Struck: r.storm.counts(), Moved: len(report.Stops), Accesses: accesses, Took: took,
+		Killed: r.Killed(), Records: tally,
 	}
 	if plan.Webhook {
 		r.countGuest(report, result.Struck)

@@ -1,9 +1,12 @@
 package compare
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
 // A drainer returns once it has done all that it will.
@@ -69,7 +73,7 @@ func (t *trial) withKubectl(ctx context.Context) error {
 	var drains errgroup.Group
 	for _, node := range t.nodes() {
 		drains.Go(func() error {
-			return t.command(ctx, "kubectl", "drain", node, "--server="+proxy.URL, "--ignore-daemonsets")
+			return t.command(ctx, t.log, "kubectl", "drain", node, "--server="+proxy.URL, "--ignore-daemonsets")
 		})
 	}
 	return drains.Wait()
@@ -100,11 +104,19 @@ func (t *trial) behindWebhook(ctx context.Context) error {
 }
 
 func (t *trial) byHand(ctx context.Context) error {
-	err := t.command(ctx, "lifeboat", append([]string{"drain", "--as=operator", "--as-group=lifeboat"}, t.nodes()...)...)
-	if err != nil {
+	var printed bytes.Buffer
+	args := append([]string{"drain", "--as=operator", "--as-group=lifeboat", "--output=json"}, t.nodes()...)
+	if err := t.command(ctx, &printed, "lifeboat", args...); err != nil {
 		return err
 	}
-	return t.expectNoMarks(ctx)
+	var report struct {
+		Nodes []struct{ Record witness.Record }
+	}
+	err := json.Unmarshal(printed.Bytes(), &report)
+	for _, node := range report.Nodes {
+		t.records = append(t.records, node.Record)
+	}
+	return errors.Join(err, t.expectNoMarks(ctx))
 }
 
 func (t *trial) expectNoMarks(ctx context.Context) error {
@@ -127,13 +139,13 @@ func (t *trial) marks(ctx context.Context) (litter []string, _ error) {
 }
 
 // command takes a drain that fails for a result like any other.
-func (t *trial) command(ctx context.Context, tool string, args ...string) error {
+func (t *trial) command(ctx context.Context, stdout io.Writer, tool string, args ...string) error {
 	command, err := lab.Command(ctx, t.Dir, tool,
 		append(args, "--kubeconfig="+t.Kubeconfig, "--force", "--timeout="+bound.String())...)
 	if err != nil {
 		return err
 	}
-	command.Stdout, command.Stderr = t.log, t.log
+	command.Stdout, command.Stderr = stdout, t.log
 	err = command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
 		return nil

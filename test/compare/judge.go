@@ -32,6 +32,13 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		}
 	}
 	for _, t := range lifeboats {
+		tally, findings := t.report.Check(t.records)
+		if result.Records = result.Records.Add(tally); !t.holds && tally.Records != len(t.leaving) {
+			findings = append(findings, fmt.Sprintf("%d nodes have %d records", len(t.leaving), tally.Records))
+		}
+		for _, finding := range findings {
+			result.Broken = append(result.Broken, t.name+": no false comfort: "+finding)
+		}
 		for _, fault := range t.faults {
 			result.Broken = append(result.Broken, t.name+": "+fault)
 		}

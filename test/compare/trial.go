@@ -42,6 +42,8 @@ type trial struct {
 
 	began  time.Time
 	report witness.Report
+	// records are lifeboat's own account.
+	records []witness.Record
 	// pods are those at the end, by app.
 	pods map[string][]corev1.Pod
 	// miscounted names the workloads that Kubernetes itself held up.
@@ -58,6 +60,7 @@ type Result struct {
 	Compared, Surgeable int
 	// Rollouts counts those of the latter that are Argo's.
 	Rollouts int
+	Records  witness.Tally
 }
 
 // Run tries all drainers side by side, each with the log of its name. Its error is the lab's own, and no finding.
@@ -82,6 +85,7 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 		return err
 	}
 	defer func() { t.Close(); err = errors.Join(err, t.Remove(ctx)) }()
+	t.KeepsLogs = true
 	instances, err := workloads.Furnish(ctx, t.Site, t.fleet)
 	if err != nil {
 		return err
@@ -115,8 +119,10 @@ func (t *trial) run(ctx context.Context, plane *lab.ControlPlane, name string) (
 			break
 		}
 	}
+	logged, logErr := t.History(ctx)
+	t.records = append(t.records, logged...)
 	t.report, err = w.Report(ctx)
-	return err
+	return errors.Join(err, logErr)
 }
 
 func (t *trial) nodes() (names []string) {

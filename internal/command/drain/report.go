@@ -1,6 +1,9 @@
 package drain
 
-import "github.com/lifeboat-k8s/lifeboat/internal/plan"
+import (
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+)
 
 // A Report is the JSON output of drain and undo: add fields, but never rename one or change its meaning.
 type Report struct {
@@ -20,6 +23,8 @@ type Node struct {
 	// Error is why the node could not be read or patched, at the last try.
 	Error string `json:"error,omitempty"`
 	Pods  []Pod  `json:"pods"`
+	// Record is what was seen of its workloads. It is nil until its drain has ended.
+	Record *history.Record `json:"record,omitempty"`
 }
 
 // A State is a node's.
@@ -78,6 +83,9 @@ func (p Pod) IsLeft() bool { return p.Result == Remaining || p.Result == Release
 
 // IsBlocked is whether the drain is not expected to move the pod.
 func (p Pod) IsBlocked() bool { return p.Decision == plan.ToBlock }
+
+// IsRefused is whether the pod keeps a drain from starting.
+func (p Pod) IsRefused() bool { return p.Decision == plan.ToRefuse }
 
 // Count is how many of the node's pods fit.
 func (n Node) Count(fits func(Pod) bool) int {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/drain"
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
@@ -28,6 +29,9 @@ type task struct {
 	state  State
 	ledger ledger
 	err    error
+	// ended is when its last pass was made. record is nil until the command ends.
+	ended  time.Time
+	record *history.Record
 	// isSuperseded is whether another machine has taken the node's name.
 	isSuperseded bool
 }
@@ -41,7 +45,7 @@ func (c Command) tasks(ctx context.Context, targets Targets, batch *drain.Batch)
 	for i, node := range nodes {
 		t := &task{observer: c.Observer, state: Untouched, ledger: ledger{}}
 		j := job.New("", "", entry, time.Now())
-		j.Node = node.Name
+		j.Node, j.SawStart = node.Name, true
 		tasks[i], t.Drain = t, batch.Add(drain.Task{
 			Job: &j, Policy: c.Policy, Renewal: renewalFor(len(nodes)), Log: slog.New(slog.DiscardHandler),
 		}, node)
@@ -50,7 +54,7 @@ func (c Command) tasks(ctx context.Context, targets Targets, batch *drain.Batch)
 }
 
 func (t *task) report() Node {
-	node := Node{Name: t.Job.Node, State: t.state, Pods: t.ledger.pods()}
+	node := Node{Name: t.Job.Node, State: t.state, Pods: t.ledger.pods(), Record: t.record}
 	if t.err != nil {
 		node.Error = t.err.Error()
 	}
@@ -78,7 +82,8 @@ func (t *task) drain(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	if t.report().Count(Pod.IsLeft) == 0 {
+	t.ended = time.Now()
+	if t.LookLast(ctx); t.report().Count(Pod.IsLeft) == 0 {
 		t.show(Drained)
 	} else {
 		t.show(Incomplete)
@@ -121,6 +126,10 @@ func (t *task) finish(ctx context.Context) {
 	if t.state != Drained {
 		state, event = Incomplete, kube.DrainIncomplete
 		t.undo(ctx)
+		t.ended = time.Now()
+		t.LookLast(ctx)
+	} else {
+		t.LookAtDips(ctx)
 	}
 	if !t.end(ctx, mark.KeepCordonOnly) {
 		state = Incomplete
@@ -130,5 +139,10 @@ func (t *task) finish(ctx context.Context) {
 	}
 	left := t.report().Count(Pod.IsLeft)
 	t.Record(ctx, event, fmt.Sprintf("lifeboat drain has ended, and the node stays cordoned. Pods left: %d", left))
+	outcome, reason := history.Drained, string(drain.Empty)
+	if state != Drained {
+		outcome, reason = history.Incomplete, fmt.Sprint("the command has ended with pods left: ", left)
+	}
+	t.record = new(t.Account(terms.Manual, outcome, reason, t.ended))
 	t.show(state)
 }

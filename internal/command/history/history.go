@@ -1,4 +1,4 @@
-// Package history finds the records of past drains in the functions' logs, and shows them.
+// Package history finds the records of drains in the functions' logs, and shows them.
 package history
 
 import (
@@ -17,9 +17,13 @@ import (
 
 // A Report is history's JSON: add fields, but never rename one or change its meaning.
 type Report struct {
-	// Drains has the oldest first.
-	Drains []history.Record `json:"drains"`
+	// Drains have ended. Both have the oldest first.
+	Drains   []history.Record `json:"drains"`
+	UnderWay []history.Record `json:"underWay"`
 }
+
+// silence is how long a drain that is under way may go without a line. It outlasts the tries of a job that crashes.
+const silence = 15 * time.Minute
 
 // A Query picks drains. An empty field picks all.
 type Query struct {
@@ -35,15 +39,28 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 	lines, err := parallel.Map(logGroups, parallel.Unlimited, func(group string) ([]history.Record, error) {
 		return q.findIn(ctx, client, group)
 	})
-	return Report{history.Merge(slices.Concat(lines...))}, err
+	report := Report{[]history.Record{}, []history.Record{}}
+	for _, r := range history.Merge(slices.Concat(lines...)) {
+		if r.Outcome == history.UnderWay && time.Since(r.AsOf) > silence {
+			r = r.Abandoned()
+		}
+		switch {
+		case q.Workload != "" && len(r.Workloads) == 0:
+		case r.Outcome == history.UnderWay:
+			report.UnderWay = append(report.UnderWay, r)
+		case !r.Ended.Before(q.Since.Truncate(time.Second)):
+			report.Drains = append(report.Drains, r)
+		}
+	}
+	return report, err
 }
 
 func (q Query) findIn(
 	ctx context.Context, client *cloudwatchlogs.Client, group string,
 ) (found []history.Record, _ error) {
 	pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, &cloudwatchlogs.FilterLogEventsInput{
-		LogGroupName: &group, StartTime: new(max(0, q.Since.UnixMilli())),
-		FilterPattern: new(fmt.Sprintf(`{ $.msg = %q }`, history.LogMessage)),
+		LogGroupName: &group, StartTime: new(max(0, q.Since.Add(-silence).UnixMilli())),
+		FilterPattern: new(fmt.Sprintf(`{ $.msg = %q || $.msg = %q }`, history.LogMessage, history.UnderWayMessage)),
 	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -71,6 +88,5 @@ func (q Query) pick(r history.Record) (history.Record, bool) {
 			return w.Name != q.Workload || q.Namespace != "" && w.Namespace != q.Namespace
 		})
 	}
-	isOfNode := q.Node == "" || q.Node == r.Node || q.Node == r.Instance
-	return r, isOfNode && (q.Workload == "" || len(r.Workloads) > 0) && !r.Ended.Before(q.Since.Truncate(time.Second))
+	return r, q.Node == "" || q.Node == r.Node || q.Node == r.Instance
 }

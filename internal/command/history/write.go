@@ -1,30 +1,23 @@
 package history
 
 import (
+	"bufio"
 	"fmt"
 	"io"
-	"text/tabwriter"
+	"slices"
 	"time"
-
-	"github.com/lifeboat-k8s/lifeboat/internal/history"
-	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
 
-// Write gives each drain a line, and each of its workloads one below that.
+// Write has the drains that are under way last, where a reader of a long list looks.
 func Write(w io.Writer, report Report, since time.Time) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	out := bufio.NewWriter(w)
 	if len(report.Drains) == 0 {
-		fmt.Fprintf(table, "No such drain has ended since %s.\n", since.UTC().Format(time.RFC3339))
+		fmt.Fprintf(out, "No such drain has ended since %s.\n", since.UTC().Format(time.RFC3339))
 	}
-	for _, r := range report.Drains {
-		fmt.Fprintln(table, r.Began.UTC().Format(time.RFC3339), r.Headline())
-		for _, workload := range r.Workloads {
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n",
-				workload.Title(), workload.Pods(), workload.Dip(), printable.Text(workload.Reason))
-		}
-		if r.Truncated {
-			fmt.Fprintf(table, "  Only its first %d workloads were recorded.\n", history.MaxWorkloads)
+	for _, r := range slices.Concat(report.Drains, report.UnderWay) {
+		if err := r.Write(out); err != nil {
+			return err
 		}
 	}
-	return table.Flush()
+	return out.Flush()
 }

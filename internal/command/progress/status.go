@@ -26,7 +26,7 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 			if !pod.HeldUntil.IsZero() {
 				reason += fmt.Sprintf("; its eviction is held for up to %s more", pod.HeldUntil.Sub(now).Round(time.Second))
 			}
-			fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", pod.Namespace, pod.Name, pod.Next, reason)
+			fmt.Fprintf(table, "  %s/%s\t%s\t%s%s\n", pod.Namespace, pod.Name, pod.Next, reason, stopOf(pod))
 			// A surge that is expected to work is no news.
 			if pod.Forecast != "" && pod.Forecast != pod.Reason && pod.Decision != plan.ToSurge {
 				fmt.Fprintf(table, "\t\tforecast, %s: %s\n", pod.Decision, printable.Text(pod.Forecast))
@@ -56,10 +56,23 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 	return table.Flush()
 }
 
+func stopOf(pod status.Pod) string {
+	switch at := pod.StopsAt.Format(time.RFC3339); {
+	case pod.Remedy != "":
+		return "; it will be stopped at " + at + ", unless you " + printable.Text(pod.Remedy)
+	case pod.StopsAt.IsZero(), !pod.HeldUntil.IsZero():
+		return ""
+	}
+	return "; stopped by " + pod.StopsAt.Format(time.TimeOnly)
+}
+
 func headline(drain status.Drain, now time.Time) string {
 	line := fmt.Sprintf("node/%s %s (%s)", drain.Node, drain.Stage, drain.Cause)
 	if drain.Paused {
 		line += ", paused"
+	}
+	if drain.NodesAhead > 0 {
+		line += fmt.Sprintf(", waits in line behind %d nodes", drain.NodesAhead)
 	}
 	if drain.Deadline.IsZero() {
 		return line

@@ -24,13 +24,14 @@ func WritePlan(w io.Writer, report drain.Report) error {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, nameOf(pod), pod.Decision, printable.Text(pod.Reason))
 		}
 	}
-	isBlocked := slices.ContainsFunc(report.Nodes, func(node drain.Node) bool {
-		return node.Count(drain.Pod.IsBlocked) > 0
-	})
+	has := func(fits func(drain.Pod) bool) bool {
+		return slices.ContainsFunc(report.Nodes, func(node drain.Node) bool { return node.Count(fits) > 0 })
+	}
+	isBlocked, isRefused := has(drain.Pod.IsBlocked), has(drain.Pod.IsRefused)
 	switch fmt.Fprintln(table); {
 	case len(report.Dips) > 0:
 		fmt.Fprintln(table, "These workloads will dip, as will any whose surge fails:")
-	case !isBlocked && report.Room != nil && report.Room.Fits:
+	case !isBlocked && !isRefused && report.Room != nil && report.Room.Fits:
 		fmt.Fprintln(table, "No workload will dip.")
 	}
 	for _, dip := range report.Dips {
@@ -38,6 +39,9 @@ func WritePlan(w io.Writer, report drain.Report) error {
 	}
 	if isBlocked {
 		fmt.Fprintln(table, "The blocked pods will keep running, and the drain will fail.")
+	}
+	if isRefused {
+		fmt.Fprintln(table, "The drain will not start while it would refuse a pod. What those would cost is left out here.")
 	}
 	for _, line := range roomLines(report.Room) {
 		fmt.Fprintln(table, printable.Text(line))
@@ -87,8 +91,13 @@ func roomLines(room *drain.Room) []string {
 	return lines
 }
 
-// WriteSummary counts what became of the pods, and lists those for which left holds.
+// WriteSummary has each node's record, counts what became of the pods, and lists those for which left holds.
 func WriteSummary(w io.Writer, report drain.Report, left func(drain.Pod) bool) {
+	for _, node := range report.Nodes {
+		if node.Record != nil {
+			_ = node.Record.Write(w)
+		}
+	}
 	var totals []string
 	for _, result := range []drain.Result{drain.Surged, drain.Evicted, drain.Deleted, drain.Ended, drain.Ignored} {
 		total := 0

@@ -57,8 +57,8 @@ func (f *followers) done(node string) {
 	f.running.Delete(node)
 }
 
-func (s *Server) follow(_ context.Context, node string) error {
-	s.followers.add(job.NewHeld("", node, time.Now()))
+func (s *Server) follow(_ context.Context, j job.Job) error {
+	s.followers.add(j)
 	return nil
 }
 
@@ -66,7 +66,7 @@ func (s *Server) follow(_ context.Context, node string) error {
 func (s *Server) findHolding(ctx context.Context) error {
 	return s.Client.EachNode(ctx, mark.Leaving, func(node *corev1.Node) {
 		if mark.IsHolding(node) {
-			_ = s.follow(ctx, node.Name)
+			s.followers.add(job.NewHeld("", node.Name, time.Now()))
 		}
 	})
 }

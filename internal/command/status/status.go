@@ -41,8 +41,10 @@ type Drain struct {
 	Began    time.Time   `json:"began,omitzero"`
 	Deadline time.Time   `json:"deadline,omitzero"`
 	// Regardless is whether the machine goes at the deadline. Otherwise the drain is given up then.
-	Regardless bool   `json:"regardless"`
-	Paused     bool   `json:"paused"`
+	Regardless bool `json:"regardless"`
+	Paused     bool `json:"paused"`
+	// NodesAhead is zero unless the node waits in line, since so many others are draining.
+	NodesAhead int    `json:"nodesAhead,omitempty"`
 	Pods       []Pod  `json:"pods"`
 	Error      string `json:"error,omitempty"`
 }
@@ -59,6 +61,9 @@ type Pod struct {
 	Forecast string      `json:"forecast,omitempty"`
 	// HeldUntil is set while the webhook holds another drainer's eviction of the pod.
 	HeldUntil time.Time `json:"heldUntil,omitzero"`
+	// StopsAt is when it is stopped whatever holds it. With a Remedy, that is what will happen unless someone acts.
+	StopsAt time.Time `json:"stopsAt,omitzero"`
+	Remedy  string    `json:"remedy,omitempty"`
 }
 
 // Drains works out each pod's next step as a drain would.
@@ -71,9 +76,16 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 	cache := snapshot.Once(ctx, client)
 	// With all their pods known, each namespace is read once.
 	parallel.Each(nodes, nodesAtOnce, func(node *corev1.Node) { _, _ = cache.Pods(ctx, node.Name) })
+	leaving, err := cache.Leaving(ctx)
+	if err != nil {
+		return nil, err
+	}
 	foreseen := foresee(ctx, cache, nodes)
 	return parallel.Map(nodes, nodesAtOnce, func(node *corev1.Node) (Drain, error) {
 		drain, order := describe(node, time.Now())
+		if ahead, isInLine := leaving.NodesAhead(node.Name); isInLine {
+			drain.NodesAhead = ahead
+		}
 		pods, err := cache.Pods(ctx, node.Name)
 		if err != nil {
 			drain.Error = err.Error()
@@ -86,9 +98,13 @@ func Drains(ctx context.Context, client *kube.Client) ([]Drain, error) {
 			if ends := plan.HoldEnds(step.Pod, node, time.Now()); time.Now().Before(ends) {
 				pod.HeldUntil = ends
 			}
+			peril := step.Peril(false)
+			pod.StopsAt, pod.Remedy = cmp.Or(peril.At, step.StopsAt()).UTC().Truncate(time.Second), peril.Remedy
 			switch {
 			case step.Verb == plan.Ignore:
 				continue
+			case drain.NodesAhead > 0 && !pod.Released:
+				pod.Next, pod.Reason = plan.Wait, "its node waits in line"
 			case drain.Stage == mark.Waiting && !pod.Released, drain.Cause == abandoned:
 				pod.Next, pod.Reason = plan.Wait, "no drain is working on its node"
 			case step.Caveat != "":

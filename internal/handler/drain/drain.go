@@ -68,8 +68,10 @@ type task struct {
 	metrics metrics.Values
 	// heeded is the last review that the job has been held against.
 	heeded *review
-	// volumesFailedAt is the review after which the node's volumes could not be read.
-	volumesFailedAt *review
+	// These are the reviews after which the node's volumes could not be read, and a warning not be queued.
+	volumesFailedAt, warningFailedAt *review
+	// logged is how each workload stands in the log, by its title.
+	logged map[string]standing
 	// hasReadPlan is whether the instance's tags have been read since the last review.
 	hasReadPlan     bool
 	wait            wait
@@ -110,7 +112,9 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 	parallel.Each(tasks, parallel.Unlimited, func(t *task) {
 		failures.Shield(messages.Messages(t.Job.Subject()), func() {
 			defer h.Metrics.Record(t.Job.Cluster, t.metrics)
-			if t.isUnfinished = !t.run(ctx); !t.isUnfinished {
+			if t.isUnfinished = !t.run(ctx); t.isUnfinished {
+				t.logSoFar(true)
+			} else {
 				t.record(ctx)
 			}
 		})
@@ -136,7 +140,7 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 }
 
 func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
-	t := &task{invocation: in, metrics: metrics.Values{}, log: in.Log.With("cluster", j.Cluster)}
+	t := &task{invocation: in, metrics: metrics.Values{}, logged: map[string]standing{}, log: in.Log.With("cluster", j.Cluster)}
 	var shutdown *drain.Shutdown
 	if !j.IsHeld() {
 		t.log, shutdown = t.log.With("instance", j.Instance), &drain.Shutdown{
@@ -148,6 +152,8 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 		Job: &j, Shutdown: shutdown, Until: in.ends, Log: t.log,
 		Policy: plan.Policy{SurgeTimeout: in.Config.SurgeTimeout, WithdrawDelay: in.Config.WithdrawDelay},
 	}, nil)
+	// The invocation before has logged this much.
+	t.news()
 	return t
 }
 
@@ -162,7 +168,7 @@ func (t *task) run(ctx context.Context) (finished bool) {
 		if errors.Is(err, errOver) || err == nil && t.followUp(ctx, t.Pass(ctx)) {
 			return true
 		}
-		if !t.Rest(ctx) {
+		if t.logSoFar(false); !t.Rest(ctx) {
 			return false
 		}
 	}
@@ -188,7 +194,7 @@ func (t *task) prepare(ctx context.Context) error {
 		t.log.Error("the job has expired", "expires", j.Expires)
 		if t.complete(ctx); !j.Terms(time.Now()).Replaces {
 			t.countMiss()
-			t.ending = ending{history.Incomplete, "its job has expired"}
+			t.ending = ending{outcome: history.Incomplete, reason: "its job has expired"}
 		}
 		return errOver
 	}
@@ -218,7 +224,7 @@ func (t *task) followUp(ctx context.Context, pass drain.Pass) (finished bool) {
 	case ctx.Err() != nil:
 		return false
 	case pass.Outcome == "":
-		if replaces {
+		if t.warn(ctx); replaces {
 			t.tellWait(ctx, pass)
 		}
 		return false

@@ -97,7 +97,7 @@ func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reaso
 		return r
 	})
 	if err == nil && instance.Record.HeldUp == "" {
-		t.ending = ending{history.HeldUp, reason}
+		t.ending = ending{outcome: history.HeldUp, reason: reason}
 	}
 	return err
 }
@@ -105,7 +105,9 @@ func (t *task) recordRefusal(ctx context.Context, instance fleet.Instance, reaso
 // whyForced is for a machine whose pods had no time to move as their owners ask.
 func whyForced(ledger history.Ledger) string {
 	// It need not be this job that has stopped the pod.
-	i := slices.IndexFunc(ledger, func(e history.Entry) bool { return e.Deleted+e.Left > 0 || e.Surged+e.Evicted == 0 })
+	i := slices.IndexFunc(ledger, func(e history.Entry) bool {
+		return e.Deleted+e.Left > 0 || e.IsMoved && e.Surged+e.Evicted == 0
+	})
 	if i < 0 {
 		return "its pods could not all be moved in time"
 	}
@@ -127,7 +129,7 @@ func (t *task) recordStall(ctx context.Context, instance fleet.Instance, stall s
 	})
 	if err == nil {
 		t.log.Warn("stalled", "node", t.Job.Node, "reason", stall)
-		t.ending = ending{history.HeldUp, stall}
+		t.ending = ending{outcome: history.HeldUp, reason: stall}
 		t.RecordOnce(ctx, kube.DrainIncomplete, fmt.Sprintf("Instance %s stays for now: %s", t.Job.Instance, stall))
 	}
 	return err

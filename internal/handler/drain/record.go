@@ -1,35 +1,38 @@
 package drain
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 )
 
-// An ending is how a drain ended. It is zero for a job that has nothing to add to the record.
+// An ending is how a drain ended. It is zero for a job that has not got as far as a record.
 type ending struct {
 	outcome history.Outcome
 	reason  string
+	// isQuiet is whether the end is another job's to tell the receivers of.
+	isQuiet bool
 }
 
-// record logs the drain's record. Sweep does all that could take time: it tells the receivers, and measures the dips.
+// record logs the drain's record. Sweep does all that could take time: it tells the receivers, and follows the dips.
 func (t *task) record(ctx context.Context) {
-	j, end, began := t.Job, t.ending, t.began()
+	j, end, now := t.Job, t.ending, time.Now()
+	if end == (ending{}) && len(j.Ledger) > 0 {
+		end = ending{history.Interrupted, "its job has ended", true}
+	}
 	if end == (ending{}) {
 		return
 	}
 	if end.outcome == history.Drained && t.Terms().Missed {
-		end = ending{history.Incomplete, "pods were stopped for lack of time"}
+		end.outcome, end.reason = history.Incomplete, "pods were stopped for lack of time"
 	}
-	r := j.Ledger.Close(history.Record{
-		ID: fmt.Sprintf("%s/%d", j.Subject(), began.UnixMilli()), Cause: string(t.cause),
-		Cluster: j.Cluster, Node: j.Node, Instance: j.Instance, Group: j.GroupName(),
-		Began: began.UTC().Truncate(time.Second), Ended: time.Now().UTC().Truncate(time.Second),
-		Outcome: end.outcome, Reason: end.reason,
-	})
+	t.LookLast(ctx)
+	r := t.Account(t.cause, end.outcome, end.reason, now)
+	if end.isQuiet && len(r.Workloads) == 0 {
+		return
+	}
 	if machineGoes := len(j.Entries) > 0 && !t.Terms().Replaces ||
 		r.Outcome != history.HeldUp && r.Outcome != history.Interrupted; machineGoes {
 		r.LostVolumes, r.VolumesUnknown = j.LocalVolumes, j.LocalVolumes == nil && j.Node != "" && !j.IsHeld()
@@ -40,34 +43,36 @@ func (t *task) record(ctx context.Context) {
 	if r.IsOpen() {
 		errands = append(errands, history.Errand{Record: r})
 	}
+	isNews := !end.isQuiet || j.Ledger.HasStops() || slices.ContainsFunc(r.Workloads, history.Workload.Dipped)
+	// Each sweep sends a job after a node's held pods, beside the one that has seen the start.
+	judged := r
+	if j.IsHeld() {
+		judged.Unknown = ""
+	}
 	for _, receiver := range t.Config.Receivers {
-		if !receiver.OnlyTrouble || r.HasTrouble() {
+		if isNews && (!receiver.OnlyTrouble || judged.HasTrouble()) {
 			errands = append(errands, history.Errand{Receiver: receiver.Key(), Record: r})
 		}
 	}
-	if t.Errands == nil || len(errands) == 0 {
-		return
-	}
-	t.errands.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, awsTimeout)
-		defer cancel()
-		for _, err := range t.Errands.Send(ctx, errands) {
-			t.log.Warn("could not pass the record on to sweep", "node", j.Node, "error", err)
-		}
-	})
+	t.errands.Go(func() { t.passOn(ctx, errands, awsTimeout) })
 }
 
-func (t *task) began() time.Time { return cmp.Or(t.Job.DrainBegan, t.Job.Began) }
+// passOn reports whether sweep will get all the errands.
+func (t *task) passOn(ctx context.Context, errands []history.Errand, timeout time.Duration) bool {
+	if t.Errands == nil || len(errands) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	failures := t.Errands.Send(ctx, errands)
+	for _, err := range failures {
+		t.log.Warn("could not pass the record on to sweep", "node", t.Job.Node, "error", err)
+	}
+	return len(failures) == 0
+}
 
 // interrupt ends a job whose drain something else has ended.
 func (t *task) interrupt(reason string) error {
-	t.addToRecord(ending{history.Interrupted, reason})
+	t.ending = ending{history.Interrupted, reason, true}
 	return errOver
-}
-
-// addToRecord is for an end that is not this job's to report. It tells only of the pods that it has stopped itself.
-func (t *task) addToRecord(end ending) {
-	if t.Job.Ledger.HasStops() {
-		t.ending = end
-	}
 }

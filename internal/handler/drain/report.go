@@ -41,9 +41,9 @@ func (t *task) countMiss() {
 
 func (t *task) reportHeld(pass drain.Pass) {
 	if pass.Outcome == drain.TakenOver {
-		t.addToRecord(ending{history.Interrupted, string(pass.Outcome)})
+		t.ending = ending{history.Interrupted, string(pass.Outcome), true}
 	} else {
-		t.addToRecord(ending{history.Drained, "no held pod is left"})
+		t.ending = ending{history.Drained, "no held pod is left", true}
 	}
 }
 
@@ -64,11 +64,11 @@ func (t *task) report(ctx context.Context, pass drain.Pass) {
 	message := fmt.Sprintf("Instance %s may go, since %s. Pods left: %d", t.Job.Instance, pass.Outcome, len(left))
 	if !t.RecordOnce(ctx, event, message) || t.Node == nil && t.actionWasOver {
 		t.log.Info("the drain had already finished", "node", t.Job.Node)
-		t.addToRecord(ending{outcome, string(pass.Outcome)})
+		t.ending = ending{outcome, string(pass.Outcome), true}
 		return
 	}
-	t.ending = ending{outcome, string(pass.Outcome)}
-	t.metrics[topology.DrainsFinished], t.metrics[topology.DrainSeconds] = 1, time.Since(t.began()).Seconds()
+	t.ending = ending{outcome: outcome, reason: string(pass.Outcome)}
+	t.metrics[topology.DrainsFinished], t.metrics[topology.DrainSeconds] = 1, time.Since(t.Job.DrainStart()).Seconds()
 	if pass.Outcome == drain.OutOfTime {
 		t.countMiss()
 	}

@@ -187,6 +187,10 @@ func (w *world) record() history.Record {
 		}
 	}
 	records := history.Merge(logged)
+	// A roll that was called off before the next cause came is a drain of its own.
+	if len(records) > 1 && records[0].Reason == "it was called off" {
+		records = records[1:]
+	}
 	if len(records) != 1 {
 		w.t.Fatalf("got %d records: %+v", len(records), records)
 	}

@@ -56,6 +56,7 @@ func (r *round) holdStalling(ctx context.Context, cache *snapshot.Cache, m machi
 		return cache.Client.AnnotatePod(ctx, s.Pod, plan.HoldAnnotation, hold.String())
 	})
 	j := job.NewHeld(r.cluster.Name, m.node.Name, now)
-	j.Group = m.Group
+	// Its record begins where lifeboat steps in.
+	j.Group, j.SawStart = m.Group, true
 	return errors.Join(err, r.queue(ctx, []job.Job{j}))
 }

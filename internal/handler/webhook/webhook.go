@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -88,9 +87,8 @@ func (h *Handler) reviewOf(cluster string) hold.Review {
 		Connect:      func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, cluster) },
 		SurgeTimeout: h.Config.SurgeTimeout,
 		IsPaused:     func(ctx context.Context) bool { return fleet.PausesCluster(h.pausedGroups(ctx), cluster, h.Config) },
-		Follow: func(ctx context.Context, node string) error {
-			j := job.NewHeld(cluster, node, time.Now())
-			j.Fresh = true
+		Follow: func(ctx context.Context, j job.Job) error {
+			j.Cluster, j.Fresh = cluster, true
 			return h.Jobs.Send(ctx, []job.Job{j})[j.Subject()]
 		},
 		Count: func(metric topology.Metric) { h.Metrics.Record(cluster, metrics.Values{metric: 1}) },

@@ -134,10 +134,11 @@ func familyOf(pod *corev1.Pod) string {
 	return cmp.Or(plan.HashOf(pod), string(ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{}).UID))
 }
 
-// wakeSiblings passes over a pod that is only starting, for which no step waits.
+// wakeSiblings passes over a pod that is only starting, for which no step waits. One that preempts cannot wait,
+// since its victim is soon gone.
 func (c *Cache) wakeSiblings(pod *corev1.Pod) {
 	var nodes []string
-	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil {
+	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil || preempts(pod) {
 		c.withState(pod.Namespace, func(n *namespaceState) { nodes = n.waiting[familyOf(pod)].UnsortedList() })
 	}
 	for _, node := range nodes {

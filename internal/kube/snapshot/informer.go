@@ -35,6 +35,8 @@ type query[T object] struct {
 	listedSince time.Time
 	// changed hears of each object that the watch brings.
 	changed func(T)
+	// isJournaled has an informer of pods keep a journal.
+	isJournaled bool
 }
 
 // A slot holds the latest informer for a key. Its lock lets drains that run side by side share one.
@@ -50,6 +52,7 @@ type informer struct {
 	options metav1.ListOptions
 	began   time.Time
 	store   cache.Store
+	journal *journal
 	synced  <-chan struct{}
 	running context.Context
 	stop    context.CancelCauseFunc
@@ -57,12 +60,23 @@ type informer struct {
 
 // list returns objects that are shared, and must not be changed. They are as they all were at one moment.
 func list[T object, L runtime.Object](ctx context.Context, c *Cache, from source[L], q query[T]) ([]T, error) {
-	s, asked := entryOf(&c.informers, q.key, &slot{reading: make(chan struct{}, 1)}), c.ago(0)
+	i, err := informerFor(ctx, c, from, q, c.ago(0))
+	if err != nil {
+		return nil, err
+	}
+	return sorted[T](i.store), nil
+}
+
+// informerFor returns one that has made its list, and that still runs or else began no earlier than it was asked for.
+func informerFor[T object, L runtime.Object](
+	ctx context.Context, c *Cache, from source[L], q query[T], asked time.Time,
+) (*informer, error) {
+	s := entryOf(&c.informers, q.key, &slot{reading: make(chan struct{}, 1)})
 	s.reading <- struct{}{}
 	defer func() { <-s.reading }()
 	if i := s.latest; i != nil {
 		if i.options == q.options && i.began.After(q.listedSince) && (i.running.Err() == nil || !i.began.Before(asked)) {
-			return sorted[T](i.store), nil
+			return i, nil
 		}
 		i.stop(nil)
 	}
@@ -76,7 +90,7 @@ func list[T object, L runtime.Object](ctx context.Context, c *Cache, from source
 	select {
 	case <-i.synced:
 		s.latest = i
-		return sorted[T](i.store), nil
+		return i, nil
 	default:
 		return nil, context.Cause(i.running)
 	}
@@ -119,6 +133,11 @@ func inform[T object, L runtime.Object](c *Cache, s *slot, from source[L], q que
 		_, _ = shared.AddEventHandler(q.handler())
 	}
 	i.store, i.synced = shared.GetStore(), shared.HasSyncedChecker().Done()
+	if q.isJournaled && c.frozenAt.IsZero() {
+		i.journal = newJournal(i.began, c.clock)
+		registration, _ := shared.AddEventHandler(i.journal)
+		i.synced = registration.HasSyncedChecker().Done()
+	}
 	c.background.Go(func() { shared.RunWithContext(i.running) })
 	return i
 }

@@ -65,10 +65,28 @@ func (s *scope) cover(pod *corev1.Pod, selector *metav1.LabelSelector) {
 	if s.isWhole = len(required) == 0; s.isWhole {
 		return
 	}
-	r := slices.MaxFunc(required, func(a, b metav1.LabelSelectorRequirement) int {
+	r := narrowest(pod, required)
+	s.values[r.Key], s.unread[r.Key] = withValues(s.values[r.Key], r.Values), withValues(s.unread[r.Key], r.Values)
+}
+
+func narrowest(pod *corev1.Pod, required []metav1.LabelSelectorRequirement) metav1.LabelSelectorRequirement {
+	return slices.MaxFunc(required, func(a, b metav1.LabelSelectorRequirement) int {
 		return cmp.Or(cmp.Compare(narrowness(pod, a), narrowness(pod, b)), cmp.Compare(a.Key, b.Key))
 	})
-	s.values[r.Key], s.unread[r.Key] = withValues(s.values[r.Key], r.Values), withValues(s.unread[r.Key], r.Values)
+}
+
+// partWith is the index of the first part that has all that a covered selector picks. That may take the whole.
+func (s *scope) partWith(selector *metav1.LabelSelector) (int, part) {
+	required, parts := requirementsOf(selector), s.toRead()
+	for i, p := range parts {
+		if p.key == "" || slices.ContainsFunc(required, func(r metav1.LabelSelectorRequirement) bool {
+			return r.Key == p.key && p.values.HasAll(r.Values...)
+		}) {
+			return i, p
+		}
+	}
+	s.isWhole = true
+	return 0, part{}
 }
 
 func withValues(set sets.Set[string], values []string) sets.Set[string] {

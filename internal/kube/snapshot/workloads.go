@@ -21,12 +21,20 @@ import (
 const namesAtOnce = 16
 
 func (c *Cache) readWorkloads(namespace string, parts []part, since time.Time) (plan.Objects, error) {
-	pods, err := listParts(c, c.Client.Core.Pods(namespace), parts,
-		query[*corev1.Pod]{key: "pods in " + namespace, listedSince: since, changed: c.wakeSiblings})
+	pods, err := listParts(c, c.Client.Core.Pods(namespace), parts, c.podsIn(namespace, since))
 	if err != nil {
 		return plan.Objects{}, err
 	}
 	return c.readOwners(namespace, parts, pods)
+}
+
+func (c *Cache) podsIn(namespace string, since time.Time) query[*corev1.Pod] {
+	return query[*corev1.Pod]{key: "pods in " + namespace, listedSince: since, changed: c.wakeSiblings, isJournaled: true}
+}
+
+func (q query[T]) of(index int, p part) query[T] {
+	q.key, q.options = fmt.Sprint(q.key, " part ", index), p.options()
+	return q
 }
 
 // Owners is a snapshot of one pod, its owners and its claims. That takes two requests, where Read takes seven.
@@ -76,8 +84,7 @@ func (c *Cache) readOwners(namespace string, parts []part, pods []*corev1.Pod) (
 func listParts[T object, L runtime.Object](c *Cache, from source[L], parts []part, q query[T]) (all []T, _ error) {
 	seen := sets.New[string]()
 	for i, p := range parts {
-		of := query[T]{fmt.Sprint(q.key, " part ", i), p.options(), q.listedSince, q.changed}
-		items, err := list(c.ctx, c, from, of)
+		items, err := list(c.ctx, c, from, q.of(i, p))
 		if err != nil {
 			return nil, err
 		}

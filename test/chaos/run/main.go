@@ -17,6 +17,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/test/chaos"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
+	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
 const nodesPerRound, roundsAtOnce = 10, 7
@@ -29,6 +30,7 @@ type campaign struct {
 	mu                                   sync.Mutex
 	drains, moved, deadLetters, failures int
 	struck                               map[chaos.Fault]int
+	records                              witness.Tally
 }
 
 func main() {
@@ -56,7 +58,7 @@ func (c *campaign) run(ctx context.Context, plane *lab.ControlPlane, first, last
 	for _, fault := range slices.Sorted(maps.Keys(c.struck)) {
 		fmt.Printf("%7d %s\n", c.struck[fault], fault)
 	}
-	if c.failures > 0 {
+	if fmt.Printf("%s.\n", c.records); c.failures > 0 {
 		return fmt.Errorf("a promise was broken in %d of the rounds", c.failures)
 	}
 	fmt.Println("No promise was broken.")
@@ -77,6 +79,7 @@ func (c *campaign) play(ctx context.Context, plane *lab.ControlPlane, round int)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.drains, c.moved, c.deadLetters = c.drains+len(plan.Causes), c.moved+result.Moved, c.deadLetters+result.DeadLetters
+	c.records = c.records.Add(result.Records)
 	for fault, count := range result.Struck {
 		c.struck[fault] += count
 	}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -47,8 +48,11 @@ func (c *campaign) run(ctx context.Context, plane *lab.ControlPlane) error {
 	}
 	fmt.Printf("\n%d workloads: %d were held against kubectl, and %d to no dip, %d of them Rollouts.\n",
 		c.fleets*compare.FleetSize, c.total.Compared, c.total.Surgeable, c.total.Rollouts)
-	if len(c.total.Broken) > 0 {
+	if fmt.Printf("%s.\n", c.total.Records); len(c.total.Broken) > 0 {
 		return fmt.Errorf("promises were broken %d times", len(c.total.Broken))
+	}
+	if c.total.Records.UnknownRecords*20 >= c.total.Records.Records {
+		return errors.New("with no fault, fewer than 5% of the records may say unknown")
 	}
 	fmt.Println("No promise was broken.")
 	return nil
@@ -72,9 +76,9 @@ func (c *campaign) try(ctx context.Context, plane *lab.ControlPlane, seed uint64
 	defer c.mu.Unlock()
 	c.total.Broken = append(c.total.Broken, result.Broken...)
 	c.total.Compared, c.total.Surgeable = c.total.Compared+result.Compared, c.total.Surgeable+result.Surgeable
-	c.total.Rollouts += result.Rollouts
-	fmt.Printf("Seed %d: %d workloads were held against kubectl, and %d to no dip.\n",
-		seed, result.Compared, result.Surgeable)
+	c.total.Rollouts, c.total.Records = c.total.Rollouts+result.Rollouts, c.total.Records.Add(result.Records)
+	fmt.Printf("Seed %d: %d workloads were held against kubectl, and %d to no dip. %s.\n",
+		seed, result.Compared, result.Surgeable, result.Records)
 	for _, finding := range result.Broken {
 		fmt.Println("    BROKEN", finding)
 	}

@@ -5,12 +5,15 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
 type logEvent struct {
 	Timestamp int64  `json:"timestamp"`
 	Message   string `json:"message"`
+	// msg is that field of a message in JSON.
+	msg string
 }
 
 // LogGroup makes one in CloudWatch Logs. Each write is an event.
@@ -29,14 +32,17 @@ type logWriter struct {
 }
 
 func (w logWriter) Write(line []byte) (int, error) {
+	var fields struct{ Msg string }
+	// A line that is not JSON matches no pattern.
+	_ = json.Unmarshal(line, &fields)
 	w.mu.Lock()
 	defer w.unlock()
-	w.logs[w.group] = append(w.logs[w.group], logEvent{w.now().UnixMilli(), string(line)})
+	w.logs[w.group] = append(w.logs[w.group], logEvent{w.now().UnixMilli(), string(line), fields.Msg})
 	return len(line), nil
 }
 
-// fieldIs is the only kind of pattern that the stand-in knows.
-var fieldIs = regexp.MustCompile(`^\{ \$\.(\w+) = "([^"*]*)" \}$`)
+// eitherMessage is the only kind of pattern that the stand-in knows.
+var eitherMessage = regexp.MustCompile(`^\{ \$\.msg = "([^"*]*)" \|\| \$\.msg = "([^"*]*)" \}$`)
 
 // serveLogs pages by the events that it has looked at, so a page can be empty and still not the last, as AWS's can.
 func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +55,7 @@ func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.unlock()
 	events, exists := c.logs[request.LogGroupName]
-	pattern := fieldIs.FindStringSubmatch(request.FilterPattern)
+	pattern := eitherMessage.FindStringSubmatch(request.FilterPattern)
 	switch {
 	case c.failing["FilterLogEvents"]:
 		writeJSON(w, nil, refuse("AccessDeniedException", "FilterLogEvents is failing"))
@@ -70,9 +76,7 @@ func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 		events, response.NextToken = events[:lookedAt], strconv.Itoa(from+lookedAt)
 	}
 	for _, event := range events {
-		var fields map[string]json.RawMessage
-		if json.Unmarshal([]byte(event.Message), &fields) == nil && event.Timestamp >= request.StartTime &&
-			string(fields[pattern[1]]) == strconv.Quote(pattern[2]) {
+		if event.Timestamp >= request.StartTime && slices.Contains(pattern[1:], event.msg) {
 			response.Events = append(response.Events, event)
 		}
 	}

@@ -3,6 +3,7 @@ package witness
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,8 @@ type Report struct {
 	Peak map[string]int
 	// Lowest is the fewest Ready pods that each workload had.
 	Lowest map[string]int
+	// Counts has each workload's Ready pods at the start, and after each change.
+	Counts map[string][]Count
 	// Orphaned has the workload of each pod that was taken from its ReplicaSet, in order.
 	Orphaned []string
 	// Stops are the pods that were told to stop while they had a node, in order.
@@ -46,6 +49,23 @@ const WorkloadAnnotation = "lab/workload"
 // WorkloadOf is empty for a pod that belongs to none.
 func WorkloadOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Labels["app"], pod.Annotations[WorkloadAnnotation])
+}
+
+// A Count is of one workload's Ready pods.
+type Count struct {
+	At    time.Time
+	Ready int
+}
+
+// LowestBetween is the fewest Ready pods that the workload had at any time from the first to the second.
+func (r Report) LowestBetween(workload string, from, to time.Time) int {
+	lowest := math.MaxInt
+	for i, count := range r.Counts[workload] {
+		if next := r.Counts[workload][i+1:]; !count.At.After(to) && (len(next) == 0 || next[0].At.After(from)) {
+			lowest = min(lowest, count.Ready)
+		}
+	}
+	return lowest
 }
 
 // A Birth is a new pod.
@@ -105,6 +125,7 @@ type ledger struct {
 	total, peak, placed map[string]int
 	dips, outages       gaps
 	lowest              map[string]int
+	counts              map[string][]Count
 	killed, orphaned    []string
 	stops               []Stop
 	births              []Birth
@@ -115,14 +136,17 @@ func newLedger(pods []corev1.Pod) *ledger {
 		began: time.Now(), daemons: sets.New[types.UID](),
 		seen: map[types.UID]*corev1.Pod{}, present: map[types.UID]*corev1.Pod{},
 		ready: map[string]int{}, total: map[string]int{}, peak: map[string]int{}, placed: map[string]int{},
-		lowest: map[string]int{},
-		dips:   gaps{open: map[string]time.Time{}}, outages: gaps{open: map[string]time.Time{}},
+		lowest: map[string]int{}, counts: map[string][]Count{},
+		dips: gaps{open: map[string]time.Time{}}, outages: gaps{open: map[string]time.Time{}},
 	}
 	for i := range pods {
 		l.record(&pods[i], false, time.Time{})
 	}
 	l.wanted, l.lowest, l.stops = maps.Clone(l.ready), maps.Clone(l.ready), nil
 	l.births = nil
+	for workload, ready := range l.ready {
+		l.counts[workload] = []Count{{Ready: ready}}
+	}
 	clear(l.placed)
 	return l
 }
@@ -154,6 +178,7 @@ func (l *ledger) record(pod *corev1.Pod, deleted bool, now time.Time) {
 			l.stops = append(l.stops, Stop{pod, now, l.beside(pod), Serves(before), maps.Clone(l.ready)})
 		}
 		l.lowest[workload] = min(l.lowest[workload], l.ready[workload])
+		l.counts[workload] = append(l.counts[workload], Count{now, l.ready[workload]})
 		l.peak[workload] = max(l.peak[workload], l.total[workload])
 		l.dips.update(workload, l.ready[workload] < l.wanted[workload], now)
 		l.outages.update(workload, l.ready[workload] == 0 && l.wanted[workload] > 0, now)
@@ -187,7 +212,7 @@ func (l *ledger) report(now time.Time) Report {
 	return Report{
 		Began: l.began, Dips: l.dips.until(now), Outages: l.outages.until(now),
 		Killed: slices.Clone(l.killed), Placed: maps.Clone(l.placed), Peak: maps.Clone(l.peak),
-		Lowest: maps.Clone(l.lowest), Orphaned: slices.Clone(l.orphaned),
+		Lowest: maps.Clone(l.lowest), Counts: maps.Clone(l.counts), Orphaned: slices.Clone(l.orphaned),
 		Stops: slices.Clone(l.stops), Births: slices.Clone(l.births),
 	}
 }

@@ -1,0 +1,89 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
+)
+
+// perilPatience spares the receivers what mends itself, such as a budget's status that lags.
+const perilPatience = 15 * time.Second
+
+// A standing is as much of a workload as is worth a line of the log when it changes.
+type standing struct {
+	pods, unknown, preemptedOn string
+	fewestReady                int
+	isShort                    bool
+	warning                    history.Warning
+}
+
+func standingOf(w history.Workload) standing {
+	return standing{w.Pods(), w.Unknown, w.PreemptedOn, w.FewestReady, w.IsOpen(), ptr.Deref(w.Warning, history.Warning{})}
+}
+
+func (t *task) soFar() history.Record {
+	r := t.Account(t.cause, history.UnderWay, "", time.Now())
+	if !t.Terms().Replaces {
+		r.LostVolumes = t.Job.LocalVolumes
+	}
+	return r
+}
+
+// news leaves in the record the workloads that the log does not have as they stand, and takes them for logged.
+func (t *task) news() (_ history.Record, hasWorkloads bool) {
+	r := t.soFar()
+	hasWorkloads = len(r.Workloads) > 0
+	r.Workloads = slices.DeleteFunc(r.Workloads, func(w history.Workload) bool {
+		was := t.logged[w.Title()]
+		t.logged[w.Title()] = standingOf(w)
+		return was == standingOf(w)
+	})
+	return r, hasWorkloads
+}
+
+// logSoFar has `lifeboat history` show the drain, and keeps a crash from erasing what has been seen.
+// Each invocation ends with a line, which shows that the drain goes on.
+func (t *task) logSoFar(isLast bool) {
+	if r, hasWorkloads := t.news(); len(r.Workloads) > 0 || isLast && hasWorkloads {
+		t.log.Info(history.UnderWayMessage, "node", t.Job.Node, history.LogKey, r)
+	}
+}
+
+// warn tells every receiver, once, of each workload and volume that will be lost unless someone acts.
+// After a failure it waits for the next review.
+func (t *task) warn(ctx context.Context) {
+	j := t.Job
+	isNew := func(name string) bool { return !slices.Contains(j.Warned, name) }
+	isDue := func(e history.Entry) bool {
+		return e.Warning != nil && time.Since(e.Imperilled) >= perilPatience && isNew(e.Title())
+	}
+	losesVolume := !t.Terms().Replaces && len(j.LocalVolumes) > 0 && isNew(j.LocalVolumes[0].Name)
+	if t.warningFailedAt == t.heeded || !losesVolume && !slices.ContainsFunc(j.Ledger, isDue) {
+		return
+	}
+	r, names := t.soFar(), []string{}
+	if losesVolume {
+		names = append(names, j.LocalVolumes[0].Name)
+	} else {
+		r.LostVolumes = nil
+	}
+	r.Workloads = slices.DeleteFunc(r.Workloads, func(w history.Workload) bool {
+		return w.Warning == nil || !isNew(w.Title())
+	})
+	for _, w := range r.Workloads {
+		names = append(names, w.Title())
+	}
+	var errands []history.Errand
+	for _, receiver := range t.Config.Receivers {
+		errands = append(errands, history.Errand{Receiver: receiver.Key(), Record: r})
+	}
+	if t.passOn(ctx, errands, reviewTimeout) {
+		j.Warned = append(j.Warned, names...)
+	} else {
+		t.warningFailedAt = t.heeded
+	}
+}

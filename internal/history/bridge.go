@@ -1,0 +1,114 @@
+package history
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
+)
+
+// A change is one Ready pod more or fewer, at some time between two others.
+type change struct {
+	earliest, latest time.Time
+	by               int
+}
+
+// bridge works out, from the pods' own timestamps, what happened between the last count and a list.
+// The time stays unseen if the lowest count depends on the order of changes that they do not tell apart.
+func (e *Entry) bridge(listed []Pod, now Count) {
+	from := cmp.Or(e.Seen.End(), now.At)
+	isNew := func(pod Pod) bool { return pod.Revision > e.Revision && pod.Since.Add(time.Second).After(from) }
+	if e.ReadyNow == nil {
+		isNew = e.lookBack(listed, from)
+	}
+	before := *e.ReadyNow
+	var gains, losses []change
+	finished := 0
+	for _, pod := range listed {
+		within := change{terms.Later(from, pod.Since), terms.Earlier(now.At, pod.Since.Add(time.Second)), -1}
+		switch {
+		case !isNew(pod):
+		case pod.State == Ready:
+			within.by = 1
+			gains = append(gains, within)
+		case pod.State == Stopping:
+			losses = append(losses, within)
+		case pod.State == Withdrawn:
+			// The drain that did this had seen its replacement.
+			losses = append(losses, change{now.At, now.At, -1})
+		case pod.State == Finished:
+			finished++
+		}
+	}
+	if finished > 0 {
+		e.Want(max(0, e.whole()-finished))
+	}
+	if lost := max(0, before+len(gains)-now.Ready); lost != len(losses) {
+		losses = slices.Repeat([]change{{from, now.At, -1}}, lost)
+	}
+	changes := append(gains, losses...)
+	best, worst := play(before, changes, 1), play(before, changes, -1)
+	for _, count := range best {
+		e.count(count)
+	}
+	if lowest(worst) >= min(lowest(best), e.FewestReady, e.whole()) {
+		e.SeeUntil(now.At)
+	} else {
+		e.Seen = e.Seen.with(Span{now.At, now.At})
+	}
+}
+
+// lookBack finds how many pods were Ready when the workload was met, and which have changed since.
+// A pod that was there already, and turned Ready within that second, is taken to have been.
+func (e *Entry) lookBack(listed []Pod, met time.Time) (isNew func(Pod) bool) {
+	second, served := met.Truncate(time.Second), sets.New(e.Served...)
+	isNew = func(pod Pod) bool {
+		switch wasMet := served.Has(pod.Name) && !pod.Created.After(second); pod.State {
+		case Ready:
+			return !wasMet && (pod.Since.After(second) || !pod.Created.Before(second) && len(e.Stopped) > 0)
+		case Withdrawn, Finished:
+			return wasMet
+		default:
+			return !pod.Since.Before(second)
+		}
+	}
+	ready := served.Clone()
+	for _, pod := range listed {
+		if pod.State == Ready && !isNew(pod) || pod.State == Stopping && isNew(pod) {
+			ready.Insert(pod.Name)
+		}
+	}
+	e.begin(ready.Len())
+	return isNew
+}
+
+// play makes the changes of one sign as early as can be, and the others as late.
+func play(ready int, changes []change, early int) []Count {
+	at := func(c change) time.Time {
+		if c.by == early {
+			return c.earliest
+		}
+		return c.latest
+	}
+	changes = slices.SortedFunc(slices.Values(changes), func(a, b change) int {
+		return cmp.Or(at(a).Compare(at(b)), early*(b.by-a.by))
+	})
+	var counts []Count
+	for _, c := range changes {
+		ready += c.by
+		counts = append(counts, Count{At: c.earliest, Ready: ready})
+	}
+	return counts
+}
+
+func lowest(counts []Count) int {
+	fewest := math.MaxInt
+	for _, count := range counts {
+		fewest = min(fewest, count.Ready)
+	}
+	return fewest
+}
