@@ -24,6 +24,9 @@ type Cluster struct {
 	Namespaces map[string]*Namespace
 	// Places is nil if the nodes may not be listed. There is then taken to be room.
 	Places *placement.Cluster
+	Nodes  []*corev1.Node
+	// Storage is nil if no pod has a claim, or the volumes may not be listed.
+	Storage *placement.Storage
 }
 
 // A Namespace has what a drain reads, and what only an audit does.
@@ -38,7 +41,7 @@ type Times struct{ ScaleIn, Spot, SurgeTimeout time.Duration }
 // An entry gathers one workload's findings, one for each of its nodes and each way in which that can go.
 type entry struct {
 	plan.Finding
-	scaleIn, spot, kubectl plan.Verdict
+	scaleIn, spot, kubectl, webhook plan.Verdict
 }
 
 // Run takes each node by itself.
@@ -79,13 +82,14 @@ func (t Times) entriesOf(node string, s plan.Snapshot, around plan.Surroundings,
 		return terms.Entry{Cause: cause, Notice: terms.Notice{At: now, Deadline: now.Add(notice)}}
 	}
 	kubectl, err := judge(plan.Kubectl, terms.Lenient())
-	// The three have the same workloads, in the same order, and fail alike.
+	// All have the same workloads, in the same order, and fail alike.
+	webhook, _ := judge(plan.BehindWebhook, terms.Lenient())
 	scaleIn, _ := judge(plan.Next, within(terms.Terminate, t.ScaleIn))
 	spot, _ := judge(plan.Next, within(terms.Spot, t.Spot))
 	var entries []entry
 	for i := range kubectl {
 		entries = append(entries, entry{Finding: scaleIn[i], scaleIn: scaleIn[i].Verdict, kubectl: kubectl[i].Verdict},
-			entry{Finding: spot[i], spot: spot[i].Verdict})
+			entry{Finding: spot[i], spot: spot[i].Verdict, webhook: webhook[i].Verdict})
 	}
 	return entries, err
 }
@@ -98,10 +102,15 @@ func worstOf(entries []entry) (worst []*entry) {
 		merged := byUID[e.Workload.UID]
 		if merged == nil {
 			merged = &entry{Finding: e.Finding}
-			merged.Hindrances, byUID[e.Workload.UID], worst = nil, merged, append(worst, merged)
+			merged.Hindrances, merged.Vetoes, byUID[e.Workload.UID], worst = nil, nil, merged, append(worst, merged)
 		}
 		merged.scaleIn, merged.spot = max(merged.scaleIn, e.scaleIn), max(merged.spot, e.spot)
-		merged.kubectl = max(merged.kubectl, e.kubectl)
+		merged.kubectl, merged.webhook = max(merged.kubectl, e.kubectl), max(merged.webhook, e.webhook)
+		for _, v := range e.Vetoes {
+			if !slices.ContainsFunc(merged.Vetoes, func(known plan.Veto) bool { return known.Autoscaler == v.Autoscaler }) {
+				merged.Vetoes = append(merged.Vetoes, v)
+			}
+		}
 		for _, h := range e.Hindrances {
 			if !slices.ContainsFunc(merged.Hindrances, func(known plan.Hindrance) bool { return known.Kind == h.Kind }) {
 				merged.Hindrances = append(merged.Hindrances, h)

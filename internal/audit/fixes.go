@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -19,174 +20,183 @@ const (
 	deregistration = 15
 )
 
+// A fix is words, and where one can do it a command. That is shown only if it is safe.
+type fix struct {
+	words, command string
+	// condition is what only the owner can know.
+	condition string
+	// changes is the object to change, if that is not the workload.
+	changes metav1.Object
+	// isBeside is whether the fix leaves the workload as it is.
+	isBeside bool
+}
+
 func (s subject) findingOf(h plan.Hindrance, times Times) Finding {
-	f := Finding{Cause: h.Kind, Reason: h.Reason}
+	reason := h.Reason
 	if slices.Contains([]plan.HindranceKind{
 		plan.KindCannotSurge, plan.Recreates, plan.NoMaxSurge, plan.OptedOut, plan.ExclusiveVolume,
 	}, h.Kind) {
-		if f.Reason = "its pods are evicted before they are replaced, since " + h.Reason; s.Ready == 1 {
-			f.Reason = "its one replica cannot be surged, since " + h.Reason
+		if reason = "its pods are evicted before they are replaced, since " + h.Reason; s.Ready == 1 {
+			reason = "its one replica cannot be surged, since " + h.Reason
 		}
 	}
-	for _, fix := range []func(plan.Hindrance, Times) (string, string){s.toSurge, s.toPlace, s.toLetGo, s.toServe} {
-		if f.Fix == "" {
-			f.Fix, f.FixIf = fix(h, times)
-		}
+	found := cmp.Or(s.toSurge(h), s.toPlace(h), s.toLetGo(h), s.toServe(h, times), toKeepData(h),
+		fix{words: "See why with kubectl describe pod " + s.Pod.Name, isBeside: true})
+	f := Finding{Cause: h.Kind, Reason: printable.Text(reason), Fix: printable.Text(found.words), FixIf: found.condition}
+	changed := found.changes
+	if changed == nil && !found.isBeside {
+		changed = s.controller
 	}
-	if f.Fix == "" {
-		f.Fix = s.kubectl("describe", "pod/"+s.Pod.Name)
-		if s.Selector != nil {
-			f.Fix = s.kubectl("describe", "pods", "--selector="+metav1.FormatLabelSelector(s.Selector))
-		}
+	if changed != nil {
+		f.WrittenBackBy = writerOf(changed)
 	}
-	f.Reason = printable.Text(f.Reason)
+	if found.command != "" && (found.isBeside || s.takesCommands()) && (changed == nil || operatorOf(changed) == "") {
+		f.Fix, f.IsCommand = found.command, true
+	}
 	return f
 }
 
 // toSurge, like those below, has no fix for the causes of the others.
-func (s subject) toSurge(h plan.Hindrance, _ Times) (fix, condition string) {
-	switch kind := s.Workload.Kind; {
-	case h.Kind == plan.Recreates:
-		return s.patch(s.object(), `{"spec":{"strategy":{"type":"RollingUpdate"}}}`), mayOverlap
-	case h.Kind == plan.NoMaxSurge && kind == plan.RolloutKind.Kind:
-		return s.patch(s.object(), `{"spec":{"strategy":{"canary":{"maxSurge":1}}}}`), mayOverlap
-	case h.Kind == plan.NoMaxSurge:
-		return s.patch(s.object(), `{"spec":{"strategy":{"rollingUpdate":{"maxSurge":1}}}}`), mayOverlap
-	case h.Kind == plan.OptedOut:
-		return s.optIn(h.Object), mayOverlap
-	case h.Kind == plan.NoController:
-		return s.kubectl("create", "deployment", s.Pod.Name, "--image="+s.Pod.Spec.Containers[0].Image),
-			"it is to come back; copy the rest of its spec"
-	case h.Kind == plan.ExclusiveVolume:
-		return "Move its data to a claim with accessModes: [ReadWriteMany], such as one on EFS", mayOverlap
-	case h.Kind != plan.KindCannotSurge:
-		return "", ""
-	case kind == "Job":
-		return s.patchTemplate(`{"metadata":{"annotations":{"lifeboat/wait":"true"}}}`),
-			"it should finish rather than start again"
-	case s.Ready > 1 && !s.HasBudget && s.Selector != nil:
-		return s.kubectl("create", "poddisruptionbudget", s.Workload.Name, "--max-unavailable=1",
-			"--selector="+metav1.FormatLabelSelector(s.Selector)), "it must never lose more than one pod"
-	case s.Replicas != nil:
-		return s.kubectl("scale", s.object(), fmt.Sprint("--replicas=", *s.Replicas+1)),
-			"it cannot spare a pod, and can run one more"
+func (s subject) toSurge(h plan.Hindrance) fix {
+	overlap := func(words, command string) fix {
+		if s.keepsData() || operatorOf(s.controller) != "" {
+			return s.toDoWithout()
+		}
+		return fix{words: words, command: command, condition: mayOverlap}
 	}
-	return "Give its " + printable.Text(s.Workload.Kind) + " one more replica", "it cannot spare a pod"
-}
-
-func (s subject) toPlace(h plan.Hindrance, _ Times) (fix, condition string) {
-	spec := s.podSpec()
-	affinity := cmp.Or(spec.Affinity, &corev1.Affinity{})
+	strategy := func(patch string) string { return s.patch(s.object(), `{"spec":{"strategy":`+patch+`}}`) }
 	switch h.Kind {
-	case plan.Pinned:
-		if spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
-			return s.patchSpec(`{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":null}}}`),
-				"it can run on other nodes"
+	case plan.Recreates:
+		return overlap("Use the RollingUpdate strategy", strategy(`{"type":"RollingUpdate"}`))
+	case plan.NoMaxSurge:
+		if s.Workload.Kind == plan.RolloutKind.Kind {
+			return overlap("Set maxSurge to 1", strategy(`{"canary":{"maxSurge":1}}`))
 		}
-		return s.patchSpec(`{"nodeName":null,"nodeSelector":{"kubernetes.io/hostname":null}}`), "it can run on other nodes"
-	case plan.AntiAffinity:
-		rules := cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{})
-		if len(rules.RequiredDuringSchedulingIgnoredDuringExecution) == 0 {
-			return "Keep a node for it that has none of the pods which repel it", ""
-		}
-		return s.prefer("podAntiAffinity", corev1.PodAffinity(*rules)), "its pods may be together for a while"
-	case plan.Affinity:
-		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{})),
-			"its pods may be apart for a while"
-	case plan.Spread, plan.SpreadCountsNode:
-		return s.loosenSpread(h.Kind)
-	case plan.IgnoresCordon:
-		kept := slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == "" })
-		return s.patchSpec(`{"tolerations":` + encode(kept) + `}`), "you then add the taints that it needs, by key"
-	case plan.FullQuota:
-		return s.raiseQuota(h.Object), ""
-	case plan.NoRoom:
-		return "Keep a node with room that its selectors and tolerations allow, or lower its requests", ""
-	case plan.HostPort:
-		return "Keep a node that has none of its pods, or reach it through a Service instead", ""
-	case plan.VolumePlacement:
-		return "Keep a second node that can attach its volume, as in the volume's zone", ""
-	case plan.ResourceClaim:
-		return "Give each pod a claim of its own, by resourceClaimTemplateName", "another node has such a device"
-	case plan.Preempts:
-		return "Keep a node with room for it, or give its PriorityClass preemptionPolicy: Never", "the other must not dip"
-	case plan.SlowStart:
-		return "Keep it off spot instances, or make it start faster", ""
+		return overlap("Set maxSurge to 1", strategy(`{"rollingUpdate":{"maxSurge":1}}`))
+	case plan.OptedOut:
+		return overlap("Take "+h.Object+" off", s.unmark(h.Object))
+	case plan.NoController:
+		return fix{words: "Run it as a Deployment, a StatefulSet or a Job", condition: "it is to come back"}
+	case plan.KindCannotSurge, plan.ExclusiveVolume:
+		return s.toDoWithout()
 	default:
-		return "", ""
+		return fix{}
 	}
 }
 
-func (s subject) prefer(field string, rules corev1.PodAffinity) string {
-	preferred := slices.Clone(rules.PreferredDuringSchedulingIgnoredDuringExecution)
-	for _, term := range rules.RequiredDuringSchedulingIgnoredDuringExecution {
-		preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
+// toDoWithout is for a workload that has to go on without a surge.
+func (s subject) toDoWithout() fix {
+	switch {
+	case s.Workload.Kind == "Job":
+		return fix{words: "Make it safe to run again, or keep it off spot instances. " +
+			"A drain waits for a pod with lifeboat/wait, until its machine must go", isBeside: true}
+	case s.Ready > 1 && !s.HasBudget:
+		return fix{words: "Spread its pods over nodes, and give them a budget with maxUnavailable: 1",
+			condition: "it must never lose more than one pod"}
+	case s.Ready > 1:
+		return fix{words: "Keep its pods on different nodes, and have its clients try again", isBeside: true}
+	case s.keepsData() || operatorOf(s.controller) != "":
+		return fix{words: "Turn on the replication that its chart or operator offers, or plan for the outage. " +
+			"Do not just add a replica or let two copies overlap, which can split or damage its data"}
 	}
-	return s.patchSpec(`{"affinity":{"` + field + `":{"requiredDuringSchedulingIgnoredDuringExecution":null,` +
-		`"preferredDuringSchedulingIgnoredDuringExecution":` + encode(preferred) + `}}}`)
+	return fix{words: "Run it as a Deployment, or with one more replica", condition: mayOverlap}
 }
 
-func (s subject) loosenSpread(cause plan.HindranceKind) (fix, condition string) {
-	constraints := slices.Clone(s.podSpec().TopologySpreadConstraints)
-	for i := range constraints {
-		if c := &constraints[i]; cause == plan.SpreadCountsNode {
-			c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
-		} else {
-			c.WhenUnsatisfiable, c.MinDomains, condition = corev1.ScheduleAnyway, nil, "it may be uneven for a while"
-		}
+func (s subject) toLetGo(h plan.Hindrance) (f fix) {
+	i := slices.IndexFunc(s.in.PDBs, func(b policyv1.PodDisruptionBudget) bool { return b.Name == h.Object })
+	if h.Kind == plan.AsksToWait {
+		return fix{words: "Take " + h.Object + " off", command: s.unmark(h.Object), condition: "it may be interrupted"}
+	} else if i < 0 {
+		return fix{}
 	}
-	return s.patchSpec(`{"topologySpreadConstraints":` + encode(constraints) + `}`), condition
-}
-
-func (s subject) raiseQuota(name string) string {
-	i := slices.IndexFunc(s.in.Quotas, func(q corev1.ResourceQuota) bool { return q.Name == name })
-	if needed := plan.Overdrawn(&s.in.Quotas[i], plan.QuotaUsage(s.Pod)); len(needed) > 0 {
-		return s.patch("resourcequota/"+name, `{"spec":{"hard":`+encode(needed)+`}}`)
-	}
-	return "Raise quota " + name + " until it has room for one more pod of each workload on a node"
-}
-
-func (s subject) toLetGo(h plan.Hindrance, _ Times) (fix, condition string) {
-	budget := "poddisruptionbudget/" + h.Object
-	switch h.Kind {
-	case plan.AsksToWait:
-		return s.unannotate(h.Object), "it may be interrupted"
-	case plan.TwoBudgets:
-		return s.kubectl("delete", budget), "the other budget is enough"
-	case plan.EmptyBudget, plan.TightBudget:
-		return s.patch(budget, `{"spec":{"minAvailable":null,"maxUnavailable":1}}`), "it can spare one pod"
-	case plan.FailedBudget:
-		return s.patch(budget, fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(0, s.Ready-1))),
-			"its selector cannot be narrowed"
-	case plan.BudgetHoldsUnwell:
-		return s.patch(budget, `{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`), ""
+	patch := func(spec string) string { return s.patch("poddisruptionbudget/"+h.Object, `{"spec":`+spec+`}`) }
+	switch isTight := h.Kind == plan.EmptyBudget || h.Kind == plan.TightBudget; {
+	case h.Kind == plan.TwoBudgets:
+		f.words = "Narrow one of the two, so that each pod has one budget"
+	case h.Kind == plan.FailedBudget:
+		f.words = "Narrow the budget's selector to this workload, or give it a number as minAvailable"
+	case h.Kind == plan.BudgetHoldsUnwell && s.sorted.IsOwnBudget(s.Pod, h.Object) && !s.keepsData():
+		f.words, f.command = "Give the budget unhealthyPodEvictionPolicy: AlwaysAllow", patch(`{"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
+	case h.Kind == plan.BudgetHoldsUnwell:
+		return fix{words: "Mend the pod, which its budget protects while it recovers", isBeside: true}
+	case !isTight:
+		return fix{}
+	case s.keepsData() || operatorOf(s.controller)+operatorOf(&s.in.PDBs[i]) != "":
+		return fix{words: "Keep the budget, which may guard its data. " +
+			"Have a second member take over before its node goes, as its operator may do for a cordoned node", isBeside: true}
+	case s.sorted.AllowsNoneOfItsOwn(s.Pod, h.Object) || h.Kind == plan.EmptyBudget && s.sorted.IsOwnBudget(s.Pod, h.Object):
+		f.words, f.command = "Give the budget maxUnavailable: 1", patch(`{"minAvailable":null,"maxUnavailable":1}`)
+		f.condition = "it can spare one pod"
 	default:
-		return "", ""
+		f.words = "Mend what keeps the budget's other pods from being Ready, or have it allow one more disruption"
 	}
+	f.changes = &s.in.PDBs[i]
+	return f
 }
 
-func (s subject) toServe(h plan.Hindrance, times Times) (fix, condition string) {
+func (s subject) toServe(h plan.Hindrance, times Times) fix {
 	// The first container that has a port is most likely the one that serves.
 	containers := s.podSpec().Containers
 	i := max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return len(c.Ports) > 0 }))
 	switch h.Kind {
 	case longGrace:
 		seconds := int(min(times.ScaleIn, times.Spot).Seconds() / 2)
-		return s.patchSpec(fmt.Sprintf(`{"terminationGracePeriodSeconds":%d}`, seconds)),
-			"it stops in that time; if not, keep it off spot instances, and raise drainTimeout"
+		return fix{
+			words:     fmt.Sprint("Set terminationGracePeriodSeconds to ", seconds),
+			command:   s.patchSpec(fmt.Sprintf(`{"terminationGracePeriodSeconds":%d}`, seconds)),
+			condition: "it stops in that time; if not, keep it off spot instances, and raise drainTimeout",
+		}
 	case noProbe:
-		port := append(slices.Clone(containers[i].Ports), corev1.ContainerPort{ContainerPort: 8080})[0].ContainerPort
-		return s.patchContainer(i, "readinessProbe", fmt.Sprintf(`{"tcpSocket":{"port":%d}}`, port)),
-			"it listens on that port once it can serve"
+		f := fix{words: "Give container " + containers[i].Name + " a readinessProbe"}
+		if ports := containers[i].Ports; len(ports) > 0 && ports[0].Protocol == corev1.ProtocolTCP {
+			f.command = s.patchContainer(i, "readinessProbe", fmt.Sprintf(`{"tcpSocket":{"port":%d}}`, ports[0].ContainerPort))
+			f.condition = fmt.Sprintf("it listens on port %d once it can serve", ports[0].ContainerPort)
+		}
+		return f
 	case noPreStop:
-		lifecycle := *cmp.Or(containers[i].Lifecycle, &corev1.Lifecycle{})
-		lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: deregistration}}
-		return s.patchContainer(i, "lifecycle", encode(lifecycle)), "its grace period leaves it time to stop after that"
+		return s.sleepBeforeStop(i)
 	case noReadinessGate:
-		const inject = "elbv2.k8s.aws/pod-readiness-gate-inject=enabled"
-		return strings.Join([]string{"kubectl label namespace", s.Workload.Namespace, inject}, " "),
-			"the AWS Load Balancer Controller is installed; only new pods get the gate"
+		return fix{
+			command:   "kubectl label namespace " + s.Workload.Namespace + " elbv2.k8s.aws/pod-readiness-gate-inject=enabled",
+			condition: "the AWS Load Balancer Controller is installed; only new pods get the gate", isBeside: true,
+		}
 	default:
-		return "", ""
+		return fix{}
+	}
+}
+
+func (s subject) sleepBeforeStop(index int) fix {
+	seconds, container := int64(deregistration), s.podSpec().Containers[index]
+	if s.sorted.TargetedThrough(s.Pod) == "" {
+		seconds = 5
+	}
+	f := fix{
+		words:     fmt.Sprintf("Give container %s a preStop sleep of %d s", container.Name, seconds),
+		condition: "its grace period leaves it time to stop after that",
+	}
+	// The API server refuses a sleep that is longer.
+	if plan.GracePeriodOf(s.Pod) > time.Duration(seconds)*time.Second {
+		lifecycle := *cmp.Or(container.Lifecycle, &corev1.Lifecycle{})
+		lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}
+		f.command = s.patchContainer(index, "lifecycle", encode(lifecycle))
+	}
+	return f
+}
+
+func toKeepData(h plan.Hindrance) fix {
+	const dispose = "Move the data to a claim. If it may be lost, label the pods " + plan.DisposableLabel + "=true"
+	switch h.Kind {
+	case scratchData, hostPathData:
+		return fix{words: dispose}
+	case localVolume:
+		return fix{words: "Keep a copy on another node, or move to a network disk. " +
+			"If the data may be lost, label the claim " + plan.DisposableLabel + "=true", isBeside: true}
+	case twoWriters:
+		return fix{
+			words:     "Opt out with lifeboat/surge=false and use the Recreate strategy, at the price of an outage in each move",
+			condition: "two writers would damage the data",
+		}
+	default:
+		return fix{}
 	}
 }

@@ -7,25 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/printable"
 )
-
-// A subject is a workload that commands are written for.
-type subject struct {
-	plan.Finding
-	in *Namespace
-}
-
-// podSpec leaves out what admission has added to the pod, if the template is known.
-func (s subject) podSpec() corev1.PodSpec {
-	if s.Template != nil {
-		return s.Template.Spec
-	}
-	return s.Pod.Spec
-}
 
 func (s subject) object() string {
 	if s.Workload.Kind == plan.RolloutKind.Kind {
@@ -38,7 +24,7 @@ func (s subject) object() string {
 func (s subject) templateOwner() string {
 	i := slices.IndexFunc(s.in.Rollouts, func(r *plan.Rollout) bool { return r.UID == s.Workload.UID })
 	switch {
-	case s.Template == nil || s.Workload.Kind == "ReplicaSet":
+	case s.Template == nil:
 		return ""
 	case i < 0 || s.in.Rollouts[i].Spec.WorkloadRef == nil:
 		return s.object()
@@ -52,43 +38,36 @@ func (s subject) patch(object, patch string) string {
 	return s.kubectl("patch", object, "--type=merge", "-p", patch)
 }
 
-func (s subject) patchTemplate(patch string) string {
-	if owner := s.templateOwner(); owner != "" {
-		return s.patch(owner, `{"spec":{"template":`+patch+`}}`)
+// patchTemplate is empty unless the new pods would come before the old ones stop.
+func (s subject) patchTemplate(kind, patch string) string {
+	if owner := s.templateOwner(); owner != "" && s.Strategy.MaxSurge > 0 {
+		return s.kubectl("patch", owner, "--type="+kind, "-p", patch)
 	}
-	return "Merge this into its pod template: " + printable.Text(patch)
+	return ""
 }
 
-func (s subject) patchSpec(patch string) string { return s.patchTemplate(`{"spec":` + patch + `}`) }
-
-// unannotate mends the pod itself if its template does not have the annotation.
-func (s subject) unannotate(name string) string {
-	if s.Template != nil && s.Template.Annotations[name] == "" || s.Workload.Kind == "Pod" {
-		return s.kubectl("annotate", "pod/"+s.Pod.Name, name+"-")
-	}
-	return s.patchTemplate(`{"metadata":{"annotations":{` + encode(name) + `:null}}}`)
-}
-
-// optIn takes an opt-out off the workload, its template and the pod, as a label and as an annotation.
-func (s subject) optIn(name string) string {
-	metadata := `"metadata":{"annotations":{` + encode(name) + `:null},"labels":{` + encode(name) + `:null}}`
-	switch onPod := plan.OptOutOn(s.Pod, name) != ""; {
-	case onPod && s.Template != nil && plan.OptOutOn(s.Template, name) == "":
-		return s.patch("pod/"+s.Pod.Name, "{"+metadata+"}")
-	case onPod:
-		return s.patchTemplate("{" + metadata + "}")
-	}
-	return s.patch(s.object(), "{"+metadata+"}")
+func (s subject) patchSpec(patch string) string {
+	return s.patchTemplate("merge", `{"spec":{"template":{"spec":`+patch+`}}}`)
 }
 
 // patchContainer uses a JSON patch, since a merge patch would replace all containers.
 func (s subject) patchContainer(index int, field, value string) string {
-	owner := s.templateOwner()
-	if owner == "" {
-		return fmt.Sprintf("Give container %s this: %s: %s", s.podSpec().Containers[index].Name, field, printable.Text(value))
-	}
-	return s.kubectl("patch", owner, "--type=json", "-p",
+	return s.patchTemplate("json",
 		fmt.Sprintf(`[{"op":"add","path":"/spec/template/spec/containers/%d/%s","value":%s}]`, index, field, value))
+}
+
+// unmark takes a label or an annotation off the template, or else the workload. One that only the pod has is the
+// program's own word, and is left.
+func (s subject) unmark(name string) string {
+	metadata := `{"metadata":{"annotations":{` + encode(name) + `:null},"labels":{` + encode(name) + `:null}}}`
+	has := func(o metav1.Object) bool { return o.GetAnnotations()[name]+o.GetLabels()[name] != "" }
+	switch {
+	case s.Template != nil && has(s.Template):
+		return s.patchTemplate("merge", `{"spec":{"template":`+metadata+`}}`)
+	case has(s.controller):
+		return s.patch(s.object(), metadata)
+	}
+	return ""
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[\w./=,:@-]+$`)

@@ -54,31 +54,29 @@ func (d *Drain) see(ctx context.Context, picks func(history.Entry) bool) []snaps
 
 // after asks whether the workload has been scaled down, before it takes a fall that the drain has not caused for a dip.
 func (d *Drain) after(ctx context.Context, e history.Entry, s snapshot.Sighting) history.Entry {
-	next := e.After(s.Sighting)
+	next := e.After(s.Watches...)
 	if e.Dipped() || !next.Dipped() || e.Losses() > 0 || !kube.HasReplicas(e.Kind) {
 		return next
 	}
 	if replicas, err := d.Client().Replicas(ctx, e.Kind, e.Namespace, e.Name); err == nil {
 		e.Want(replicas)
 	}
-	return e.After(s.Sighting)
+	return e.After(s.Watches...)
 }
 
-// findVictims adds the workloads that a new pod of an entry's has preempted. Their pods say so while they stop.
+// findVictims adds the workloads that a new pod of an entry's has preempted.
 func (d *Drain) findVictims(ctx context.Context, entry int, preemptor *corev1.Pod) {
-	j, created, node := d.Job, preemptor.CreationTimestamp.Time, preemptor.Status.NominatedNodeName
-	if e := j.Ledger[entry]; !e.IsMoved || slices.Contains(e.Preemptors, preemptor.Name) ||
-		created.Before(e.Seen[0].From.Truncate(time.Second)) {
+	j, e := d.Job, &d.Job.Ledger[entry]
+	if !e.IsMoved || slices.Contains(e.Preemptors, preemptor.Name) ||
+		preemptor.CreationTimestamp.Time.Before(e.Seen[0].From.Truncate(time.Second)) {
 		return
 	}
-	pods, err := d.Client().PodsOn(ctx, node)
-	victims := slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return plan.DisruptionOf(pod) != corev1.PodReasonPreemptionByScheduler || pod.DeletionTimestamp == nil
-	})
-	if e := &j.Ledger[entry]; len(victims) > 0 {
+	victims, err := d.cache.Victims(ctx, preemptor)
+	if err == nil {
 		e.Preemptors = append(e.Preemptors, preemptor.Name)
-	} else if err != nil || preemptor.Spec.NodeName != "" {
-		e.Preemptors, e.PreemptedOn = append(e.Preemptors, preemptor.Name), node
+	}
+	if len(victims) == 0 && ctx.Err() == nil {
+		e.PreemptedOn = preemptor.Status.NominatedNodeName
 	}
 	snapshot.Meet(&j.Ledger, victims, time.Time{}, d.now())
 	for _, victim := range victims {
@@ -111,7 +109,7 @@ func (d *Drain) lookLast(ctx context.Context, picks func(history.Entry) bool) {
 		sightings = d.see(ctx, picks)
 	}
 	for i, s := range sightings {
-		if len(s.Counts) > 0 {
+		if len(s.Watches) > 0 {
 			d.Job.Ledger[i].SeeUntil(now)
 		}
 	}

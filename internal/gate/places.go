@@ -57,7 +57,7 @@ func (m Machine) renewed() []string {
 
 // excuses is whether the pod may be lost, or is the first gate's business.
 func (m Machine) excuses(pod *corev1.Pod) bool {
-	isItsOwn := func(pv *corev1.PersistentVolume) bool { return m.isLocal(pv) && mounts(pod, m.claimOf(pv)) }
+	isItsOwn := func(pv *corev1.PersistentVolume) bool { return m.HasNoOtherNode(pv) && mounts(pod, m.claimOf(pv)) }
 	return m.isDisposable(pod) || m.isPinned(pod) || slices.ContainsFunc(m.Volumes, isItsOwn)
 }
 

@@ -29,7 +29,7 @@ func NamesNode(pv *corev1.PersistentVolume, node *corev1.Node) bool {
 func (m Machine) LocalVolumes() (found []history.Volume) {
 	for _, pv := range m.Volumes {
 		claim := m.claimOf(pv)
-		if !m.isLocal(pv) || !holdsData(pv, claim) || m.isDisposableVolume(pv, claim) {
+		if !m.HasNoOtherNode(pv) || !holdsData(pv, claim) || m.isDisposableVolume(pv, claim) {
 			continue
 		}
 		local := history.Volume{Name: pv.Name}
@@ -44,7 +44,8 @@ func (m Machine) LocalVolumes() (found []history.Volume) {
 	return found
 }
 
-func (m Machine) isLocal(pv *corev1.PersistentVolume) bool {
+// HasNoOtherNode is whether no node that stays can mount the volume, which has a node affinity.
+func (m Machine) HasNoOtherNode(pv *corev1.PersistentVolume) bool {
 	reaches := func(node *corev1.Node) bool { return selects(pv.Spec.NodeAffinity.Required, node) }
 	return !slices.ContainsFunc(m.Staying, reaches)
 }

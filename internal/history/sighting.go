@@ -47,8 +47,18 @@ const (
 	Finished
 )
 
-// After is the entry once it has taken in a sighting. Taking in the same one again changes nothing.
-func (e Entry) After(s Sighting) Entry {
+// After is the entry once it has taken in sightings, of which all but the last have ended.
+// Taking in the same ones again changes nothing.
+func (e Entry) After(sightings ...Sighting) Entry {
+	for i, s := range sightings {
+		if i == len(sightings)-1 || s.Counts[len(s.Counts)-1].At.After(e.Seen.End()) {
+			e.see(s)
+		}
+	}
+	return e
+}
+
+func (e *Entry) see(s Sighting) {
 	counts, seenUntil := s.Counts, e.Seen.End()
 	if counts[0].At.After(seenUntil) {
 		e.bridge(s.Listed, counts[0])
@@ -64,7 +74,6 @@ func (e Entry) After(s Sighting) Entry {
 		e.count(count)
 	}
 	e.SeeUntil(counts[len(counts)-1].At)
-	return e
 }
 
 // Alone is After for a pod that has no controller, of which the node's own list has said all.

@@ -170,6 +170,21 @@ func (p planner) budgetFault(pod *corev1.Pod) Hindrance {
 	return Hindrance{}
 }
 
+// AllowsNoneOfItsOwn is whether the budget covers the pod's workload alone, and would let no pod go even if that were whole.
+func (n *Namespace) AllowsNoneOfItsOwn(pod *corev1.Pod, budget string) bool {
+	return n.IsOwnBudget(pod, budget) && slices.ContainsFunc(n.covering(pod), func(b *pdb) bool {
+		return b.Name == budget && b.health().desired >= n.workloadOf(pod).whole().replicas()
+	})
+}
+
+// IsOwnBudget is whether the budget covers the pod, and none of another workload.
+func (n *Namespace) IsOwnBudget(pod *corev1.Pod, budget string) bool {
+	isOthers := func(other *corev1.Pod) bool { return n.workloadOf(other).whole() != n.workloadOf(pod).whole() }
+	return slices.ContainsFunc(n.covering(pod), func(b *pdb) bool {
+		return b.Name == budget && !slices.ContainsFunc(b.pods(), isOthers)
+	})
+}
+
 // caveat names a PodDisruptionBudget that would refuse the pod's eviction, if one would.
 func (p planner) caveat(pod *corev1.Pod) string {
 	name := p.exhaustedPDB(pod)

@@ -166,9 +166,14 @@ func (r routes) routeTo(pod *corev1.Pod) (longest route) {
 }
 
 // TargetedThrough names a Service through which a load balancer reaches the pod directly, if there is one.
-func (n *Namespace) TargetedThrough(pod *corev1.Pod) (service string) {
+func (n *Namespace) TargetedThrough(pod *corev1.Pod) string { return n.serviceTo(pod, proxyLag) }
+
+// ServiceOf names one that sends the pod requests, if there is one.
+func (n *Namespace) ServiceOf(pod *corev1.Pod) string { return n.serviceTo(pod, 0) }
+
+func (n *Namespace) serviceTo(pod *corev1.Pod, slowerThan time.Duration) (service string) {
 	for name, r := range n.byService {
-		if r.toPods > proxyLag && (service == "" || name < service) && r.selector.Matches(labels.Set(pod.Labels)) {
+		if r.toPods > slowerThan && (service == "" || name < service) && r.selector.Matches(labels.Set(pod.Labels)) {
 			service = name
 		}
 	}

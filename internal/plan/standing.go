@@ -50,6 +50,7 @@ type Standing struct {
 	Workload corev1.ObjectReference
 	// Spec has the template of the pod's own revision, if that is known.
 	Spec
+	Strategy Strategy
 	// Ready counts its pods that are, and Usual leaves out those that surges have added.
 	Ready, Usual int
 }
@@ -65,5 +66,6 @@ func (s Step) Standing() (Standing, bool) {
 	if spec.Template = w.templateOf(s.Pod); spec.Template == unknownTemplate {
 		spec.Template = nil
 	}
-	return Standing{referenceTo(w.Owner(), s.Pod.Namespace), spec, ready, min(w.withoutSurge(ready), w.replicas())}, true
+	usual := min(w.withoutSurge(ready), w.replicas())
+	return Standing{referenceTo(w.Owner(), s.Pod.Namespace), spec, w.Strategy(), ready, usual}, true
 }

@@ -36,21 +36,9 @@ type Finding struct {
 	Pod        *corev1.Pod
 	Verdict    Verdict
 	Hindrances []Hindrance
-	// HasBudget is whether a PodDisruptionBudget covers the pod.
-	HasBudget bool
-}
-
-// A Drainer has the next step for each of a node's pods.
-type Drainer func(Snapshot, Order, time.Time) []Step
-
-// Kubectl evicts all pods that were there when it began, as `kubectl drain` does.
-func Kubectl(s Snapshot, order Order, now time.Time) (steps []Step) {
-	for _, listed := range s.Pods {
-		if p, pod := s.plannerFor(listed, &order, now); pod.CreationTimestamp.Time.Before(order.TurnCame) {
-			steps = append(steps, Step{Pod: pod, Verb: Evict, Stop: &Stop{Evicts: true}, by: &p})
-		}
-	}
-	return steps
+	Vetoes     []Veto
+	// HasBudget is whether a PodDisruptionBudget covers the pod, and Surges whether its replacement comes first.
+	HasBudget, Surges bool
 }
 
 // Judge plays one node's drain. Where that is up to the scheduler, it takes the worse course for each workload.
@@ -126,8 +114,10 @@ func (c *course) verdict() Verdict {
 func (c *course) finding() Finding {
 	one := c.fates[max(0, slices.IndexFunc(c.fates, func(f *fate) bool { return isReady(f.Pod) }))]
 	found := Finding{Standing: c.Standing, Pod: one.Pod, Verdict: c.verdict(), HasBudget: len(one.by.pdbsOf(one.Pod)) > 0}
+	found.Surges = one.Surges()
 	for _, f := range c.fates {
 		found.Hindrances = append(found.Hindrances, f.hindrances(found.Verdict)...)
+		found.Vetoes = append(found.Vetoes, f.by.vetoes(f.Pod)...)
 	}
 	found.Hindrances = slices.DeleteFunc(append(found.Hindrances, c.tightBudget(one)),
 		func(h Hindrance) bool { return h.Kind == "" })

@@ -36,6 +36,11 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		if result.Records = result.Records.Add(tally); !t.holds && tally.Records != len(t.leaving) {
 			findings = append(findings, fmt.Sprintf("%d nodes have %d records", len(t.leaving), tally.Records))
 		}
+		for _, record := range t.records {
+			if doubts := record.Doubts(); doubts != "" {
+				fmt.Fprintf(t.log, "The record of %s says unknown: %s\n", record.Node, doubts)
+			}
+		}
 		for _, finding := range findings {
 			result.Broken = append(result.Broken, t.name+": no false comfort: "+finding)
 		}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -150,7 +151,11 @@ func TestPodsThatNeedConsentStopTheDrainBeforeAnyWrite(t *testing.T) {
 
 	s.drain(leaving).expectExit(1, s.Name+"/bare", "pass --force", s.Name+"/cache-", "pass --delete-emptydir-data")
 	s.drain(leaving, "--force").expectExit(1, "pass --delete-emptydir-data")
-	s.drain(leaving, "--delete-emptydir-data", "--dry-run").expectExit(1, "refuse", "pass --force")
+	plan := s.drain(leaving, "--dry-run").expectExit(1, "The drain will not start").stdout.String()
+	if !regexp.MustCompile(`(?s)/bare +refuse .*pass --force.*/cache-\S+ +refuse .*/web-\S+ +surge`).MatchString(plan) ||
+		strings.Contains(plan, "No workload will dip") {
+		t.Errorf("the dry run says:\n%s", plan)
+	}
 	s.expectUntouched(leaving[0])
 
 	s.drain(leaving, "--force", "--delete-emptydir-data").expectDrained("Pods: 2 surged, 1 evicted")

@@ -22,23 +22,26 @@ import (
 
 // printedDrains is the JSON of history and of notifications, of which later releases keep every field.
 type printedDrains struct {
-	Text   string `json:"text"`
-	Drains []struct {
-		Node      string    `json:"node"`
-		Instance  string    `json:"instance"`
-		Cause     string    `json:"cause"`
-		Outcome   string    `json:"outcome"`
-		Began     time.Time `json:"began"`
-		Ended     time.Time `json:"ended"`
-		Reason    string    `json:"reason"`
-		Workloads []struct {
-			Name         string `json:"name"`
-			Surged       int    `json:"surged"`
-			Evicted      int    `json:"evicted"`
-			ShortSeconds *int   `json:"shortSeconds"`
-			StillShort   bool   `json:"stillShort"`
-		} `json:"workloads"`
-	} `json:"drains"`
+	Text     string          `json:"text"`
+	Drains   []printedRecord `json:"drains"`
+	UnderWay []printedRecord `json:"underWay"`
+}
+
+type printedRecord struct {
+	Node      string    `json:"node"`
+	Instance  string    `json:"instance"`
+	Cause     string    `json:"cause"`
+	Outcome   string    `json:"outcome"`
+	Began     time.Time `json:"began"`
+	Ended     time.Time `json:"ended"`
+	Reason    string    `json:"reason"`
+	Workloads []struct {
+		Name         string `json:"name"`
+		Surged       int    `json:"surged"`
+		Evicted      int    `json:"evicted"`
+		ShortSeconds *int   `json:"shortSeconds"`
+		StillShort   bool   `json:"stillShort"`
+	} `json:"workloads"`
 }
 
 // newRecordedScene has a stack that `lifeboat history` can find.
@@ -112,7 +115,7 @@ func TestHistoryExplainsADipThatOutlastsItsDrain(t *testing.T) {
 	s.scaleIn(leaving...)
 	s.awaitIdle()
 
-	s.onAWS("history").expectExit(0, "for a time yet to be measured")
+	s.onAWS("history").expectExit(0, "still short after")
 	s.sweepOnce()
 	s.onAWS("history", "--workload=alone").expectExit(0, "down to 0 of 1 Ready", "still short after")
 	s.openGates("alone")

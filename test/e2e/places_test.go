@@ -98,7 +98,7 @@ func TestPodWhoseResourceClaimStaysAllocatedIsEvicted(t *testing.T) {
 	})
 }
 
-func TestDryRunAndAuditNameTheWorkloadThatAReplacementPreempts(t *testing.T) {
+func TestDryRunAuditAndRecordNameTheWorkloadThatAReplacementPreempts(t *testing.T) {
 	s := newScene(t, lab.Settings{})
 	s.kubectl("create", "priorityclass", s.Name, "--value=1000")
 	urgent := func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.PriorityClassName = s.Name }
@@ -110,7 +110,7 @@ func TestDryRunAndAuditNameTheWorkloadThatAReplacementPreempts(t *testing.T) {
 		says(1, victim+": 1 of its 1 Ready pods will be preempted").says(0, "No workload will dip")
 	s.onBoth("audit", "-n", s.Name).expectExit(0, "by preempting "+victim)
 
-	s.drain(leaving).expectDrained()
+	s.drain(leaving).expectDrained(victim+"  1 preempted  down to 0 of 1 Ready", "was preempted by "+s.Name+"/web-")
 	if outages := s.report().Outages; len(outages) != 1 || outages[0].Workload != "batch" {
 		t.Errorf("outages: %v, want that of batch", outages)
 	}

@@ -18,17 +18,23 @@ import (
 
 // An auditedWorkload is part of the JSON output, of which later releases keep every field.
 type auditedWorkload struct {
-	Namespace string `json:"namespace"`
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Verdict   string `json:"verdict"`
-	ScaleIn   string `json:"scaleIn"`
-	Spot      string `json:"spot"`
-	Kubectl   string `json:"kubectl"`
-	Findings  []struct {
-		Cause  string `json:"cause"`
-		Reason string `json:"reason"`
-		Fix    string `json:"fix"`
+	Namespace   string `json:"namespace"`
+	Kind        string `json:"kind"`
+	Name        string `json:"name"`
+	Verdict     string `json:"verdict"`
+	ScaleIn     string `json:"scaleIn"`
+	Spot        string `json:"spot"`
+	Kubectl     string `json:"kubectl"`
+	Webhook     string `json:"webhook"`
+	NeverPicked []struct {
+		Autoscaler string `json:"autoscaler"`
+	} `json:"neverPicked"`
+	Findings []struct {
+		Cause         string `json:"cause"`
+		Reason        string `json:"reason"`
+		Fix           string `json:"fix"`
+		IsCommand     bool   `json:"isCommand"`
+		WrittenBackBy string `json:"writtenBackBy"`
 	} `json:"findings"`
 }
 
@@ -76,14 +82,14 @@ func TestAuditsFixesCanBePastedAndLeaveEveryWorkloadSafe(t *testing.T) {
 	apart.Replicas, slow.Grace, guarded.Budget = 2, 5*time.Minute, minAvailable(2)
 	s.must(s.Deploy(t.Context(), tidy("fine"), tidy("alone", recreate), tidy("tight", rolling(0, 1)), apart, slow, guarded,
 		tidy("waits", annotated("lifeboat/wait", "true")), tidy("pinned", pinnedTo(nodes[0])), tidy("shop"),
-		tidy("anywhere", tolerating("")), tidy("twice"), lab.Workload{Name: "blind"}))
+		tidy("odd"), lab.Workload{Name: "blind", Adjust: func(spec *appsv1.DeploymentSpec) {
+			spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80}}
+		}}))
 	s.create(`{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "shop", "annotations":
 		{"service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip"}},
 		"spec": {"selector": {"app": "shop"}, "ports": [{"port": 80}]}}`)
-	for _, name := range []string{"a", "it's $(two); `b`"} {
-		s.create(`{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": %q},
-			"spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "twice"}}}}`, name)
-	}
+	s.create(`{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": %q},
+		"spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "odd"}}}}`, "it's $(two); `b`")
 	tap := s.tap()
 
 	found, summary := s.audited(tap.flag)
@@ -91,8 +97,8 @@ func TestAuditsFixesCanBePastedAndLeaveEveryWorkloadSafe(t *testing.T) {
 	want := map[string]string{
 		"fine": "safe", "alone": "outage recreate-strategy", "tight": "outage no-max-surge", "apart": "dips anti-affinity",
 		"slow": "safe long-grace-period", "guarded": "blocks tight-budget", "waits": "blocks asks-to-wait",
-		"pinned": "outage pinned", "shop": "safe no-prestop-delay no-readiness-gate", "twice": "blocks two-budgets",
-		"anywhere": "outage tolerates-every-taint", "blind": "safe no-readiness-probe",
+		"pinned": "outage pinned", "shop": "safe no-prestop-delay no-readiness-gate", "odd": "safe tight-budget",
+		"blind": "safe no-readiness-probe",
 	}
 	if diff := cmp.Diff(want, summary); diff != "" || tap.count("") != tap.count("GET ") || tap.count("") > 13 {
 		t.Fatalf("after the requests %v: %s", tap.requests, diff)
@@ -102,9 +108,11 @@ func TestAuditsFixesCanBePastedAndLeaveEveryWorkloadSafe(t *testing.T) {
 	}) {
 		t.Errorf("the worst is not first: %v", found)
 	}
-	s.onBoth("audit", "-n", s.Name, "--fail-on=outage").expectExit(1, "outage or worse: 7",
-		"Its one replica cannot be surged", "kubectl drain would take down 9, dip 1, and be blocked by 2.",
-		"lifeboat would take down 4, dip 1, and be blocked by 3.")
+	s.onBoth("audit", "-n", s.Name, "--fail-on=outage").expectExit(1, "outage or worse: 5",
+		"Its one replica cannot be surged", "kubectl drain would take down 8, dip 1, and be blocked by 2.",
+		"lifeboat would take down 3, dip 1, and be blocked by 2.",
+		"behind the webhook would take down 3, dip 1, and be blocked by 1.",
+		"Its node is never picked by Karpenter, since budget guarded allows no eviction")
 
 	for _, w := range found {
 		for _, finding := range w.Findings {

@@ -2,8 +2,10 @@ package lab
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -15,6 +17,23 @@ import (
 // Handlers are wired as in one function: they call AWS under its name, and reach the cluster by EKS's token, with
 // only lifeboat's rights.
 func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
+	return s.handlers(stage, &mortalWriter{})
+}
+
+// A mortalWriter drops what an invocation writes after it has been killed, which a real one could not.
+type mortalWriter struct {
+	io.Writer
+	invocation atomic.Pointer[context.Context]
+}
+
+func (w *mortalWriter) Write(line []byte) (int, error) {
+	if alive := w.invocation.Load(); alive != nil && (*alive).Err() != nil {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}
+
+func (s *Site) handlers(stage topology.Stage, logGroup *mortalWriter) (*app.App, error) {
 	account := s.Cloud.ConfigAs(s.prefix + stage.Function)
 	if s.awsEndpoint != "" {
 		account.BaseEndpoint = &s.awsEndpoint
@@ -25,8 +44,8 @@ func (s *Site) Handlers(stage topology.Stage) (*app.App, error) {
 		LaunchQueueURL: s.Launches.URL, RecordsQueueURL: s.Records.URL, WebhookSecretARN: WebhookSecret,
 	}
 	if s.KeepsLogs {
-		options.Log = slog.New(
-			slog.NewMultiHandler(s.log.Handler(), slog.NewJSONHandler(s.Cloud.LogGroup(stage.Function), nil)))
+		logGroup.Writer = s.Cloud.LogGroup(stage.Function)
+		options.Log = slog.New(slog.NewMultiHandler(s.log.Handler(), slog.NewJSONHandler(logGroup, nil)))
 	}
 	if s.Webhook != nil {
 		options.WebhookURL = s.Webhook.URL + "/"

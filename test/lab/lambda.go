@@ -81,8 +81,10 @@ func (p *poller) container(ctx context.Context) (container, error) {
 		return warm, nil
 	}
 	if !p.site.Emulated {
-		handlers, err := p.site.Handlers(p.stage)
+		logGroup := &mortalWriter{}
+		handlers, err := p.site.handlers(p.stage, logGroup)
 		return func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+			logGroup.invocation.Store(&ctx)
 			return p.handler(handlers, ctx, event)
 		}, err
 	}

@@ -198,6 +198,10 @@ func (w *Workload) scaleTimes() {
 		w.Shutdown = 6 * time.Second
 	}
 	turn := w.Startup + w.MinReady + w.Shutdown + time.Second
+	if w.Kind == rollout && w.Budget != "" {
+		// Its budget miscounts until a pod has gone, so each turn has a withdrawal of its own.
+		turn += 3 * time.Second
+	}
 	if w.Kind == job && w.Budget != "" {
 		// A Job waits 10 s before it replaces a pod, and twice that each time after.
 		turn += 10 * time.Second

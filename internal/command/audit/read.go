@@ -170,6 +170,10 @@ func (r *reader) readNodes(ctx context.Context) {
 	if r.err == nil {
 		r.unread = append(r.unread, r.Places.Unread...)
 	}
+	// The places have needed the same lists, so this makes no request.
+	if r.Nodes = nodes; r.err == nil && placement.NeedsOf(audited, nil).Storage && !slices.Contains(r.unread, "volumes") {
+		r.Storage, r.err = cache.Storage(ctx, time.Time{})
+	}
 }
 
 func (r *reader) readBalancers(ctx context.Context) {

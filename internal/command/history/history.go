@@ -60,7 +60,7 @@ func (q Query) findIn(
 ) (found []history.Record, _ error) {
 	pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, &cloudwatchlogs.FilterLogEventsInput{
 		LogGroupName: &group, StartTime: new(max(0, q.Since.Add(-silence).UnixMilli())),
-		FilterPattern: new(fmt.Sprintf(`{ $.msg = %q || $.msg = %q }`, history.LogMessage, history.UnderWayMessage)),
+		FilterPattern: new(fmt.Sprintf(`{ ($.msg = %q) || ($.msg = %q) }`, history.LogMessage, history.UnderWayMessage)),
 	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

@@ -60,6 +60,8 @@ type namespaceState struct {
 	hashes map[string]sets.Set[string]
 	// distrusted is when its watch of pods was last found wanting.
 	distrusted time.Time
+	// journals has the oldest first.
+	journals []*journal
 	// size counts the pods of its last read.
 	size int
 	// waiting names, for each family of pods, the nodes whose passes have seen one of them.
@@ -134,12 +136,15 @@ func familyOf(pod *corev1.Pod) string {
 	return cmp.Or(plan.HashOf(pod), string(ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{}).UID))
 }
 
-// wakeSiblings passes over a pod that is only starting, for which no step waits. One that preempts cannot wait,
-// since its victim is soon gone.
+// wakeSiblings passes over a pod that is only starting, for which no step waits. The victims of one that
+// preempts are soon gone, so the search for them waits for no pass.
 func (c *Cache) wakeSiblings(pod *corev1.Pod) {
 	var nodes []string
 	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil || preempts(pod) {
 		c.withState(pod.Namespace, func(n *namespaceState) { nodes = n.waiting[familyOf(pod)].UnsortedList() })
+	}
+	if len(nodes) > 0 && preempts(pod) && pod.Spec.NodeName == "" {
+		c.background.Go(func() { _, _ = c.Victims(c.ctx, pod) })
 	}
 	for _, node := range nodes {
 		c.wake(node)

@@ -128,7 +128,7 @@ func (c *Cache) Complete(
 		}
 	}
 	if needs.Storage {
-		if storage, err := c.storage(ctx, since); isRead("volumes", err) {
+		if storage, err := c.Storage(ctx, since); isRead("volumes", err) {
 			o.Storage = storage
 		}
 	}
@@ -143,7 +143,8 @@ func (c *Cache) Complete(
 	return placement.New(o), nil
 }
 
-func (c *Cache) storage(ctx context.Context, since time.Time) (*placement.Storage, error) {
+// Storage is that of the whole cluster.
+func (c *Cache) Storage(ctx context.Context, since time.Time) (*placement.Storage, error) {
 	var s placement.Storage
 	var errs [4]error
 	// Volumes come after their claims, so that none is missing for being new.

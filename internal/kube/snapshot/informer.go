@@ -35,8 +35,9 @@ type query[T object] struct {
 	listedSince time.Time
 	// changed hears of each object that the watch brings.
 	changed func(T)
-	// isJournaled has an informer of pods keep a journal.
-	isJournaled bool
+	// journaled has an informer of a part of a namespace's pods keep a journal, and is given that once it has its list.
+	journaled func(*journal)
+	part      part
 }
 
 // A slot holds the latest informer for a key. Its lock lets drains that run side by side share one.
@@ -89,7 +90,9 @@ func informerFor[T object, L runtime.Object](
 	}
 	select {
 	case <-i.synced:
-		s.latest = i
+		if s.latest = i; i.journal != nil {
+			q.journaled(i.journal)
+		}
 		return i, nil
 	default:
 		return nil, context.Cause(i.running)
@@ -133,8 +136,8 @@ func inform[T object, L runtime.Object](c *Cache, s *slot, from source[L], q que
 		_, _ = shared.AddEventHandler(q.handler())
 	}
 	i.store, i.synced = shared.GetStore(), shared.HasSyncedChecker().Done()
-	if q.isJournaled && c.frozenAt.IsZero() {
-		i.journal = newJournal(i.began, c.clock)
+	if q.journaled != nil && c.frozenAt.IsZero() {
+		i.journal = newJournal(i, q.part, c.clock)
 		registration, _ := shared.AddEventHandler(i.journal)
 		i.synced = registration.HasSyncedChecker().Done()
 	}

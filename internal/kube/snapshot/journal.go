@@ -1,7 +1,8 @@
 package snapshot
 
 import (
-	"cmp"
+	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -17,8 +18,10 @@ import (
 
 // A journal counts each workload's Ready pods, as one informer shows them. So no dip is too short for it.
 type journal struct {
-	began time.Time
-	clock clock.PassiveClock
+	part    part
+	began   time.Time
+	running context.Context
+	clock   clock.PassiveClock
 
 	mu        sync.Mutex
 	workloads map[workloadName]*tally
@@ -34,8 +37,32 @@ type tally struct {
 	preemptors map[string]*corev1.Pod
 }
 
-func newJournal(began time.Time, clock clock.PassiveClock) *journal {
-	return &journal{began: began, clock: clock, workloads: map[workloadName]*tally{}, byPod: map[types.UID]*tally{}}
+func newJournal(of *informer, p part, clock clock.PassiveClock) *journal {
+	return &journal{
+		part: p, began: of.began, running: of.running, clock: clock,
+		workloads: map[workloadName]*tally{}, byPod: map[types.UID]*tally{},
+	}
+}
+
+// keep lets go of the oldest journal that has ended, where there are many. A role that may not watch makes one a pass.
+func (n *namespaceState) keep(j *journal) {
+	i := slices.IndexFunc(n.journals, func(old *journal) bool { return old.running.Err() != nil })
+	if i >= 0 && len(n.journals) > 2*mostParts {
+		n.journals = slices.Delete(n.journals, i, i+1)
+	}
+	n.journals = append(n.journals, j)
+}
+
+// journalsOf ends with the first that goes on, and reports whether one does.
+func (n *namespaceState) journalsOf(selector *metav1.LabelSelector) (found []*journal, goesOn bool) {
+	for _, j := range n.journals {
+		if j.part.hasAll(selector) {
+			if found = append(found, j); j.running.Err() == nil && j.began.After(n.distrusted) {
+				return found, true
+			}
+		}
+	}
+	return found, false
 }
 
 func (j *journal) tallyOf(name workloadName) *tally {
@@ -72,10 +99,8 @@ func (j *journal) note(item any, wasListed, isGone bool) {
 	if isGone {
 		delete(j.byPod, pod.UID)
 	}
-	if preempts(pod) || t.preemptors[pod.Name] != nil {
-		// A binding may clear the nomination.
-		bound := *cmp.Or(t.preemptors[pod.Name], pod)
-		bound.Spec.NodeName, t.preemptors[pod.Name] = pod.Spec.NodeName, &bound
+	if preempts(pod) {
+		t.preemptors[pod.Name] = pod
 	}
 	count := history.Count{At: j.clock.Now(), Ready: len(t.ready), Revision: max(last.Revision, seen.Revision)}
 	switch {

@@ -77,16 +77,18 @@ func narrowest(pod *corev1.Pod, required []metav1.LabelSelectorRequirement) meta
 
 // partWith is the index of the first part that has all that a covered selector picks. That may take the whole.
 func (s *scope) partWith(selector *metav1.LabelSelector) (int, part) {
-	required, parts := requirementsOf(selector), s.toRead()
-	for i, p := range parts {
-		if p.key == "" || slices.ContainsFunc(required, func(r metav1.LabelSelectorRequirement) bool {
-			return r.Key == p.key && p.values.HasAll(r.Values...)
-		}) {
-			return i, p
-		}
+	parts := s.toRead()
+	if i := slices.IndexFunc(parts, func(p part) bool { return p.hasAll(selector) }); i >= 0 {
+		return i, parts[i]
 	}
 	s.isWhole = true
 	return 0, part{}
+}
+
+func (p part) hasAll(selector *metav1.LabelSelector) bool {
+	return p.key == "" || slices.ContainsFunc(requirementsOf(selector), func(r metav1.LabelSelectorRequirement) bool {
+		return r.Key == p.key && p.values.HasAll(r.Values...)
+	})
 }
 
 func withValues(set sets.Set[string], values []string) sets.Set[string] {

@@ -19,10 +19,11 @@ import (
 
 // A Sighting is what has been seen of a workload's pods. Its objects are shared, and must not be changed.
 type Sighting struct {
-	history.Sighting
+	// Watches has the oldest first. A watch ends when it fails, or when more has to be read.
+	Watches []history.Sighting
 	// ReadyHere names those that show as Ready on the drain's node.
 	ReadyHere []string
-	// Preemptors are those for which the scheduler has made room, as they were then, and with their node if they have one.
+	// Preemptors are those for which the scheduler has made room, as they were then.
 	Preemptors []*corev1.Pod
 }
 
@@ -74,25 +75,57 @@ func (c *Cache) Follow(ledger history.Ledger) {
 // Sighting is of a workload that is followed. It makes no request while the watch that a pass has started goes on.
 func (c *Cache) Sighting(ctx context.Context, e history.Entry, node string) (Sighting, error) {
 	var q query[*corev1.Pod]
-	selector, asked := selectorOf(e), c.tickBegan()
+	var journals []*journal
+	selector, asked, goesOn := selectorOf(e), c.tickBegan(), false
 	c.withState(e.Namespace, func(n *namespaceState) {
-		q = c.podsIn(e.Namespace, n.distrusted).of(n.scope.partWith(selector))
+		if journals, goesOn = n.journalsOf(selector); !goesOn {
+			q = c.podsIn(e.Namespace, n.distrusted).of(n.scope.partWith(selector))
+		}
 	})
-	key := fmt.Sprint("journal of ", q.key, q.options.LabelSelector == "", q.listedSince.UnixNano())
-	i, err := share(ctx, c, key, asked, func() (*informer, error) {
-		return informerFor(c.ctx, c, c.Client.Core.Pods(e.Namespace), q, asked)
-	})
-	if err != nil {
-		return Sighting{}, listing("pods", err)
+	if !goesOn {
+		key := fmt.Sprint("journal of ", q.key, q.part.key, q.listedSince.UnixNano())
+		if _, err := share(ctx, c, key, asked, func() (*informer, error) {
+			return informerFor(c.ctx, c, c.Client.Core.Pods(e.Namespace), q, asked)
+		}); err != nil {
+			return Sighting{}, listing("pods", err)
+		}
+		c.withState(e.Namespace, func(n *namespaceState) { journals, _ = n.journalsOf(selector) })
 	}
-	i.journal.mu.Lock()
-	defer i.journal.mu.Unlock()
-	t := i.journal.tallyOf(workloadName{e.Kind, e.Name})
-	s := Sighting{Sighting: t.Sighting, Preemptors: slices.Collect(maps.Values(t.preemptors))}
+	var s Sighting
+	for _, j := range journals {
+		j.addTo(&s, workloadName{e.Kind, e.Name}, node)
+	}
+	return s, nil
+}
+
+func (j *journal) addTo(s *Sighting, workload workloadName, node string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	t := j.tallyOf(workload)
+	s.Watches, s.ReadyHere = append(s.Watches, t.Sighting), nil
+	s.Preemptors = slices.AppendSeq(s.Preemptors, maps.Values(t.preemptors))
 	for _, pod := range t.ready {
 		if pod.Spec.NodeName == node {
 			s.ReadyHere = append(s.ReadyHere, pod.Name)
 		}
 	}
-	return s, nil
+}
+
+// Victims are the pods that have been preempted on the node for which a pod was nominated. They say so while they stop.
+func (c *Cache) Victims(ctx context.Context, preemptor *corev1.Pod) ([]*corev1.Pod, error) {
+	const tries, pause = 4, 250 * time.Millisecond
+	node := preemptor.Status.NominatedNodeName
+	return share(ctx, c, fmt.Sprint("victims of ", preemptor.UID, node), time.Time{}, func() ([]*corev1.Pod, error) {
+		for try := 1; ; try++ {
+			pods, err := c.Client.PodsOn(c.ctx, node)
+			victims := slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+				return plan.DisruptionOf(pod) != corev1.PodReasonPreemptionByScheduler || pod.DeletionTimestamp == nil
+			})
+			if len(victims) > 0 || err != nil || try == tries || preemptor.Spec.NodeName != "" {
+				return victims, err
+			}
+			// The scheduler may write the nomination first.
+			time.Sleep(pause)
+		}
+	})
 }

@@ -29,11 +29,14 @@ func (c *Cache) readWorkloads(namespace string, parts []part, since time.Time) (
 }
 
 func (c *Cache) podsIn(namespace string, since time.Time) query[*corev1.Pod] {
-	return query[*corev1.Pod]{key: "pods in " + namespace, listedSince: since, changed: c.wakeSiblings, isJournaled: true}
+	return query[*corev1.Pod]{
+		key: "pods in " + namespace, listedSince: since, changed: c.wakeSiblings,
+		journaled: func(j *journal) { c.withState(namespace, func(n *namespaceState) { n.keep(j) }) },
+	}
 }
 
 func (q query[T]) of(index int, p part) query[T] {
-	q.key, q.options = fmt.Sprint(q.key, " part ", index), p.options()
+	q.key, q.options, q.part = fmt.Sprint(q.key, " part ", index), p.options(), p
 	return q
 }
 

@@ -42,7 +42,7 @@ func (w logWriter) Write(line []byte) (int, error) {
 }
 
 // eitherMessage is the only kind of pattern that the stand-in knows.
-var eitherMessage = regexp.MustCompile(`^\{ \$\.msg = "([^"*]*)" \|\| \$\.msg = "([^"*]*)" \}$`)
+var eitherMessage = regexp.MustCompile(`^\{ \(\$\.msg = "([^"*]*)"\) \|\| \(\$\.msg = "([^"*]*)"\) \}$`)
 
 // serveLogs pages by the events that it has looked at, so a page can be empty and still not the last, as AWS's can.
 func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {

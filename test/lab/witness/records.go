@@ -17,6 +17,17 @@ type Record struct {
 	Workloads     []Account
 }
 
+// Doubts is all that it calls unknown.
+func (r Record) Doubts() string {
+	doubts := r.Unknown
+	for _, a := range r.Workloads {
+		if a.Unknown != "" {
+			doubts += "; " + a.Name + ": " + a.Unknown
+		}
+	}
+	return doubts
+}
+
 // An Account is a record's, of one workload.
 type Account struct {
 	Kind, Name, Unknown     string
@@ -58,7 +69,7 @@ func (r Report) Check(records []Record) (tally Tally, findings []string) {
 				findings = append(findings, record.Node+": "+finding)
 			}
 		}
-		tally = tally.Add(Tally{1, min(1, unknown+len(record.Unknown)), len(record.Workloads), unknown})
+		tally = tally.Add(Tally{1, min(1, len(record.Doubts())), len(record.Workloads), unknown})
 	}
 	return tally, findings
 }
