@@ -42,6 +42,10 @@ func (s subject) findingOf(h plan.Hindrance, times Times) Finding {
 	}
 	found := cmp.Or(s.toSurge(h), s.toPlace(h), s.toLetGo(h), s.toServe(h, times), toKeepData(h),
 		fix{words: "See why with kubectl describe pod " + s.Pod.Name, isBeside: true})
+	// A new pod that finds no place would leave an update stuck half way, so what keeps it from one comes first.
+	if s.Verdict != plan.Safe && !slices.Contains(s.Hindrances, h) && !found.isBeside {
+		found.command = ""
+	}
 	f := Finding{Cause: h.Kind, Reason: printable.Text(reason), Fix: printable.Text(found.words), FixIf: found.condition}
 	changed := found.changes
 	if changed == nil && !found.isBeside {

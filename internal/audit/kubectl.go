@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
@@ -38,9 +39,15 @@ func (s subject) patch(object, patch string) string {
 	return s.kubectl("patch", object, "--type=merge", "-p", patch)
 }
 
-// patchTemplate is empty unless the new pods would come before the old ones stop.
+// patchTemplate is empty unless the new pods would come before the old ones stop, and have a place that is nobody
+// else's. In the middle of an update, the finding may be of a template that has been mended already.
 func (s subject) patchTemplate(kind, patch string) string {
-	if owner := s.templateOwner(); owner != "" && s.Strategy.MaxSurge > 0 {
+	revisions := slices.DeleteFunc(slices.Clone(s.in.ReplicaSets), func(set *appsv1.ReplicaSet) bool {
+		return !metav1.IsControlledBy(set, s.controller)
+	})
+	lacksPlace := slices.ContainsFunc([]plan.HindranceKind{plan.Preempts, plan.NoRoom, plan.FullQuota, plan.HostPort},
+		(*hazards)(&s.Hindrances).has)
+	if owner := s.templateOwner(); owner != "" && s.Strategy.MaxSurge > 0 && len(revisions) == 1 && !lacksPlace {
 		return s.kubectl("patch", owner, "--type="+kind, "-p", patch)
 	}
 	return ""

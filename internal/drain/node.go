@@ -181,6 +181,13 @@ func (d *Drain) findNode(ctx context.Context) (*corev1.Node, error) {
 	return nil, cmp.Or(err, doubt)
 }
 
+// NoteWarned tells the node's other jobs what the receivers have been warned of.
+func (d *Drain) NoteWarned(ctx context.Context, names []string) error {
+	ctx, cancel := context.WithTimeout(ctx, promptly)
+	defer cancel()
+	return d.mark(ctx, mark.Warned(names))
+}
+
 // Record puts an Event on the node.
 func (d *Drain) Record(ctx context.Context, event kube.Event, message string) {
 	if d.cache != nil {

@@ -91,11 +91,11 @@ func (d *Drain) LookLast(ctx context.Context) { d.lookLast(ctx, everyEntry) }
 func (d *Drain) LookAtDips(ctx context.Context) { d.lookLast(ctx, history.Entry.IsOpen) }
 
 func (d *Drain) lookLast(ctx context.Context, picks func(history.Entry) bool) {
-	if d.cache == nil {
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, promptly)
 	defer cancel()
+	if len(d.Job.Ledger) == 0 || d.cache == nil && !d.connect(ctx, &Pass{}) {
+		return
+	}
 	now, isBehind := d.now(), false
 	sightings := d.see(ctx, picks)
 	for i, s := range sightings {

@@ -22,6 +22,9 @@ func (e Errand) Subject() string {
 	if e.Record.Outcome == UnderWay {
 		identity = append(identity, fmt.Sprint(UnderWay, len(e.Record.LostVolumes)))
 	}
+	if e.Record.MissedStart && e.Record.Outcome != UnderWay {
+		identity = append(identity, "late")
+	}
 	for _, w := range e.Record.Workloads {
 		if w.IsHurt() {
 			identity = append(identity, w.Title())

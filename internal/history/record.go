@@ -13,11 +13,12 @@ import (
 // Version is that of a Record.
 const Version = 1
 
-// A record stands under LogKey in a line of the log. The lines of a drain that is under way have another
-// message, and only the workloads that have changed.
+// A record stands under LogKey in a line of the log. The lines of a drain that is under way have only the workloads
+// that have changed. Most of them are routine, which matters only where the drain's last line does not tell all.
 const (
 	LogMessage      = "drain record"
 	UnderWayMessage = "drain so far"
+	RoutineMessage  = "drain progress"
 	LogKey          = "record"
 )
 
@@ -89,6 +90,12 @@ func (r Record) HasTrouble() bool {
 
 // IsOpen is whether the end of a dip has yet to be seen.
 func (r Record) IsOpen() bool { return slices.ContainsFunc(r.Workloads, Workload.IsOpen) }
+
+// TellsAll is whether the routine lines of its drain can add nothing.
+func (r Record) TellsAll() bool {
+	return r.Outcome != UnderWay && r.Unknown == "" &&
+		!slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Unknown != "" || w.Ended > 0 })
+}
 
 // Abandoned is a record that was under way, and of whose end no account has come.
 func (r Record) Abandoned() Record {

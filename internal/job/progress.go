@@ -5,8 +5,6 @@ import (
 	"maps"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
@@ -39,8 +37,6 @@ type Progress struct {
 	// Ledger is what has been seen of each workload so far. With SawStart, it has had all pods of the node.
 	Ledger   history.Ledger `json:"ledger,omitempty"`
 	SawStart bool           `json:"sawStart,omitempty"`
-	// Warned names the workloads and volumes of which the receivers have been warned.
-	Warned []string `json:"warned,omitempty"`
 	// LocalVolumes go with the machine. They are nil until they have been read.
 	LocalVolumes []history.Volume `json:"localVolumes,omitzero"`
 }
@@ -76,7 +72,7 @@ func (p Progress) merge(other Progress) Progress {
 	p.GraceEnds, p.DaemonsStopped = later(p.GraceEnds, other.GraceEnds), earlier(p.DaemonsStopped, other.DaemonsStopped)
 	p.Forced, p.FailingSince = earlier(p.Forced, other.Forced), mergeMaps(p.FailingSince, other.FailingSince, earlier)
 	p.Line, p.Ledger = cmp.Or(p.Line, other.Line), p.Ledger.Merge(other.Ledger)
-	p.SawStart, p.Warned = p.SawStart || other.SawStart, sets.List(sets.New(p.Warned...).Insert(other.Warned...))
+	p.SawStart = p.SawStart || other.SawStart
 	if p.CountReturns(other.Returns); p.LocalVolumes == nil {
 		p.LocalVolumes = other.LocalVolumes
 	}

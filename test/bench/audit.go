@@ -23,9 +23,8 @@ import (
 
 const auditRow = "audit"
 
-// reportAudit grows one cluster from 500 pods to 5,000, and times an audit against kubectl's list of the pods.
-func reportAudit(ctx context.Context, runs int) (err error) {
-	const podsPerNode, replicas = 25, 5
+// withSite gives a report a cluster of its own.
+func withSite(ctx context.Context, runs int, report func(context.Context, *lab.Site, int) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	plane, err := lab.StartControlPlane(ctx)
@@ -38,6 +37,12 @@ func reportAudit(ctx context.Context, runs int) (err error) {
 		return err
 	}
 	defer site.Close()
+	return report(ctx, site, runs)
+}
+
+// reportAudit grows one cluster from 500 pods to 5,000, and times an audit against kubectl's list of the pods.
+func reportAudit(ctx context.Context, site *lab.Site, runs int) error {
+	const podsPerNode, replicas = 25, 5
 	fmt.Println("\n| Pods | Requests | Memory, MB | `lifeboat audit`, s | `kubectl get pods -A -o json`, s | Ratio |")
 	fmt.Println("|--:|--:|--:|--:|--:|--:|")
 	running := 0
@@ -52,7 +57,7 @@ func reportAudit(ctx context.Context, runs int) (err error) {
 		if running = pods; !lab.Sleep(ctx, 20*time.Second) {
 			return ctx.Err()
 		}
-		if err := measureAudit(ctx, site, pods, runs); err != nil {
+		if err := measureReading(ctx, site, "audit", pods, runs); err != nil {
 			return err
 		}
 	}
@@ -76,7 +81,8 @@ func auditedWorkload(i int, replicas int32) lab.Workload {
 	return w
 }
 
-func measureAudit(ctx context.Context, site *lab.Site, pods, runs int) error {
+// measureReading prints a row for a command that only reads the cluster.
+func measureReading(ctx context.Context, site *lab.Site, reading string, size, runs int) error {
 	var requests atomic.Int32
 	proxy, err := site.Proxy(func(*http.Request) { requests.Add(1) })
 	if err != nil {
@@ -94,10 +100,10 @@ func measureAudit(ctx context.Context, site *lab.Site, pods, runs int) error {
 		problems = append(problems, err)
 		return time.Since(began).Seconds(), megabytes
 	}
-	_, memory := run("lifeboat", "audit", "--server="+proxy.URL)
+	_, memory := run("lifeboat", reading, "--server="+proxy.URL)
 	var ours, theirs []float64
 	for range runs {
-		seconds, megabytes := run("lifeboat", "audit")
+		seconds, megabytes := run("lifeboat", reading)
 		ours, memory = append(ours, seconds), max(memory, megabytes)
 		seconds, _ = run("kubectl", "get", "pods", "-A", "-o", "json")
 		theirs = append(theirs, seconds)
@@ -105,7 +111,7 @@ func measureAudit(ctx context.Context, site *lab.Site, pods, runs int) error {
 	slices.Sort(ours)
 	slices.Sort(theirs)
 	fmt.Printf("| %d | %d | %.0f | %.1f | %.1f | %.2f |\n",
-		pods, requests.Load(), memory, ours[runs/2], theirs[runs/2], ours[runs/2]/theirs[runs/2])
+		size, requests.Load(), memory, ours[runs/2], theirs[runs/2], ours[runs/2]/theirs[runs/2])
 	return errors.Join(problems...)
 }
 

@@ -28,7 +28,7 @@ func main() {
 }
 
 func choose(names []string) (chosen []row, _ error) {
-	known := []string{startupRow, burstRow, auditRow}
+	known := []string{startupRow, burstRow, auditRow, reportsRow}
 	for _, r := range rows() {
 		if known = append(known, r.name); len(names) == 0 || slices.Contains(names, r.name) {
 			chosen = append(chosen, r)
@@ -78,7 +78,10 @@ func run(ctx context.Context, names []string, runs int, chart string) error {
 		err = errors.Join(err, reportBursts(ctx, runs))
 	}
 	if len(names) == 0 || slices.Contains(names, auditRow) {
-		err = errors.Join(err, reportAudit(ctx, runs))
+		err = errors.Join(err, withSite(ctx, runs, reportAudit))
+	}
+	if len(names) == 0 || slices.Contains(names, reportsRow) {
+		err = errors.Join(err, withSite(ctx, runs, reportHistory), withSite(ctx, runs, reportStatus))
 	}
 	if len(names) == 0 || slices.Contains(names, startupRow) {
 		err = errors.Join(err, reportStartup(ctx))

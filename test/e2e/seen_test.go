@@ -90,9 +90,10 @@ func TestRecordHasAReplacementThatIsPreemptedInALaterInvocationAndNoScaleDown(t 
 
 	s.edits["shrinks"]++
 	s.kubectl("scale", "deployment/shrinks", "--replicas=1")
-	s.must(s.Deploy(t.Context(), lab.Workload{Name: "urgent", Adjust: all(filling, func(spec *appsv1.DeploymentSpec) {
+	s.addDeployment(lab.Workload{Name: "urgent", Adjust: all(filling, func(spec *appsv1.DeploymentSpec) {
 		spec.Template.Spec.PriorityClassName = s.Name
-	})}))
+	})})
+	s.await("the preemption", func() bool { return witness.Serves(&s.podsOf("urgent")[0]) })
 	s.kubectl("delete", "job", waitingJob.Name)
 
 	s.expectRecord("web", "1 surged", "down to 0 of 1 Ready")

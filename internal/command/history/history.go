@@ -4,15 +4,20 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
 // A Report is history's JSON: add fields, but never rename one or change its meaning.
@@ -22,8 +27,12 @@ type Report struct {
 	UnderWay []history.Record `json:"underWay"`
 }
 
-// silence is how long a drain that is under way may go without a line. It outlasts the tries of a job that crashes.
-const silence = 15 * time.Minute
+const (
+	// silence is how long a drain that is under way may go without a line. It outlasts the tries of a job that crashes.
+	silence = 15 * time.Minute
+	// searchesAtOnce keeps within CloudWatch's limit on calls.
+	searchesAtOnce = 4
+)
 
 // A Query picks drains. An empty field picks all.
 type Query struct {
@@ -33,14 +42,57 @@ type Query struct {
 	Namespace, Workload string
 }
 
+// A search is of one log group. Its end is zero for now.
+type search struct {
+	group, pattern string
+	from, to       time.Time
+}
+
 // Find asks CloudWatch for all records of the time, and picks among them here, so that no name enters a pattern.
+// It reads routine lines, which are two thirds of all, only for the hours in which they can add something.
 func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) (Report, error) {
-	client := cloudwatchlogs.NewFromConfig(account)
-	lines, err := parallel.Map(logGroups, parallel.Unlimited, func(group string) ([]history.Record, error) {
-		return q.findIn(ctx, client, group)
-	})
+	client, from := cloudwatchlogs.NewFromConfig(account), q.Since.Add(-silence)
+	read := func(searches []search) ([]history.Record, error) {
+		lines, err := parallel.Map(searches, searchesAtOnce, func(s search) ([]history.Record, error) {
+			return q.findIn(ctx, client, s)
+		})
+		return slices.Concat(lines...), err
+	}
+	var main, routine []search
+	for _, group := range logGroups {
+		pattern := fmt.Sprintf(`{ ($.msg = %q) || ($.msg = %q) }`, history.LogMessage, history.UnderWayMessage)
+		main = append(main, search{group: group, pattern: pattern, from: from})
+	}
+	lines, err := read(main)
+	records := history.Merge(lines)
+	for hour := range hoursInDoubt(records) {
+		for _, group := range logGroups {
+			pattern := fmt.Sprintf(`{ $.msg = %q }`, history.RoutineMessage)
+			routine = append(routine, search{group, pattern, terms.Later(from, hour), hour.Add(time.Hour - time.Millisecond)})
+		}
+	}
+	if err == nil && len(routine) > 0 {
+		var more []history.Record
+		more, err = read(slices.DeleteFunc(routine, func(s search) bool { return s.to.Before(s.from) }))
+		records = history.Merge(append(more, lines...))
+	}
+	return q.reportOf(records), err
+}
+
+func hoursInDoubt(records []history.Record) sets.Set[time.Time] {
+	hours := sets.New[time.Time]()
+	for _, r := range records {
+		last := r.LastHeard().Add(topology.NormalDrain().Timeout)
+		for hour := r.Began.UTC().Truncate(time.Hour); !r.TellsAll() && hour.Before(last); hour = hour.Add(time.Hour) {
+			hours.Insert(hour)
+		}
+	}
+	return hours
+}
+
+func (q Query) reportOf(records []history.Record) Report {
 	report := Report{[]history.Record{}, []history.Record{}}
-	for _, r := range history.Merge(slices.Concat(lines...)) {
+	for _, r := range records {
 		if r.Outcome == history.UnderWay && time.Since(r.AsOf) > silence {
 			r = r.Abandoned()
 		}
@@ -52,33 +104,42 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 			report.Drains = append(report.Drains, r)
 		}
 	}
-	return report, err
+	return report
 }
 
-func (q Query) findIn(
-	ctx context.Context, client *cloudwatchlogs.Client, group string,
-) (found []history.Record, _ error) {
-	pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, &cloudwatchlogs.FilterLogEventsInput{
-		LogGroupName: &group, StartTime: new(max(0, q.Since.Add(-silence).UnixMilli())),
-		FilterPattern: new(fmt.Sprintf(`{ ($.msg = %q) || ($.msg = %q) }`, history.LogMessage, history.UnderWayMessage)),
-	})
-	for pages.HasMorePages() {
+// findIn decodes each page while it waits for the next.
+func (q Query) findIn(ctx context.Context, client *cloudwatchlogs.Client, s search) ([]history.Record, error) {
+	input := &cloudwatchlogs.FilterLogEventsInput{
+		LogGroupName: &s.group, StartTime: new(max(0, s.from.UnixMilli())), FilterPattern: &s.pattern,
+	}
+	if !s.to.IsZero() {
+		input.EndTime = new(s.to.UnixMilli())
+	}
+	var found []history.Record
+	var decoding errgroup.Group
+	decoding.SetLimit(1)
+	for pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("reading log group %s, which needs the right logs:FilterLogEvents: %w", group, err)
+			return nil, errors.Join(decoding.Wait(),
+				fmt.Errorf("reading log group %s, which needs the right logs:FilterLogEvents: %w", s.group, err))
 		}
-		for _, event := range page.Events {
-			var line struct{ Record history.Record }
-			if err := json.Unmarshal([]byte(aws.ToString(event.Message)), &line); err != nil ||
-				line.Record.Version != history.Version {
-				return nil, fmt.Errorf("log group %s has a record that this lifeboat cannot read: use a later release", group)
+		decoding.Go(func() error {
+			for _, event := range page.Events {
+				var line struct{ Record history.Record }
+				if err := json.Unmarshal([]byte(aws.ToString(event.Message)), &line); err != nil ||
+					line.Record.Version != history.Version {
+					return fmt.Errorf("log group %s has a record that this lifeboat cannot read: use a later release", s.group)
+				}
+				if record, isPicked := q.pick(line.Record); isPicked {
+					found = append(found, record)
+				}
 			}
-			if record, isPicked := q.pick(line.Record); isPicked {
-				found = append(found, record)
-			}
-		}
+			return nil
+		})
 	}
-	return found, nil
+	err := decoding.Wait()
+	return found, err
 }
 
 // pick leaves out the record's other workloads, if the query names one.

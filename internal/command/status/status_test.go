@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/test/simulator"
@@ -57,5 +59,29 @@ func TestEachKindOfDrainIsShownWithItsPodsNextStep(t *testing.T) {
 		if want := cases[drain.Node]; drain.Cause != want.cause || len(drain.Pods) != 1 || drain.Pods[0].Next != want.next {
 			t.Errorf("got %+v, want %s and %s", drain, want.cause, want.next)
 		}
+	}
+}
+
+func TestNodeInLineIsShownWithHowManyAreAhead(t *testing.T) {
+	now, cluster := time.Now(), simulator.Start(t, simulator.Options{})
+	hook := terms.Entry{Cause: terms.Terminate, Began: now, Notice: terms.Notice{At: now, Deadline: now.Add(time.Hour)}}
+	for i := range snapshot.NodesAtOnce + 1 {
+		name := fmt.Sprintf("node-%03d", i)
+		cluster.AddNode(name, "i-"+name)
+		if cluster.ChangeNode(name, mark.Cordon(mark.Draining, now.Add(time.Hour))); i > 0 {
+			cluster.ChangeNode(name, mark.Enter(terms.Entries{hook}, time.Minute, now))
+		}
+	}
+	cluster.Deploy("web", []string{"node-000"})
+	client, err := kube.NewClient(cluster.Config(), kube.DefaultQPS)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	drains, err := Drains(t.Context(), client)
+
+	if err != nil || drains[0].NodesAhead != snapshot.NodesAtOnce || drains[1].NodesAhead != 0 ||
+		drains[0].Pods[0].Reason != "its node waits in line" {
+		t.Errorf("got %+v, %v", drains[:2], err)
 	}
 }

@@ -44,13 +44,9 @@ func (t *task) record(ctx context.Context) {
 		errands = append(errands, history.Errand{Record: r})
 	}
 	isNews := !end.isQuiet || j.Ledger.HasStops() || slices.ContainsFunc(r.Workloads, history.Workload.Dipped)
-	// Each sweep sends a job after a node's held pods, beside the one that has seen the start.
-	judged := r
-	if j.IsHeld() {
-		judged.Unknown = ""
-	}
 	for _, receiver := range t.Config.Receivers {
-		if isNews && (!receiver.OnlyTrouble || judged.HasTrouble()) {
+		// What a second job has seen can settle what is unknown to the first, so sweep has the last word on trouble.
+		if isNews && (!receiver.OnlyTrouble || r.HasTrouble() || end.isQuiet) {
 			errands = append(errands, history.Errand{Receiver: receiver.Key(), Record: r})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 )
 
 // perilPatience spares the receivers what mends itself, such as a budget's status that lags.
@@ -46,9 +47,16 @@ func (t *task) news() (_ history.Record, hasWorkloads bool) {
 }
 
 // logSoFar has `lifeboat history` show the drain, and keeps a crash from erasing what has been seen.
-// Each invocation ends with a line, which shows that the drain goes on.
+// Its first pass and each invocation end with a line, which shows that the drain goes on.
 func (t *task) logSoFar(isLast bool) {
-	if r, hasWorkloads := t.news(); len(r.Workloads) > 0 || isLast && hasWorkloads {
+	isFirst := len(t.logged) == 0
+	r, hasWorkloads := t.news()
+	routine, isHarmed := r, func(w history.Workload) bool { return w.Dipped() || w.Preempted > 0 || w.PreemptedOn != "" }
+	if routine.Workloads = slices.DeleteFunc(slices.Clone(r.Workloads), isHarmed); len(routine.Workloads) > 0 {
+		t.log.Info(history.RoutineMessage, "node", t.Job.Node, history.LogKey, routine)
+	}
+	r.Workloads = slices.DeleteFunc(r.Workloads, func(w history.Workload) bool { return !isHarmed(w) })
+	if len(r.Workloads) > 0 || hasWorkloads && (isFirst || isLast) {
 		t.log.Info(history.UnderWayMessage, "node", t.Job.Node, history.LogKey, r)
 	}
 }
@@ -57,12 +65,15 @@ func (t *task) logSoFar(isLast bool) {
 // After a failure it waits for the next review.
 func (t *task) warn(ctx context.Context) {
 	j := t.Job
-	isNew := func(name string) bool { return !slices.Contains(j.Warned, name) }
+	if t.warningFailedAt == t.heeded || t.Node == nil || len(t.Config.Receivers) == 0 {
+		return
+	}
+	isNew := func(name string) bool { return !mark.IsWarnedOf(t.Node, name) }
 	isDue := func(e history.Entry) bool {
 		return e.Warning != nil && time.Since(e.Imperilled) >= perilPatience && isNew(e.Title())
 	}
 	losesVolume := !t.Terms().Replaces && len(j.LocalVolumes) > 0 && isNew(j.LocalVolumes[0].Name)
-	if t.warningFailedAt == t.heeded || !losesVolume && !slices.ContainsFunc(j.Ledger, isDue) {
+	if !losesVolume && !slices.ContainsFunc(j.Ledger, isDue) {
 		return
 	}
 	r, names := t.soFar(), []string{}
@@ -81,9 +92,8 @@ func (t *task) warn(ctx context.Context) {
 	for _, receiver := range t.Config.Receivers {
 		errands = append(errands, history.Errand{Receiver: receiver.Key(), Record: r})
 	}
-	if t.passOn(ctx, errands, reviewTimeout) {
-		j.Warned = append(j.Warned, names...)
-	} else {
+	// In this order a crash can only repeat it, and the queue drops a repetition.
+	if !t.passOn(ctx, errands, reviewTimeout) || t.NoteWarned(ctx, names) != nil {
 		t.warningFailedAt = t.heeded
 	}
 }

@@ -79,9 +79,15 @@ func (h *Handler) notify(ctx context.Context, receiver string, e *errands) []que
 		h.Log.Warn("ignored", "receiver", receiver, "reason", "it is no longer listed under notifications")
 		return e.messages
 	}
+	records := slices.DeleteFunc(history.Merge(e.records), func(r history.Record) bool {
+		return h.Config.Receivers[i].OnlyTrouble && !r.HasTrouble()
+	})
+	if len(records) == 0 {
+		return e.messages
+	}
 	ctx, cancel := context.WithTimeout(ctx, errandTimeout)
 	defer cancel()
-	if err := h.Notify(ctx, h.Config.Receivers[i], history.Merge(e.records)); err != nil {
+	if err := h.Notify(ctx, h.Config.Receivers[i], records); err != nil {
 		h.Log.Warn("could not notify", "receiver", receiver, "drains", len(e.records), "error", err)
 		h.Metrics.Record("", metrics.Values{topology.NotificationErrors: 1})
 		return nil

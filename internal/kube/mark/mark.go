@@ -142,7 +142,7 @@ func unmark(node *corev1.Node) {
 	Readmit(node)
 	delete(node.Labels, Leaving)
 	for _, name := range []string{
-		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation,
+		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation, warnedAnnotation,
 		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation,
 	} {
 		delete(node.Annotations, name)

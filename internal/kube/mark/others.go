@@ -56,6 +56,7 @@ func Hold(now time.Time) Mark {
 func EndHolding(node *corev1.Node) {
 	if IsHolding(node) {
 		delete(node.Labels, Leaving)
+		delete(node.Annotations, warnedAnnotation)
 		Readmit(node)
 	}
 }

@@ -1,11 +1,14 @@
 package cloud
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 )
 
@@ -41,21 +44,22 @@ func (w logWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// eitherMessage is the only kind of pattern that the stand-in knows.
-var eitherMessage = regexp.MustCompile(`^\{ \(\$\.msg = "([^"*]*)"\) \|\| \(\$\.msg = "([^"*]*)"\) \}$`)
+// byMessage is the only kind of pattern that the stand-in knows: one message, or either of two.
+var byMessage = regexp.MustCompile(
+	`^\{ (?:\$\.msg = "([^"*]+)"|\(\$\.msg = "([^"*]+)"\) \|\| \(\$\.msg = "([^"*]+)"\)) \}$`)
 
 // serveLogs pages by the events that it has looked at, so a page can be empty and still not the last, as AWS's can.
 func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 	const lookedAt = 50
 	var request struct {
 		LogGroupName, FilterPattern, NextToken string
-		StartTime                              int64
+		StartTime, EndTime                     int64
 	}
 	err := json.NewDecoder(r.Body).Decode(&request)
 	c.mu.Lock()
 	defer c.unlock()
 	events, exists := c.logs[request.LogGroupName]
-	pattern := eitherMessage.FindStringSubmatch(request.FilterPattern)
+	pattern := byMessage.FindStringSubmatch(request.FilterPattern)
 	switch {
 	case c.failing["FilterLogEvents"]:
 		writeJSON(w, nil, refuse("AccessDeniedException", "FilterLogEvents is failing"))
@@ -63,7 +67,7 @@ func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 	case !exists:
 		writeJSON(w, nil, refuse("ResourceNotFoundException", "The specified log group does not exist."))
 		return
-	case err != nil || pattern == nil || request.StartTime < 0:
+	case err != nil || pattern == nil || request.StartTime < 0 || request.EndTime != 0 && request.EndTime < request.StartTime:
 		writeJSON(w, nil, refuse("InvalidParameterException", "Invalid filter pattern or time"))
 		return
 	}
@@ -71,12 +75,16 @@ func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 		Events    []logEvent `json:"events"`
 		NextToken string     `json:"nextToken,omitempty"`
 	}
+	upTo := func(millisecond int64) int {
+		return sort.Search(len(events), func(i int) bool { return events[i].Timestamp > millisecond })
+	}
+	events = events[upTo(request.StartTime-1):upTo(cmp.Or(request.EndTime, math.MaxInt64))]
 	from, _ := strconv.Atoi(request.NextToken)
 	if events = events[from:]; len(events) > lookedAt {
 		events, response.NextToken = events[:lookedAt], strconv.Itoa(from+lookedAt)
 	}
 	for _, event := range events {
-		if event.Timestamp >= request.StartTime && slices.Contains(pattern[1:], event.msg) {
+		if event.msg != "" && slices.Contains(pattern[1:], event.msg) {
 			response.Events = append(response.Events, event)
 		}
 	}
