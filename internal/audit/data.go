@@ -112,8 +112,10 @@ func (c Cluster) judgeDisk(found *hazards, pod *corev1.Pod, pv *corev1.Persisten
 	switch {
 	case m.Node == nil || !m.HasNoOtherNode(pv):
 	case !gate.NamesNode(pv, m.Node):
-		found.note(loneZone, "no other node is in the zone of disk %s, so pod %s cannot come back until one is", pv.Name, pod.Name)
+		found.note(loneZone, "no other node is in the zone of disk %s, so pod %s cannot come back until one is",
+			pv.Name, pod.Name)
 	case len(m.LocalVolumes()) > 0:
-		found.note(localVolume, "local volume %s of pod %s goes with the machine, and a scale-in cannot be refused", pv.Name, pod.Name)
+		found.note(localVolume, "local volume %s of pod %s goes with the machine, and a scale-in cannot be refused",
+			pv.Name, pod.Name)
 	}
 }

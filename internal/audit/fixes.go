@@ -95,8 +95,10 @@ func (s subject) toDoWithout() fix {
 		return fix{words: "Make it safe to run again, or keep it off spot instances. " +
 			"A drain waits for a pod with lifeboat/wait, until its machine must go", isBeside: true}
 	case s.Ready > 1 && !s.HasBudget:
-		return fix{words: "Spread its pods over nodes, and give them a budget with maxUnavailable: 1",
-			condition: "it must never lose more than one pod"}
+		return fix{
+			words:     "Spread its pods over nodes, and give them a budget with maxUnavailable: 1",
+			condition: "it must never lose more than one pod",
+		}
 	case s.Ready > 1:
 		return fix{words: "Keep its pods on different nodes, and have its clients try again", isBeside: true}
 	case s.keepsData() || operatorOf(s.controller) != "":
@@ -120,7 +122,8 @@ func (s subject) toLetGo(h plan.Hindrance) (f fix) {
 	case h.Kind == plan.FailedBudget:
 		f.words = "Narrow the budget's selector to this workload, or give it a number as minAvailable"
 	case h.Kind == plan.BudgetHoldsUnwell && s.sorted.IsOwnBudget(s.Pod, h.Object) && !s.keepsData():
-		f.words, f.command = "Give the budget unhealthyPodEvictionPolicy: AlwaysAllow", patch(`{"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
+		f.words = "Give the budget unhealthyPodEvictionPolicy: AlwaysAllow"
+		f.command = patch(`{"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
 	case h.Kind == plan.BudgetHoldsUnwell:
 		return fix{words: "Mend the pod, which its budget protects while it recovers", isBeside: true}
 	case !isTight:
@@ -128,7 +131,8 @@ func (s subject) toLetGo(h plan.Hindrance) (f fix) {
 	case s.keepsData() || operatorOf(s.controller)+operatorOf(&s.in.PDBs[i]) != "":
 		return fix{words: "Keep the budget, which may guard its data. " +
 			"Have a second member take over before its node goes, as its operator may do for a cordoned node", isBeside: true}
-	case s.sorted.AllowsNoneOfItsOwn(s.Pod, h.Object) || h.Kind == plan.EmptyBudget && s.sorted.IsOwnBudget(s.Pod, h.Object):
+	case s.sorted.AllowsNoneOfItsOwn(s.Pod, h.Object),
+		h.Kind == plan.EmptyBudget && s.sorted.IsOwnBudget(s.Pod, h.Object):
 		f.words, f.command = "Give the budget maxUnavailable: 1", patch(`{"minAvailable":null,"maxUnavailable":1}`)
 		f.condition = "it can spare one pod"
 	default:

@@ -64,13 +64,15 @@ func (s subject) requestHazards() (found hazards) {
 		return c.Lifecycle != nil && c.Lifecycle.PreStop != nil
 	}):
 	case through != "":
-		found.note(noPreStop, targeted+"preStop delay, so unless it is surged it stops while requests still reach it", through)
+		found.note(noPreStop, targeted+"preStop delay, so unless it is surged it stops while requests still reach it",
+			through)
 	case service != "" && isReady && !s.Surges:
 		found.note(noPreStop, "it cannot be surged and has no preStop sleep, so it stops while Service %s still sends it "+
 			"requests", service)
 	}
 	if through != "" && !plan.HasTargetGate(s.Pod) {
-		found.note(noReadinessGate, targeted+"readiness gate, so a replacement counts as Ready before it gets requests", through)
+		found.note(noReadinessGate, targeted+"readiness gate, so a replacement counts as Ready before it gets requests",
+			through)
 	}
 	return found
 }

@@ -27,7 +27,8 @@ func (s subject) toPlace(h plan.Hindrance) fix {
 		}
 		return s.prefer("podAntiAffinity", corev1.PodAffinity(*rules), "its pods may be together for a while")
 	case plan.Affinity:
-		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{}), "its pods may be apart for a while")
+		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{}),
+			"its pods may be apart for a while")
 	case plan.Spread, plan.SpreadCountsNode:
 		return s.loosenSpread(h.Kind)
 	case plan.IgnoresCordon:
@@ -42,7 +43,9 @@ func (s subject) toPlace(h plan.Hindrance) fix {
 	case plan.VolumePlacement, loneZone:
 		return keep("Keep a second node that can attach its volume, as by a group for each zone")
 	case plan.ResourceClaim:
-		return fix{words: "Give each pod a claim of its own, by resourceClaimTemplateName", condition: "another node has such a device"}
+		return fix{
+			words: "Give each pod a claim of its own, by resourceClaimTemplateName", condition: "another node has such a device",
+		}
 	case plan.Preempts:
 		return keep("Keep a node with room for it, or give its PriorityClass preemptionPolicy: Never")
 	case plan.SlowStart:
@@ -78,7 +81,8 @@ func (s subject) loosenSpread(cause plan.HindranceKind) fix {
 }
 
 func (s subject) raiseQuota(name string) fix {
-	f := fix{words: "Raise quota " + name + " until it has room for one more pod of each workload on a node", isBeside: true}
+	f := fix{words: "Raise quota " + name + " until it has room for one more pod of each workload on a node"}
+	f.isBeside = true
 	if i := slices.IndexFunc(s.in.Quotas, func(q corev1.ResourceQuota) bool { return q.Name == name }); i >= 0 {
 		f.changes = &s.in.Quotas[i]
 		if needed := plan.Overdrawn(&s.in.Quotas[i], plan.QuotaUsage(s.Pod)); len(needed) > 0 {

@@ -50,7 +50,7 @@ func (e *Entry) bridge(listed []Pod, now Count) {
 	if lost := max(0, before+len(gains)-now.Ready); lost != len(losses) {
 		losses = slices.Repeat([]change{{from, now.At, -1}}, lost)
 	}
-	changes := append(gains, losses...)
+	changes := slices.Concat(gains, losses)
 	best, worst := play(before, changes, 1), play(before, changes, -1)
 	for _, count := range best {
 		e.count(count)

@@ -50,7 +50,8 @@ func TestReasonIsThatOfTheFirstPodThatWasLost(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s: %s, %s", w.Name, w.Pods(), w.Reason))
 	}
 
-	const want = "held: 1 deleted, its budget; then time is up|failed: 2 evicted, a quota refuses|surged: 1 surged, replaced"
+	const want = "held: 1 deleted, its budget; then time is up|failed: 2 evicted, a quota refuses|" +
+		"surged: 1 surged, replaced"
 	if strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
 	}

@@ -81,7 +81,8 @@ func (e Entry) Alone(now time.Time) Entry {
 	if e.ReadyNow == nil {
 		e.begin(len(e.Served))
 	}
-	e.count(Count{At: now, Ready: min(e.Ready, len(e.Here)), Finishes: len(e.Here)+len(e.Stopped) == 0, Loss: "it is gone"})
+	hasFinished := len(e.Here)+len(e.Stopped) == 0
+	e.count(Count{At: now, Ready: min(e.Ready, len(e.Here)), Finishes: hasFinished, Loss: "it is gone"})
 	e.SeeUntil(now)
 	return e
 }

@@ -46,7 +46,9 @@ func TestTimestampsFillAGapOrLeaveItUnknown(t *testing.T) {
 	const unknown = "unknown: lifeboat did not see all of it between 12:00:10 and 12:00:30"
 	for want, listed := range map[string][][]Pod{
 		"no dip": {
-			{pod(Ready, 0)}, {pod(Ready, 15), pod(Stopping, 17)}, {pod(Ready, 15), pod(Withdrawn, 15)},
+			{pod(Ready, 0)},
+			{pod(Ready, 15), pod(Stopping, 17)},
+			{pod(Ready, 15), pod(Withdrawn, 15)},
 			{{Revision: 1, State: Ready, Since: second(10)}},
 		},
 		"down to 0 of 1 Ready at 12:00:12, short for 3s":          {{pod(Stopping, 12), pod(Ready, 15)}},

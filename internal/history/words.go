@@ -23,21 +23,22 @@ func (r Record) Headline() string {
 		about = append(about, "cluster "+r.Cluster)
 	}
 	about = append(about, cmp.Or(map[string]string{"terminate": "scale-in"}[r.Cause], r.Cause))
-	end := r.end()
+	says := []string{r.end()}
 	for _, volume := range r.LostVolumes {
 		if r.Outcome == UnderWay {
-			end += "; will lose " + volume.String() + ": copy its data off now"
+			says = append(says, "will lose "+volume.String()+": copy its data off now")
 		} else {
-			end += "; lost " + volume.String()
+			says = append(says, "lost "+volume.String())
 		}
 	}
 	if r.VolumesUnknown {
-		end += "; whether it had a local volume is unknown"
+		says = append(says, "whether it had a local volume is unknown")
 	}
 	if r.Unknown != "" {
-		end += "; this record is not whole: " + r.Unknown
+		says = append(says, "this record is not whole: "+r.Unknown)
 	}
-	return printable.Text(fmt.Sprintf("%s (%s) %s", cmp.Or(r.Node, r.Instance), strings.Join(about, ", "), end))
+	return printable.Text(
+		fmt.Sprintf("%s (%s) %s", cmp.Or(r.Node, r.Instance), strings.Join(about, ", "), strings.Join(says, "; ")))
 }
 
 func (r Record) end() string {

@@ -102,9 +102,9 @@ func (c *Cluster) shunned(terms []term) domains {
 
 // barred are the domains that other pods' terms keep it out of.
 func (c *Cluster) barred(pod *corev1.Pod) domains {
-	repellers, taken := slices.Clip(c.repellersByLabel[label{}]), domains{}
+	repellers, taken := c.arrivedRepellers.after(c.repellersByLabel[label{}], label{}), domains{}
 	for key, value := range pod.Labels {
-		repellers = append(repellers, c.repellersByLabel[label{key, value}]...)
+		repellers = c.arrivedRepellers.after(append(repellers, c.repellersByLabel[label{key, value}]...), label{key, value})
 	}
 	for _, r := range c.current(repellers, func(r *Resident) bool { return len(r.repels) > 0 }) {
 		for _, t := range r.repels {

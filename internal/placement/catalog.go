@@ -107,10 +107,11 @@ func newCatalog(o Objects) *catalog {
 func (c *catalog) file(r *Resident) {
 	c.residentsByUID[r.UID], c.lowestPriority = r, min(c.lowestPriority, r.priority)
 	for _, t := range r.repels {
-		required := append(requiredLabels(t.pods), label{})[0]
-		c.repellersByLabel[required] = append(c.repellersByLabel[required], r)
+		c.repellersByLabel[t.index()] = append(c.repellersByLabel[t.index()], r)
 	}
 }
+
+func (t term) index() label { return append(requiredLabels(t.pods), label{})[0] }
 
 func newHost(node *corev1.Node, volumeLimits map[string]int) *host {
 	h := &host{node: node, isLeaving: isMarked(node), free: map[corev1.ResourceName]int64{}, volumeLimits: volumeLimits}
@@ -132,15 +133,31 @@ func requiredLabels(selector labels.Selector) (required []label) {
 	return required
 }
 
-// current has those of the catalog's pods that are still as they were, and all that have moved since.
-func (c *Cluster) current(catalogued []*Resident, keep func(*Resident) bool) (found []*Resident) {
-	for _, r := range catalogued {
-		if _, isMoved := c.moved[r.UID]; !isMoved && keep(r) {
-			found = append(found, r)
-		}
+// An arrival is a pod that a cluster has added, and those before it with the same label. Clones share them.
+type arrival struct {
+	*Resident
+	earlier *arrival
+}
+
+// arrivals index the pods that the catalog lacks as it does its own. Without that, a forecast's time would grow with
+// the square of the pods that it moves.
+type arrivals map[label]*arrival
+
+func (a arrivals) note(l label, r *Resident) { a[l] = &arrival{r, a[l]} }
+
+// after appends those with the label to a list, which it leaves as it is.
+func (a arrivals) after(catalogued []*Resident, l label) []*Resident {
+	all := slices.Clip(catalogued)
+	for next := a[l]; next != nil; next = next.earlier {
+		all = append(all, next.Resident)
 	}
-	for _, r := range c.moved {
-		if r != nil && keep(r) {
+	return all
+}
+
+// current leaves out the pods that have gone, or moved, since they were indexed.
+func (c *Cluster) current(indexed []*Resident, keep func(*Resident) bool) (found []*Resident) {
+	for _, r := range indexed {
+		if now, isMoved := c.moved[r.UID]; (!isMoved || now == r) && keep(r) {
 			found = append(found, r)
 		}
 	}
@@ -149,14 +166,13 @@ func (c *Cluster) current(catalogued []*Resident, keep func(*Resident) bool) (fo
 
 // candidates leaves out most of the pods that the selector does not pick.
 func (c *Cluster) candidates(selector labels.Selector) []*Resident {
-	byLabel := c.residentsByLabel()
-	fewest := byLabel[label{}]
+	byLabel, rarest := c.residentsByLabel(), label{}
 	for _, l := range requiredLabels(selector) {
-		if len(byLabel[l]) < len(fewest) {
-			fewest = byLabel[l]
+		if len(byLabel[l]) <= len(byLabel[rarest]) {
+			rarest = l
 		}
 	}
-	return fewest
+	return c.arrived.after(byLabel[rarest], rarest)
 }
 
 // Selected lists the pods of a namespace that a selector picks.

@@ -21,7 +21,8 @@ type Cluster struct {
 	changed map[string]*host
 	added   []string
 	// moved is nil for a pod that has gone.
-	moved map[types.UID]*Resident
+	moved                     map[types.UID]*Resident
+	arrived, arrivedRepellers arrivals
 }
 
 // A host is a node and its pods. It is never changed once another cluster may have it.
@@ -36,12 +37,18 @@ type host struct {
 
 // New does not copy the objects, which must not be changed afterwards.
 func New(objects Objects) *Cluster {
-	return &Cluster{catalog: newCatalog(objects), changed: map[string]*host{}, moved: map[types.UID]*Resident{}}
+	return &Cluster{
+		catalog: newCatalog(objects), changed: map[string]*host{}, moved: map[types.UID]*Resident{},
+		arrived: arrivals{}, arrivedRepellers: arrivals{},
+	}
 }
 
 // Clone may be called by several goroutines at once.
 func (c *Cluster) Clone() *Cluster {
-	return &Cluster{c.catalog, maps.Clone(c.changed), slices.Clone(c.added), maps.Clone(c.moved)}
+	return &Cluster{
+		c.catalog, maps.Clone(c.changed), slices.Clone(c.added), maps.Clone(c.moved),
+		maps.Clone(c.arrived), maps.Clone(c.arrivedRepellers),
+	}
 }
 
 func isMarked(node *corev1.Node) bool { return mark.StageOf(node) != "" }
@@ -90,9 +97,19 @@ func (c *Cluster) Update(pod *corev1.Pod) {
 	}
 }
 
-func (c *Cluster) add(r *Resident) {
-	if c.edit(r.Node, func(h *host) { h.take(r) }) {
-		c.moved[r.UID] = r
+// add takes a copy, by which the indexes tell a pod that has come back from its earlier self.
+func (c *Cluster) add(original *Resident) {
+	r := new(*original)
+	if !c.edit(r.Node, func(h *host) { h.take(r) }) {
+		return
+	}
+	c.moved[r.UID] = r
+	c.arrived.note(label{}, r)
+	for key, value := range r.Labels {
+		c.arrived.note(label{key, value}, r)
+	}
+	for _, t := range r.repels {
+		c.arrivedRepellers.note(t.index(), r)
 	}
 }
 

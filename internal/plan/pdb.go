@@ -170,7 +170,7 @@ func (p planner) budgetFault(pod *corev1.Pod) Hindrance {
 	return Hindrance{}
 }
 
-// AllowsNoneOfItsOwn is whether the budget covers the pod's workload alone, and would let no pod go even if that were whole.
+// AllowsNoneOfItsOwn is whether the budget is the workload's own, and would let no pod go even if that were whole.
 func (n *Namespace) AllowsNoneOfItsOwn(pod *corev1.Pod, budget string) bool {
 	return n.IsOwnBudget(pod, budget) && slices.ContainsFunc(n.covering(pod), func(b *pdb) bool {
 		return b.Name == budget && b.health().desired >= n.workloadOf(pod).whole().replicas()

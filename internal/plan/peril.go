@@ -48,7 +48,7 @@ func (s Step) Peril(isRefused bool) Peril {
 	case s.Stuck && p.obstacle(pod).isUnknown:
 		return Peril{timedOut, "find its replacement a node"}
 	case s.Stuck:
-		return Peril{at, "add a node that can run its replacement, or make room"}
+		return Peril{at, "add a node or make room"}
 	case s.Verb == Wait && !s.Replaced && IsReleased(pod) && slices.ContainsFunc(p.replacementsOf(pod), hasRestarted):
 		return Peril{timedOut, "mend what makes its replacement restart"}
 	case !isHeldBack, p.whyNeverEvicted(pod) == "" && p.awaitsAnother(pod):

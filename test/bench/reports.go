@@ -34,7 +34,7 @@ func reportStatus(ctx context.Context, site *lab.Site, runs int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("\n| Leaving nodes | Requests | Memory, MB | `lifeboat status`, s | `kubectl get pods -A -o json`, s | Ratio |")
+	fmt.Println("\n| Nodes | Requests | Memory, MB | `lifeboat status`, s | `kubectl get pods -A -o json`, s | Ratio |")
 	fmt.Println("|--:|--:|--:|--:|--:|--:|")
 	for _, count := range []int{nodes / 10, nodes} {
 		for _, instance := range leaving[:count] {
@@ -60,7 +60,7 @@ func markScaledIn(ctx context.Context, site *lab.Site, name string) error {
 			return err
 		}
 		now := time.Now()
-		hook := terms.Entry{Cause: terms.Terminate, Began: now, Notice: terms.Notice{At: now, Deadline: now.Add(30 * time.Minute)}}
+		hook := terms.Entry{Cause: terms.Terminate, Began: now, Notice: terms.Notice{At: now, Deadline: now.Add(time.Hour)}}
 		mark.Cordon(mark.Draining, now)(node)
 		mark.Enter(terms.Entries{hook}, 10*time.Minute, now)(node)
 		_, err = site.Client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
@@ -104,7 +104,8 @@ func reportHistory(ctx context.Context, site *lab.Site, runs int) error {
 		}
 		slices.Sort(ours)
 		slices.Sort(bare)
-		fmt.Printf("| %d | %.0f | %.2f | %.2f | %.2f |\n", records, memory, ours[runs/2], bare[runs/2], ours[runs/2]/bare[runs/2])
+		fmt.Printf("| %d | %.0f | %.2f | %.2f | %.2f |\n",
+			records, memory, ours[runs/2], bare[runs/2], ours[runs/2]/bare[runs/2])
 	}
 	return nil
 }
@@ -122,8 +123,9 @@ func logDrain(log *slog.Logger, n int) {
 		name := fmt.Sprint("app-", (n+i)%500)
 		all = append(all, history.Workload{
 			Namespace: "shop", Kind: "Deployment", Name: name, UID: string(uuid.NewUUID()), Selector: "app=" + name,
-			Surged: 1, Reason: "its replacement is available", Stopped: map[string]history.End{name + "-6745f95f8d-gqgd2": "surged"},
-			Ready: 3, FewestReady: 3, Seen: history.Spans{{From: now, To: now}},
+			Surged: 1, Reason: "its replacement is available",
+			Stopped: map[string]history.End{name + "-6745f95f8d-gqgd2": "surged"},
+			Ready:   3, FewestReady: 3, Seen: history.Spans{{From: now, To: now}},
 		})
 	}
 	for _, r.Workloads = range append([][]history.Workload{all}, slices.Collect(slices.Chunk(all, 5))...) {

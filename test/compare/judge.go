@@ -38,7 +38,7 @@ func judge(kubectl *trial, lifeboats []*trial) (result Result) {
 		}
 		for _, record := range t.records {
 			if doubts := record.Doubts(); doubts != "" {
-				fmt.Fprintf(t.log, "The record of %s says unknown: %s\n", record.Node, doubts)
+				_, _ = fmt.Fprintf(t.log, "The record of %s says unknown: %s\n", record.Node, doubts)
 			}
 		}
 		for _, finding := range findings {

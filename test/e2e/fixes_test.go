@@ -28,7 +28,8 @@ func (s *scene) addCharts(instance string) {
 	s.addJob(waitingJob)
 	s.kubectl("create", "poddisruptionbudget", "postgres", "--selector=app=postgres", "--min-available=1")
 	for _, w := range []lab.Workload{
-		{Name: "prometheus", Adjust: recreate}, {Name: "chart", Adjust: recreate},
+		{Name: "prometheus", Adjust: recreate},
+		{Name: "chart", Adjust: recreate},
 		{Name: "router", Adjust: all(onHostPort, probed)},
 		{Name: "logs", Adjust: mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/logs"}})},
 		{Name: "kuma", Adjust: mounting(corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nfs", Path: "/"}})},
@@ -62,11 +63,13 @@ func TestAuditFindsWhatLosesDataAndPrintsNoCommandForIt(t *testing.T) {
 	}
 	for _, w := range found {
 		first := w.Findings[0]
-		if want := map[string]string{"chart": "Helm release shop", "prometheus": "Prometheus main"}[w.Name]; first.WrittenBackBy != want {
+		want := map[string]string{"chart": "Helm release shop", "prometheus": "Prometheus main"}[w.Name]
+		if first.WrittenBackBy != want {
 			t.Errorf("%s would be written back by %q, want %q", w.Name, first.WrittenBackBy, want)
 		}
 		for i, finding := range w.Findings {
-			if finding.IsCommand != (w.Name == "chart" && i == 0) || finding.IsCommand != strings.HasPrefix(finding.Fix, "kubectl") {
+			if finding.IsCommand != (w.Name == "chart" && i == 0) ||
+				finding.IsCommand != strings.HasPrefix(finding.Fix, "kubectl") {
 				t.Errorf("%s has the fix %+v", w.Name, finding)
 			}
 		}

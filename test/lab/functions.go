@@ -28,7 +28,7 @@ type mortalWriter struct {
 
 func (w *mortalWriter) Write(line []byte) (int, error) {
 	if alive := w.invocation.Load(); alive != nil && (*alive).Err() != nil {
-		return len(line), nil
+		return 0, (*alive).Err()
 	}
 	return w.Writer.Write(line)
 }

@@ -22,13 +22,15 @@ func (s *Site) History(ctx context.Context) (records []witness.Record, _ error) 
 	}
 	// Sweep follows every node with a held pod, and so those of other sites too.
 	isOthers := func(r drains.Record) bool {
-		return r.Instance == "" && !slices.ContainsFunc(r.Workloads, func(w drains.Workload) bool { return w.Namespace == s.Name })
+		return r.Instance == "" &&
+			!slices.ContainsFunc(r.Workloads, func(w drains.Workload) bool { return w.Namespace == s.Name })
 	}
 	var report history.Report
 	var err error
 	for ends := time.Now().Add(45 * time.Second); ; {
 		report, err = history.Find(ctx, s.Cloud.Config(), groups, history.Query{})
-		report.Drains, report.UnderWay = slices.DeleteFunc(report.Drains, isOthers), slices.DeleteFunc(report.UnderWay, isOthers)
+		report.Drains = slices.DeleteFunc(report.Drains, isOthers)
+		report.UnderWay = slices.DeleteFunc(report.UnderWay, isOthers)
 		if len(report.UnderWay) == 0 || time.Now().After(ends) || !Sleep(ctx, 2*time.Second) {
 			break
 		}

@@ -51,7 +51,7 @@ func Write(w io.Writer, report audit.Report) error {
 }
 
 // writeFindings gives only a command a line of its own, so that whatever stands alone can be pasted.
-func writeFindings(w io.Writer, workload audit.Workload) {
+func writeFindings(w *tabwriter.Writer, workload audit.Workload) {
 	if len(workload.Findings)+len(workload.NeverPicked) > 0 {
 		fmt.Fprintf(w, "\n%s\n", nameOf(workload))
 	}

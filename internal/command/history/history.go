@@ -4,14 +4,12 @@ package history
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
@@ -115,31 +113,45 @@ func (q Query) findIn(ctx context.Context, client *cloudwatchlogs.Client, s sear
 	if !s.to.IsZero() {
 		input.EndTime = new(s.to.UnixMilli())
 	}
-	var found []history.Record
-	var decoding errgroup.Group
-	decoding.SetLimit(1)
+	var all []*page
+	var decoding parallel.Background
+	defer decoding.Wait()
 	for pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+		out, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, errors.Join(decoding.Wait(),
-				fmt.Errorf("reading log group %s, which needs the right logs:FilterLogEvents: %w", s.group, err))
+			return nil, fmt.Errorf("reading log group %s, which needs the right logs:FilterLogEvents: %w", s.group, err)
 		}
-		decoding.Go(func() error {
-			for _, event := range page.Events {
-				var line struct{ Record history.Record }
-				if err := json.Unmarshal([]byte(aws.ToString(event.Message)), &line); err != nil ||
-					line.Record.Version != history.Version {
-					return fmt.Errorf("log group %s has a record that this lifeboat cannot read: use a later release", s.group)
-				}
-				if record, isPicked := q.pick(line.Record); isPicked {
-					found = append(found, record)
-				}
-			}
-			return nil
-		})
+		p := &page{}
+		all = append(all, p)
+		decoding.Go(func() { *p = q.decode(out) })
 	}
-	err := decoding.Wait()
-	return found, err
+	decoding.Wait()
+	var found []history.Record
+	for _, p := range all {
+		if found = append(found, p.picked...); !p.isReadable {
+			return nil, fmt.Errorf("log group %s has a record that this lifeboat cannot read: use a later release", s.group)
+		}
+	}
+	return found, nil
+}
+
+type page struct {
+	picked     []history.Record
+	isReadable bool
+}
+
+func (q Query) decode(out *cloudwatchlogs.FilterLogEventsOutput) page {
+	p := page{isReadable: true}
+	for _, event := range out.Events {
+		var line struct{ Record history.Record }
+		if json.Unmarshal([]byte(aws.ToString(event.Message)), &line) != nil || line.Record.Version != history.Version {
+			return page{}
+		}
+		if record, isPicked := q.pick(line.Record); isPicked {
+			p.picked = append(p.picked, record)
+		}
+	}
+	return p
 }
 
 // pick leaves out the record's other workloads, if the query names one.

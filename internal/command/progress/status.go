@@ -27,8 +27,8 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 				reason += fmt.Sprintf("; its eviction is held for up to %s more", pod.HeldUntil.Sub(now).Round(time.Second))
 			}
 			fmt.Fprintf(table, "  %s/%s\t%s\t%s%s\n", pod.Namespace, pod.Name, pod.Next, reason, stopOf(pod))
-			// A surge that is expected to work is no news.
-			if pod.Forecast != "" && pod.Forecast != pod.Reason && pod.Decision != plan.ToSurge {
+			// A surge that is expected to work is no news, and a remedy has said what is to come.
+			if pod.Remedy == "" && pod.Forecast != "" && pod.Forecast != pod.Reason && pod.Decision != plan.ToSurge {
 				fmt.Fprintf(table, "\t\tforecast, %s: %s\n", pod.Decision, printable.Text(pod.Forecast))
 			}
 		}

@@ -140,7 +140,8 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) events.SQSE
 }
 
 func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
-	t := &task{invocation: in, metrics: metrics.Values{}, logged: map[string]standing{}, log: in.Log.With("cluster", j.Cluster)}
+	t := &task{invocation: in, metrics: metrics.Values{}, logged: map[string]standing{}}
+	t.log = in.Log.With("cluster", j.Cluster)
 	var shutdown *drain.Shutdown
 	if !j.IsHeld() {
 		t.log, shutdown = t.log.With("instance", j.Instance), &drain.Shutdown{

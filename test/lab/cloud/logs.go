@@ -67,7 +67,8 @@ func (c *Cloud) serveLogs(w http.ResponseWriter, r *http.Request) {
 	case !exists:
 		writeJSON(w, nil, refuse("ResourceNotFoundException", "The specified log group does not exist."))
 		return
-	case err != nil || pattern == nil || request.StartTime < 0 || request.EndTime != 0 && request.EndTime < request.StartTime:
+	case err != nil || pattern == nil || request.StartTime < 0,
+		request.EndTime != 0 && request.EndTime < request.StartTime:
 		writeJSON(w, nil, refuse("InvalidParameterException", "Invalid filter pattern or time"))
 		return
 	}

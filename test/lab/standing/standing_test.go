@@ -62,9 +62,12 @@ func TestLabStandsUntilItIsStoppedAndItsVariablesAreAllThatIsNeeded(t *testing.T
 		command := strings.NewReplacer("make ", `make --silent -o lab-tools LAB="$LAB" `, ".lab/", `"$LAB"/`).
 			Replace(step.command)
 		// Sweep adds a dip's length a moment after the drain, and a busy machine may be slow to begin one.
-		if slices.Contains(step.shows, "short for") {
+		switch {
+		case slices.Contains(step.shows, "short for"):
 			command = until(command+` | grep -q "short for"`) + command
-		} else if strings.HasSuffix(command, "status") {
+		case strings.Contains(command, "tail "):
+			command = until(`grep -q "unless you add" "$LAB"/messages`) + `cat "$LAB"/messages`
+		case strings.HasPrefix(command, "sleep") && strings.HasSuffix(command, "status"):
 			command = until(`lifeboat status | grep "draining (terminate)"`)
 		}
 		expect(use+command, step.shows...)
@@ -99,11 +102,12 @@ func tutorial(t *testing.T) (steps []step) {
 			"outage   Deployment production-workers/ledger", "is being scaled in", "draining (terminate)", "has a spot notice",
 			"Ready,SchedulingDisabled", "Done: 2 replaced, 0 kept.", "scale-in) drained in", "down to 0 of 1 Ready",
 			"short for", "its Deployment uses the Recreate strategy", "lifeboat: 1 drain, 1 with trouble",
-			"Workloads with no dip: 3",
+			"Workloads with no dip: 3", "about to do harm", "unless you add a node", "will be stopped at", "under way, as of",
+			"no dip so far",
 		}, func(text string) bool { return !strings.Contains(output, text) })})
 	}
-	if !slices.ContainsFunc(steps, func(s step) bool { return slices.Contains(s.shows, "Workloads with no dip: 3") }) {
-		t.Fatal("the tutorial does not get as far as its message")
+	if !slices.ContainsFunc(steps, func(s step) bool { return slices.Contains(s.shows, "no dip so far") }) {
+		t.Fatal("the tutorial does not get as far as a drain with no room")
 	}
 	return steps
 }

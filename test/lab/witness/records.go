@@ -19,13 +19,13 @@ type Record struct {
 
 // Doubts is all that it calls unknown.
 func (r Record) Doubts() string {
-	doubts := r.Unknown
+	doubts := []string{r.Unknown}
 	for _, a := range r.Workloads {
 		if a.Unknown != "" {
-			doubts += "; " + a.Name + ": " + a.Unknown
+			doubts = append(doubts, a.Name+": "+a.Unknown)
 		}
 	}
-	return doubts
+	return strings.Join(doubts, "; ")
 }
 
 // An Account is a record's, of one workload.
@@ -49,7 +49,7 @@ func (t Tally) Add(u Tally) Tally {
 }
 
 func (t Tally) String() string {
-	return fmt.Sprintf("%d records were compared with the witness, and %d of them say unknown, for %d of their %d workloads",
+	return fmt.Sprintf("%d records were held against the witness: %d say unknown, for %d of their %d workloads",
 		t.Records, t.UnknownRecords, t.UnknownAccounts, t.Accounts)
 }
 
@@ -110,7 +110,8 @@ func (r Report) checkStop(record Record, stop Stop) string {
 		return ""
 	}
 	i := slices.IndexFunc(record.Workloads, func(a Account) bool {
-		return a.Name == stop.Pod.Name || a.Name == workload || strings.HasPrefix(stop.Pod.Name, a.Name+"-") && a.Kind == "Job"
+		return a.Name == stop.Pod.Name || a.Name == workload ||
+			a.Kind == "Job" && strings.HasPrefix(stop.Pod.Name, a.Name+"-")
 	})
 	if i < 0 {
 		return "it does not tell of pod " + stop.Pod.Name + ", whose going left its workload short"
