@@ -119,7 +119,7 @@ func (d *Drain) Pass(ctx context.Context) Pass {
 	for _, await := range d.phases() {
 		done = done && await(ctx, &pass)
 	}
-	if pass.Err == nil && !pass.InLine {
+	if pass.Err == nil && !pass.InLine && d.calledOff.IsZero() {
 		d.watch(ctx)
 	}
 	if pass.Outcome == "" && !pass.InLine {

@@ -46,6 +46,24 @@ func (d *Drain) meet(pods []*corev1.Pod) {
 			}
 		}
 	}
+	isNews, order := false, d.order()
+	for _, pod := range pods {
+		if order.Moves(pod) {
+			e := snapshot.EntryOf(&j.Ledger, pod)
+			isNews, e.IsMoved = isNews || !e.IsMoved && len(j.Ledger) < history.MaxWorkloads, true
+		}
+	}
+	if isNews && j.Cluster != "" {
+		d.logWorkloads()
+	}
+}
+
+// logWorkloads comes before their first steps, so that no crash leaves one out of the functions' history.
+func (d *Drain) logWorkloads() {
+	r := d.Account(d.Terms().Cause, history.UnderWay, "", d.now())
+	d.log().Info(history.RoutineMessage, history.LogKey, r)
+	r.Workloads = []history.Workload{}
+	d.log().Info(history.UnderWayMessage, history.LogKey, r)
 }
 
 // keepLedger notes in the job what a pass has done to each workload.
@@ -61,7 +79,7 @@ func (d *Drain) keepLedger(ctx context.Context, attempts []*attempt) {
 			continue
 		}
 		workload, entry := plan.WorkloadOf(s.Pod), snapshot.EntryOf(&d.Job.Ledger, s.Pod)
-		if workload.UID, entry.IsMoved = "", true; !read.Has(workload) && describe(entry, a.planned) {
+		if workload.UID = ""; !read.Has(workload) && describe(entry, a.planned) {
 			read.Insert(workload)
 		}
 		if d.account(entry, a) && workload.Kind != "Pod" {

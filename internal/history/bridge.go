@@ -23,13 +23,17 @@ func (e *Entry) bridge(listed []Pod, now Count) {
 	from := cmp.Or(e.Seen.End(), now.At)
 	isNew := func(pod Pod) bool { return pod.Revision > e.Revision && pod.Since.Add(time.Second).After(from) }
 	if e.ReadyNow == nil {
-		isNew = e.lookBack(listed, from)
+		isNew = e.lookBack(listed, from, now.Ready)
 	}
 	before := *e.ReadyNow
 	var gains, losses []change
-	finished := 0
+	// A list can show changes from after it was asked for.
+	finished, last := 0, now.At
 	for _, pod := range listed {
-		within := change{terms.Later(from, pod.Since), terms.Earlier(now.At, pod.Since.Add(time.Second)), -1}
+		last = terms.Later(last, pod.Since.Add(time.Second))
+	}
+	for _, pod := range listed {
+		within := change{terms.Later(from, pod.Since), pod.Since.Add(time.Second), -1}
 		switch {
 		case !isNew(pod):
 		case pod.State == Ready:
@@ -39,7 +43,7 @@ func (e *Entry) bridge(listed []Pod, now Count) {
 			losses = append(losses, within)
 		case pod.State == Withdrawn:
 			// The drain that did this had seen its replacement.
-			losses = append(losses, change{now.At, now.At, -1})
+			losses = append(losses, change{last, last, -1})
 		case pod.State == Finished:
 			finished++
 		}
@@ -48,7 +52,7 @@ func (e *Entry) bridge(listed []Pod, now Count) {
 		e.Want(max(0, e.whole()-finished))
 	}
 	if lost := max(0, before+len(gains)-now.Ready); lost != len(losses) {
-		losses = slices.Repeat([]change{{from, now.At, -1}}, lost)
+		losses = slices.Repeat([]change{{from, last, -1}}, lost)
 	}
 	changes := slices.Concat(gains, losses)
 	best, worst := play(before, changes, 1), play(before, changes, -1)
@@ -64,14 +68,17 @@ func (e *Entry) bridge(listed []Pod, now Count) {
 
 // lookBack finds how many pods were Ready when the workload was met, and which have changed since.
 // A pod that was there already, and turned Ready within that second, is taken to have been.
-func (e *Entry) lookBack(listed []Pod, met time.Time) (isNew func(Pod) bool) {
+// One that turned Ready later may have replaced a sibling that has gone.
+func (e *Entry) lookBack(listed []Pod, met time.Time, readyNow int) (isNew func(Pod) bool) {
 	second, served := met.Truncate(time.Second), sets.New(e.Served...)
 	isNew = func(pod Pod) bool {
 		switch wasMet := served.Has(pod.Name) && !pod.Created.After(second); pod.State {
 		case Ready:
 			return !wasMet && (pod.Since.After(second) || !pod.Created.Before(second) && len(e.Stopped) > 0)
-		case Withdrawn, Finished:
+		case Finished:
 			return wasMet
+		case Withdrawn:
+			return true
 		default:
 			return !pod.Since.Before(second)
 		}
@@ -82,7 +89,7 @@ func (e *Entry) lookBack(listed []Pod, met time.Time) (isNew func(Pod) bool) {
 			ready.Insert(pod.Name)
 		}
 	}
-	e.begin(ready.Len())
+	e.begin(max(ready.Len(), readyNow))
 	return isNew
 }
 

@@ -65,8 +65,10 @@ func join(lines []Record) Record {
 	for _, line := range lines {
 		r.Workloads = mergeBy(r.Workloads, line.Workloads, Workload.is, Workload.merge)
 		r.Began, r.Truncated = terms.Earlier(r.Began, line.Began), r.Truncated || line.Truncated
-		r.MissedStart = r.MissedStart && line.MissedStart
 	}
+	// A job that has found no node has seen nothing, and missed nothing that it knows of.
+	r.MissedStart = slices.ContainsFunc(lines, func(line Record) bool { return line.MissedStart }) &&
+		!slices.ContainsFunc(lines, func(line Record) bool { return !line.MissedStart && line.Outcome != NoNode })
 	for i := range r.Workloads {
 		if w := &r.Workloads[i]; r.Outcome != UnderWay {
 			w.Warning = nil
@@ -113,6 +115,9 @@ func (w Workload) merge(later Workload) Workload {
 	case other.Dipped():
 		m.Reason, m.Ready, m.FewestReady = other.Reason, other.Ready, other.FewestReady
 		m.ShortFrom, m.ShortSeconds, m.StillShort = other.ShortFrom, other.ShortSeconds, other.StillShort
+	case m.Ready == 0:
+		// It may have had no look yet.
+		m.Ready, m.FewestReady = other.Ready, other.FewestReady
 	}
 	return m
 }

@@ -93,7 +93,7 @@ func (r Record) IsOpen() bool { return slices.ContainsFunc(r.Workloads, Workload
 
 // TellsAll is whether the routine lines of its drain can add nothing.
 func (r Record) TellsAll() bool {
-	return r.Outcome != UnderWay && r.Unknown == "" &&
+	return r.Outcome != UnderWay && (r.Outcome != NoNode || r.Node == "") && r.Unknown == "" &&
 		!slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Unknown != "" || w.Ended > 0 })
 }
 

@@ -50,6 +50,7 @@ func TestTimestampsFillAGapOrLeaveItUnknown(t *testing.T) {
 			{pod(Ready, 15), pod(Stopping, 17)},
 			{pod(Ready, 15), pod(Withdrawn, 15)},
 			{{Revision: 1, State: Ready, Since: second(10)}},
+			{pod(Ready, 31), pod(Stopping, 33)},
 		},
 		"down to 0 of 1 Ready at 12:00:12, short for 3s":          {{pod(Stopping, 12), pod(Ready, 15)}},
 		"down to 0 of 1 Ready at 12:00:10, still short after 20s": {{}, {pod(Unready, 15)}},
@@ -112,6 +113,16 @@ func TestFirstLookCountsAPodThatWasLetGoBeforeIt(t *testing.T) {
 	}
 }
 
+func TestFirstLookDoesNotKnowWhatALateSiblingHasReplaced(t *testing.T) {
+	e := Entry{Workload: Workload{Kind: "Deployment", Name: "web"}, IsMoved: true}
+	e.Meet("a", true, second(10))
+	listed := []Pod{{Name: "a", Revision: 1, State: Ready}, {Name: "new", Revision: 2, State: Ready, Since: second(15)}}
+
+	if e = e.After(Sighting{listed, []Count{{At: second(20), Ready: 2}}}); e.Ready != 2 || len(e.Seen) != 2 {
+		t.Errorf("got %+v", e)
+	}
+}
+
 func TestLinesBeforeACrashAreKeptAndWhatNoLineCoversIsUnknown(t *testing.T) {
 	dipped := watched(2).After(Sighting{Counts: []Count{{At: noon, Ready: 2}, {At: second(11), Ready: 1}}})
 	dipped.Name = "db"
@@ -119,6 +130,10 @@ func TestLinesBeforeACrashAreKeptAndWhatNoLineCoversIsUnknown(t *testing.T) {
 	end := Ledger{}.Close(Record{ID: "b", Began: second(1), Ended: second(40), Outcome: Drained, MissedStart: true})
 	if !end.HasTrouble() || soFar.DipOf(soFar.Workloads[1]) != "no dip so far" {
 		t.Errorf("got %+v and %+v", soFar, end)
+	}
+
+	if got := Merge([]Record{end, {ID: "b", Outcome: NoNode}}); got[0].Unknown == "" {
+		t.Errorf("a job that found no node has vouched for the start: %+v", got)
 	}
 
 	for _, r := range append(Merge([]Record{end, soFar}), soFar.Abandoned()) {

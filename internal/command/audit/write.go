@@ -58,7 +58,7 @@ func writeFindings(w *tabwriter.Writer, workload audit.Workload) {
 	for _, finding := range workload.Findings {
 		fmt.Fprintf(w, "  %s.\n  Fix", strings.ToUpper(finding.Reason[:1])+finding.Reason[1:])
 		if finding.FixIf != "" {
-			fmt.Fprint(w, ", if ", finding.FixIf)
+			fmt.Fprintf(w, ", if %s", finding.FixIf)
 		}
 		if finding.IsCommand {
 			fmt.Fprintf(w, ":\n    %s\n", finding.Fix)

@@ -63,7 +63,7 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 	}
 	lines, err := read(main)
 	records := history.Merge(lines)
-	for hour := range hoursInDoubt(records) {
+	for hour := range hoursInDoubt(records, lines) {
 		for _, group := range logGroups {
 			pattern := fmt.Sprintf(`{ $.msg = %q }`, history.RoutineMessage)
 			routine = append(routine, search{group, pattern, terms.Later(from, hour), hour.Add(time.Hour - time.Millisecond)})
@@ -77,9 +77,11 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 	return q.reportOf(records), err
 }
 
-func hoursInDoubt(records []history.Record) sets.Set[time.Time] {
+// hoursInDoubt also goes by the last line of each job, since a record no longer shows that one has missed the start.
+func hoursInDoubt(records, lines []history.Record) sets.Set[time.Time] {
 	hours := sets.New[time.Time]()
-	for _, r := range records {
+	ends := slices.DeleteFunc(slices.Clone(lines), func(r history.Record) bool { return !r.MissedStart })
+	for _, r := range append(ends, records...) {
 		last := r.LastHeard().Add(topology.NormalDrain().Timeout)
 		for hour := r.Began.UTC().Truncate(time.Hour); !r.TellsAll() && hour.Before(last); hour = hour.Add(time.Hour) {
 			hours.Insert(hour)

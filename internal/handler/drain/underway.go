@@ -47,16 +47,15 @@ func (t *task) news() (_ history.Record, hasWorkloads bool) {
 }
 
 // logSoFar has `lifeboat history` show the drain, and keeps a crash from erasing what has been seen.
-// Its first pass and each invocation end with a line, which shows that the drain goes on.
+// Each invocation ends with a line, which shows that the drain goes on.
 func (t *task) logSoFar(isLast bool) {
-	isFirst := len(t.logged) == 0
 	r, hasWorkloads := t.news()
 	routine, isHarmed := r, func(w history.Workload) bool { return w.Dipped() || w.Preempted > 0 || w.PreemptedOn != "" }
 	if routine.Workloads = slices.DeleteFunc(slices.Clone(r.Workloads), isHarmed); len(routine.Workloads) > 0 {
 		t.log.Info(history.RoutineMessage, "node", t.Job.Node, history.LogKey, routine)
 	}
 	r.Workloads = slices.DeleteFunc(r.Workloads, func(w history.Workload) bool { return !isHarmed(w) })
-	if len(r.Workloads) > 0 || hasWorkloads && (isFirst || isLast) {
+	if len(r.Workloads) > 0 || hasWorkloads && isLast {
 		t.log.Info(history.UnderWayMessage, "node", t.Job.Node, history.LogKey, r)
 	}
 }
