@@ -95,6 +95,7 @@ func (w Workload) merge(later Workload) Workload {
 	if w.stopped() > later.stopped() {
 		m, other = w, later
 	}
+	isOtherFirst := len(m.Seen) > 0 && len(other.Seen) > 0 && other.Seen[0].From.Before(m.Seen[0].From)
 	if other.Losses() > m.Losses() || m.Reason == "" {
 		m.Reason = other.Reason
 	}
@@ -115,8 +116,8 @@ func (w Workload) merge(later Workload) Workload {
 	case other.Dipped():
 		m.Reason, m.Ready, m.FewestReady = other.Reason, other.Ready, other.FewestReady
 		m.ShortFrom, m.ShortSeconds, m.StillShort = other.ShortFrom, other.ShortSeconds, other.StillShort
-	case m.Ready == 0:
-		// It may have had no look yet.
+	case !m.Dipped() && other.Ready > 0 && (m.Ready == 0 || isOtherFirst):
+		// What was Ready before the drain is known to the first that has had a look.
 		m.Ready, m.FewestReady = other.Ready, other.FewestReady
 	}
 	return m

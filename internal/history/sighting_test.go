@@ -144,3 +144,13 @@ func TestLinesBeforeACrashAreKeptAndWhatNoLineCoversIsUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestReadyBeforeTheDrainIsWhatTheFirstJobSaw(t *testing.T) {
+	first := Workload{Ready: 1, FewestReady: 1, Seen: Spans{{second(1), second(9)}}}
+	late := Workload{Ready: 2, FewestReady: 2, Seen: Spans{{second(5), second(9)}}}
+	for _, got := range []Workload{first.merge(late), late.merge(first), first.merge(Workload{})} {
+		if got.Ready != 1 || got.FewestReady != 1 {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
