@@ -162,7 +162,11 @@ func generate(dice, second *rand.Rand, name string) Workload {
 	w.scaleTimes()
 	w.place(dice)
 	w.mayGetVolume(second)
-	w.mayBecomeRollout(dice)
+	if w.mayBecomeRollout(dice); w.Kind == rollout && w.Budget != "" {
+		// Its budget miscounts until a pod has gone, so each turn has a withdrawal of its own.
+		w.Replicas = min(w.Replicas, int(moveTime/(w.turn()+3*time.Second)))
+		w.Nodes = w.Nodes[:w.Replicas]
+	}
 	return w
 }
 
@@ -191,17 +195,15 @@ func (w *Workload) dropContradictions() {
 // moveTime is the most that moving a workload's pods one after another takes, on an idle control plane.
 const moveTime = 45 * time.Second
 
+func (w Workload) turn() time.Duration { return w.Startup + w.MinReady + w.Shutdown + time.Second }
+
 func (w *Workload) scaleTimes() {
 	if w.Kind == statefulSet || w.Kind == orderedSet {
 		// A budget's controller that does not see a pod stopping takes its namesake for it, and counts that as
 		// disrupted for two minutes.
 		w.Shutdown = 6 * time.Second
 	}
-	turn := w.Startup + w.MinReady + w.Shutdown + time.Second
-	if w.Kind == rollout && w.Budget != "" {
-		// Its budget miscounts until a pod has gone, so each turn has a withdrawal of its own.
-		turn += 3 * time.Second
-	}
+	turn := w.turn()
 	if w.Kind == job && w.Budget != "" {
 		// A Job waits 10 s before it replaces a pod, and twice that each time after.
 		turn += 10 * time.Second
