@@ -31,9 +31,7 @@ func (d *Drain) meet(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		listed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
-	if !j.IsHeld() {
-		pods = slices.DeleteFunc(slices.Clone(pods), d.Policy.Ignores)
-	}
+	pods = slices.DeleteFunc(slices.Clone(pods), d.Policy.Ignores)
 	snapshot.Meet(&j.Ledger, pods, d.now(), d.now())
 	for i := range j.Ledger {
 		e := &j.Ledger[i]

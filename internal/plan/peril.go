@@ -53,10 +53,10 @@ func (s Step) Peril(isRefused bool) Peril {
 		return Peril{timedOut, "mend what makes its replacement restart"}
 	case !isHeldBack, p.whyNeverEvicted(pod) == "" && p.awaitsAnother(pod):
 		return Peril{}
-	case len(p.pdbsOf(pod)) > 0 && !s.KeepsReady:
-		return Peril{at, "mend budget " + p.pdbsOf(pod)[0].Name + " or its pods, so that it lets this one go"}
 	case s.KeepsReady:
 		return Peril{at, "mend its other pods, or add a node for them"}
+	case len(p.pdbsOf(pod)) > 0:
+		return Peril{at, "mend budget " + p.pdbsOf(pod)[0].Name + " or its pods, so that it lets this one go"}
 	}
 	return Peril{at, "mend what refuses its eviction"}
 }
