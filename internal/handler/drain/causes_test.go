@@ -92,9 +92,7 @@ func TestDuplicateThatFindsTheNodeEmptyKeepsAMachineWhosePodWasForced(t *testing
 		for w.serves("db") {
 			w.tick()
 		}
-		// The job that has forced the pod is lost.
-		w.running.Wait()
-		w.Jobs.Receive()
+		w.loseJobs()
 		time.Sleep(time.Minute)
 
 		w.plan(roll.Due{})

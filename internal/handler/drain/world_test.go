@@ -2,6 +2,7 @@ package drain
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"log/slog"
 	"strconv"
@@ -39,6 +40,9 @@ type world struct {
 	running        sync.WaitGroup
 	busy           atomic.Int32
 	log, measured  lines
+	// alive ends with the invocations that run.
+	alive context.Context
+	kill  context.CancelFunc
 }
 
 // lines are JSON objects, from several goroutines.
@@ -64,6 +68,7 @@ func inWorld(t *testing.T, play func(*world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{World: handlertest.New(t), t: t}
+		w.alive, w.kill = context.WithCancel(t.Context())
 		w.instance = w.Launch(handlertest.Workers)
 		w.node = cloud.Hostname(w.instance)
 		w.Launch(handlertest.Workers)
@@ -148,9 +153,18 @@ func (w *world) invoke(batch events.SQSEvent) {
 		Config: w.Config, Fleet: w.Fleet, Clusters: w.Clusters, Jobs: w.lanes(), NormalQueue: "normal",
 		Metrics: metrics.New(&w.measured, topology.Unnamed), Log: slog.New(slog.NewJSONHandler(&w.log, nil)),
 	}
-	if failed := h.Handle(w.t.Context(), batch).BatchItemFailures; len(failed) > 0 && w.t.Context().Err() == nil {
+	if failed := h.Handle(w.alive, batch).BatchItemFailures; len(failed) > 0 && w.alive.Err() == nil {
 		w.t.Errorf("%v have failed", failed)
 	}
+}
+
+// loseJobs ends the invocations at once, and drops what they have queued.
+func (w *world) loseJobs() {
+	w.kill()
+	w.running.Wait()
+	w.Jobs.Receive()
+	w.normal.Receive()
+	w.alive, w.kill = context.WithCancel(w.t.Context())
 }
 
 func (w *world) runFor(d time.Duration) {
