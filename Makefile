@@ -40,8 +40,8 @@ build: | need-go
 	@go build $(STAMP) -o bin/lifeboat ./cmd/lifeboat
 	@ln -sf lifeboat bin/kubectl-lifeboat
 
-dist: | need-go need-node
-	@mkdir -p "$(DIST)" && rm -f "$(DIST)"/lifeboat_*
+dist: $(HELM)/installed | need-go need-node
+	@mkdir -p "$(DIST)" && rm -f "$(DIST)"/lifeboat[_-]*
 	@echo "Building the functions' archives and the plain template"
 	@$(OFFLINE) go run ./infra/dist -out "$(DIST)" -version "$(VERSION)" -architecture $(ARCHITECTURE)
 	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
@@ -51,7 +51,10 @@ dist: | need-go need-node
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(STAMP) -o "$$stage/lifeboat" ./cmd/lifeboat; \
 		tar -czf "$$archive" -C "$$stage" $$(ls "$$stage"); \
 	done
-	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat_* > checksums.txt
+	@# Helm takes only a semantic version, which a checkout with no tag lacks.
+	@$(BIN)/helm package charts/lifeboat --destination "$(DIST)" --app-version "$(VERSION)" \
+		--version "$$(echo "$(VERSION)" | grep -E '^[0-9]+\.[0-9]+\.[0-9]+' || echo "0.0.0-g$(VERSION)")"
+	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) lifeboat[_-]* > checksums.txt
 
 image: | need-go
 	@echo "Building $(or $(IMAGE),$(DIST)/image)"
@@ -111,7 +114,7 @@ reasons: | need-go
 chaos: lab-tools rollouts $(BIN)/toxiproxy
 	@go build -o $(BIN)/chaos ./test/chaos/run
 	@$(OFFLINE) $(BIN)/chaos -logs "$(LAB)/chaos" $(if $(SEED),-seed "$(SEED)") \
-		$(if $(ROUNDS),-rounds "$(ROUNDS)") $(if $(ROUND),-round "$(ROUND)")
+		$(if $(ROUNDS),-rounds "$(ROUNDS)") $(if $(ROUND),-round "$(ROUND)") $(if $(WEBHOOK),-webhook="$(WEBHOOK)")
 
 compare: lab-tools rollouts
 	@go build -o $(BIN)/compare ./test/compare/run
@@ -146,7 +149,7 @@ chart: | need-go
 	go run ./test/chart > docs/reservations.svg
 
 reference: | need-go
-	go test ./pkg/cli -run TestReferenceIsWhatTheCodeSays -update
+	go test ./pkg/cli -run WhatTheCodeSays -update
 
 lint: $(GOLANGCI_LINT)/installed
 	go vet ./...

@@ -23,6 +23,21 @@ const defaultWebhookConcurrency = 500
 // MaxWebhookConcurrency is far above any account's usual limit.
 const MaxWebhookConcurrency = 10_000
 
+// These are in executions. With a smaller reservation, one node's evictions would crowd each other out.
+const leastUnreserved, leastWorthReserving = 100, 25
+
+// MostReservable is what Lambda lets a function have of an account's unreserved executions.
+// https://docs.aws.amazon.com/lambda/latest/dg/configuration-concurrency.html
+func MostReservable(unreserved int) int { return max(0, unreserved-leastUnreserved) }
+
+// FittingConcurrency leaves as much for a second installation's webhook, and again for the drains.
+func FittingConcurrency(unreserved int) int {
+	if third := MostReservable(unreserved) / 3; third >= leastWorthReserving {
+		return min(third, defaultWebhookConcurrency)
+	}
+	return 0
+}
+
 const defaultLogRetention = 30
 
 // Deployment is what shapes the stack.
@@ -40,6 +55,7 @@ type Deployment struct {
 	// Receivers are told of drains.
 	Receivers []Receiver
 	// WebhookConcurrency is how many evictions the webhook looks at together. It is reserved from the account's.
+	// With 0 it reserves none, and has no limit of its own.
 	WebhookConcurrency int
 	// Subnets are empty if the functions run outside any VPC.
 	Subnets, SecurityGroups []string
@@ -89,7 +105,7 @@ func (s settings) setDeployment(d *Deployment) error {
 			like(senderARN, "the ARN of an IAM role, or of an SNS topic")),
 		set(&d.AlarmTopic, "alarmTopic", s.AlarmTopic, topicName),
 		setReceivers(&d.Receivers, s.Notifications),
-		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(1, MaxWebhookConcurrency)),
+		set(&d.WebhookConcurrency, "webhookConcurrency", s.WebhookConcurrency, number(0, MaxWebhookConcurrency)),
 		s.VPC.set(d), setTags(&d.Tags, s.Tags),
 		set(&d.PermissionsBoundary, "permissionsBoundary", s.PermissionsBoundary, like(PolicyARN, "an IAM policy's ARN")),
 		set(&d.LogRetentionDays, "logRetentionDays", s.LogRetentionDays, retention),

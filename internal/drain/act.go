@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -88,7 +87,7 @@ func (d *Drain) take(ctx context.Context, a *attempt, step plan.Step) Status {
 	if step.Stop != nil {
 		step.Verb, err = d.stop(ctx, step)
 	} else if step.Writes() && err == nil {
-		if err = d.patch(ctx, step); isRefusal(err) || isOwnFailure(err) && d.answers(ctx) {
+		if err = d.patch(ctx, step); isRefusal(err) || kube.IsOwnFailure(err) && d.answers(ctx) {
 			a.patchErr = err
 		}
 	}
@@ -146,17 +145,7 @@ func (d *Drain) stop(ctx context.Context, step plan.Step) (plan.Verb, error) {
 	return step.Verb, d.Client().Core.Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 }
 
-// isRefusal covers what admission webhooks and policies answer. A webhook may choose any code.
-// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
-func isRefusal(err error) bool {
-	return isOwnFailure(err) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		errors.Is(err, errPatchUndone) || strings.Contains(err.Error(), " denied the request"))
-}
-
-// isOwnFailure leaves out the errors that say nothing about the patch.
-func isOwnFailure(err error) bool {
-	return err != nil && !kube.HasChanged(err) && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
-}
+func isRefusal(err error) bool { return kube.IsRefusal(err) || errors.Is(err, errPatchUndone) }
 
 // answers tells a patch that fails from an API server that does.
 func (d *Drain) answers(ctx context.Context) bool {

@@ -7,7 +7,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/history"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
+	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -68,8 +70,17 @@ func (d *Drain) keepHolding(ctx context.Context) error {
 
 // endHolding takes the label off a node that has no held pod left, and is done if that still holds afterwards.
 func (d *Drain) endHolding(ctx context.Context, pass *Pass) bool {
-	if pass.Err = d.mark(ctx, mark.EndHolding); pass.Err == nil {
+	mayHoldAgain := slices.ContainsFunc(pass.Pods, func(s Status) bool { return plan.WhyNeverHeld(s.Pod) == "" })
+	if pass.Err = d.mark(ctx, mark.EndHolding(mayHoldAgain)); pass.Err == nil {
 		pass.Err = d.keepHolding(ctx)
 	}
 	return pass.Err == nil && !mark.IsHolding(d.Node)
+}
+
+// EndOfHolds is for the record of another drainer's node, whose last pass this is.
+func (p Pass) EndOfHolds() (_ history.Outcome, reason string) {
+	if p.Outcome == TakenOver {
+		return history.Interrupted, string(p.Outcome)
+	}
+	return history.Drained, "no held pod is left"
 }

@@ -194,6 +194,7 @@ func (d *Drain) order() plan.Order {
 		order.Silence = d.silence
 	}
 	if j.IsHeld() {
+		order.Paused = order.Paused || d.PausesHolds != nil && d.PausesHolds(d.Node)
 		return order.ForHeldPods(d.Node, d.now())
 	}
 	return order

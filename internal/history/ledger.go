@@ -186,3 +186,9 @@ func (e *Entry) Stop(s Stop) (isFirstLoss bool) {
 }
 
 func short(reason string) string { return fmt.Sprintf("%.*s", maxReason, reason) }
+
+// IsInPeril spares the receivers a warning of what mends itself, such as a budget's status that lags.
+func (e Entry) IsInPeril(now time.Time) bool {
+	const patience = 15 * time.Second
+	return e.Warning != nil && now.Sub(e.Imperilled) >= patience
+}

@@ -91,6 +91,12 @@ func (r Record) HasTrouble() bool {
 // IsOpen is whether the end of a dip has yet to be seen.
 func (r Record) IsOpen() bool { return slices.ContainsFunc(r.Workloads, Workload.IsOpen) }
 
+// AwaitsMeasurement is whether a workload was still short at the end of the drain, and is worth another look.
+func (r Record) AwaitsMeasurement(now time.Time) bool {
+	const watchDipsFor = 10 * time.Minute
+	return r.IsOpen() && now.Sub(r.Ended) < watchDipsFor
+}
+
 // TellsAll is whether the routine lines of its drain can add nothing.
 func (r Record) TellsAll() bool {
 	return r.Outcome != UnderWay && (r.Outcome != NoNode || r.Node == "") && r.Unknown == "" &&

@@ -2,9 +2,6 @@ package hold
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,23 +26,8 @@ const (
 	ReviewTimeout = topology.WebhookTimeout - time.Second
 )
 
-// Token is the part of a URL that proves the caller. That of one subject says nothing of another's, or of the secret.
-func Token(secret []byte, subject string) string {
-	mac := hmac.New(sha256.New, secret)
-	mac.Write([]byte(subject))
-	return hex.EncodeToString(mac.Sum(nil))
-}
-
-// IsToken takes as long for any wrong token. An empty secret has none.
-func IsToken(token string, secret []byte, subject string) bool {
-	return len(secret) > 0 && hmac.Equal([]byte(token), []byte(Token(secret, subject)))
-}
-
 // A Review decides about one eviction.
 type Review func(context.Context, Eviction) (Verdict, error)
-
-// Observe is the review of a lifeboat that must not act.
-func Observe(context.Context, Eviction) (Verdict, error) { return allow("it only observes"), nil }
 
 // Answer turns the body of the API server's request into that of the response. Its only errors are the request's.
 // https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
@@ -80,20 +62,24 @@ func evictionOf(request *admissionv1.AdmissionRequest) (Eviction, error) {
 // respond refuses no dry run, whose drainer would try again for ever. It gets a warning instead.
 func respond(verdict Verdict, doubt error, dryRun bool) *admissionv1.AdmissionResponse {
 	response, reason := &admissionv1.AdmissionResponse{Allowed: dryRun || !verdict.Holds()}, printable.Text(verdict.Reason)
-	switch {
-	case doubt != nil:
-		response.Warnings = []string{kube.WebhookDoubts + reason}
-	case dryRun && verdict.Holds():
-		response.Warnings = []string{"lifeboat would hold this eviction until the pod's replacement is available"}
-	case dryRun:
-		response.Warnings = []string{kube.WebhookWouldAllow + reason}
-	case verdict.Holds():
+	refuse := func(format string) {
 		// Any other code ends kubectl drain. With a Retry-After, client-go would try again without a word.
 		response.Result = &metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests,
-			Message: fmt.Sprintf("%s; lifeboat holds the eviction until %s at the latest",
-				reason, verdict.Until.UTC().Format(time.RFC3339)),
+			Message: fmt.Sprintf(format, reason, verdict.Until.UTC().Format(time.RFC3339)),
 		}
+	}
+	switch {
+	case doubt != nil && response.Allowed:
+		response.Warnings = []string{kube.WebhookDoubts + reason}
+	case doubt != nil:
+		refuse("lifeboat could not look at the pod: %s; if that lasts, it lets the eviction through at %s")
+	case dryRun && verdict.Holds():
+		response.Warnings = []string{"lifeboat would hold this eviction: " + reason}
+	case dryRun:
+		response.Warnings = []string{kube.WebhookWouldAllow + reason}
+	case verdict.Holds():
+		refuse("%s; lifeboat holds the eviction until %s")
 	}
 	return response
 }

@@ -3,10 +3,10 @@
 package hold
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +16,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
-	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -26,19 +26,21 @@ const (
 	handOverTimeout = 500 * time.Millisecond
 
 	startingReason = "its replacement is being started"
-	pausedReason   = "lifeboat is paused"
 )
 
 // A Reviewer answers for one cluster.
 type Reviewer struct {
 	Connect      func(context.Context) (*kube.Client, error)
 	SurgeTimeout time.Duration
-	// IsPaused is nil where there is no emergency stop.
-	IsPaused func(context.Context) bool
+	// Observe has it allow every eviction, write nothing, and log what it would have done.
+	Observe bool
 	// Follow has a job move the node's held pods, without waiting for it.
 	Follow func(context.Context, job.Job) error
 	Count  func(topology.Metric)
 	Log    *slog.Logger
+
+	// lastRead is when a review last read its pod, in Unix milliseconds. It may be lost at any time.
+	lastRead atomic.Int64
 }
 
 // An Eviction is all that is believed of a request. The rest is read from the cluster.
@@ -47,7 +49,7 @@ type Eviction struct {
 	DryRun          bool
 }
 
-// A Verdict allows an eviction, unless Until is set. That is when the hold ends at the latest.
+// A Verdict allows an eviction, unless Until is set. That is when the hold ends, as things stand.
 type Verdict struct {
 	Until  time.Time
 	Reason string
@@ -65,37 +67,53 @@ type review struct {
 	client *kube.Client
 	pod    *corev1.Pod
 	node   *corev1.Node
-	log    *slog.Logger
 }
 
-// Review writes nothing in a dry run. With an error, its verdict allows.
-func (r *Reviewer) Review(ctx context.Context, e Eviction) (verdict Verdict, err error) {
-	v := &review{Reviewer: r, Eviction: e, log: r.Log.With("pod", e.Namespace+"/"+e.Name)}
-	panicked := parallel.Try(func() { verdict, err = v.decide(ctx) })
-	switch err = cmp.Or(panicked, err); {
-	case err != nil:
-		v.log.Warn("allowed an eviction in doubt", "error", err)
+func (v *review) log() *slog.Logger {
+	log := v.Log.With("pod", v.Namespace+"/"+v.Name)
+	if v.pod == nil {
+		return log
+	}
+	return log.With("workload", plan.WorkloadName(v.pod), "node", v.pod.Spec.NodeName)
+}
+
+// Review writes nothing in a dry run. With an error, its verdict is one in doubt.
+func (r *Reviewer) Review(ctx context.Context, e Eviction) (Verdict, error) {
+	v := &review{Reviewer: r, Eviction: e}
+	v.DryRun = e.DryRun || r.Observe
+	verdict, err := v.settle(ctx)
+	switch {
+	case err != nil && verdict.Holds():
+		v.log().Warn("refused an eviction in doubt", "until", verdict.Until, "error", err)
 		r.Count(topology.WebhookErrors)
-		return allow(err.Error()), err
+	case err != nil:
+		v.log().Warn("allowed an eviction in doubt", "error", err)
+		r.Count(topology.WebhookErrors)
+	case r.Observe && verdict.Holds():
+		v.log().Info("would hold an eviction", "reason", verdict.Reason, "dryRun", e.DryRun)
+		return allow("it only observes"), nil
 	case !verdict.Holds() && !e.DryRun:
-		v.log.Info("allowed an eviction", "reason", verdict.Reason)
+		v.log().Info("allowed an eviction", "reason", verdict.Reason)
 		r.Count(topology.EvictionsAllowed)
 	}
-	return verdict, nil
+	return verdict, err
 }
 
 func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 	if v.client, err = v.Connect(ctx); err != nil {
 		return Verdict{}, err
 	}
-	if v.pod, err = v.client.Pod(ctx, v.Namespace, v.Name); err != nil || v.pod == nil {
-		return allow("there is no such pod"), err
+	if v.pod, err = v.client.Pod(ctx, v.Namespace, v.Name); err != nil {
+		return Verdict{}, err
 	}
-	v.log = v.log.With("workload", plan.WorkloadName(v.pod))
-	if reason := plan.WhyNeverHeld(v.pod); reason != "" || v.pod.Spec.NodeName == "" {
-		return allow(cmp.Or(reason, "it has no node")), nil
+	switch v.lastRead.Store(time.Now().UnixMilli()); {
+	case v.pod == nil:
+		return allow("there is no such pod"), nil
+	case plan.WhyNeverHeld(v.pod) != "" && !plan.MayServeHeldPods(v.pod):
+		return allow(plan.WhyNeverHeld(v.pod)), nil
+	case v.pod.Spec.NodeName == "":
+		return allow("it has no node"), nil
 	}
-	v.log = v.log.With("node", v.pod.Spec.NodeName)
 	if v.node, err = v.client.Node(ctx, v.pod.Spec.NodeName); apierrors.IsNotFound(err) {
 		return allow("its node is gone"), nil
 	} else if err != nil {
@@ -107,8 +125,8 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 		return Verdict{withdrawnUntil, "it is replaced, and waits until no more connections come"}, nil
 	case reason != "":
 		return allow(reason), nil
-	case v.IsPaused != nil && v.IsPaused(ctx):
-		return allow(pausedReason), nil
+	case plan.IsDaemon(v.pod):
+		return v.keepForOthers(ctx, now)
 	case plan.HoldOf(v.pod).IsForgotten(now):
 		return v.begin(ctx, now)
 	}
@@ -121,8 +139,8 @@ func whyNotOnNode(node *corev1.Node, now time.Time) string {
 		return "its node is not being drained"
 	case !mark.DrainOf(node).LeaseEnds.IsZero() && !mark.IsAbandoned(node, now):
 		return "`lifeboat drain` is emptying its node"
-	case mark.IsPaused(node):
-		return pausedReason
+	case mark.IsPaused(node), mark.PausesHolds(node):
+		return "lifeboat is paused"
 	}
 	return ""
 }
@@ -148,10 +166,10 @@ func (v *review) begin(ctx context.Context, now time.Time) (Verdict, error) {
 	if v.DryRun {
 		return Verdict{ends, startingReason}, nil
 	}
-	if err := v.client.AnnotatePod(ctx, v.pod, plan.HoldAnnotation, hold.String()); err != nil {
+	if err := v.client.Hold(ctx, v.pod, v.node, hold); err != nil {
 		return Verdict{}, fmt.Errorf("recording the hold: %w", err)
 	}
-	v.log.Info("held an eviction", "until", ends)
+	v.log().Info("held an eviction", "until", ends)
 	v.Count(topology.EvictionsHeld)
 	v.handOver(ctx)
 	return Verdict{ends, startingReason}, nil
@@ -159,15 +177,42 @@ func (v *review) begin(ctx context.Context, now time.Time) (Verdict, error) {
 
 // keep labels the node again if need be, as when the drain that had it has ended.
 func (v *review) keep(ctx context.Context, now time.Time) Verdict {
-	ends := plan.HoldEnds(v.pod, v.node, now)
-	// Whoever may write the pod can write any end.
-	if !now.Before(ends) || now.Sub(plan.HoldOf(v.pod).Began).Abs() >= v.SurgeTimeout {
+	ends := v.endOfHold(v.pod, now)
+	if !now.Before(ends) {
 		return allow("its hold has ended")
 	}
 	if !v.DryRun {
 		v.handOver(ctx)
 	}
 	return Verdict{ends, "it waits for its replacement, and `lifeboat status` says why"}
+}
+
+// endOfHold believes in no longer one than lifeboat would write, since whoever may write the pod can write any.
+func (v *review) endOfHold(pod *corev1.Pod, now time.Time) time.Time {
+	if now.Sub(plan.HoldOf(pod).Began).Abs() >= v.SurgeTimeout {
+		return time.Time{}
+	}
+	return plan.HoldEnds(pod, v.node, now)
+}
+
+// keepForOthers leaves the held pods their node's DNS cache or proxy. cluster-autoscaler asks for all pods at once,
+// so on its nodes those count too whose holds have yet to be written.
+func (v *review) keepForOthers(ctx context.Context, now time.Time) (Verdict, error) {
+	pods, err := v.client.PodsOn(ctx, v.node.Name)
+	var ends time.Time
+	for _, pod := range pods {
+		switch givesUp := mark.AutoscalerGivesUp(v.node); {
+		case plan.WhyNeverHeld(pod) != "":
+		case plan.HoldOf(pod).IsForgotten(now):
+			ends = terms.Later(ends, givesUp)
+		default:
+			ends = terms.Later(ends, terms.Later(v.endOfHold(pod, now), plan.WithdrawalEnds(pod, now)))
+		}
+	}
+	if !now.Before(ends) {
+		return allow("it belongs to a DaemonSet, and no pod of its node is held"), err
+	}
+	return Verdict{ends, "it belongs to a DaemonSet, which its node's held pods may need"}, nil
 }
 
 // withCache returns once no request is under way, since Lambda freezes the process after the answer.
@@ -189,7 +234,7 @@ func (v *review) handOver(ctx context.Context) {
 		err = v.Follow(ctx, v.newJob(ctx))
 	}
 	if err != nil {
-		v.log.Warn("could not have the node followed, so that comes late", "error", err)
+		v.log().Warn("could not have the node followed, so that comes late", "error", err)
 		v.Count(topology.WebhookErrors)
 	}
 }

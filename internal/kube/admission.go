@@ -30,6 +30,12 @@ const (
 const isReleased = "'" + plan.ReleasedAnnotation + "' in oldObject.metadata.?annotations.orValue({})" +
 	" && oldObject.metadata.?ownerReferences.orValue([]).all(o, !o.?controller.orValue(false) || " + isWorkload + ")"
 
+// karpenterRule keeps an owner's "true" from lifeboat, and lifeboat from writing one, which would never lapse.
+const karpenterRule = "variables.new_annotations[?'" + plan.KarpenterAnnotation + "'] == variables.old_annotations[?'" +
+	plan.KarpenterAnnotation + "'] || [variables.old_annotations, variables.new_annotations].all(a, !('" +
+	plan.KarpenterAnnotation + "' in a) || '" + plan.HoldAnnotation + "' in a && a['" + plan.KarpenterAnnotation +
+	"'].matches('^[0-9]+s$'))"
+
 const isReadiness = "c.type in ['Ready', 'ContainersReady']"
 
 // PatchPolicy admits the patches of pods that plan makes, and no others.
@@ -41,9 +47,10 @@ func PatchPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 		{unchangedBut("labels", plan.HashLabels...), "any label but " + strings.Join(plan.HashLabels, " and ")},
 		{
 			unchangedBut("annotations", plan.ReleasedAnnotation, plan.SurgeFailedAnnotation, plan.HoldAnnotation,
-				plan.WithdrawnAnnotation),
+				plan.WithdrawnAnnotation, plan.KarpenterAnnotation),
 			"annotations other than its own",
 		},
+		{karpenterRule, plan.KarpenterAnnotation + ", except as a number of seconds beside a hold"},
 		{
 			fmt.Sprintf("!(%s in variables.new_annotations) || "+
 				"variables.new_annotations[?%[1]s] == variables.old_annotations[?%[1]s]", withdrawn),

@@ -37,6 +37,7 @@ type Client struct {
 	Dynamic dynamic.Interface
 	// Limiter is for watches to wait on, which client-go lets pass.
 	Limiter flowcontrol.RateLimiter
+	Address Address
 }
 
 // NewClient makes no call. All its requests share one limit, with bursts of two seconds' worth.
@@ -52,7 +53,7 @@ func NewClient(config *rest.Config, qps float32) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := Client{Limiter: config.RateLimiter}
+	c := Client{Limiter: config.RateLimiter, Address: Address{config.Host, config.CAData}}
 	var errs [9]error
 	c.Core, errs[0] = corev1.NewForConfigAndClient(config, httpClient)
 	c.Apps, errs[1] = appsv1.NewForConfigAndClient(config, httpClient)

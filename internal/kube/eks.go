@@ -23,10 +23,18 @@ const (
 	signTimeout = 5 * time.Second
 )
 
+// An Address is where an API server is, and by which certificates it is known. It is part of stored formats.
+type Address struct {
+	Endpoint  string `json:"endpoint"`
+	Authority []byte `json:"authority"`
+}
+
+// A SignIn reaches a named cluster at an address that is known.
+type SignIn func(name string, at Address) *rest.Config
+
 // EKS locates clusters through the EKS API, and signs in as the caller's IAM identity.
 func EKS(config aws.Config) Locator {
-	client := eks.NewFromConfig(config)
-	signer := sts.NewPresignClient(sts.NewFromConfig(config))
+	client, signIn := eks.NewFromConfig(config), EKSSignIn(config)
 	return func(ctx context.Context, name string) (*rest.Config, error) {
 		out, err := client.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
 		if err != nil {
@@ -39,12 +47,20 @@ func EKS(config aws.Config) Locator {
 		if err != nil {
 			return nil, fmt.Errorf("decoding its certificate authority: %w", err)
 		}
+		return signIn(name, Address{*out.Cluster.Endpoint, authority}), nil
+	}
+}
+
+// EKSSignIn makes no call to AWS.
+func EKSSignIn(config aws.Config) SignIn {
+	signer := sts.NewPresignClient(sts.NewFromConfig(config))
+	return func(name string, at Address) *rest.Config {
 		return &rest.Config{
-			Host:            *out.Cluster.Endpoint,
-			TLSClientConfig: rest.TLSClientConfig{CAData: authority},
+			Host:            at.Endpoint,
+			TLSClientConfig: rest.TLSClientConfig{CAData: at.Authority},
 			// This transport signs again when the token is old, and after a 401.
 			WrapTransport: transport.ResettableTokenSourceWrapTransport(transport.NewCachedTokenSource(eksTokens{signer, name})),
-		}, nil
+		}
 	}
 }
 

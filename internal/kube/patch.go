@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -75,13 +77,18 @@ func (c *Client) PatchPod(ctx context.Context, pod, wanted *corev1.Pod) (*corev1
 	return c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 }
 
-// AnnotatePod goes by the pod's UID alone, so that a change to its status is no conflict.
-func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key, value string) error {
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{
-		ObjectMeta: metav1.ObjectMeta{UID: pod.UID, Annotations: map[string]string{key: value}},
-	})
-	if err == nil {
+// Hold goes by the pod's UID alone, so that a change to its status is no conflict.
+func (c *Client) Hold(ctx context.Context, pod *corev1.Pod, node *corev1.Node, hold plan.Hold) (err error) {
+	for _, held := range hold.Beginnings(pod, node) {
+		maps.DeleteFunc(held.Annotations, func(key, value string) bool { return pod.Annotations[key] == value })
+		// Texts always encode.
+		patch, _ := json.Marshal(metav1.PartialObjectMetadata{
+			ObjectMeta: metav1.ObjectMeta{UID: pod.UID, Annotations: held.Annotations},
+		})
 		_, err = c.Core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if !IsRefusal(err) {
+			break
+		}
 	}
 	return err
 }
@@ -124,6 +131,18 @@ func (c *Client) requestFor(eviction *policyv1.Eviction) *rest.Request {
 func HasChanged(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) ||
 		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+// IsRefusal covers a missing right, and what admission webhooks and policies answer. A webhook may choose any code.
+// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/#response
+func IsRefusal(err error) bool {
+	return IsOwnFailure(err) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		strings.Contains(err.Error(), " denied the request"))
+}
+
+// IsOwnFailure leaves out the errors that say nothing about the request.
+func IsOwnFailure(err error) bool {
+	return err != nil && !HasChanged(err) && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
 }
 
 type object[T any] interface {

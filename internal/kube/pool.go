@@ -61,6 +61,18 @@ func (p *Pool) Get(ctx context.Context, name string) (*Client, error) {
 	return p.entries[name].client, nil
 }
 
+// Start spares the first Get its search. If the cluster fails to answer there, the next looks for it at once.
+func (p *Pool) Start(name string, config *rest.Config) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.entries[name] != nil {
+		return
+	}
+	if e, err := newEntry(config, time.Time{}); err == nil {
+		p.entries[name] = e
+	}
+}
+
 // known has one caller at a time locate a suspect cluster again.
 func (p *Pool) known(name string, now time.Time) (_ *entry, usable bool) {
 	p.mu.Lock()
@@ -79,7 +91,11 @@ func (p *Pool) connect(ctx context.Context, name string) (*entry, error) {
 		return nil, err
 	}
 	// Round drops the monotonic reading, which may stand still while Lambda has the process frozen.
-	e := &entry{located: time.Now().Round(0)}
+	return newEntry(config, time.Now().Round(0))
+}
+
+func newEntry(config *rest.Config, located time.Time) (_ *entry, err error) {
+	e := &entry{located: located}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return watchful{next, e} })
 	if config.Proxy == nil {
 		// This is the default. Naming it keeps client-go from sharing one transport, and its dead connections,

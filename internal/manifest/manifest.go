@@ -17,6 +17,8 @@ const (
 	// ServeName is that of all that only `lifeboat serve` needs, and name that of the rest.
 	ServeName = "lifeboat-serve"
 	name      = "lifeboat"
+	// ReceiversName is that of the Secret that users make to hear of the drains of `lifeboat serve`.
+	ReceiversName = "lifeboat-receivers"
 )
 
 // Write prints the objects as one stream of YAML documents.

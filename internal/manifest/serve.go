@@ -25,36 +25,48 @@ const (
 // Serve runs `lifeboat serve` from the image, with these further flags. It has no PodDisruptionBudget,
 // which could keep its last pod on a node for good. Its pods are surged like any others instead.
 func Serve(image string, flags []string) []runtime.Object {
+	meta := serveMeta()
+	pods := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels},
+			Spec:       servePod(image, flags, meta.Labels),
+		},
+	}}
+	return append(append(AdmissionPolicy(), AroundServe()...), pods)
+}
+
+func serveMeta() metav1.ObjectMeta {
 	labels := map[string]string{"app.kubernetes.io/name": ServeName}
-	meta := metav1.ObjectMeta{Namespace: Namespace, Name: ServeName, Labels: labels}
+	return metav1.ObjectMeta{Namespace: Namespace, Name: ServeName, Labels: labels}
+}
+
+// AroundServe is all that the pods of `lifeboat serve` need, which no setting changes.
+func AroundServe() []runtime.Object {
+	meta := serveMeta()
 	own := func(group, resource string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{
 			APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: []string{ServeName},
 			Verbs: []string{"get", "update"},
 		}
 	}
+	receivers := own("", "secrets")
+	receivers.ResourceNames, receivers.Verbs = []string{ReceiversName}, []string{"get"}
 	rules := append(kube.Rules(), own(admissionv1.GroupName, "validatingwebhookconfigurations"))
-	return slices.Concat(AdmissionPolicy(), flowControl(), []runtime.Object{
+	return slices.Concat(flowControl(), []runtime.Object{
 		&corev1.ServiceAccount{ObjectMeta: meta},
 		clusterRole(ServeName, rules), bind(ServeName, ServeName, account(ServeName)),
-		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{own("", "secrets")}},
+		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{own("", "secrets"), own("", "configmaps"), receivers}},
 		&rbacv1.RoleBinding{
 			ObjectMeta: meta, Subjects: []rbacv1.Subject{account(ServeName)},
 			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: ServeName},
 		},
-		// It fills this in itself, and also the webhook's path and caBundle. So no secret is printed.
-		&corev1.Secret{ObjectMeta: meta},
-		&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{
+		// It fills these two in itself, and also the webhook's path and caBundle. So no secret is printed.
+		&corev1.Secret{ObjectMeta: meta}, &corev1.ConfigMap{ObjectMeta: meta},
+		&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: meta.Labels, Ports: []corev1.ServicePort{
 			{Name: "webhook", Port: 443, TargetPort: intstr.FromString("webhook")},
 			{Name: "metrics", Port: MetricsPort, TargetPort: intstr.FromString("metrics")},
 		}}},
-		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels},
-				Spec:       servePod(image, flags, labels),
-			},
-		}},
 		webhook(ServeName, admissionv1.WebhookClientConfig{
 			Service: &admissionv1.ServiceReference{Namespace: Namespace, Name: ServeName},
 		}),

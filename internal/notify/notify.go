@@ -30,22 +30,26 @@ var client = &http.Client{
 
 // Send makes one message of all the records. Its error never holds the receiver's URL.
 func Send(ctx context.Context, account aws.Config, to config.Receiver, records []history.Record) error {
-	d := digestOf(records)
 	if to.Kind == config.Topic {
-		return publish(ctx, account, to.Target, d)
+		return publish(ctx, account, to.Target, digestOf(records))
 	}
 	stored, err := secret.Current(ctx, account, to.Target)
 	if err != nil {
 		return fmt.Errorf("reading its secret: %w", err)
 	}
-	address, err := parseURL(string(stored))
+	return Post(ctx, to.Kind, stored, records)
+}
+
+// Post is Send for a receiver whose secret has been read.
+func Post(ctx context.Context, kind config.ReceiverKind, secret []byte, records []history.Record) error {
+	address, err := parseURL(string(secret))
 	if err != nil {
 		return err
 	}
-	if to.Kind == config.Slack {
-		return post(ctx, address, d.forSlack())
+	if kind == config.Slack {
+		return post(ctx, address, digestOf(records).forSlack())
 	}
-	return post(ctx, address, d)
+	return post(ctx, address, digestOf(records))
 }
 
 // parseURL allows for what an editor adds to a file that the secret was made from.

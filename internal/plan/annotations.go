@@ -17,8 +17,9 @@ const (
 	// DisposableLabel may be an annotation too, and may be on a namespace, a volume, a claim or a StorageClass.
 	DisposableLabel = "lifeboat/disposable"
 
+	// KarpenterAnnotation is also one that a hold writes.
 	// https://karpenter.sh/docs/concepts/disruption/#pod-level-controls
-	karpenterAnnotation = "karpenter.sh/do-not-disrupt"
+	KarpenterAnnotation = "karpenter.sh/do-not-disrupt"
 	// https://github.com/kubernetes-sigs/cluster-autoscaler/blob/main/pkg/utils/drain/drain.go
 	autoscalerAnnotation     = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	daemonEvictionAnnotation = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
@@ -74,7 +75,7 @@ func waitRequest(pod *corev1.Pod, now time.Time) string {
 	case own != "", annotation(pod.Annotations, surgeAnnotation) == "true":
 		return own
 	case asksKarpenterToWait(pod, now):
-		return karpenterAnnotation
+		return KarpenterAnnotation
 	case safeToEvict == "false", safeToEvict == "on-completion":
 		return autoscalerAnnotation
 	}
@@ -83,8 +84,8 @@ func waitRequest(pod *corev1.Pod, now time.Time) string {
 
 // asksKarpenterToWait takes "true", or a duration that counts from the pod's start. Karpenter ignores the rest.
 func asksKarpenterToWait(pod *corev1.Pod, now time.Time) bool {
-	value := annotation(pod.Annotations, karpenterAnnotation)
-	if value == "" || value == "true" {
+	value := annotation(pod.Annotations, KarpenterAnnotation)
+	if value == "" || value == "true" || isHiddenFromKarpenter(pod) {
 		return value == "true"
 	}
 	duration, err := time.ParseDuration(value)

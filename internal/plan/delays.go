@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
-	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 const (
@@ -106,8 +105,8 @@ func preStopSleep(pod *corev1.Pod) time.Duration {
 
 // lastMoment is when all delays are over, so that the pod is evicted before it is forced. It is zero if there is none.
 func (p planner) lastMoment(pod *corev1.Pod) time.Time {
-	if len(p.other.reclaim) > 0 {
-		return Order{Terms: terms.Terms{Notices: p.other.reclaim}}.ForcedAt(pod).Add(-longestRetry - passSlack)
+	if len(p.other.deadlines) > 0 {
+		return p.holdLimit(pod).Add(-passSlack)
 	} else if p.machineGoes() {
 		return p.ForcedAt(pod).Add(-passSlack)
 	}

@@ -56,7 +56,7 @@ func (p planner) vetoes(pod *corev1.Pod) (found []Veto) {
 		byBudget = "budget " + name + " allows no eviction"
 	}
 	if asksKarpenterToWait(pod, p.now) {
-		byKarpenter = "it has " + karpenterAnnotation
+		byKarpenter = "it has " + KarpenterAnnotation
 	}
 	for _, veto := range []Veto{{"Karpenter", byKarpenter}, {"cluster-autoscaler", p.whyUnsafeToEvict(pod)}} {
 		if veto.Reason = printable.Text(cmp.Or(p.whyNeverEvicted(pod), byBudget, veto.Reason)); veto.Reason != "" {

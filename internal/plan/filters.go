@@ -66,14 +66,17 @@ func (p planner) unlessStranded(pod *corev1.Pod, step Step) Step {
 	return step
 }
 
-// inTurn has no turn for a pod that is held, whose time is nearly up.
+// inTurn has no turn for a pod that is blocked, whose time is nearly up.
 func (p planner) inTurn(pod *corev1.Pod, step Step) Step {
+	within := func(limit string) Step {
+		return Step{Verb: Wait, Reason: "it waits for its turn within " + limit, awaitsTurn: true}
+	}
 	if !p.hasTurn(pod) && p.whyBlocked(pod) == "" {
-		return do(Wait, "it waits for its turn within the "+p.workloadOf(pod).kind()+"'s maxSurge")
+		return within("the " + p.workloadOf(pod).kind() + "'s maxSurge")
 	}
 	if wasReleased(pod) {
 		if quota := cmp.Or(p.borrowedQuota(pod), p.promisedQuota(pod)); quota != "" {
-			return do(Wait, "it waits for its turn within quota "+quota+", whose spare room another surge is using")
+			return within("quota " + quota + ", whose spare room another surge is using")
 		}
 	}
 	return step

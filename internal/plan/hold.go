@@ -27,6 +27,7 @@ const (
 )
 
 // A Hold is the time for which a pod's eviction is refused. It is a stored format: "BEGAN/ENDS".
+// A drain begins it anew while the pod waits for its turn, and once more with its release.
 type Hold struct{ Began, Ends time.Time }
 
 // HoldOf is zero for a pod with none that can be read.
@@ -49,9 +50,12 @@ func (h Hold) String() string {
 
 // On returns a copy of the pod that has the hold.
 func (h Hold) On(pod *corev1.Pod) *corev1.Pod {
-	pod = pod.DeepCopy()
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, HoldAnnotation, h.String())
-	return pod
+	held := pod.DeepCopy()
+	metav1.SetMetaDataAnnotation(&held.ObjectMeta, HoldAnnotation, h.String())
+	if isHiddenFromKarpenter(pod) {
+		hideFromKarpenter(held)
+	}
+	return held
 }
 
 // IsForgotten is whether a new hold may begin.
@@ -62,32 +66,31 @@ func isHeld(pod *corev1.Pod, now time.Time) bool { return now.Before(HoldOf(pod)
 func wasHeld(pod *corev1.Pod) bool { return metav1.HasAnnotation(pod.ObjectMeta, HoldAnnotation) }
 
 func withoutHold(pod *corev1.Pod) *corev1.Pod {
-	pod = pod.DeepCopy()
+	if pod = pod.DeepCopy(); isHiddenFromKarpenter(pod) {
+		delete(pod.Annotations, KarpenterAnnotation)
+	}
 	delete(pod.Annotations, HoldAnnotation)
 	return pod
 }
 
 // otherDrainer is what its node says of the drainer whose evictions are held.
 type otherDrainer struct {
-	hasReopened, deletesNode bool
-	reclaim                  terms.Notices
+	hasReopened, deletesNode, isReclaimed bool
+	// deadlines are spot's and a managed node group's.
+	deadlines terms.Notices
 }
 
 // ForHeldPods is the order for another drainer's node. Its terms reach no pod that is not held.
 func (o Order) ForHeldPods(node *corev1.Node, now time.Time) Order {
 	o.Node, o.OnlyHeld, o.Terms = node.Name, true, terms.Of(now, terms.Entry{Cause: terms.OtherDrainer})
-	o.other = otherDrainer{!mark.IsClosed(node), mark.HasOtherDrainer(node), mark.ReclaimOf(node, now)}
+	o.other, o.Paused = otherDrainerOf(node, now), o.Paused || mark.PausesHolds(node)
 	return o
 }
 
-// HoldEnds is the end of a pod's hold, or of the time that it has if its node's machine goes before that.
-func HoldEnds(pod *corev1.Pod, node *corev1.Node, now time.Time) time.Time {
-	ends, order := HoldOf(pod).Ends, Order{Terms: mark.TermsOf(node, now)}
-	order.Notices = append(order.Notices, mark.ReclaimOf(node, now)...)
-	if last := order.ForcedAt(pod).Add(-longestRetry); order.machineGoes() && last.Before(ends) {
-		return last
-	}
-	return ends
+func otherDrainerOf(node *corev1.Node, now time.Time) otherDrainer {
+	reclaim := mark.ReclaimOf(node, now)
+	deadlines := append(mark.NodeGroupLimitOf(node, now), reclaim...)
+	return otherDrainer{!mark.IsClosed(node), mark.HasOtherDrainer(node), len(reclaim) > 0, deadlines}
 }
 
 // StallsOtherDrainer is whether a budget refuses the pod's eviction, and a hold would have it surged.
@@ -97,7 +100,12 @@ func (s Step) StallsOtherDrainer() bool {
 		(IsReleased(pod) || p.whyWait(pod, p.now) == "" && p.whyHoldIsVain(pod) == "" && p.exhaustedPDB(pod) != "")
 }
 
-// WhyNeverHeld is empty unless the pod itself shows that its eviction is not to be held.
+// MayServeHeldPods is whether the pod's eviction has to wait for those of its node's other pods.
+func MayServeHeldPods(pod *corev1.Pod) bool {
+	return IsDaemon(pod) && isActive(pod) && OptOutOn(pod, WebhookOptOut) == ""
+}
+
+// WhyNeverHeld is empty unless the pod itself shows that it is not to be held and surged.
 func WhyNeverHeld(pod *corev1.Pod) string {
 	switch {
 	case isTerminating(pod):

@@ -124,7 +124,7 @@ type FailedSurge struct {
 
 func (o Order) machineGoes() bool { return len(o.Notices) > 0 }
 
-func (o Order) isReclaimed() bool { return o.IsReclaimed() || len(o.other.reclaim) > 0 }
+func (o Order) isReclaimed() bool { return o.IsReclaimed() || o.other.isReclaimed }
 
 func (p planner) evictsInDoubt() bool { return p.machineGoes() || p.EvictAfterTimeout }
 

@@ -28,7 +28,7 @@ func (p planner) release(pod *corev1.Pod, reason string) Step {
 		record.Floor = max(record.Floor, count(w.owned, isReady)+1)
 	}
 	return Step{Verb: Release, Reason: reason, Patches: func(yield func(*corev1.Pod) bool) {
-		controlled := controlledBy(w.Owner(), tidied(pod, w), record)
+		controlled := controlledBy(w.Owner(), tidied(p.withNewHold(pod), w), record)
 		// Without the hash, a spread with matchLabelKeys stops counting the pod.
 		if p.needsHash(pod) || yield(withoutHash(controlled)) {
 			yield(controlled)

@@ -18,13 +18,14 @@ type Peril struct {
 }
 
 // StopsAt is when the step's pod is stopped at the latest, whatever holds it. It is zero if no such time comes.
+// A held pod's moves back until its turn.
 func (s Step) StopsAt() time.Time {
 	p, pod := s.by, s.Pod
 	switch {
 	case !p.Moves(pod), p.Paused && !p.isReclaimed():
 		return time.Time{}
 	case p.OnlyHeld && isHeld(pod, p.now):
-		return terms.Earlier(HoldOf(pod).Ends, p.other.reclaim.ForcedAt(GracePeriodOf(pod)))
+		return p.holdEnds(pod)
 	case p.EvictAfterTimeout && IsReleased(pod):
 		return terms.Earlier(p.ForcedAt(pod), releasedAt(pod).Add(p.SurgeTimeout))
 	}

@@ -83,7 +83,7 @@ func (w *world) addBrokenPDB() {
 // protectedFor is for a pod that has run for an hour.
 func protectedFor(duration string) change {
 	return func(_ *world, pod *corev1.Pod) {
-		pod.Status.StartTime, pod.Annotations[karpenterAnnotation] = &pod.CreationTimestamp, duration
+		pod.Status.StartTime, pod.Annotations[KarpenterAnnotation] = &pod.CreationTimestamp, duration
 	}
 }
 

@@ -66,7 +66,7 @@ func (p planner) next(pod *corev1.Pod) Step {
 	case p.Err != nil:
 		return do(Wait, p.Err.Error())
 	}
-	return p.filter(pod, p.stateOf(pod).next())
+	return p.retime(pod, p.filter(pod, p.stateOf(pod).next()))
 }
 
 func (o owned) next() Step {

@@ -29,6 +29,7 @@ const (
 	Reinstate Verb = "reinstate" // let it back in
 	Disown    Verb = "disown"    // take it from its Rollout's control, so that its budget lets it go
 	EndHold   Verb = "end hold"  // let the drainer that asked for its eviction have it
+	Retime    Verb = "retime"    // move the end of its hold
 	Evict     Verb = "evict"
 	Delete    Verb = "delete"
 )
@@ -76,8 +77,9 @@ type Step struct {
 	Unrouted time.Time
 
 	// last puts the step off until the node's pods of a lower tier have stopped.
-	last bool
-	tier tier
+	last       bool
+	tier       tier
+	awaitsTurn bool
 	// by has planned the step.
 	by *planner
 }

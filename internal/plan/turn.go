@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -74,7 +75,8 @@ func (p planner) isMakingRoom(pod *corev1.Pod) bool {
 func (p planner) turnsCannotFit(pod *corev1.Pod) bool {
 	w := p.workloadOf(pod).whole()
 	turns := 1 + (count(w.owned, p.isMoving)+w.Strategy().MaxSurge-1)/w.Strategy().MaxSurge
-	return p.machineGoes() && p.turnLength(w) >= p.ForcedAt(pod).Sub(p.now)/time.Duration(turns)
+	last := cmp.Or(p.ForcedAt(pod), p.holdLimit(pod))
+	return !last.IsZero() && p.turnLength(w) >= last.Sub(p.now)/time.Duration(turns)
 }
 
 // turnLength goes by the quickest start among the workload's pods, or by a turn under way that has taken longer.

@@ -58,7 +58,7 @@ func TestVerdictsOnANodesGoing(t *testing.T) {
 	})
 	waits := func(value string) change {
 		return eachPod(func(pod *corev1.Pod) {
-			pod.Annotations[karpenterAnnotation], pod.Status.StartTime = value, new(metav1.NewTime(noon))
+			pod.Annotations[KarpenterAnnotation], pod.Status.StartTime = value, new(metav1.NewTime(noon))
 		})
 	}
 	noRoom := func(w *world, _ *Surroundings) { w.addNodes("leaving", "full") }

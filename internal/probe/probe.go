@@ -57,6 +57,8 @@ type Webhook struct {
 // A Cluster is what was found of one.
 type Cluster struct {
 	Name string `json:"name"`
+	// Address is nil unless EKS has given one.
+	Address *kube.Address `json:"address,omitempty"`
 	// Unreachable is why nothing else is known, if so.
 	Unreachable   string   `json:"unreachable,omitempty"`
 	MissingRights []string `json:"missingRights,omitempty"`
@@ -111,7 +113,9 @@ func Clusters(ctx context.Context, pool *kube.Pool, settings config.Config, dept
 		found[i].Name = c.Name
 	}
 	found, _ = parallel.Map(found, parallel.Unlimited, func(c Cluster) (Cluster, error) {
-		c.look(ctx, pool, depth)
+		if c.look(ctx, pool, depth); settings.Cluster(c.Name).KubeconfigSecret != "" {
+			c.Address = nil
+		}
 		return c, nil
 	})
 	return found
@@ -120,6 +124,7 @@ func Clusters(ctx context.Context, pool *kube.Pool, settings config.Config, dept
 func (c *Cluster) look(ctx context.Context, pool *kube.Pool, depth Depth) {
 	client, err := pool.Get(ctx, c.Name)
 	if err == nil {
+		c.Address = &client.Address
 		c.MissingRights, err = client.MissingRights(ctx, kube.BuiltInRules())
 	}
 	if err == nil && depth == Everything {

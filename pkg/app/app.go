@@ -151,8 +151,9 @@ func wire(options Options, settings config.Config, w wiring) *handlers {
 		return report
 	}}
 	h.webhook = (&webhook.Handler{
-		Config: settings, Observe: options.DryRun || settings.Observe, Fleet: machines, Clusters: clusters, Jobs: w.jobs,
-		Secret: secret.NewRotating(options.AWS, options.WebhookSecretARN), Metrics: meter, Log: log,
+		Config: settings, Observe: options.DryRun || settings.Observe, Clusters: clusters, Jobs: w.jobs,
+		Secret: secret.NewRotating(options.AWS, options.WebhookSecretARN), SignIn: kube.EKSSignIn(options.AWS),
+		Metrics: meter, Log: log,
 	}).Handle
 	if options.DryRun || settings.Observe {
 		r := &observe.Handler{Config: settings, Here: here, Fleet: machines, Clusters: clusters, Metrics: meter, Log: log}

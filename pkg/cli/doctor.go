@@ -21,50 +21,76 @@ import (
 // doctorTimeout outlasts the hooks of a few hundred groups.
 const doctorTimeout = 2 * time.Minute
 
+type doctorFlags struct {
+	connection
+	configFile, installation, output string
+}
+
 func newDoctor() *cobra.Command {
-	var configFile, installation, output string
+	f := doctorFlags{connection: newConnection()}
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check an installation, and say how to fix what is wrong",
 		Long: `Check each installation's rules, queues and dead letters, and its groups' hooks and tags. Then check from
 inside Lambda that each cluster can be reached, that lifeboat has its rights there, and that no other
 drainer runs. It needs the AWS SDK's usual variables, and changes nothing.
-Where no stack answers, it goes by the local lifeboat.yaml and kubeconfig.`,
+Where no stack answers, it goes by the local lifeboat.yaml and kubeconfig.` + servedHelp,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if _, err := watcherFor(command, output); err != nil {
-				return err
-			}
-			ctx, cancel := context.WithTimeout(command.Context(), doctorTimeout)
-			defer cancel()
-			d, err := prepareDoctor(ctx, configFile)
-			if err != nil {
-				return err
-			}
-			if command.Flags().Changed("installation") {
-				d.Only = new(topology.Installation(strings.TrimSpace(installation)))
-			} else if d.Compare {
-				d.Only = new(topology.InstallationOf(d.Local))
-			}
-			report := d.Examine(ctx)
-			if output == "json" {
-				err = writeJSON(command.OutOrStdout(), report)
-			} else {
-				err = progress.WriteFindings(command.OutOrStdout(), report)
-			}
-			if failed := report.Count(doctor.Failed); failed > 0 {
-				return errors.Join(err, fmt.Errorf("%d of %d checks failed", failed, len(report.Checks)))
-			}
-			return err
-		},
+		RunE:              f.run,
 	}
-	command.Flags().StringVar(&configFile, "config", "",
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.configFile, "config", "",
 		"check only this lifeboat.yaml's installation, and that it was deployed with the file")
-	command.Flags().StringVar(&installation, "installation", "", "check only the installation of this `name`")
-	command.MarkFlagsMutuallyExclusive("config", "installation")
-	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	flags.StringVar(&f.installation, "installation", "", "check only the installation of this `name`")
+	flags.StringVarP(&f.output, "output", "o", "text", "text or json")
+	f.AddFlags(flags)
+	command.MarkFlagsMutuallyExclusive("config", "installation", "kubeconfig")
+	command.MarkFlagsMutuallyExclusive("config", "installation", "context")
 	return command
+}
+
+func (f *doctorFlags) run(command *cobra.Command, _ []string) error {
+	if _, err := watcherFor(command, f.output); err != nil {
+		return err
+	}
+	report, err := f.examine(command)
+	if err != nil {
+		return err
+	}
+	if f.output == "json" {
+		err = writeJSON(command.OutOrStdout(), report)
+	} else {
+		err = progress.WriteFindings(command.OutOrStdout(), report)
+	}
+	if failed := report.Count(doctor.Failed); failed > 0 {
+		return errors.Join(err, fmt.Errorf("%d of %d checks failed", failed, len(report.Checks)))
+	}
+	return err
+}
+
+func (f *doctorFlags) examine(command *cobra.Command) (doctor.Report, error) {
+	ctx, cancel := context.WithTimeout(command.Context(), doctorTimeout)
+	defer cancel()
+	isNamed := command.Flags().Changed("installation")
+	if !isNamed && f.configFile == "" {
+		if s, err := f.findServed(command); err != nil {
+			return doctor.Report{}, err
+		} else if s != nil {
+			return doctor.ExamineServe(ctx, s.client, s.pods), nil
+		}
+	}
+	d, err := prepareDoctor(ctx, f.configFile)
+	if err != nil {
+		return doctor.Report{}, err
+	}
+	if isNamed {
+		d.Only = new(topology.Installation(strings.TrimSpace(f.installation)))
+	} else if d.Compare {
+		d.Only = new(topology.InstallationOf(d.Local))
+	}
+	return d.Examine(ctx), nil
 }
 
 func prepareDoctor(ctx context.Context, configFile string) (d doctor.Doctor, err error) {

@@ -13,15 +13,18 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/command/history"
 )
 
-type historyFlags struct{ workload, node, since, output string }
+type historyFlags struct {
+	connection
+	workload, node, since, output string
+}
 
 func newHistory() *cobra.Command {
-	var f historyFlags
+	f := historyFlags{connection: newConnection()}
 	command := &cobra.Command{
 		Use:   "history",
 		Short: "Show drains, past and under way: what was done to each workload, why, and how long it was short of pods",
 		Long: `Show the record of each drain of the functions, oldest first, and then those under way. The records
-are in their logs. It needs the AWS SDK's usual variables, and changes nothing. Times are in UTC.`,
+are in their logs. It needs the AWS SDK's usual variables, and changes nothing. Times are in UTC.` + servedHelp,
 		Example: `  lifeboat history --workload shop/checkout
   lifeboat history --node i-0a1b2c3d4e5f60718 --since 30d`,
 		Args:              cobra.NoArgs,
@@ -34,6 +37,7 @@ are in their logs. It needs the AWS SDK's usual variables, and changes nothing. 
 	flags.StringVar(&f.node, "node", "", "only this node, by its name or its instance's ID")
 	flags.StringVar(&f.since, "since", "7d", "only drains that ended within this `time`, such as 90m, 12h or 30d")
 	flags.StringVarP(&f.output, "output", "o", "text", "text or json")
+	f.AddFlags(flags)
 	return command
 }
 
@@ -43,15 +47,7 @@ func (f *historyFlags) run(command *cobra.Command, _ []string) error {
 	if err := errors.Join(outputErr, err); err != nil {
 		return err
 	}
-	account, err := loadAccount(command.Context())
-	if err != nil {
-		return err
-	}
-	groups, err := doctor.RecordLogGroups(command.Context(), account)
-	if err != nil {
-		return err
-	}
-	switch report, err := history.Find(command.Context(), account, groups, query); {
+	switch report, err := f.find(command, query); {
 	case err != nil:
 		return err
 	case f.output == "json":
@@ -59,6 +55,24 @@ func (f *historyFlags) run(command *cobra.Command, _ []string) error {
 	default:
 		return history.Write(command.OutOrStdout(), report, query.Since)
 	}
+}
+
+func (f *historyFlags) find(command *cobra.Command, query history.Query) (history.Report, error) {
+	ctx := command.Context()
+	if s, err := f.findServed(command); err != nil {
+		return history.Report{}, err
+	} else if s != nil {
+		return history.FindServed(ctx, s.client, query)
+	}
+	account, err := loadAccount(ctx)
+	if err != nil {
+		return history.Report{}, err
+	}
+	groups, err := doctor.RecordLogGroups(ctx, account)
+	if err != nil {
+		return history.Report{}, err
+	}
+	return history.Find(ctx, account, groups, query)
 }
 
 func (f *historyFlags) query(isSet func(flag string) bool, now time.Time) (q history.Query, err error) {

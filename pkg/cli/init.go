@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/spf13/cobra"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/quota"
 	"github.com/lifeboat-k8s/lifeboat/internal/command/discover"
 	"github.com/lifeboat-k8s/lifeboat/internal/command/progress"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
@@ -45,11 +48,15 @@ func (f *initFlags) run(command *cobra.Command, names []string) error {
 	if _, err := os.Lstat(f.path); err == nil && f.path != "-" && !f.force {
 		return fmt.Errorf("%s exists: pass --force to replace it, or --write - to print the new one", f.path)
 	}
-	clusters, err := f.discover(command.Context(), names)
+	account, err := loadAccount(command.Context())
 	if err != nil {
 		return err
 	}
-	text, notes, err := discover.Draft(clusters)
+	clusters, err := f.discover(command.Context(), fleet.New(account), names)
+	if err != nil {
+		return err
+	}
+	text, notes, err := discover.Draft(clusters, unreservedIn(command, account))
 	for _, note := range notes {
 		progress.PrintLine(command.ErrOrStderr(), note)
 	}
@@ -65,12 +72,18 @@ func (f *initFlags) run(command *cobra.Command, names []string) error {
 	return err
 }
 
-func (f *initFlags) discover(ctx context.Context, names []string) ([]discover.Cluster, error) {
-	account, err := loadAccount(ctx)
+// unreservedIn is nil after a failure, since only the webhook depends on it.
+func unreservedIn(command *cobra.Command, account aws.Config) *int {
+	unreserved, err := quota.Unreserved(command.Context(), lambda.NewFromConfig(account))
 	if err != nil {
-		return nil, err
+		progress.PrintLine(command.ErrOrStderr(), fmt.Sprintf(
+			"Left out webhookConcurrency, whose default may not fit the account: that needs the right %s: %v", quota.Right, err))
+		return nil
 	}
-	machines := fleet.New(account)
+	return &unreserved
+}
+
+func (f *initFlags) discover(ctx context.Context, machines *fleet.Fleet, names []string) ([]discover.Cluster, error) {
 	if len(names) == 0 {
 		client, host, err := f.connect(kube.DefaultQPS)
 		if err != nil {

@@ -49,10 +49,10 @@ replacement is available. This is what the pods run that "lifeboat serve manifes
 		},
 	}
 	command.PersistentFlags().DurationVar(&server.SurgeTimeout, "surge-timeout", config.Default().SurgeTimeout,
-		"the longest that an eviction is held")
+		"the longest that an eviction is held, from its pod's turn")
 	addWithdrawDelay(command.PersistentFlags(), &server.WithdrawDelay)
 	command.PersistentFlags().BoolVar(&server.Observe, "observe", false,
-		"allow every eviction, and write to no pod or node")
+		"allow every eviction, log what it would do, and write to no pod or node")
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&webhookAddress, "listen", fmt.Sprint("127.0.0.1:", manifest.WebhookPort),

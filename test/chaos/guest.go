@@ -1,8 +1,10 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,11 +17,10 @@ import (
 // guest names a group that is not lifeboat's, and the workload on its node, which kubectl drains behind the webhook.
 const guest = "guest"
 
-// These are counted beside the faults.
+// These are counted beside the faults. The last is followed by its cause.
 const (
-	guestDrains   Fault = "nodes drained by kubectl behind the webhook"
-	guestFailures Fault = "of those where the webhook failed open"
-	guestDips     Fault = "of those with a dip"
+	guestDrains Fault = "nodes drained by kubectl behind the webhook"
+	guestDips   Fault = "nodes drained by kubectl behind the webhook, with a dip since "
 )
 
 // receiveGuest comes before any other node has joined. The cordon keeps the other workloads off.
@@ -45,20 +46,20 @@ func (r *round) drainGuest(ctx context.Context) {
 	}
 }
 
-// guestMayDip is for the one case in which the webhook promises nothing.
-func (r *round) guestMayDip(workload string) bool {
-	return workload == guest && r.WebhookHasFailedOpen()
+// guestLapse is the first that has stopped one of the guest's pods. Only after one may that dip.
+func (r *round) guestLapse(report witness.Report) lab.Lapse {
+	for _, stop := range report.Stops {
+		if lapse := r.LapseFor(stop.Pod.Name); lapse != "" {
+			return lapse
+		}
+	}
+	return ""
 }
 
 func (r *round) countGuest(report witness.Report, counts map[Fault]int) {
 	counts[guestDrains]++
-	if r.WebhookHasFailedOpen() {
-		counts[guestFailures]++
-	}
-	for _, dip := range report.Dips {
-		if dip.Workload == guest {
-			counts[guestDips] = 1
-		}
+	if slices.ContainsFunc(report.Dips, func(dip witness.Gap) bool { return dip.Workload == guest }) {
+		counts[guestDips+Fault(cmp.Or(r.lapse, "lifeboat decided so"))]++
 	}
 }
 

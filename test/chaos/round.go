@@ -54,6 +54,7 @@ type round struct {
 	stranger, healthy string
 	// guest is empty unless the plan has the webhook.
 	guest string
+	lapse lab.Lapse
 	began time.Time
 
 	mu     sync.Mutex
@@ -97,6 +98,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err != nil {
 		return Result{}, err
 	}
+	r.lapse = r.guestLapse(report)
 	accesses := r.Cloud.Accesses()
 	tally, err := r.judgeRecords(ctx, report)
 	err = errors.Join(err, r.judge(ctx, report))

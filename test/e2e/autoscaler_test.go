@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -47,5 +48,24 @@ func TestWhenClusterAutoscalerGivesUpAStartingMoveIsFinishedAndTheOthersUndone(t
 	left := s.podsOn(instance)
 	if len(left) != 2 || !slices.ContainsFunc(left, func(pod corev1.Pod) bool { return pod.UID == big }) {
 		t.Errorf("%d pods are left, want the big one and the one whose turn never came", len(left))
+	}
+}
+
+func TestDaemonSetsPodOutlastsTheHeldPodsOfItsNode(t *testing.T) {
+	s := newWebhookScene(t, lab.Settings{})
+	instance := s.populateStranger(0, lab.Workload{Name: "web", Startup: 8 * time.Second})
+	s.addDaemonSet(lab.Workload{Name: "dns"})
+	dns := s.podsOf("dns")[0].Name
+	s.launch(s.Name, 1)
+	s.startFunctions()
+
+	s.must(s.ScaleDown(t.Context(), instance))
+
+	var order []string
+	for _, stop := range s.report().Stops {
+		order = append(order, stop.Pod.Labels["app"])
+	}
+	if !slices.Equal(order, []string{"web", "dns"}) {
+		t.Errorf("%v were stopped, want %s last", order, dns)
 	}
 }

@@ -3,9 +3,15 @@ package e2e
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/hold"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
@@ -72,4 +78,59 @@ func TestDrainerFinishesIfLifeboatIsKilledInMidHold(t *testing.T) {
 		// Its budget keeps the released pod until the replacement is Ready.
 		s.expectNoDip()
 	})
+}
+
+func TestDrainerFinishesIfTheWebhookCanNeverReadTheCluster(t *testing.T) {
+	withEitherDrainer(t, lab.Settings{}, func(s *scene, drain drainer) {
+		instance := s.populateStranger(1, lab.Workload{Name: "web"})
+		s.must(s.AwaitWebhook(s.t.Context()))
+		s.Observe(func(lab.Call) { panic(http.ErrAbortHandler) })
+
+		s.must(drain(s.t.Context(), s, instance))
+
+		s.awaitLog("refused an eviction in doubt(?s:.*)allowed an eviction in doubt")
+	})
+}
+
+// askCold has a new container review the pod's eviction.
+func (s *scene) askCold(url, pod string) func() string {
+	handlers := s.handlers(topology.Webhook())
+	return func() string {
+		response, err := handlers.Webhook(s.t.Context(),
+			events.LambdaFunctionURLRequest{RawPath: strings.TrimPrefix(url, s.Webhook.URL), Body: s.reviewOf(pod)})
+		s.must(err)
+		return response.Body
+	}
+}
+
+func TestColdReviewNeedsOnlyItsSecretFromAWSUntilTheClusterMoves(t *testing.T) {
+	const held = "lifeboat holds the eviction"
+	s := newWebhookScene(t, lab.Settings{})
+	instance := s.populateStranger(0, lab.Workload{Name: "web"})
+	s.must(s.Cordon(t.Context(), instance))
+	s.Cloud.PutSecret(lab.WebhookSecret, "known")
+	url, pod := s.webhookURL(), s.podsOf("web")[0].Name
+	s.expectHold(pod)
+	before := len(s.Cloud.Accesses())
+
+	answer := s.askCold(url, pod)()
+
+	if calls := s.Cloud.Accesses()[before:]; !strings.Contains(answer, held) || len(calls) != 1 {
+		t.Errorf("got %s, after %+v", answer, calls)
+	}
+	for name, address := range map[string]*kube.Address{"no address": nil, "an old one": {Endpoint: "https://" + s.closedPort()}} {
+		ask := s.askCold("/"+string(hold.NewPath([]byte("known"), lab.ClusterName, address)), pod)
+		if ask(); !strings.Contains(ask(), held) {
+			t.Errorf("with %s: got %s", name, ask())
+		}
+	}
+	s.Cloud.SetFailing("GetSecretValue", true)
+	ask := s.askCold(url, pod)
+	s.await("a refusal", func() bool { return strings.Contains(ask(), "its secret cannot be read; if that lasts") })
+}
+
+func (s *scene) closedPort() string {
+	addresses, err := lab.FreeAddresses(s.t.Context(), 1)
+	s.must(err)
+	return addresses[0]
 }

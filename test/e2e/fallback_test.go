@@ -45,18 +45,23 @@ func TestWorkloadsThatMustBeAloneAreNeverSurged(t *testing.T) {
 // Its message ends in characters that steer a terminal.
 func (s *scene) freeze(field string) {
 	s.t.Helper()
+	s.forbid(fmt.Sprintf("object.metadata.%[1]s == oldObject.metadata.%[1]s", field), field+` are fixed\u009b\u202e`)
+	s.awaitRefusal(s.Client, fmt.Sprintf(`{"metadata": {%q: {"probe": "x"}}}`, field))
+}
+
+// forbid refuses each change to a pod for which the expression is false. The message is JSON's, without its quotes.
+func (s *scene) forbid(unless, message string) {
+	s.t.Helper()
 	s.create(`
 {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
   "metadata": {"name": %[1]q}, "spec": {
   "matchConstraints": {
     "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": %[1]q}},
     "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]},
-  "validations": [{"expression": "object.metadata.%[2]s == oldObject.metadata.%[2]s",
-  "message": "%[2]s are fixed\u009b\u202e"}]}}
+  "validations": [{"expression": %[2]q, "message": "%[3]s"}]}}
 {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
   "metadata": {"name": %[1]q}, "spec": {
-  "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name, field)
-	s.awaitRefusal(s.Client, fmt.Sprintf(`{"metadata": {%q: {"probe": "x"}}}`, field))
+  "policyName": %[1]q, "validationActions": ["Deny"]}}`, s.Name, unless, message)
 }
 
 // awaitRefusal waits until admission control refuses the patch of a pod.

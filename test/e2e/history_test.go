@@ -69,6 +69,7 @@ func (s *scene) sweepOnce() {
 
 // An inbox is a receiver on loopback, whose URL is in a secret.
 type inbox struct {
+	url   string
 	hangs atomic.Bool
 
 	mu       sync.Mutex
@@ -92,7 +93,8 @@ func (s *scene) addInbox(secret string) *inbox {
 		in.messages = append(in.messages, message)
 	}))
 	s.t.Cleanup(server.Close)
-	s.Cloud.PutSecret(secret, server.URL+"/hunter2\n")
+	in.url = server.URL + "/hunter2\n"
+	s.Cloud.PutSecret(secret, in.url)
 	return in
 }
 

@@ -69,6 +69,10 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		return `{"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "` +
 			kind + `", "name": "x", "uid": "x"` + rest + `}]}}`
 	}
+	karpenter := func(value string) string {
+		return `{"metadata": {"annotations": {"lifeboat/eviction-held": "", "karpenter.sh/do-not-disrupt": ` + value + `}}}`
+	}
+	s.patchPod("bare", karpenter(`"true"`))
 	web := s.podsOf("web")[0].Name
 	for _, c := range []struct{ pod, patch, refusal string }{
 		{web, `{"spec": {"containers": [{"name": "app", "image": "evil"}]}}`, "its spec"},
@@ -79,6 +83,10 @@ func TestAdmissionPolicyConfinesPatchesOfPods(t *testing.T) {
 		{web, `{"metadata": {"annotations": {"lifeboat/wait": "true"}}}`, "annotations other than"},
 		{web, `{"metadata": {"annotations": {"lab/startup": null}}}`, "annotations other than"},
 		{web, `{"metadata": {"annotations": {"lifeboat/withdrawn": "{}"}}}`, "lifeboat/withdrawn, except to remove it"},
+		{web, karpenter(`"true"`), "karpenter.sh/do-not-disrupt, except"},
+		{web, `{"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "9s"}}}`, "karpenter.sh/do-not-disrupt, except"},
+		{"bare", karpenter("null"), "karpenter.sh/do-not-disrupt, except"},
+		{"bare", karpenter(`"9s"`), "karpenter.sh/do-not-disrupt, except"},
 		{web, owner("DaemonSet", ""), "its owners"},
 		{web, owner("ReplicaSet", ""), "its owners"},
 		{"bare", owner("Deployment", `, "controller": true`), "its owners"},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -105,9 +106,21 @@ func (s servedScene) expectRenewal(replicas ...*lab.Replica) {
 	}
 }
 
+func (s servedScene) expectOnlyObserving() {
+	observer := s.startReplica("--observe")
+	instance := s.populate(1, 0, lab.Workload{Name: "web"})[0]
+	s.kubectlDrain(instance).expectExit(0)
+	s.expectOnlyCordon(instance)
+	s.kubectl("delete", "deployment", "web", "--namespace", s.Name)
+	if observer.Terminate(); !strings.Contains(observer.Log(), `"would hold an eviction","pod":"`+s.Name+"/web-") {
+		s.t.Error("the log does not say what it would do")
+	}
+}
+
 func TestServeDoesNotHoldItsOwnPodsForGood(t *testing.T) {
 	t.Parallel()
 	s := newServedScene(t)
+	s.expectOnlyObserving()
 	s.startReplica("--surge-timeout=10s")
 	only := s.launch(s.Name, 1)[0]
 	s.patchNode(only, `{"metadata": {"labels": {"kubernetes.io/os": "linux"}}}`)
@@ -144,4 +157,53 @@ func TestEvictionsThatFillTheirPriorityLevelLeaveTheWebhookItsOwn(t *testing.T) 
 	s.kubectl(append([]string{"uncordon"}, nodeNames(leaving)...)...)
 	s.awaitNoHold(leaving[0])
 	s.awaitNoHold(leaving[1])
+}
+
+// withKubeconfig runs a command that has nothing of AWS.
+func (s servedScene) withKubeconfig(args ...string) *run {
+	r := s.command("lifeboat", args...)
+	r.Env = append(r.Env, "KUBECONFIG="+s.Kubeconfig)
+	return r.start()
+}
+
+func (s servedScene) awaitMetric(replica *lab.Replica, line string) {
+	s.t.Helper()
+	s.await(line, func() bool {
+		text, _ := replica.Get(s.t.Context(), "/metrics")
+		return strings.Contains(text, "\n"+line)
+	})
+}
+
+func TestServeKeepsRecordsTellsItsReceiverOnceAndKnowsWhenItIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := newServedScene(t)
+	pager := s.addInbox("unused")
+	s.kubectl("create", "secret", "generic", "lifeboat-receivers", "--namespace=kube-system",
+		"--from-literal=webhook="+pager.url)
+	first, second := s.startReplica(), s.startReplica()
+	instance := s.populate(1, 0, lab.Workload{Name: "web"})[0]
+	s.awaitMetric(second, "lifeboat_webhook_reachable 1")
+	s.withKubeconfig("doctor").expectExit(0, "No stack was found", "a dry-run eviction has reached the webhook")
+
+	drain := s.kubectlDrain(instance)
+
+	s.awaitMessage(pager, "unless you add a node or make room")
+	s.withKubeconfig("history").expectExit(0, "under way", "no dip so far")
+	s.launch(s.Name, 1)
+	drain.expectExit(0)
+	s.awaitMessage(pager, "1 drain, with no dip")
+	s.expectNoDip()
+
+	first.Terminate()
+	s.kubectl("patch", "service", "lifeboat-serve", "--namespace=kube-system", "--patch",
+		`{"spec": {"type": "ClusterIP", "externalName": null, "selector": null}}`)
+	s.awaitMetric(second, "lifeboat_webhook_reachable 0")
+	s.withKubeconfig("doctor").expectExit(1, "got no answer from the webhook")
+	second.Terminate()
+	var printed printedDrains
+	s.must(json.Unmarshal([]byte(s.command("lifeboat", "history", "-o=json", "--kubeconfig", s.Kubeconfig).start().
+		expectExit(0).stdout.String()), &printed))
+	if len(printed.Drains) != 1 || printed.Drains[0].Workloads[0].Surged != 1 || len(pager.received()) != 2 {
+		t.Errorf("got %+v, and the messages %+v", printed, pager.received())
+	}
 }

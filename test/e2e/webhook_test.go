@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,7 +141,6 @@ func TestEvictionsPassAtOnceWhereLifeboatMustNotAct(t *testing.T) {
 		prepare func(*scene)
 	}{
 		"in observe mode": {"mode: observe", func(*scene) {}},
-		"under a pause":   {"", func(s *scene) { s.onAWS("pause", "--all").expectExit(0) }},
 		"in a namespace that has opted out": {"", func(s *scene) {
 			s.kubectl("label", "namespace", s.Name, "lifeboat/webhook=false")
 			s.await("the API server to heed the label", func() bool {
@@ -207,7 +208,7 @@ func TestStatusShowsAHeldEvictionAndUndoEndsIt(t *testing.T) {
 		return d.Stage == "holding" && d.Cause == "other-drainer" && len(d.Pods) == 1 && d.Pods[0].Released &&
 			time.Until(d.Pods[0].HeldUntil) > 5*time.Minute && strings.Contains(d.Pods[0].Reason, "has no node to run on")
 	})
-	s.lifeboat("status").expectExit(0, "its eviction is held for up to")
+	s.lifeboat("status").expectExit(0, "its eviction is held for")
 	if err := s.evict(pod); !strings.Contains(fmt.Sprint(err), "`lifeboat status` says why") {
 		t.Errorf("got %v", err)
 	}
@@ -254,4 +255,75 @@ func TestSpotNoticeEndsAHoldInTimeForThePodToStop(t *testing.T) {
 	}
 	s.expectNotTakenOver(instance)
 	s.expectNeverDetached(instance)
+}
+
+func TestHoldOutlastsTheSurgeTimeoutWhileThePodWaitsForItsTurn(t *testing.T) {
+	s := newWebhookScene(t, lab.Settings{SurgeTimeout: 40 * time.Second})
+	instance := s.populateStranger(1,
+		lab.Workload{Name: "web", Replicas: 4, Startup: 15 * time.Second, Adjust: rolling(1, 0)})
+	s.startFunctions()
+
+	s.kubectlDrain(instance).expectExit(0)
+
+	s.expectNoDip()
+	s.awaitNoHold(instance)
+}
+
+func TestPauseCoversItsGroupsNodesAndPauseAllTheCluster(t *testing.T) {
+	s := newWebhookScene(t, lab.Settings{})
+	ours := s.launch(s.Name, 1)[0]
+	s.must(errors.Join(s.Deploy(t.Context(), lab.Workload{Name: "ours"}), s.Cordon(t.Context(), ours)))
+	theirs := s.populateStranger(0, lab.Workload{Name: "theirs"})
+	s.must(s.Cordon(t.Context(), theirs))
+	pod := s.podsOf("theirs")[0].Name
+
+	s.onAWS("pause", s.Name).expectExit(0)
+	s.must(s.sweep())
+
+	s.must(s.evict(s.podsOf("ours")[0].Name))
+	s.expectHold(pod)
+	s.startFunctions()
+	s.awaitRelease(1)
+
+	// No sweep runs, so it is the node's own job that gives way.
+	s.onAWS("pause", "--all").expectExit(0, "paused")
+	s.await("the eviction to pass", func() bool { return !lab.IsHeld(s.evict(pod)) })
+	s.awaitNoHold(theirs)
+
+	s.onAWS("resume", "--all").expectExit(0)
+	s.must(s.sweep())
+	s.expectOnlyCordon(ours, theirs)
+}
+
+func TestKarpenterIsToldOfAHoldUnlessAPolicyForbidsThat(t *testing.T) {
+	const name = "karpenter.sh/do-not-disrupt"
+	s := newWebhookScene(t, lab.Settings{})
+	instance := s.populateStranger(0, lab.Workload{Name: "web"}, lab.Workload{Name: "other"},
+		lab.Workload{Name: "own", Adjust: annotated(name, "true")})
+	s.kubectl("taint", "node", lab.NodeName(instance), "karpenter.sh/disrupted:NoSchedule")
+	expect := func(workload, pattern string) {
+		t.Helper()
+		s.expectHold(s.podsOf(workload)[0].Name)
+		if got := s.podsOf(workload)[0].Annotations[name]; !regexp.MustCompile(pattern).MatchString(got) {
+			t.Errorf("%s has %q", workload, got)
+		}
+	}
+	expect("other", `^\d{3}s$`)
+	expect("own", `^true$`)
+	s.forbid(`('`+name+`' in object.metadata.annotations) == ('`+name+`' in oldObject.metadata.annotations)`+
+		` || object.metadata.labels.app != 'web'`, "ask first")
+	s.awaitRefusal(s.Client, `{"metadata": {"annotations": {"`+name+`": "1s"}}}`)
+	expect("web", `^$`)
+
+	s.startFunctions()
+	s.awaitRelease(3)
+	s.kubectl("taint", "node", lab.NodeName(instance), "karpenter.sh/disrupted-")
+
+	s.awaitNoHold(instance)
+	s.expectNoDip()
+	for _, pod := range s.podsOn(instance) {
+		if _, has := pod.Annotations[name]; has != (pod.Labels["app"] == "own") {
+			t.Errorf("%s is left with %v", pod.Name, pod.Annotations)
+		}
+	}
 }

@@ -1,5 +1,5 @@
 // Command karpenter is `make karpenter`: real Karpenter replaces a drifted node and consolidates one,
-// first alone and then behind the webhook.
+// first alone and then behind the webhook. Last it replaces one while lifeboat dies.
 package main
 
 import (
@@ -29,24 +29,42 @@ func main() {
 	}
 }
 
+// A way is how Karpenter runs, and what it is given to do.
+type way struct {
+	name       string
+	hasWebhook bool
+	causes     []cause
+}
+
+var (
+	alone  = way{"alone", false, []cause{trial.drift, trial.consolidate}}
+	held   = way{"behind the webhook", true, alone.causes}
+	killed = way{"with lifeboat killed in mid-hold", true, []cause{trial.driftAndDie}}
+)
+
 // run also fails if Karpenter alone causes no outage, since the trial would then prove nothing.
 func run(ctx context.Context) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "Karpenter\tCause\tPods moved\tOutages\tDips\tSeconds")
-	var problems []error
-	for _, name := range []string{"alone", "behind the webhook"} {
-		fmt.Fprintln(os.Stderr, "Running Karpenter", name)
-		isHeld := name != "alone"
-		results, err := try(ctx, isHeld)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+	fmt.Fprintln(table, "Karpenter\tCause\tNodes launched\tPods stopped\tOutages\tDips\tSeconds")
+	results := map[string][]result{}
+	for _, w := range []way{alone, held, killed} {
+		fmt.Fprintln(os.Stderr, "Running Karpenter", w.name)
+		found, err := try(ctx, w)
+		if results[w.name] = found; err != nil {
+			return errors.Join(table.Flush(), fmt.Errorf("%s: %w", w.name, err))
 		}
-		for _, r := range results {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%.0f\n", name, r.cause, r.moved, r.outages, r.dips, r.took.Seconds())
-			if r.moved == 0 || isHeld && r.dips > 0 || !isHeld && r.outages == 0 {
-				problems = append(problems, fmt.Errorf("%s, the %s went otherwise than expected", name, r.cause))
-			}
+		for _, r := range found {
+			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%.0f\n",
+				w.name, r.cause, r.launched, r.stopped, r.outages, r.dips, r.took.Seconds())
 		}
 	}
-	return errors.Join(append(problems, table.Flush())...)
+	problems := []error{table.Flush()}
+	for i, without := range results[alone.name] {
+		with := results[held.name][i]
+		if without.outages == 0 || with.stopped == 0 || with.dips > 0 ||
+			with.launched > without.launched || with.stopped > without.stopped {
+			problems = append(problems, fmt.Errorf("the %s went otherwise than expected", with.cause))
+		}
+	}
+	return errors.Join(problems...)
 }

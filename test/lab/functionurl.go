@@ -27,6 +27,9 @@ type functionURL struct {
 type webhookContainer func(context.Context, events.LambdaFunctionURLRequest) (events.LambdaFunctionURLResponse, error)
 
 func (f *functionURL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	lapse := CallFailed
+	defer func() { f.site.noteLapse(body, lapse) }()
 	select {
 	case f.slots <- struct{}{}:
 		defer func() { <-f.slots }()
@@ -34,16 +37,18 @@ func (f *functionURL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"Message":"Rate Exceeded."}`, http.StatusTooManyRequests)
 		return
 	}
-	body, err := io.ReadAll(r.Body)
 	if intercept := f.site.interceptWebhook.Load(); err != nil || intercept != nil && (*intercept)(w, r) {
 		return
 	}
 	response, err := f.invoke(events.LambdaFunctionURLRequest{
 		Version: "2.0", RawPath: r.URL.EscapedPath(), RawQueryString: r.URL.RawQuery, Body: string(body),
 	})
-	if err != nil || r.Context().Err() != nil || response.StatusCode != http.StatusOK ||
-		strings.Contains(response.Body, kube.WebhookDoubts) {
-		f.site.webhookFailed.Store(true)
+	switch {
+	case err != nil || r.Context().Err() != nil || response.StatusCode != http.StatusOK:
+	case strings.Contains(response.Body, kube.WebhookDoubts):
+		lapse = LetThroughInDoubt
+	default:
+		lapse = ""
 	}
 	if err != nil {
 		http.Error(w, "Internal Server Error", http.StatusBadGateway)

@@ -73,7 +73,7 @@ type Site struct {
 	prefix           string
 	awsEndpoint      string
 	interceptWebhook atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
-	webhookFailed    atomic.Bool
+	lapses           sync.Map
 	sweepRest        time.Duration
 	heartbeatTimeout time.Duration
 	log              *slog.Logger

@@ -2,9 +2,11 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -51,7 +53,7 @@ func (s *Site) StartWebhook(ctx context.Context) error {
 	s.Cloud.PutSecret(WebhookSecret, rand.Text())
 	ctx, cancel := context.WithCancel(ctx)
 	s.Webhook = httptest.NewUnstartedServer(
-		&functionURL{site: s, alive: ctx, slots: make(chan struct{}, settings.WebhookConcurrency)})
+		&functionURL{site: s, alive: ctx, slots: make(chan struct{}, cmp.Or(settings.WebhookConcurrency, s.Cloud.Unreserved()))})
 	// The API server drops the connections that it has dialled in vain.
 	s.Webhook.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.Webhook.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
@@ -68,8 +70,27 @@ func (s *Site) InterceptWebhook(intercept func(http.ResponseWriter, *http.Reques
 	s.interceptWebhook.Store(&intercept)
 }
 
-// WebhookHasFailedOpen is whether any answer was an error, came after the API server had hung up, or allowed in doubt.
-func (s *Site) WebhookHasFailedOpen() bool { return s.webhookFailed.Load() }
+// A Lapse is how an eviction got past the webhook with no decision.
+type Lapse string
+
+// A call has also failed if its answer came after the API server had hung up.
+const (
+	CallFailed        Lapse = "the API server's call failed"
+	LetThroughInDoubt Lapse = "the time for doubts ran out"
+)
+
+// LapseFor is empty if the last request about the pod was decided.
+func (s *Site) LapseFor(pod string) Lapse {
+	lapse, _ := s.lapses.LoadOrStore(pod, Lapse(""))
+	return lapse.(Lapse)
+}
+
+func (s *Site) noteLapse(request []byte, lapse Lapse) {
+	var review struct{ Request struct{ Name string } }
+	if json.Unmarshal(request, &review) == nil {
+		s.lapses.Store(review.Request.Name, lapse)
+	}
+}
 
 // WebhookManifests is what `lifeboat rbac --webhook` prints.
 func (s *Site) WebhookManifests(ctx context.Context) ([]byte, error) {

@@ -104,6 +104,7 @@ func TestPlainTemplateDeploysWhatTheConstructDoes(t *testing.T) {
 		"active, with the webhook": with("Mode", "active", "Webhook", "true", "WebhookConcurrency", "80",
 			"NotificationWebhookSecret", secret, "MaxSurge", "25%", "DrainTimeout", "1h30m"),
 		"everything else": with("Mode", "active", "Webhook", "true", "KubeconfigSecret", secret, "ReplaceOnRebalance", "true",
+			"WebhookConcurrency", "0",
 			"Subnets", "subnet-0123456789abcdef0,subnet-0123456789abcdef1", "SecurityGroups", "sg-0123456789abcdef0",
 			"AlarmTopic", topic, "NotificationTopic", topic, "NotifyOf", "trouble", "LogRetentionDays", "90",
 			"PermissionsBoundary", "arn:aws:iam::123456789012:policy/boundary", "ReservationProfile", "openshift-4.20"),

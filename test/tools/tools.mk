@@ -4,6 +4,7 @@ CDK_VERSION := 2.1149.0
 MOTO_VERSION := 5.1.22
 CFN_LINT_VERSION := 1.47.1
 GOLANGCI_LINT_VERSION := 2.12.2
+HELM_VERSION := 4.2.0
 
 TOOLS := .tools
 BIN := $(TOOLS)/bin
@@ -17,6 +18,7 @@ KUBELET_PROGRAMS := kubelet kube-proxy
 PYTHON := $(TOOLS)/python-$(MOTO_VERSION)-$(CFN_LINT_VERSION)
 CDK := $(TOOLS)/cdk-$(CDK_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+HELM := $(TOOLS)/helm-$(HELM_VERSION)
 
 missing = { echo "$(1)" >&2; exit 1; }
 conda = "$(MICROMAMBA)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/$(1)"
@@ -40,11 +42,11 @@ lab-tools: $(KUBERNETES)/installed $(BIN)/etcd $(BIN)/kwok build
 	@ln -sf ../../bin/lifeboat ../../bin/kubectl-lifeboat $(BIN)/
 	@go build -o $(BIN)/ ./test/demo ./test/lab/standing
 
-test-tools: $(PYTHON)/installed $(BIN)/toxiproxy functions rollouts
+test-tools: $(PYTHON)/installed $(HELM)/installed $(BIN)/toxiproxy functions rollouts
 	@go build -o $(BIN)/ ./infra/app ./infra/dist
 
 # Only the missing packages are installed, since Debian's containerd would take the place of Docker's.
-kubelet-tools: $(KUBELET)/installed
+kubelet-tools: $(KUBELET)/installed $(HELM)/installed
 	@$(call link,$(KUBELET),$(addprefix bin/,$(KUBELET_PROGRAMS)))
 	@packages=$$(for part in containerd=containerd runc=runc iptables=iptables ip=iproute2 /usr/lib/cni/ptp=containernetworking-plugins; \
 		do PATH="$$PATH:/usr/sbin" command -v "$${part%=*}" >/dev/null || echo "$${part#*=}"; done); \
@@ -129,6 +131,17 @@ else
 	@GOBIN="$(CURDIR)/$(@D)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 endif
 	@$(call link,$(@D),bin/golangci-lint)
+	@touch $@
+
+$(HELM)/installed: | need-go
+	@echo "Installing Helm $(HELM_VERSION)"
+	@rm -rf $(@D)
+ifneq ($(MICROMAMBA),)
+	@$(call conda,$(@D)) kubernetes-helm=$(HELM_VERSION)
+else
+	@GOBIN="$(CURDIR)/$(@D)/bin" go install helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION)
+endif
+	@$(call link,$(@D),bin/helm)
 	@touch $@
 
 $(CDK)/installed: | need-node

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
-	"github.com/lifeboat-k8s/lifeboat/test/lab/kubelets"
 )
 
 // A drainer is one way to empty a node.
@@ -16,9 +15,9 @@ type drainer struct {
 	row, name string
 	// loses is whether requests are expected to fail. If none does, the trial proves nothing.
 	loses bool
-	// prepare may be nil. drain may return before the node is empty.
-	prepare func(*trial, context.Context) error
-	drain   func(t *trial, ctx context.Context, instance string) error
+	// prepare and remove may be nil. drain may return before the node is empty.
+	prepare, remove func(*trial, context.Context) error
+	drain           func(t *trial, ctx context.Context, instance string) error
 }
 
 var (
@@ -29,12 +28,15 @@ var (
 	lifeboat = drainer{row: "lifeboat", name: "lifeboat drain", drain: command()}
 )
 
-// drainers has the webhook last, since that stays installed.
+// drainers has the chart last, which takes the admission policies with it.
 var drainers = []drainer{
 	kubectl, hasty, lifeboat,
 	{row: "hook", name: "the functions, on a hook", prepare: (*trial).startFunctions, drain: (*trial).scaleIn},
 	{row: "spot", name: "the functions, on a spot notice", prepare: (*trial).startFunctions, drain: (*trial).interrupt},
-	{row: "serve", name: "kubectl drain, behind lifeboat serve", prepare: (*trial).serve, drain: (*trial).kubectlDrain},
+	{
+		row: "serve", name: "kubectl drain, behind lifeboat serve",
+		prepare: (*trial).installChart, drain: (*trial).kubectlDrain, remove: (*trial).uninstallChart,
+	},
 }
 
 func (t *trial) kubectlDrain(ctx context.Context, instance string) error {
@@ -79,19 +81,4 @@ func (t *trial) interrupt(ctx context.Context, instance string) error {
 	err := t.awaitEmpty(ctx, instance)
 	t.Cloud.Reclaim(instance)
 	return errors.Join(err, t.AwaitGone(ctx, instance))
-}
-
-// serve runs real pods, which the API server reaches through their Service. They are drained like any others.
-func (t *trial) serve(ctx context.Context) error {
-	manifests, err := t.ServeManifests(ctx, kubelets.Image("lifeboat"))
-	if err == nil {
-		err = t.Kubectl(ctx, manifests, "apply", "--filename=-")
-	}
-	if err == nil {
-		err = t.Kubectl(ctx, nil, "rollout", "status", "--namespace=kube-system", "--timeout=2m", "deployment")
-	}
-	if err != nil {
-		return err
-	}
-	return t.AwaitWebhook(ctx)
 }

@@ -87,6 +87,9 @@ func (t *trial) measure(
 		}
 		t.full, t.spare = t.spare, t.full
 	}
+	if d.remove != nil {
+		return total, d.remove(t, ctx)
+	}
 	return total, nil
 }
 

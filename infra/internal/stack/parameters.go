@@ -100,8 +100,9 @@ func (f form) deployment(spec *Spec) (text string) {
 	retention := f.number("logRetentionDays", defaults.LogRetentionDays,
 		&awscdk.CfnParameterProps{AllowedValues: jsii.Strings(config.LogRetentions...)})
 	concurrency := f.number("webhookConcurrency", defaults.WebhookConcurrency,
-		&awscdk.CfnParameterProps{MinValue: jsii.Number(1), MaxValue: jsii.Number(config.MaxWebhookConcurrency)})
+		&awscdk.CfnParameterProps{MinValue: jsii.Number(0), MaxValue: jsii.Number(config.MaxWebhookConcurrency)})
 	spec.logRetentionDays, spec.webhookConcurrency = retention.ValueAsNumber(), concurrency.ValueAsNumber()
+	spec.reserves = f.when("SharesExecutions", *concurrency.ValueAsString(), "0").not()
 
 	in := f.ask("Subnets", "Where the functions run, for a private endpoint: IDs with commas between.", subnets, new(""))
 	with := f.ask("SecurityGroups", "The groups that go with Subnets: IDs with commas between.", groups, new(""))

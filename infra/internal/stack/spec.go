@@ -21,9 +21,9 @@ type Spec struct {
 	subnets, securityGroups              *[]*string
 	logRetentionDays, webhookConcurrency *float64
 
-	active, inVPC, alarmed, bounded, rebalances, webhook option
-	entrances                                            []entrance
-	receivers                                            []receiver
+	active, inVPC, alarmed, bounded, rebalances, webhook, reserves option
+	entrances                                                      []entrance
+	receivers                                                      []receiver
 }
 
 // An entrance is how the functions get into a cluster.
@@ -47,7 +47,7 @@ func FromFile(settings config.Config, architecture awslambda.Architecture) Spec 
 		logRetentionDays:   jsii.Number(settings.LogRetentionDays),
 		webhookConcurrency: jsii.Number(settings.WebhookConcurrency),
 		active:             fixed(!settings.Observe), inVPC: fixed(len(settings.Subnets) > 0),
-		alarmed: fixed(settings.AlarmTopic != ""),
+		alarmed: fixed(settings.AlarmTopic != ""), reserves: fixed(settings.WebhookConcurrency > 0),
 		bounded: fixed(settings.PermissionsBoundary != ""), rebalances: fixed(true), webhook: fixed(settings.HasWebhook()),
 	}
 	spec.code = func(scope constructs.Construct, function string) (awslambda.Code, error) {

@@ -22,7 +22,8 @@ func addWebhook(scope constructs.Construct, p *Parts, common shared) (err error)
 	}
 	function := underlying[awslambda.CfnFunction](p.webhook)
 	// Reserved executions are also the most that it gets, so a flood cannot take those of the drains.
-	function.SetReservedConcurrentExecutions(common.webhookConcurrency)
+	// To Lambda, a reservation of 0 means that the function never runs.
+	common.reserves.set(function, "ReservedConcurrentExecutions", common.webhookConcurrency)
 	// In an upgrade, no held eviction is queued for a function that cannot read it yet.
 	function.Node().AddDependency(p.normalDrain)
 	// The API server signs in to no webhook.
@@ -41,7 +42,6 @@ func addWebhook(scope constructs.Construct, p *Parts, common shared) (err error)
 	p.sweep.AddEnvironment(jsii.String(topology.WebhookURLVariable), common.webhook.text(*url.Url()), nil)
 
 	allow(always(p.webhook), []string{"secretsmanager:GetSecretValue"}, *secret.Ref(), nil)
-	allowAnywhere(p.webhook, "autoscaling:DescribeAutoScalingGroups")
 	allowIntoClusters(p.webhook, slices.DeleteFunc(slices.Clone(common.entrances), func(e entrance) bool {
 		return !e.hasWebhook
 	}))

@@ -33,8 +33,8 @@ type Group struct {
 	PassesClaimOn bool
 	// OfEKS is whether it belongs to a managed node group.
 	OfEKS bool
-	// Paused is whether it has the emergency stop, whatever the tag's value.
-	Paused bool
+	// Paused is whether it has the emergency stop, whatever the tag's value. PausesAll is for `lifeboat pause --all`.
+	Paused, PausesAll bool
 	// Clusters are the names in its kubernetes.io/cluster/ tags, and ControlPlane whether kops's tags say so.
 	Clusters     []string
 	ControlPlane bool
@@ -173,9 +173,10 @@ func newGroup(described scalingtypes.AutoScalingGroup) Group {
 			group.Clusters = append(group.Clusters, name)
 		}
 		group.OfEKS = group.OfEKS || key == nodeGroupTag
-		group.Paused = group.Paused || key == topology.PausedTag
 		group.ControlPlane = group.ControlPlane || isControlPlaneTag(key)
 	}
+	_, group.Paused = tags[topology.PausedTag]
+	group.PausesAll = strings.HasSuffix(tags[topology.PausedTag], allSuffix)
 	group.Claim = topology.ClaimIn(tags)
 	group.PassesClaimOn = topology.ClaimIn(passedOn) == group.Claim
 	for _, instance := range described.Instances {

@@ -3,16 +3,22 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
+
+// allSuffix ends the tag of a pause that also covers the cluster's nodes outside the group.
+const allSuffix = " all"
 
 // PausedGroups describes the groups that have the emergency stop, whoever's they are.
 func (f *Fleet) PausedGroups(ctx context.Context) (map[string]Group, error) {
@@ -24,16 +30,27 @@ func (f *Fleet) PausedGroupsOnce(ctx context.Context) (map[string]Group, error) 
 	return f.groupsWithTag(ctx, topology.PausedTag, func(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} })
 }
 
-// PausesCluster is whether any of the paused groups was given to lifeboat as the cluster's.
-func PausesCluster(paused map[string]Group, cluster string, c config.Config) bool {
-	for _, group := range paused {
+// A Pause says on which of a cluster's nodes the webhook holds no eviction.
+type Pause struct {
+	IsOfAll   bool
+	Instances sets.Set[string]
+}
+
+// PauseOf goes by those of the groups that are paused, and were given to lifeboat as the cluster's.
+func PauseOf(groups map[string]Group, cluster string, c config.Config) Pause {
+	pause := Pause{Instances: sets.New[string]()}
+	for _, group := range groups {
 		owner, unmanaged := Instance{Group: group.Name}.In(group).Cluster(c)
-		if unmanaged == nil && owner == cluster {
-			return true
+		if group.Paused && unmanaged == nil && owner == cluster {
+			pause.IsOfAll = pause.IsOfAll || group.PausesAll
+			pause.Instances.Insert(slices.Collect(maps.Keys(group.Members))...)
 		}
 	}
-	return false
+	return pause
 }
+
+// Covers takes the ID of a node's instance.
+func (p Pause) Covers(instance string) bool { return p.IsOfAll || p.Instances.Has(instance) }
 
 // IsThrottled is whether AWS refused a call for coming too often.
 func IsThrottled(err error) bool {
@@ -41,9 +58,12 @@ func IsThrottled(err error) bool {
 }
 
 // Pause sets the emergency stop. Instances do not inherit the tag.
-func (f *Fleet) Pause(ctx context.Context, group string, now time.Time) error {
+func (f *Fleet) Pause(ctx context.Context, group string, isOfAll bool, now time.Time) error {
 	tag := pauseTag(group)
 	tag.Value, tag.PropagateAtLaunch = new(now.UTC().Format(time.RFC3339)), new(false)
+	if isOfAll {
+		*tag.Value += allSuffix
+	}
 	_, err := f.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: []scalingtypes.Tag{tag}})
 	if err != nil {
 		return fmt.Errorf("tagging group %q: %w", group, err)

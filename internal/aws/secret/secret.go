@@ -44,6 +44,8 @@ type Rotating struct {
 type version struct {
 	value   []byte
 	expires time.Time
+	// err is that of the last read.
+	err error
 }
 
 // NewRotating makes no call.
@@ -51,7 +53,7 @@ func NewRotating(account aws.Config, id string) *Rotating {
 	return &Rotating{client: secretsmanager.NewFromConfig(account), id: id, versions: map[string]version{}}
 }
 
-// Any is whether either version fits. After a failed read, the last that worked still counts.
+// Any is whether either version fits. After a failed read, the last that worked still counts, beside the error.
 func (r *Rotating) Any(ctx context.Context, fits func([]byte) bool) (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -68,14 +70,14 @@ func (r *Rotating) refresh(ctx context.Context, stage string) error {
 	// Round drops the monotonic reading, which may stand still while Lambda has the process frozen.
 	now, known := time.Now().Round(0), r.versions[stage]
 	if now.Before(known.expires) {
-		return nil
+		return known.err
 	}
 	value, err := read(ctx, r.client, r.id, stage)
 	_, isAbsent := errors.AsType[*types.ResourceNotFoundException](err)
 	if err == nil || isAbsent && stage == previousStage {
-		r.versions[stage] = version{value, now.Add(maxAge)}
+		r.versions[stage] = version{value, now.Add(maxAge), nil}
 		return nil
 	}
-	r.versions[stage] = version{known.value, now.Add(retryAfter)}
+	r.versions[stage] = version{known.value, now.Add(retryAfter), err}
 	return err
 }

@@ -22,6 +22,11 @@ mode: observe
 
 `
 
+const concurrencyLines = `# For a cluster with "webhook: true". The account has %d unreserved Lambda executions.
+webhookConcurrency: %d
+
+`
+
 type (
 	draftCluster struct {
 		Name             string       `yaml:"name"`
@@ -36,7 +41,8 @@ type (
 )
 
 // Draft returns a file that is known to load, and what its reader should be told.
-func Draft(clusters []Cluster) (text []byte, notes []string, _ error) {
+// It takes the account's unreserved executions, or nil if they are not known.
+func Draft(clusters []Cluster, unreserved *int) (text []byte, notes []string, _ error) {
 	var drafts []draftCluster
 	listed := 0
 	for _, c := range clusters {
@@ -66,6 +72,9 @@ func Draft(clusters []Cluster) (text []byte, notes []string, _ error) {
 		return nil, notes, errors.New("there is no self-managed group for lifeboat to drain")
 	}
 	file := bytes.NewBuffer(fmt.Appendf(nil, header, config.Version))
+	if unreserved != nil {
+		fmt.Fprintf(file, concurrencyLines, *unreserved, config.FittingConcurrency(*unreserved))
+	}
 	encoder := yaml.NewEncoder(file)
 	encoder.SetIndent(2)
 	if err := errors.Join(encoder.Encode(map[string][]draftCluster{"clusters": drafts}), encoder.Close()); err != nil {

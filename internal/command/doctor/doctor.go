@@ -43,11 +43,15 @@ const (
 	Reach       Check = "reach"
 	Rights      Check = "rights"
 	Webhook     Check = "webhook"
+	Concurrency Check = "concurrency"
+	Records     Check = "records"
 	Rivals      Check = "rivals"
 	Pauses      Check = "pauses"
 )
 
-var order = []Check{Stack, Config, Rules, Queues, DeadLetters, Hooks, Owners, Reach, Rights, Webhook, Rivals, Pauses}
+var order = []Check{
+	Stack, Config, Rules, Queues, DeadLetters, Hooks, Owners, Reach, Rights, Webhook, Concurrency, Records, Rivals, Pauses,
+}
 
 // The results. Only Failed fails the command.
 const (
@@ -134,6 +138,11 @@ func (d Doctor) examine(ctx context.Context, e *exam) {
 	stack := e.findStack(ctx)
 	var groups parallel.Background
 	groups.Go(func() { e.checkGroups(ctx) })
+	if d.Compare {
+		e.checkConcurrency(ctx, d.Local)
+	} else {
+		e.checkConcurrency(ctx, e.settings)
+	}
 	if stack != nil {
 		if d.Compare {
 			e.compare(d.Local)

@@ -48,6 +48,15 @@ func (d Doctor) exams(ctx context.Context) (exams []*exam) {
 	return exams
 }
 
+// IsDeployed is whether the account shows any installation.
+func IsDeployed(ctx context.Context, account aws.Config) bool {
+	rules, _ := listRules(ctx, eventbridge.NewFromConfig(account))
+	return slices.ContainsFunc(slices.Collect(maps.Keys(rules)), func(description string) bool {
+		_, isSweep := topology.SweptBy(description)
+		return isSweep
+	})
+}
+
 // findStack is nil unless the installation answers. It takes over the deployed settings.
 func (e *exam) findStack(ctx context.Context) *probe.Report {
 	if sweep := e.findSweep(ctx); sweep != "" {

@@ -1,4 +1,4 @@
-// Package history finds the records of drains in the functions' logs, and shows them.
+// Package history finds the records of drains in the functions' logs or in a cluster, and shows them.
 package history
 
 import (
@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/logbook"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
@@ -73,6 +75,18 @@ func Find(ctx context.Context, account aws.Config, logGroups []string, q Query) 
 		var more []history.Record
 		more, err = read(slices.DeleteFunc(routine, func(s search) bool { return s.to.Before(s.from) }))
 		records = history.Merge(append(more, lines...))
+	}
+	return q.reportOf(records), err
+}
+
+// FindServed reads the records of `lifeboat serve`.
+func FindServed(ctx context.Context, client *kube.Client, q Query) (Report, error) {
+	book, err := logbook.Read(ctx, client)
+	var records []history.Record
+	for _, r := range book.Drains {
+		if r, isPicked := q.pick(r); isPicked {
+			records = append(records, r)
+		}
 	}
 	return q.reportOf(records), err
 }

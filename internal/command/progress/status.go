@@ -24,7 +24,7 @@ func WriteStatus(w io.Writer, report status.Report, now time.Time) error {
 		for _, pod := range drain.Pods {
 			reason := printable.Text(pod.Reason)
 			if !pod.HeldUntil.IsZero() {
-				reason += fmt.Sprintf("; its eviction is held for up to %s more", pod.HeldUntil.Sub(now).Round(time.Second))
+				reason += fmt.Sprintf("; its eviction is held for %s more", pod.HeldUntil.Sub(now).Round(time.Second))
 			}
 			fmt.Fprintf(table, "  %s/%s\t%s\t%s%s\n", pod.Namespace, pod.Name, pod.Next, reason, stopOf(pod))
 			// A surge that is expected to work is no news, and a remedy has said what is to come.

@@ -27,8 +27,10 @@ func (s Switch) Pause(ctx context.Context, names []string) error {
 		return fmt.Errorf("no group has the hook %s or the tag %s=true: check the account and the region",
 			topology.TerminateHook, topology.ManagedTag)
 	}
+	isOfAll := len(names) == 0
+	isDone := func(g fleet.Group) bool { return g.PausesAll || g.Paused && !isOfAll }
 	return errors.Join(err,
-		s.set(groups, true, "paused", func(name string) error { return s.Fleet.Pause(ctx, name, time.Now()) }))
+		s.set(groups, isDone, "paused", func(name string) error { return s.Fleet.Pause(ctx, name, isOfAll, time.Now()) }))
 }
 
 // Resume takes the named groups or, with no names, all that are paused.
@@ -37,13 +39,16 @@ func (s Switch) Resume(ctx context.Context, names []string) error {
 	if len(groups) == 0 && err == nil {
 		s.Note("No group is paused.")
 	}
-	return errors.Join(err, s.set(groups, false, "resumed", func(name string) error { return s.Fleet.Resume(ctx, name) }))
+	isDone := func(g fleet.Group) bool { return !g.Paused }
+	return errors.Join(err, s.set(groups, isDone, "resumed", func(name string) error { return s.Fleet.Resume(ctx, name) }))
 }
 
-func (s Switch) set(groups map[string]fleet.Group, paused bool, done string, write func(string) error) error {
+func (s Switch) set(
+	groups map[string]fleet.Group, isDone func(fleet.Group) bool, done string, write func(string) error,
+) error {
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		if groups[name].Paused == paused {
+		if isDone(groups[name]) {
 			s.Note(fmt.Sprintf("group/%s needs no change", name))
 		} else if err := write(name); err != nil {
 			problems = append(problems, err)

@@ -102,15 +102,22 @@ func (s *Server) runBatch(ctx context.Context, jobs []*job.Job) {
 }
 
 func (s *Server) moveHeldPods(ctx context.Context, d *drain.Drain) {
+	var accounted time.Time
 	for pass := range d.Passes(ctx) {
 		for _, metric := range pass.Metrics() {
 			s.meters.count(metric)
 		}
 		if pass.Outcome != "" {
+			s.noteEnd(ctx, d, pass)
 			return
 		} else if pass.Err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not look at the node", "node", d.Job.Node, "error", pass.Err)
 		}
+		if time.Since(accounted) >= accountInterval {
+			s.noteSoFar(d)
+			accounted = time.Now()
+		}
 	}
+	s.noteSoFar(d)
 	s.followers.add(*d.Job)
 }

@@ -27,8 +27,6 @@ import (
 )
 
 const (
-	// upkeepInterval is how soon a replica hears of a new certificate, or of the nodes that another was following.
-	upkeepInterval = 5 * time.Second
 	// reviewsAtOnce keeps a burst within one connection to the API server. The rest wait while their time lasts.
 	reviewsAtOnce = 64
 )
@@ -40,21 +38,29 @@ type Server struct {
 	SurgeTimeout time.Duration
 	// WithdrawDelay is nil for each pod to have its own.
 	WithdrawDelay *time.Duration
-	// Observe has it allow every eviction, and write to no pod or node.
+	// Observe has it allow every eviction, log what it would do, and write to no pod or node.
 	Observe bool
 	// ShutdownDelay is how long it goes on answering once it is told to stop, until its Service has let go of it.
 	ShutdownDelay time.Duration
 	Log           *slog.Logger
 
 	keyPairs  atomic.Pointer[keyPairs]
+	reviewer  *hold.Reviewer
 	reviewing chan struct{}
 	followers followers
+	clerk     clerk
 	meters    meters
+	// reached is when the API server last did.
+	reached time.Time
 }
 
 // Run serves until ctx ends. It leaves released pods as they are, for another replica to go on with.
 func (s *Server) Run(ctx context.Context, webhook, metrics net.Listener) error {
 	s.meters, s.reviewing = newMeters(), make(chan struct{}, reviewsAtOnce)
+	s.reviewer = &hold.Reviewer{
+		Connect: s.connect, SurgeTimeout: s.SurgeTimeout, Observe: s.Observe, Follow: s.follow, Count: s.meters.count,
+		Log: s.Log,
+	}
 	s.followers.waiting, s.followers.running = map[string]job.Job{}, sets.New[string]()
 	stopping, stop := context.WithCancel(ctx)
 	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
@@ -65,7 +71,9 @@ func (s *Server) Run(ctx context.Context, webhook, metrics net.Listener) error {
 	var background parallel.Background
 	background.Go(func() { defer stop(); errs[0] = unlessClosed(secure.ServeTLS(webhook, "", "")) })
 	background.Go(func() { defer stop(); errs[1] = unlessClosed(plain.Serve(metrics)) })
-	background.Go(func() { wait.UntilWithContext(working, s.upkeep, upkeepInterval) })
+	for _, c := range s.chores() {
+		background.Go(func() { wait.UntilWithContext(working, func(ctx context.Context) { s.do(ctx, c) }, upkeepInterval) })
+	}
 	background.Go(func() { s.work(working) })
 	s.Log.Info("serving", "webhook", webhook.Addr().String(), "metrics", metrics.Addr().String())
 
@@ -76,7 +84,9 @@ func (s *Server) Run(ctx context.Context, webhook, metrics net.Listener) error {
 	defer cancel()
 	errs[2], errs[3] = secure.Shutdown(last), plain.Close()
 	stopWork()
-	background.Wait()
+	if background.Wait(); len(s.clerk.unfiled.Drains) > 0 {
+		s.do(context.WithoutCancel(ctx), chore{"leave its records", s.keepBook})
+	}
 	return errors.Join(errs[:]...)
 }
 
@@ -91,18 +101,6 @@ func (s *Server) httpServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler: handler, ReadTimeout: topology.WebhookTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
-	}
-}
-
-func (s *Server) upkeep(ctx context.Context) {
-	limited, cancel := context.WithTimeout(ctx, 2*upkeepInterval)
-	defer cancel()
-	err := s.register(limited)
-	if !s.Observe {
-		err = errors.Join(err, s.findHolding(limited))
-	}
-	if err != nil && ctx.Err() == nil {
-		s.Log.Warn("could not keep up", "error", err)
 	}
 }
 
@@ -154,16 +152,10 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) review(ctx context.Context, eviction hold.Eviction) (hold.Verdict, error) {
-	if s.Observe {
-		return hold.Observe(ctx, eviction)
-	}
 	select {
 	case s.reviewing <- struct{}{}:
 		defer func() { <-s.reviewing }()
 	case <-ctx.Done():
 	}
-	reviewer := hold.Reviewer{
-		Connect: s.connect, SurgeTimeout: s.SurgeTimeout, Follow: s.follow, Count: s.meters.count, Log: s.Log,
-	}
-	return reviewer.Review(ctx, eviction)
+	return s.reviewer.Review(ctx, eviction)
 }

@@ -230,7 +230,8 @@ func (t *task) followUp(ctx context.Context, pass drain.Pass) (finished bool) {
 		}
 		return false
 	case t.Job.IsHeld():
-		t.reportHeld(pass)
+		t.ending.outcome, t.ending.reason = pass.EndOfHolds()
+		t.ending.isQuiet = true
 		return true
 	case replaces:
 		return t.conclude(ctx, pass)

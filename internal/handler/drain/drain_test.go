@@ -54,7 +54,7 @@ func TestPauseStopsAHooksClockForAllOfItsJobs(t *testing.T) {
 		w.runFor(5 * time.Second)
 		before := w.terms().Deadline
 
-		w.Must(w.Fleet.Pause(w.t.Context(), handlertest.Workers, time.Now()))
+		w.Must(w.Fleet.Pause(w.t.Context(), handlertest.Workers, false, time.Now()))
 		w.runFor(100 * time.Second)
 		w.hook(2 * time.Minute)
 		w.runFor(100 * time.Second)

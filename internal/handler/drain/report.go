@@ -39,14 +39,6 @@ func (t *task) countMiss() {
 	}
 }
 
-func (t *task) reportHeld(pass drain.Pass) {
-	if pass.Outcome == drain.TakenOver {
-		t.ending = ending{history.Interrupted, string(pass.Outcome), true}
-	} else {
-		t.ending = ending{history.Drained, "no held pod is left", true}
-	}
-}
-
 // report tells of a drain's end once, although a second notice brings another job after the first has finished.
 func (t *task) report(ctx context.Context, pass drain.Pass) {
 	left := []string{}

@@ -10,9 +10,12 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -78,7 +81,11 @@ func (t *task) heed(r *review) bool {
 	if instance, described := r.instances[j.Instance]; described {
 		j.Stopped, j.Address = instance.Stopped, cmp.Or(instance.Address, j.Address)
 	}
-	if isPaused := t.isPaused(r); r.paused != nil && isPaused != j.Paused {
+	if j.IsHeld() && r.paused != nil {
+		pause := fleet.PauseOf(r.paused, j.Cluster, t.Config)
+		t.PausesHolds = func(node *corev1.Node) bool { return pause.Covers(kube.InstanceOf(node)) }
+	}
+	if isPaused := r.paused[j.GroupName()].Paused; r.paused != nil && isPaused != j.Paused {
 		j.Paused = isPaused
 		t.log.Warn("the pause has changed", "group", j.GroupName(), "paused", j.Paused)
 		t.Refresh()
@@ -86,14 +93,6 @@ func (t *task) heed(r *review) bool {
 	j.Entries = j.Entries.Pause(j.Paused, time.Now())
 	t.heeded, t.hasReadPlan, t.hasTriedTags, t.Unhealthy = r, false, t.hasTagged.Load(), r.unhealthy[j.Instance]
 	return t.isOurs(*j, r)
-}
-
-// isPaused goes by the whole cluster for held pods on a node whose group is not known.
-func (t *task) isPaused(r *review) bool {
-	if j := t.Job; j.IsHeld() && j.Group == "" {
-		return fleet.PausesCluster(r.paused, j.Cluster, t.Config)
-	}
-	return r.paused[t.Job.GroupName()].Paused
 }
 
 func (in *invocation) isOurs(j job.Job, r *review) bool {

@@ -11,9 +11,6 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 )
 
-// perilPatience spares the receivers what mends itself, such as a budget's status that lags.
-const perilPatience = 15 * time.Second
-
 // A standing is as much of a workload as is worth a line of the log when it changes.
 type standing struct {
 	pods, unknown, preemptedOn string
@@ -68,9 +65,7 @@ func (t *task) warn(ctx context.Context) {
 		return
 	}
 	isNew := func(name string) bool { return !mark.IsWarnedOf(t.Node, name) }
-	isDue := func(e history.Entry) bool {
-		return e.Warning != nil && time.Since(e.Imperilled) >= perilPatience && isNew(e.Title())
-	}
+	isDue := func(e history.Entry) bool { return e.IsInPeril(time.Now()) && isNew(e.Title()) }
 	losesVolume := !t.Terms().Replaces && len(j.LocalVolumes) > 0 && isNew(j.LocalVolumes[0].Name)
 	if !losesVolume && !slices.ContainsFunc(j.Ledger, isDue) {
 		return

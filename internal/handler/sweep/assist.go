@@ -53,7 +53,7 @@ func (r *round) holdStalling(ctx context.Context, cache *snapshot.Cache, m machi
 	}
 	hold := plan.Hold{Began: now, Ends: now.Add(r.Config.SurgeTimeout)}
 	err = each(steps, func(s plan.Step) error {
-		return cache.Client.AnnotatePod(ctx, s.Pod, plan.HoldAnnotation, hold.String())
+		return cache.Client.Hold(ctx, s.Pod, m.node, hold)
 	})
 	j := job.NewHeld(r.cluster.Name, m.node.Name, now)
 	// Its record begins where lifeboat steps in.

@@ -11,6 +11,8 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/snapshot"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
 
@@ -19,8 +21,6 @@ const (
 	errandsAtOnce = 1000
 	// Each of a round's three parts has its own time, so that what has been sent is also deleted.
 	errandTimeout = 11 * time.Second
-	// watchDipsFor is how long after its drain a workload that is still short is looked at again.
-	watchDipsFor = 10 * time.Minute
 )
 
 // errands are those of one receiver, or of none, and the messages that they came in.
@@ -61,11 +61,24 @@ func (h *Handler) runErrands(ctx context.Context) error {
 	}))
 }
 
+func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
+	ctx, cancel := context.WithTimeout(ctx, errandTimeout)
+	defer cancel()
+	if err := snapshot.MeasureDips(ctx, func(ctx context.Context, cluster string) (*kube.Client, error) {
+		if !h.Config.HasCluster(cluster) {
+			return nil, errors.New("its cluster is not configured")
+		}
+		return h.Clusters.Get(ctx, cluster)
+	}, records); err != nil {
+		h.Log.Warn("could not measure a dip", "error", err)
+	}
+}
+
 // logDips returns the messages that need no further look.
 func (h *Handler) logDips(e *errands) (done []queue.Message) {
 	for i, r := range e.records {
 		h.Log.Info(history.LogMessage, "cluster", r.Cluster, "instance", r.Instance, "node", r.Node, history.LogKey, r)
-		if !r.IsOpen() || time.Since(r.Ended) >= watchDipsFor {
+		if !r.AwaitsMeasurement(time.Now()) {
 			done = append(done, e.messages[i])
 		}
 	}

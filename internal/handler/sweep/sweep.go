@@ -29,6 +29,8 @@ const (
 	margin = 5 * time.Second
 	// itemsAtOnce bounds the nodes that one task works on side by side.
 	itemsAtOnce = 64
+	// listsAtOnce is low, since these may come in the middle of a large scale-in.
+	listsAtOnce = 8
 )
 
 // Handler is the sweep function.
@@ -89,6 +91,7 @@ func (h *Handler) sweepClusters(ctx context.Context, shared *account) error {
 			{{"untaint nodes that are no longer due", r.untaint}},
 			{{"look for terminated instances", r.taintTerminated}},
 			{{"assist other drainers", r.assist}},
+			{{"tell the webhook of pauses", r.markPauses}},
 			{{"record reservations", r.recordReservations}},
 		}, func(tasks []task) error { return r.inTurn(ctx, tasks) })
 	})

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -266,4 +267,21 @@ func TestListedGroupThatATagGivesToAnotherInstallationGetsNoJob(t *testing.T) {
 	if jobs := w.Queued(); len(jobs) > 0 || w.Node(instance).Spec.Unschedulable {
 		t.Errorf("got the jobs %+v, or a cordon", jobs)
 	}
+}
+
+func TestPauseIsWrittenOnTheNodesThatItCoversUntilItEnds(t *testing.T) {
+	w := newWorld(t)
+	w.Config.Clusters[0].Webhook = true
+	ours, theirs := w.Launch(handlertest.Workers), w.Launch(handlertest.Unmanaged)
+	expect := func(change error, ofOurs, ofTheirs bool) {
+		t.Helper()
+		w.Must(errors.Join(change, w.sweep()))
+		if got := [2]bool{mark.PausesHolds(w.Node(ours)), mark.PausesHolds(w.Node(theirs))}; got != [2]bool{ofOurs, ofTheirs} {
+			t.Errorf("got %v", got)
+		}
+	}
+	expect(w.Fleet.Pause(t.Context(), handlertest.Unmanaged, true, time.Now()), false, false)
+	expect(w.Fleet.Pause(t.Context(), handlertest.Workers, true, time.Now()), true, true)
+	expect(w.Fleet.Pause(t.Context(), handlertest.Workers, false, time.Now()), true, false)
+	expect(w.Fleet.Resume(t.Context(), handlertest.Workers), false, false)
 }

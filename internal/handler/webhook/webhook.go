@@ -5,13 +5,14 @@ package webhook
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/metrics"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/queue"
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/secret"
@@ -28,16 +29,17 @@ type Handler struct {
 	// Observe has it allow everything.
 	Observe  bool
 	Secret   *secret.Rotating
-	Fleet    *fleet.Fleet
+	SignIn   kube.SignIn
 	Clusters *kube.Pool
 	Jobs     queue.Sender[job.Job]
 	Metrics  metrics.Recorder
 	Log      *slog.Logger
 
-	pauses pauses
+	// reviewers has a *hold.Reviewer for each cluster.
+	reviewers sync.Map
 }
 
-// Handle answers a request for /CLUSTER/TOKEN. The API server takes any status but 200 as leave to evict.
+// Handle answers a request for a hold.Path. The API server takes any status but 200 as leave to evict.
 func (h *Handler) Handle(
 	ctx context.Context, request events.LambdaFunctionURLRequest,
 ) events.LambdaFunctionURLResponse {
@@ -47,18 +49,19 @@ func (h *Handler) Handle(
 	if request.IsBase64Encoded {
 		body, err = base64.StdEncoding.DecodeString(request.Body)
 	}
-	name, token, _ := strings.Cut(strings.TrimPrefix(request.RawPath, "/"), "/")
-	switch {
-	case len(body) > hold.MaxRequestBytes:
+	if len(body) > hold.MaxRequestBytes {
 		return refuse(http.StatusRequestEntityTooLarge)
-	case !h.Config.Cluster(name).Webhook || !h.accepts(ctx, name, token):
+	}
+	path := hold.Path(strings.TrimPrefix(request.RawPath, "/"))
+	review := h.reviewFor(ctx, path)
+	if review == nil {
 		return refuse(http.StatusForbidden)
-	case err != nil:
+	} else if err != nil {
 		return refuse(http.StatusBadRequest)
 	}
-	answer, err := hold.Answer(ctx, body, h.reviewOf(name))
+	answer, err := hold.Answer(ctx, body, review)
 	if err != nil {
-		h.Log.Warn("refused a request", "cluster", name, "error", err)
+		h.Log.Warn("refused a request", "cluster", path.Cluster(), "error", err)
 		return refuse(http.StatusBadRequest)
 	}
 	return events.LambdaFunctionURLResponse{
@@ -70,28 +73,34 @@ func refuse(status int) events.LambdaFunctionURLResponse {
 	return events.LambdaFunctionURLResponse{StatusCode: status, Body: http.StatusText(status)}
 }
 
-func (h *Handler) accepts(ctx context.Context, cluster, token string) bool {
-	accepted, err := h.Secret.Any(ctx, func(secret []byte) bool { return hold.IsToken(token, secret, cluster) })
+// reviewFor is nil for a caller that has no token. One whose token cannot be checked is only told to try again.
+func (h *Handler) reviewFor(ctx context.Context, path hold.Path) hold.Review {
+	cluster := path.Cluster()
+	if !h.Config.Cluster(cluster).Webhook {
+		return nil
+	}
+	isSigned, err := h.Secret.Any(ctx, path.IsSignedWith)
 	if err != nil {
 		h.Log.Warn("could not read the webhook's secret", "error", err)
 		h.Metrics.Record(cluster, metrics.Values{topology.WebhookErrors: 1})
 	}
-	return accepted
-}
-
-func (h *Handler) reviewOf(cluster string) hold.Review {
-	if h.Observe {
-		return hold.Observe
+	if !isSigned && err != nil && !h.Observe {
+		return hold.Undecided(errors.New("its secret cannot be read"))
+	} else if !isSigned {
+		return nil
 	}
-	return (&hold.Reviewer{
+	if address, isGiven := path.Address(); isGiven && h.Config.Cluster(cluster).KubeconfigSecret == "" {
+		h.Clusters.Start(cluster, h.SignIn(cluster, address))
+	}
+	reviewer, _ := h.reviewers.LoadOrStore(cluster, &hold.Reviewer{
 		Connect:      func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, cluster) },
-		SurgeTimeout: h.Config.SurgeTimeout,
-		IsPaused:     func(ctx context.Context) bool { return fleet.PausesCluster(h.pausedGroups(ctx), cluster, h.Config) },
+		SurgeTimeout: h.Config.SurgeTimeout, Observe: h.Observe,
 		Follow: func(ctx context.Context, j job.Job) error {
 			j.Cluster, j.Fresh = cluster, true
 			return h.Jobs.Send(ctx, []job.Job{j})[j.Subject()]
 		},
 		Count: func(metric topology.Metric) { h.Metrics.Record(cluster, metrics.Values{metric: 1}) },
 		Log:   h.Log.With("cluster", cluster),
-	}).Review
+	})
+	return reviewer.(*hold.Reviewer).Review
 }

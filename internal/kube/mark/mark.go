@@ -143,7 +143,7 @@ func unmark(node *corev1.Node) {
 	delete(node.Labels, Leaving)
 	for _, name := range []string{
 		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation, warnedAnnotation,
-		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation,
+		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation, firstHeldAnnotation,
 	} {
 		delete(node.Annotations, name)
 	}

@@ -3,6 +3,7 @@ package mark
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,19 @@ import (
 const (
 	// reclaimAnnotation has spot's notice, on a node whose instance is not lifeboat's.
 	reclaimAnnotation = "lifeboat/reclaim"
-	nodeGroupKey      = "eks.amazonaws.com/nodegroup"
+	// firstHeldAnnotation is on a managed node group's node. It outlasts the label while another hold could follow.
+	firstHeldAnnotation = "lifeboat/first-held"
+	// HoldsPaused is the label of the nodes on which the webhook holds no eviction.
+	HoldsPaused = "lifeboat/holds-paused"
+
+	nodeGroupKey    = "eks.amazonaws.com/nodegroup"
+	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
+	karpenterTaint  = "karpenter.sh/disrupted"
+
+	// These are how long each tries to empty a node.
+	nodeGroupPatience, autoscalerPatience = 15 * time.Minute, 2 * time.Minute
+	// drainLead is how long before its first hold a drain may have begun, and how long a cordon's taint may take.
+	drainLead = time.Minute
 )
 
 // HasOtherDrainer is whether cluster-autoscaler, Karpenter or a managed node group is about to evict the node's pods.
@@ -24,8 +37,41 @@ func HasOtherDrainer(node *corev1.Node) bool {
 		// A node group's own name may serve as a taint for good, to keep the group for certain pods.
 		isUpgrade := taint.Key == nodeGroupKey && taint.Value == "unschedulable"
 		return taint.Effect == corev1.TaintEffectNoSchedule &&
-			(isUpgrade || taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted")
+			(isUpgrade || taint.Key == autoscalerTaint || taint.Key == karpenterTaint)
 	})
+}
+
+// taintOf is zero if the node has none with that key.
+func taintOf(node *corev1.Node, key string) corev1.Taint {
+	if i := slices.IndexFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }); i >= 0 {
+		return node.Spec.Taints[i]
+	}
+	return corev1.Taint{}
+}
+
+// IsDisrupted is whether Karpenter is removing the node.
+func IsDisrupted(node *corev1.Node) bool { return taintOf(node, karpenterTaint).Key != "" }
+
+// AutoscalerGivesUp is about when cluster-autoscaler stops evicting the node's pods. It is long past on any other node.
+func AutoscalerGivesUp(node *corev1.Node) time.Time {
+	tainted, _ := strconv.ParseInt(taintOf(node, autoscalerTaint).Value, 10, 64)
+	return time.Unix(tainted, 0).Add(autoscalerPatience)
+}
+
+// hasNodeGroupLimit leaves out a node that cluster-autoscaler empties, before its group hears of it.
+func hasNodeGroupLimit(node *corev1.Node) bool {
+	return node.Labels[nodeGroupKey] != "" && taintOf(node, autoscalerTaint).Key == ""
+}
+
+// NodeGroupLimitOf says when a managed node group stops waiting for the node's pods.
+// It is empty until the first hold since the node's cordon.
+func NodeGroupLimitOf(node *corev1.Node, now time.Time) terms.Notices {
+	first, cordoned := timeOf(node, firstHeldAnnotation), taintOf(node, corev1.TaintNodeUnschedulable).TimeAdded
+	if !hasNodeGroupLimit(node) || now.Sub(first) >= nodeGroupPatience ||
+		cordoned != nil && cordoned.Sub(first) > drainLead {
+		return nil
+	}
+	return terms.Notices{{At: first, Deadline: first.Add(nodeGroupPatience - drainLead)}}
 }
 
 // https://docs.aws.amazon.com/eks/latest/userguide/managed-node-update-behavior.html
@@ -49,17 +95,37 @@ func Hold(now time.Time) Mark {
 		if IsFree(node) {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, Leaving, string(holding))
 		}
+		if IsHolding(node) && hasNodeGroupLimit(node) && NodeGroupLimitOf(node, now) == nil {
+			setTime(node, firstHeldAnnotation, now)
+		}
 	}
 }
 
-// EndHolding takes Hold back.
-func EndHolding(node *corev1.Node) {
-	if IsHolding(node) {
-		delete(node.Labels, Leaving)
-		delete(node.Annotations, warnedAnnotation)
-		Readmit(node)
+// EndHolding takes Hold back. It is told whether the node still has a pod that could be held.
+func EndHolding(mayHoldAgain bool) Mark {
+	return func(node *corev1.Node) {
+		if IsHolding(node) {
+			delete(node.Labels, Leaving)
+			delete(node.Annotations, warnedAnnotation)
+			Readmit(node)
+		}
+		if !mayHoldAgain || !IsClosed(node) {
+			delete(node.Annotations, firstHeldAnnotation)
+		}
 	}
 }
+
+// PauseHolds says whether the emergency stop covers the node.
+func PauseHolds(isPaused bool) Mark {
+	return func(node *corev1.Node) {
+		if delete(node.Labels, HoldsPaused); isPaused {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, HoldsPaused, "true")
+		}
+	}
+}
+
+// PausesHolds reads PauseHolds.
+func PausesHolds(node *corev1.Node) bool { return node.Labels[HoldsPaused] != "" }
 
 // Reclaim tells the webhook when the machine goes.
 func Reclaim(notice terms.Notice) Mark {

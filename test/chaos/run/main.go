@@ -26,6 +26,8 @@ const nodesPerRound, roundsAtOnce = 10, 7
 type campaign struct {
 	seed uint64
 	logs string
+	// allWebhooks gives every round a node behind the webhook, and not only every other.
+	allWebhooks bool
 
 	mu                                   sync.Mutex
 	drains, moved, deadLetters, failures int
@@ -37,6 +39,7 @@ func main() {
 	c := &campaign{struck: map[chaos.Fault]int{}}
 	flag.Uint64Var(&c.seed, "seed", rand.Uint64N(1e6), "repeats an earlier run")
 	flag.StringVar(&c.logs, "logs", "", "the `folder` for the functions' logs")
+	flag.BoolVar(&c.allWebhooks, "webhook", false, "drains a node behind the webhook in every round")
 	rounds, only := flag.Uint("rounds", 20, "how many to play"), flag.Uint("round", 0, "plays this round alone")
 	flag.Parse()
 	lab.Main("chaos", c.logs, func(ctx context.Context, plane *lab.ControlPlane) error {
@@ -67,6 +70,7 @@ func (c *campaign) run(ctx context.Context, plane *lab.ControlPlane, first, last
 
 func (c *campaign) play(ctx context.Context, plane *lab.ControlPlane, round int) error {
 	plan := chaos.Random(c.seed, round, nodesPerRound)
+	plan.Webhook = plan.Webhook || c.allWebhooks
 	log, err := os.Create(filepath.Join(c.logs, plan.Name+".log"))
 	if err != nil {
 		return err
@@ -92,7 +96,7 @@ func (c *campaign) play(ctx context.Context, plane *lab.ControlPlane, round int)
 	}
 	if len(result.Broken) > 0 {
 		c.failures++
-		fmt.Printf("        To repeat it: make chaos SEED=%d ROUND=%d\n", c.seed, round)
+		fmt.Printf("        To repeat it: make chaos SEED=%d ROUND=%d WEBHOOK=%t\n", c.seed, round, plan.Webhook)
 	}
 	return nil
 }

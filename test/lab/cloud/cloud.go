@@ -35,15 +35,18 @@ type Cloud struct {
 	// onTerminate runs before the call that ended the instance is answered.
 	onTerminate func(instance string)
 
-	mu           sync.Mutex
-	skew         time.Duration
-	groups       map[string]*Group
-	instances    []*Instance
-	queues       map[string]*queue
-	clusters     map[string]Cluster
-	secrets      map[secretVersion]string
-	logs         map[string][]logEvent
-	published    []Publication
+	mu        sync.Mutex
+	skew      time.Duration
+	groups    map[string]*Group
+	instances []*Instance
+	queues    map[string]*queue
+	clusters  map[string]Cluster
+	secrets   map[secretVersion]string
+	logs      map[string][]logEvent
+	published []Publication
+	quota     int
+	// reserved has the functions' shares of the quota.
+	reserved     map[string]int
 	stack        Stack
 	targetGroups []TargetGroup
 	accesses     map[string]Access
@@ -200,6 +203,8 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 		c.serveSecret(w, r)
 	case root == "clusters":
 		c.serveEKS(w, r, path)
+	case path == "account-settings":
+		c.serveAccountSettings(w)
 	case root == "2015-03-31":
 		c.serveLambda(w, r, path)
 	default:

@@ -1,8 +1,7 @@
-package sweep
+package snapshot
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/history"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/plan"
 )
@@ -21,11 +21,12 @@ const listsAtOnce = 8
 // A podList is one request, which serves all records of a workload.
 type podList struct{ cluster, namespace, selector string }
 
-// measureDips fills in, where it can, how long the records' workloads were short.
+// A Connector reaches a cluster by its name.
+type Connector func(ctx context.Context, cluster string) (*kube.Client, error)
+
+// MeasureDips fills in, where it can, how long the records' workloads were short.
 // Their pods say when they became Ready.
-func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
-	ctx, cancel := context.WithTimeout(ctx, errandTimeout)
-	defer cancel()
+func MeasureDips(ctx context.Context, connect Connector, records []history.Record) error {
 	open := map[podList][]*history.Workload{}
 	for _, r := range records {
 		for i, w := range r.Workloads {
@@ -35,7 +36,7 @@ func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
 		}
 	}
 	_, err := parallel.Map(slices.Collect(maps.Keys(open)), listsAtOnce, func(list podList) (struct{}, error) {
-		pods, err := h.podsOf(ctx, list)
+		pods, err := list.read(ctx, connect)
 		for _, w := range open[list] {
 			if err == nil {
 				*w = w.Measured(readyTimes(*w, pods), time.Now())
@@ -43,16 +44,11 @@ func (h *Handler) measureDips(ctx context.Context, records []history.Record) {
 		}
 		return struct{}{}, err
 	})
-	if err != nil {
-		h.Log.Warn("could not measure a dip", "error", err)
-	}
+	return err
 }
 
-func (h *Handler) podsOf(ctx context.Context, list podList) ([]corev1.Pod, error) {
-	if !h.Config.HasCluster(list.cluster) {
-		return nil, errors.New("its cluster is not configured")
-	}
-	client, err := h.Clusters.Get(ctx, list.cluster)
+func (list podList) read(ctx context.Context, connect Connector) ([]corev1.Pod, error) {
+	client, err := connect(ctx, list.cluster)
 	if err != nil {
 		return nil, err
 	}
