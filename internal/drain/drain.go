@@ -41,7 +41,7 @@ type Task struct {
 	Shutdown *Shutdown
 	// Unhealthy is whether EC2 or its group says that the instance is.
 	Unhealthy bool
-	// PausesHolds is whether the emergency stop covers another drainer's node. It is nil where that is not known.
+	// PausesHolds is whether the emergency stop covers another drainer's node. It is nil where there is none.
 	PausesHolds func(*corev1.Node) bool
 	// Replacement is for the gates of a machine that lifeboat is to end.
 	Replacement gate.Replacement

@@ -32,6 +32,8 @@ const (
 type Reviewer struct {
 	Connect      func(context.Context) (*kube.Client, error)
 	SurgeTimeout time.Duration
+	// HasSweep is whether something keeps the nodes' labels of a pause true. Without that they are left-overs.
+	HasSweep bool
 	// Observe has it allow every eviction, write nothing, and log what it would have done.
 	Observe bool
 	// Follow has a job move the node's held pods, without waiting for it.
@@ -120,7 +122,7 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 		return Verdict{}, err
 	}
 	now := time.Now()
-	switch reason, withdrawnUntil := whyNotOnNode(v.node, now), plan.WithdrawalEnds(v.pod, now); {
+	switch reason, withdrawnUntil := v.whyNotOnNode(v.node, now), plan.WithdrawalEnds(v.pod, now); {
 	case now.Before(withdrawnUntil):
 		return Verdict{withdrawnUntil, "it is replaced, and waits until no more connections come"}, nil
 	case reason != "":
@@ -133,13 +135,13 @@ func (v *review) decide(ctx context.Context) (_ Verdict, err error) {
 	return v.keep(ctx, now), nil
 }
 
-func whyNotOnNode(node *corev1.Node, now time.Time) string {
+func (r *Reviewer) whyNotOnNode(node *corev1.Node, now time.Time) string {
 	switch {
 	case !mark.IsClosed(node):
 		return "its node is not being drained"
 	case !mark.DrainOf(node).LeaseEnds.IsZero() && !mark.IsAbandoned(node, now):
 		return "`lifeboat drain` is emptying its node"
-	case mark.IsPaused(node), mark.PausesHolds(node):
+	case mark.IsPaused(node), r.HasSweep && mark.PausesHolds(node):
 		return "lifeboat is paused"
 	}
 	return ""

@@ -78,6 +78,8 @@ func TestReviewRecordsTheHoldWakesOneJobAndMovesNoPod(t *testing.T) {
 func TestHoldEndsAtTheSurgeTimeoutThoughNothingElseRuns(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.Deploy("web", []string{"leaving"})
+		// A stack that was destroyed during a pause leaves this.
+		w.ChangeNode("leaving", mark.PauseHolds(true))
 		w.expectHeld(0, true)
 		time.Sleep(surgeTimeout - time.Second)
 		w.expectHeld(0, true)
@@ -102,7 +104,7 @@ func TestEvictionThatNeedsNoHoldWritesNothing(t *testing.T) {
 			w.ChangeNode("leaving", mark.Reclaim(terms.Notice{At: time.Now().Add(-time.Minute), Deadline: time.Now()}))
 		},
 		"only observes": func(w *world) { w.Observe = true },
-		"lifeboat is":   onNode(mark.PauseHolds(true)),
+		"lifeboat is":   func(w *world) { w.HasSweep = true; w.ChangeNode("leaving", mark.PauseHolds(true)) },
 	} {
 		t.Run(reason, func(t *testing.T) {
 			inWorld(t, func(w *world) {

@@ -83,7 +83,7 @@ type otherDrainer struct {
 // ForHeldPods is the order for another drainer's node. Its terms reach no pod that is not held.
 func (o Order) ForHeldPods(node *corev1.Node, now time.Time) Order {
 	o.Node, o.OnlyHeld, o.Terms = node.Name, true, terms.Of(now, terms.Entry{Cause: terms.OtherDrainer})
-	o.other, o.Paused = otherDrainerOf(node, now), o.Paused || mark.PausesHolds(node)
+	o.other = otherDrainerOf(node, now)
 	return o
 }
 

@@ -55,17 +55,24 @@ func TestDaemonSetsPodOutlastsTheHeldPodsOfItsNode(t *testing.T) {
 	s := newWebhookScene(t, lab.Settings{})
 	instance := s.populateStranger(0, lab.Workload{Name: "web", Startup: 8 * time.Second})
 	s.addDaemonSet(lab.Workload{Name: "dns"})
-	dns := s.podsOf("dns")[0].Name
 	s.launch(s.Name, 1)
 	s.startFunctions()
 
-	s.must(s.ScaleDown(t.Context(), instance))
+	scaledDown := make(chan error, 1)
+	go func() { scaledDown <- s.ScaleDown(t.Context(), instance) }()
 
-	var order []string
-	for _, stop := range s.report().Stops {
-		order = append(order, stop.Pod.Labels["app"])
-	}
-	if !slices.Equal(order, []string{"web", "dns"}) {
-		t.Errorf("%v were stopped, want %s last", order, dns)
-	}
+	s.await("the held pod to be replaced", func() bool {
+		var serving []string
+		for _, pod := range s.podsOn(instance) {
+			if pod.DeletionTimestamp == nil {
+				serving = append(serving, pod.Labels["app"])
+			}
+		}
+		if slices.Equal(serving, []string{"web"}) {
+			t.Fatal("it has lost its node's DNS")
+		}
+		return !slices.Contains(serving, "web")
+	})
+	s.must(<-scaledDown)
+	s.expectNoDip()
 }

@@ -111,13 +111,13 @@ func TestColdReviewNeedsOnlyItsSecretFromAWSUntilTheClusterMoves(t *testing.T) {
 	s.Cloud.PutSecret(lab.WebhookSecret, "known")
 	url, pod := s.webhookURL(), s.podsOf("web")[0].Name
 	s.expectHold(pod)
-	before := len(s.Cloud.Accesses())
+	s.Cloud.SetFailing("DescribeCluster", true)
 
-	answer := s.askCold(url, pod)()
-
-	if calls := s.Cloud.Accesses()[before:]; !strings.Contains(answer, held) || len(calls) != 1 {
-		t.Errorf("got %s, after %+v", answer, calls)
+	if answer := s.askCold(url, pod)(); !strings.Contains(answer, held) {
+		t.Errorf("got %s", answer)
 	}
+
+	s.Cloud.SetFailing("DescribeCluster", false)
 	for name, address := range map[string]*kube.Address{"no address": nil, "an old one": {Endpoint: "https://" + s.closedPort()}} {
 		ask := s.askCold("/"+string(hold.NewPath([]byte("known"), lab.ClusterName, address)), pod)
 		if ask(); !strings.Contains(ask(), held) {

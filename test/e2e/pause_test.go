@@ -154,7 +154,9 @@ func TestPauseOfAllTakesOnlyOurGroupsAndAMistypedNameStopsNoOther(t *testing.T) 
 
 	s.onAWS("pause").expectExit(1, "either name the Auto Scaling groups, or pass --all")
 	s.onAWS("pause", "wrokers", s.Name+"\r").expectExit(1, `no Auto Scaling group "wrokers"`, s.Name+" paused")
-	s.onAWS("pause", "--all").expectExit(0, s.Name+" needs no change", "tagged paused")
+	s.onAWS("pause", s.Name).expectExit(0, s.Name+" needs no change")
+	s.onAWS("pause", "--all").expectExit(0, s.Name+" paused", "tagged paused")
+	s.onAWS("pause", "tagged").expectExit(0, "tagged needs no change")
 
 	if !s.isPaused(s.Name) || !s.isPaused("tagged") || s.isPaused("strangers") {
 		t.Error("the wrong groups are paused")

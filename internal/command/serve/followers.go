@@ -114,10 +114,10 @@ func (s *Server) moveHeldPods(ctx context.Context, d *drain.Drain) {
 			s.Log.Warn("could not look at the node", "node", d.Job.Node, "error", pass.Err)
 		}
 		if time.Since(accounted) >= accountInterval {
-			s.noteSoFar(d)
+			s.noteSoFar(ctx, d)
 			accounted = time.Now()
 		}
 	}
-	s.noteSoFar(d)
+	s.noteSoFar(ctx, d)
 	s.followers.add(*d.Job)
 }

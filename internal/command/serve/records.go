@@ -43,7 +43,8 @@ func (c *clerk) take() (records []history.Record) {
 }
 
 // noteSoFar has only the warnings that are worth a message.
-func (s *Server) noteSoFar(d *drain.Drain) {
+func (s *Server) noteSoFar(ctx context.Context, d *drain.Drain) {
+	d.LookLast(ctx)
 	r := d.Account(terms.OtherDrainer, history.UnderWay, "", time.Now())
 	for i, w := range r.Workloads {
 		if !slices.ContainsFunc(d.Job.Ledger, func(e history.Entry) bool {

@@ -68,6 +68,7 @@ type task struct {
 	metrics metrics.Values
 	// heeded is the last review that the job has been held against.
 	heeded *review
+	pause  fleet.Pause
 	// These are the reviews after which the node's volumes could not be read, and a warning not be queued.
 	volumesFailedAt, warningFailedAt *review
 	// logged is how each workload stands in the log, by its title.
@@ -150,7 +151,7 @@ func (in *invocation) newTask(j job.Job, batch *drain.Batch) *task {
 		}
 	}
 	t.Drain = batch.Add(drain.Task{
-		Job: &j, Shutdown: shutdown, Until: in.ends, Log: t.log,
+		Job: &j, Shutdown: shutdown, Until: in.ends, Log: t.log, PausesHolds: t.pausesHolds,
 		Policy: plan.Policy{SurgeTimeout: in.Config.SurgeTimeout, WithdrawDelay: in.Config.WithdrawDelay},
 	}, nil)
 	// The invocation before has logged this much.

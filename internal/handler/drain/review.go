@@ -16,6 +16,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
 	"github.com/lifeboat-k8s/lifeboat/internal/kube"
+	"github.com/lifeboat-k8s/lifeboat/internal/kube/mark"
 	"github.com/lifeboat-k8s/lifeboat/internal/parallel"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 )
@@ -82,8 +83,7 @@ func (t *task) heed(r *review) bool {
 		j.Stopped, j.Address = instance.Stopped, cmp.Or(instance.Address, j.Address)
 	}
 	if j.IsHeld() && r.paused != nil {
-		pause := fleet.PauseOf(r.paused, j.Cluster, t.Config)
-		t.PausesHolds = func(node *corev1.Node) bool { return pause.Covers(kube.InstanceOf(node)) }
+		t.pause = fleet.PauseOf(r.paused, j.Cluster, t.Config)
 	}
 	if isPaused := r.paused[j.GroupName()].Paused; r.paused != nil && isPaused != j.Paused {
 		j.Paused = isPaused
@@ -93,6 +93,11 @@ func (t *task) heed(r *review) bool {
 	j.Entries = j.Entries.Pause(j.Paused, time.Now())
 	t.heeded, t.hasReadPlan, t.hasTriedTags, t.Unhealthy = r, false, t.hasTagged.Load(), r.unhealthy[j.Instance]
 	return t.isOurs(*j, r)
+}
+
+// pausesHolds also goes by sweep's label, for a node that does not name its instance, or when AWS gives no answer.
+func (t *task) pausesHolds(node *corev1.Node) bool {
+	return t.pause.Covers(kube.InstanceOf(node)) || t.Config.Cluster(t.Job.Cluster).Webhook && mark.PausesHolds(node)
 }
 
 func (in *invocation) isOurs(j job.Job, r *review) bool {

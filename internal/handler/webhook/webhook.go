@@ -94,7 +94,7 @@ func (h *Handler) reviewFor(ctx context.Context, path hold.Path) hold.Review {
 	}
 	reviewer, _ := h.reviewers.LoadOrStore(cluster, &hold.Reviewer{
 		Connect:      func(ctx context.Context) (*kube.Client, error) { return h.Clusters.Get(ctx, cluster) },
-		SurgeTimeout: h.Config.SurgeTimeout, Observe: h.Observe,
+		SurgeTimeout: h.Config.SurgeTimeout, Observe: h.Observe, HasSweep: true,
 		Follow: func(ctx context.Context, j job.Job) error {
 			j.Cluster, j.Fresh = cluster, true
 			return h.Jobs.Send(ctx, []job.Job{j})[j.Subject()]
