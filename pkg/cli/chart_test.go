@@ -2,14 +2,15 @@ package cli
 
 import (
 	"bytes"
-	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -107,7 +108,8 @@ func TestChartsValuesReachThePods(t *testing.T) {
 		t.Errorf("got %+v", pod)
 	}
 	output, err := helmTemplate(t, "serviceMonitor: {enabled: true, labels: {release: metrics}}")
-	if err != nil || !strings.Contains(output, "kind: ServiceMonitor") || !strings.Contains(output, `"release":"metrics"`) {
+	if err != nil || !strings.Contains(output, "kind: ServiceMonitor") ||
+		!strings.Contains(output, `"release":"metrics"`) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -52,8 +52,8 @@ func (s *Site) StartWebhook(ctx context.Context) error {
 	}
 	s.Cloud.PutSecret(WebhookSecret, rand.Text())
 	ctx, cancel := context.WithCancel(ctx)
-	s.Webhook = httptest.NewUnstartedServer(
-		&functionURL{site: s, alive: ctx, slots: make(chan struct{}, cmp.Or(settings.WebhookConcurrency, s.Cloud.Unreserved()))})
+	slots := make(chan struct{}, cmp.Or(settings.WebhookConcurrency, s.Cloud.Unreserved()))
+	s.Webhook = httptest.NewUnstartedServer(&functionURL{site: s, alive: ctx, slots: slots})
 	// The API server drops the connections that it has dialled in vain.
 	s.Webhook.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.Webhook.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}

@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/config"
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
@@ -33,24 +31,27 @@ func (f *Fleet) PausedGroupsOnce(ctx context.Context) (map[string]Group, error) 
 // A Pause says on which of a cluster's nodes the webhook holds no eviction.
 type Pause struct {
 	IsOfAll   bool
-	Instances sets.Set[string]
+	Instances map[string]Member
 }
 
 // PauseOf goes by those of the groups that are paused, and were given to lifeboat as the cluster's.
 func PauseOf(groups map[string]Group, cluster string, c config.Config) Pause {
-	pause := Pause{Instances: sets.New[string]()}
+	pause := Pause{Instances: map[string]Member{}}
 	for _, group := range groups {
 		owner, unmanaged := Instance{Group: group.Name}.In(group).Cluster(c)
 		if group.Paused && unmanaged == nil && owner == cluster {
 			pause.IsOfAll = pause.IsOfAll || group.PausesAll
-			pause.Instances.Insert(slices.Collect(maps.Keys(group.Members))...)
+			maps.Copy(pause.Instances, group.Members)
 		}
 	}
 	return pause
 }
 
 // Covers takes the ID of a node's instance.
-func (p Pause) Covers(instance string) bool { return p.IsOfAll || p.Instances.Has(instance) }
+func (p Pause) Covers(instance string) bool {
+	_, isMember := p.Instances[instance]
+	return p.IsOfAll || isMember
+}
 
 // IsThrottled is whether AWS refused a call for coming too often.
 func IsThrottled(err error) bool {

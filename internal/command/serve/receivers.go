@@ -93,6 +93,8 @@ func (s *Server) send(ctx context.Context, to receivers) error {
 		s.Log.Info("notified", "receiver", name, "drains", len(news))
 		return told, nil
 	})
-	_, err = logbook.Update(ctx, s.Client, func(book *logbook.Book) { book.Told = slices.Concat(append(told, book.Told)...) })
+	_, err = logbook.Update(ctx, s.Client, func(book *logbook.Book) {
+		book.Told = append(book.Told, slices.Concat(told...)...)
+	})
 	return errors.Join(sendErr, err)
 }

@@ -74,12 +74,13 @@ func (s *Server) keepBook(ctx context.Context) error {
 		return nil
 	}
 	var dipsErr error
+	own := func(context.Context, string) (*kube.Client, error) { return s.Client, nil }
 	book, err := logbook.Update(ctx, s.Client, func(book *logbook.Book) {
 		book.Add(time.Now(), accounts...)
 		open := slices.DeleteFunc(slices.Clone(book.Drains), func(r history.Record) bool {
 			return !r.AwaitsMeasurement(time.Now())
 		})
-		dipsErr = snapshot.MeasureDips(ctx, func(context.Context, string) (*kube.Client, error) { return s.Client, nil }, open)
+		dipsErr = snapshot.MeasureDips(ctx, own, open)
 	})
 	if s.clerk.nextLook = time.Now().Add(idleInterval); err != nil {
 		s.clerk.note(accounts...)

@@ -50,7 +50,7 @@ type Server struct {
 	followers followers
 	clerk     clerk
 	meters    meters
-	// reached is when the API server last did.
+	// reached is when a dry run last came back with its answer.
 	reached time.Time
 }
 

@@ -276,8 +276,8 @@ func TestPauseIsWrittenOnTheNodesThatItCoversUntilItEnds(t *testing.T) {
 	expect := func(change error, ofOurs, ofTheirs bool) {
 		t.Helper()
 		w.Must(errors.Join(change, w.sweep()))
-		if got := [2]bool{mark.PausesHolds(w.Node(ours)), mark.PausesHolds(w.Node(theirs))}; got != [2]bool{ofOurs, ofTheirs} {
-			t.Errorf("got %v", got)
+		if a, b := mark.PausesHolds(w.Node(ours)), mark.PausesHolds(w.Node(theirs)); a != ofOurs || b != ofTheirs {
+			t.Errorf("got %t and %t", a, b)
 		}
 	}
 	expect(w.Fleet.Pause(t.Context(), handlertest.Unmanaged, true, time.Now()), false, false)

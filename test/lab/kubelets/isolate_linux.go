@@ -31,7 +31,7 @@ const (
 
 var programs = []string{
 	"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet", "kube-proxy",
-	"rollouts-controller", "lifeboat", ServerProgram,
+	"rollouts-controller", "helm", "lifeboat", ServerProgram,
 }
 
 // Main is that of a command which needs the lab. It exits with 1 if that fails.
@@ -97,14 +97,15 @@ func again(ctx context.Context, role, dir string, args ...string) *exec.Cmd {
 // copyTools makes a folder look like a checkout, since the lab's user may have no way into the real one.
 func copyTools(dir string) error {
 	syscall.Umask(0o022)
-	const kinds = ".tools/rollouts-crds"
-	source, err := lab.Built(kinds)
-	if err != nil {
-		return err
-	}
 	problems := []error{
-		os.CopyFS(filepath.Join(dir, kinds), os.DirFS(source)), os.Mkdir(filepath.Join(dir, ".tools", "bin"), 0o755),
-		os.WriteFile(filepath.Join(dir, "cdk.json"), nil, 0o644),
+		os.MkdirAll(filepath.Join(dir, ".tools", "bin"), 0o755), os.WriteFile(filepath.Join(dir, "cdk.json"), nil, 0o644),
+	}
+	for _, folder := range []string{".tools/rollouts-crds", "charts"} {
+		source, err := lab.Built(folder)
+		if err != nil {
+			return err
+		}
+		problems = append(problems, os.CopyFS(filepath.Join(dir, folder), os.DirFS(source)))
 	}
 	for _, program := range programs {
 		text, err := readProgram(program)
