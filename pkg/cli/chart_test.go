@@ -117,7 +117,7 @@ func TestChartsValuesReachThePods(t *testing.T) {
 func TestChartRefusesValuesThatWouldNotWork(t *testing.T) {
 	for values, want := range map[string]string{
 		"{hostNetwork: true, port: 10250}": "is the kubelet's", "toleration: []": "toleration",
-		"surgeTimeout: 600": "surgeTimeout", "image: {tag: 1.10}": "image/tag",
+		"surgeTimeout: 600": "surgeTimeout", "image: {tag: 1.10}": "image/tag", "admissionPolicy:": "admissionPolicy",
 	} {
 		if output, err := helmTemplate(t, values); err == nil || !strings.Contains(output, want) {
 			t.Errorf("%s: got %v\n%.300s", values, err, output)
