@@ -19,7 +19,7 @@ func (t *trial) installChart(ctx context.Context) error {
 	repository, tag, _ := strings.Cut(kubelets.Image("lifeboat"), ":")
 	// The lab has applied `lifeboat rbac`, whose admission policies the chart shares.
 	if _, err := t.run(ctx, "helm", "install", "lifeboat", chart, "--namespace=kube-system", "--take-ownership",
-		"--force-conflicts", "--set", "image.repository="+repository+",image.tag="+tag, "--wait", "--timeout=2m"); err != nil {
+		"--force-conflicts", "--set", "image.repository="+repository+",image.tag="+tag, "--wait"); err != nil {
 		return err
 	}
 	if err := t.AwaitWebhook(ctx); err != nil {

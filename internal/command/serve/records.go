@@ -74,7 +74,7 @@ func (s *Server) keepBook(ctx context.Context) error {
 		return nil
 	}
 	var dipsErr error
-	own := func(context.Context, string) (*kube.Client, error) { return s.Client, nil }
+	var own snapshot.Connector = func(ctx context.Context, _ string) (*kube.Client, error) { return s.connect(ctx) }
 	book, err := logbook.Update(ctx, s.Client, func(book *logbook.Book) {
 		book.Add(time.Now(), accounts...)
 		open := slices.DeleteFunc(slices.Clone(book.Drains), func(r history.Record) bool {
