@@ -115,10 +115,10 @@ func (t trial) startKarpenter(ctx context.Context) (*lab.Process, error) {
 		"--disable-leader-election", "--metrics-port=0", "--health-probe-port=0")
 }
 
-// singles are five Deployments of one replica.
-func singles(prefix string) (all []lab.Workload) {
+// singles are five Deployments of one replica. Their sizes let a node take them once, and not twice.
+func singles(prefix, cpu string) (all []lab.Workload) {
 	for i := range 5 {
-		all = append(all, lab.Workload{Name: fmt.Sprint(prefix, i), Startup: startup, Adjust: requesting("500m")})
+		all = append(all, lab.Workload{Name: fmt.Sprint(prefix, i), Startup: startup, Adjust: requesting(cpu)})
 	}
 	return all
 }
@@ -130,7 +130,7 @@ func requesting(cpu string) func(*appsv1.DeploymentSpec) {
 }
 
 func (t trial) drift(ctx context.Context) (result, error) {
-	if err := t.Deploy(ctx, singles("first-")...); err != nil {
+	if err := t.Deploy(ctx, singles("first-", "1")...); err != nil {
 		return result{}, err
 	}
 	return t.disrupt(ctx, "drift", `{"spec": {"template": {"metadata": {"labels": {"revision": "2"}}}}}`)
@@ -164,8 +164,8 @@ func (t trial) driftAndDie(ctx context.Context) (r result, _ error) {
 
 // consolidate fills the node for a while, so that more pods get a second one.
 func (t trial) consolidate(ctx context.Context) (result, error) {
-	err := errors.Join(t.Deploy(ctx, lab.Workload{Name: "filler", Adjust: requesting("5")}),
-		t.Deploy(ctx, singles("second-")...),
+	err := errors.Join(t.Deploy(ctx, lab.Workload{Name: "filler", Adjust: requesting("2800m")}),
+		t.Deploy(ctx, singles("second-", "500m")...),
 		t.Kubectl(ctx, nil, "delete", "deployment", "filler", "--namespace", t.Name, "--cascade=foreground"))
 	if err != nil {
 		return result{}, err
