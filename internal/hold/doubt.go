@@ -48,12 +48,15 @@ func Undecided(cause error) Review {
 func (v *review) settle(ctx context.Context) (Verdict, error) {
 	began := time.Now()
 	verdict, isPassing, err := v.try(ctx)
+	if !isPassing {
+		return verdict, err
+	}
 	// That other pods can be read says nothing of how long this one's later steps have failed.
 	var lastRead time.Time
 	if v.pod == nil {
 		lastRead = time.UnixMilli(v.lastRead.Load())
 	}
-	if ends := refusalEnds(lastRead, began, time.Now()); isPassing && !ends.IsZero() {
+	if ends := refusalEnds(lastRead, began, time.Now()); !ends.IsZero() {
 		return Verdict{ends, err.Error()}, err
 	}
 	for isPassing && drain.Sleep(ctx, clock.RealClock{}, doubtRest) {

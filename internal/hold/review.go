@@ -196,9 +196,9 @@ func (v *review) endOfHold(pod *corev1.Pod, now time.Time) time.Time {
 // so on its nodes those count too whose holds have yet to be written.
 func (v *review) keepForOthers(ctx context.Context, now time.Time) (Verdict, error) {
 	pods, err := v.client.PodsOn(ctx, v.node.Name)
-	var ends time.Time
+	ends, givesUp := time.Time{}, mark.AutoscalerGivesUp(v.node)
 	for _, pod := range pods {
-		switch givesUp := mark.AutoscalerGivesUp(v.node); {
+		switch {
 		case plan.WhyNeverHeld(pod) != "":
 		case plan.HoldOf(pod).IsForgotten(now):
 			ends = terms.Later(ends, givesUp)

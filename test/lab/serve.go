@@ -42,7 +42,7 @@ func (s *Site) Serve(ctx context.Context) (*Served, error) {
 		return nil, err
 	}
 	s.stop = append(s.stop, func() { relay.Close() })
-	manifests, err := s.ServeManifests(ctx, "lifeboat")
+	manifests, err := s.serveManifests(ctx)
 	if err == nil {
 		err = s.Kubectl(ctx, manifests, "apply", "-f", "-")
 	}
@@ -52,9 +52,8 @@ func (s *Site) Serve(ctx context.Context) (*Served, error) {
 	return served, errors.Join(served.routeTo(ctx, relay.Addr().(*net.TCPAddr)), served.signIn(ctx))
 }
 
-// ServeManifests is what `lifeboat serve manifests` prints.
-func (s *Site) ServeManifests(ctx context.Context, image string) ([]byte, error) {
-	command, err := Command(ctx, s.Dir, "lifeboat", "serve", "manifests", "--image", image)
+func (s *Site) serveManifests(ctx context.Context) ([]byte, error) {
+	command, err := Command(ctx, s.Dir, "lifeboat", "serve", "manifests", "--image", "lifeboat")
 	if err != nil {
 		return nil, err
 	}

@@ -37,10 +37,8 @@ func (d Doctor) exams(ctx context.Context) (exams []*exam) {
 		return []*exam{examOf(*d.Only)}
 	}
 	listed, _ := rules()
-	for _, description := range slices.Sorted(maps.Keys(listed)) {
-		if installation, isSweep := topology.SweptBy(description); isSweep {
-			exams = append(exams, examOf(installation))
-		}
+	for _, installation := range installationsIn(listed) {
+		exams = append(exams, examOf(installation))
 	}
 	if len(exams) == 0 {
 		return []*exam{examOf(topology.InstallationOf(d.Local))}
@@ -51,10 +49,16 @@ func (d Doctor) exams(ctx context.Context) (exams []*exam) {
 // IsDeployed is whether the account shows any installation.
 func IsDeployed(ctx context.Context, account aws.Config) bool {
 	rules, _ := listRules(ctx, eventbridge.NewFromConfig(account))
-	return slices.ContainsFunc(slices.Collect(maps.Keys(rules)), func(description string) bool {
-		_, isSweep := topology.SweptBy(description)
-		return isSweep
-	})
+	return len(installationsIn(rules)) > 0
+}
+
+func installationsIn(rules map[string][]eventtypes.Rule) (found []topology.Installation) {
+	for _, description := range slices.Sorted(maps.Keys(rules)) {
+		if installation, isSweep := topology.SweptBy(description); isSweep {
+			found = append(found, installation)
+		}
+	}
+	return found
 }
 
 // findStack is nil unless the installation answers. It takes over the deployed settings.

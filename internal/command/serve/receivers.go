@@ -58,7 +58,7 @@ func (s *Server) tellReceivers(ctx context.Context, book logbook.Book) error {
 		return nil
 	} else if err == nil {
 		to, mistake := receiversIn(secret.Data)
-		err = errors.Join(mistake, s.send(ctx, to))
+		err = errors.Join(mistake, s.send(ctx, book, to))
 	}
 	if err != nil {
 		s.meters.count(topology.NotificationErrors)
@@ -67,14 +67,19 @@ func (s *Server) tellReceivers(ctx context.Context, book logbook.Book) error {
 }
 
 // send first claims the book, so that only one replica sends. A crash before the last step repeats the message.
-func (s *Server) send(ctx context.Context, to receivers) error {
+func (s *Server) send(ctx context.Context, book logbook.Book, to receivers) error {
 	now, hasClaimed, names := time.Now(), false, slices.Collect(maps.Keys(to.urls))
-	book, err := logbook.Update(ctx, s.Client, func(book *logbook.Book) {
-		hasNews := slices.ContainsFunc(names, func(name string) bool {
+	hasNews := func(book logbook.Book) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
 			news, _ := book.News(name, to.onlyTrouble, now)
 			return len(news) > 0
 		})
-		if hasClaimed = hasNews && now.Sub(book.Claimed).Abs() >= messageInterval; hasClaimed {
+	}
+	if !hasNews(book) {
+		return nil
+	}
+	book, err := logbook.Update(ctx, s.Client, func(book *logbook.Book) {
+		if hasClaimed = hasNews(*book) && now.Sub(book.Claimed).Abs() >= messageInterval; hasClaimed {
 			book.Claimed = now
 		}
 	})
