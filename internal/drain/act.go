@@ -71,7 +71,9 @@ func (d *Drain) advance(ctx context.Context, a *attempt) {
 			a.outdated = step
 		}
 	}
+	// A failure outlasts its pass, and the pod may have another controller by now.
 	a.status = a.taken
+	a.status.Pod = step.Pod
 	isNews := a.taken.Verb != last.Verb || a.taken.Reason != last.Reason || a.taken.Failure != last.Failure
 	if isNews && ctx.Err() == nil {
 		d.tell(ctx, a.taken)
