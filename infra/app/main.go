@@ -25,7 +25,7 @@ func main() {
 }
 
 func run() error {
-	defer jsii.Close()
+	defer infra.CloseRuntime()
 	app := awscdk.NewApp(nil)
 	setting := func(key string) string {
 		value, _ := app.Node().TryGetContext(&key).(string)

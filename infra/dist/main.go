@@ -18,6 +18,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
+	"github.com/lifeboat-k8s/lifeboat/infra"
 	"github.com/lifeboat-k8s/lifeboat/infra/internal/stack"
 )
 
@@ -35,7 +36,7 @@ func main() {
 }
 
 func run() (err error) {
-	defer jsii.Close()
+	defer infra.CloseRuntime()
 	var r release
 	flag.StringVar(&r.folder, "out", "dist", "the folder to write to")
 	flag.StringVar(&r.version, "version", "unknown", "the version in the files' names")

@@ -20,7 +20,7 @@ func main() {
 }
 
 func run() error {
-	defer jsii.Close()
+	defer infra.CloseRuntime()
 	app := awscdk.NewApp(nil)
 	stack := awscdk.NewStack(app, jsii.String("Platform"), nil)
 	vpc := awsec2.NewVpc(stack, jsii.String("Vpc"), &awsec2.VpcProps{MaxAzs: jsii.Number(2)})
