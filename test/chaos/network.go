@@ -19,6 +19,10 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
 
+// idleTimeout frees the connections of killed functions, which live on in this process. Thousands of kills would use up
+// its files. A sweep comes back sooner, so it still meets a connection that has died.
+const idleTimeout = sweepRest * 3 / 2
+
 // A network lies between the functions and both APIs: toxiproxy for what befalls a connection, then a gate for
 // what befalls a request.
 type network struct {
@@ -71,6 +75,7 @@ func (n *network) gate(next http.Handler) *httptest.Server {
 		}
 	}))
 	gate.Listener, gate.Config.ErrorLog = mortalListener{gate.Listener, &n.era}, log.New(io.Discard, "", 0)
+	gate.Config.IdleTimeout = idleTimeout
 	n.gates = append(n.gates, gate)
 	return gate
 }
