@@ -3,8 +3,8 @@ package lab
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -30,9 +30,8 @@ type Call struct {
 
 var (
 	// fleeting are the parts of a request that differ each time it is made.
-	fleeting  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion":"\d+"`)
-	reads     = regexp.MustCompile(`^(Describe|Get|List)`)
-	instances = regexp.MustCompile(`"MessageGroupId":"[^"]+"`)
+	fleeting = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion":"\d+"`)
+	reads    = regexp.MustCompile(`^(Describe|Get|List)`)
 )
 
 // Observe shows see each call once it has been served, and before it is answered, but a watch before it is served.
@@ -44,7 +43,14 @@ func (s *Site) Observe(see func(Call)) {
 		case "ReceiveMessage", "DeleteMessageBatch", "GetQueueAttributes":
 			// These are Lambda's own.
 		case "SendMessageBatch":
-			see(Call{Writes: true, What: fmt.Sprint(action, instances.FindAllString(body, -1))})
+			// Each entry is a call. A repeated batch can come in any order, and so would never be seen to repeat.
+			var batch struct {
+				Entries []struct{ MessageGroupID string }
+			}
+			_ = json.Unmarshal([]byte(body), &batch)
+			for _, entry := range batch.Entries {
+				see(Call{Writes: true, What: action + " " + entry.MessageGroupID})
+			}
 		default:
 			see(Call{Writes: !reads.MatchString(action), What: fleeting.ReplaceAllString(body, "")})
 		}
