@@ -66,7 +66,7 @@ func (r *round) judgeGenerated(report witness.Report) {
 		}
 		obeyedUntil := func(node string) time.Time {
 			// A pod that tolerates a cordon can land on the node that kubectl drains, which knows no request to wait.
-			if r.guest != "" && node == lab.NodeName(r.guest) {
+			if r.isGuestNode(node) {
 				return r.began
 			}
 			until := time.Now()

@@ -46,20 +46,24 @@ func (r *round) drainGuest(ctx context.Context) {
 	}
 }
 
-// guestLapse is the first that has stopped one of the guest's pods. Only after one may that dip.
-func (r *round) guestLapse(report witness.Report) lab.Lapse {
+// guestLapses has each workload's first that let kubectl stop one of its pods. Only after one may it dip.
+// Any pod that tolerates a cordon can be on the guest's node.
+func (r *round) guestLapses(report witness.Report) map[string]lab.Lapse {
+	lapses := map[string]lab.Lapse{}
 	for _, stop := range report.Stops {
-		if lapse := r.LapseFor(stop.Pod.Name); lapse != "" {
-			return lapse
+		if app := stop.Pod.Labels["app"]; r.isGuestNode(stop.Pod.Spec.NodeName) {
+			lapses[app] = cmp.Or(lapses[app], r.LapseFor(stop.Pod.Name))
 		}
 	}
-	return ""
+	return lapses
 }
+
+func (r *round) isGuestNode(node string) bool { return r.guest != "" && node == lab.NodeName(r.guest) }
 
 func (r *round) countGuest(report witness.Report, counts map[Fault]int) {
 	counts[guestDrains]++
 	if slices.ContainsFunc(report.Dips, func(dip witness.Gap) bool { return dip.Workload == guest }) {
-		counts[guestDips+Fault(cmp.Or(r.lapse, "lifeboat decided so"))]++
+		counts[guestDips+Fault(cmp.Or(r.lapses[guest], "lifeboat decided so"))]++
 	}
 }
 

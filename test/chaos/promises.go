@@ -89,7 +89,7 @@ func (r *round) judgeRecords(ctx context.Context, report witness.Report) (witnes
 
 // isSurged is whether the workload is promised a replacement for each pod, before that stops.
 func (r *round) isSurged(app string) bool {
-	return !slices.Contains([]string{alone, held, waiting}, app) && !r.mayDip(app) && (app != guest || r.lapse == "")
+	return !slices.Contains([]string{alone, held, waiting}, app) && !r.mayDip(app) && r.lapses[app] == ""
 }
 
 func (r *round) judgeStops(report witness.Report) {

@@ -55,8 +55,9 @@ type round struct {
 	stranger, healthy string
 	// guest is empty unless the plan has the webhook.
 	guest string
-	lapse lab.Lapse
-	began time.Time
+	// lapses are by workload.
+	lapses map[string]lab.Lapse
+	began  time.Time
 
 	mu     sync.Mutex
 	roll   rolling
@@ -100,7 +101,7 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err != nil {
 		return Result{}, err
 	}
-	r.lapse = r.guestLapse(report)
+	r.lapses = r.guestLapses(report)
 	accesses := r.Cloud.Accesses()
 	tally, err := r.judgeRecords(ctx, report)
 	err = errors.Join(err, r.judge(ctx, report))
