@@ -95,6 +95,7 @@ func (r *round) isSurged(app string) bool {
 func (r *round) judgeStops(report witness.Report) {
 	// lifeboat allows this much for clocks, and for the pause between its passes.
 	const lead = 5 * time.Second
+	const proxyLag = 3 * time.Second
 	for _, pod := range report.Killed {
 		r.breach(noSurpriseKill, "pod %s was running when its machine went", pod)
 	}
@@ -103,10 +104,12 @@ func (r *round) judgeStops(report witness.Report) {
 			return lab.NodeName(d.instance) == stop.Pod.Spec.NodeName
 		})
 		timeWasUp := i >= 0 && !r.leaving[i].deadline.IsZero() && stop.At.After(r.leaving[i].deadline.Add(-grace-lead))
+		// A Ready pod is in no Service that selects a hash which it has lost.
+		wasRouted := stop.WasReady && stop.At.Sub(report.LastRouted[stop.Pod.UID]) < proxyLag
 		switch app := stop.Pod.Labels["app"]; {
 		case stop.Pod.DeletionGracePeriodSeconds == nil || *stop.Pod.DeletionGracePeriodSeconds < int64(grace.Seconds()):
 			r.breach(noSurpriseKill, "pod %s did not get its grace period", stop.Pod.Name)
-		case stop.WasReady && stop.Pod.Annotations["lifeboat/released"] != "" && !timeWasUp && r.isSurged(app):
+		case wasRouted && stop.Pod.Annotations["lifeboat/released"] != "" && !timeWasUp && r.isSurged(app):
 			r.breach(noLostRequest, "pod %s was still in its Service when it was told to stop", stop.Pod.Name)
 		case (app == held || app == waiting) && !timeWasUp && stop.At.Before(r.began.Add(r.plan.Hold)):
 			r.breach(noSurpriseKill, "pod %s was stopped while it was held and time remained", stop.Pod.Name)

@@ -15,12 +15,14 @@ type endpoints struct {
 	seen, present  map[types.UID]*discoveryv1.EndpointSlice
 	wanted, fewest map[string]int
 	dips           gaps
+	lastRouted     map[types.UID]time.Time
 }
 
 func newEndpoints(listed []discoveryv1.EndpointSlice) *endpoints {
 	e := &endpoints{
 		seen: map[types.UID]*discoveryv1.EndpointSlice{}, present: map[types.UID]*discoveryv1.EndpointSlice{},
 		wanted: Endpoints(listed), fewest: Endpoints(listed), dips: gaps{open: map[string]time.Time{}},
+		lastRouted: map[types.UID]time.Time{},
 	}
 	for i, slice := range listed {
 		e.seen[slice.UID], e.present[slice.UID] = &listed[i], &listed[i]
@@ -29,6 +31,11 @@ func newEndpoints(listed []discoveryv1.EndpointSlice) *endpoints {
 }
 
 func (e *endpoints) record(slice *discoveryv1.EndpointSlice, deleted bool, now time.Time) {
+	if before := e.present[slice.UID]; before != nil {
+		for pod := range routedBy(before) {
+			e.lastRouted[pod] = now
+		}
+	}
 	e.seen[slice.UID], e.present[slice.UID] = slice, slice
 	if deleted {
 		delete(e.present, slice.UID)
@@ -54,15 +61,22 @@ func Endpoints(all []discoveryv1.EndpointSlice) map[string]int {
 	counts, counted := map[string]int{}, sets.New[[2]string]()
 	for _, slice := range all {
 		service := slice.Labels[discoveryv1.LabelServiceName]
-		for _, endpoint := range slice.Endpoints {
-			if endpoint.TargetRef == nil || !ptr.Deref(endpoint.Conditions.Ready, true) {
-				continue
-			}
-			if key := [2]string{service, string(endpoint.TargetRef.UID)}; !counted.Has(key) {
+		for pod := range routedBy(&slice) {
+			if key := [2]string{service, string(pod)}; !counted.Has(key) {
 				counted.Insert(key)
 				counts[service]++
 			}
 		}
 	}
 	return counts
+}
+
+func routedBy(slice *discoveryv1.EndpointSlice) sets.Set[types.UID] {
+	pods := sets.New[types.UID]()
+	for _, endpoint := range slice.Endpoints {
+		if endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Ready, true) {
+			pods.Insert(endpoint.TargetRef.UID)
+		}
+	}
+	return pods
 }

@@ -25,6 +25,8 @@ type Report struct {
 	EndpointDips []Gap
 	// FewestEndpoints is the fewest that each Service had.
 	FewestEndpoints map[string]int
+	// LastRouted is when a Service was last seen to send each pod traffic, once that has ended.
+	LastRouted map[types.UID]time.Time
 	// Killed names the pods that were still running, or still stopping, when their machine went.
 	Killed []string
 	// Placed counts the new pods that each node got.

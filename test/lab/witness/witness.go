@@ -122,6 +122,7 @@ func (w *Witness) Report(ctx context.Context) (Report, error) {
 		defer w.mu.Unlock()
 		report = w.ledger.report(time.Now())
 		report.EndpointDips, report.FewestEndpoints = w.endpoints.dips.until(time.Now()), maps.Clone(w.endpoints.fewest)
+		report.LastRouted = maps.Clone(w.endpoints.lastRouted)
 		return w.caughtUp(list) && w.endpoints.hasSeen(sliced.Items), w.err
 	})
 	return report, err
