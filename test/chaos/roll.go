@@ -154,6 +154,9 @@ func (r *round) expectLimitsKept() {
 			continue
 		case i.LifecycleState == "Detaching" || i.LifecycleState == "Detached":
 			surged++
+		case i.Tags[topology.DueTag] == "":
+			// A twin can write a stage after a cancellation. Nothing is drained that is not due.
+			continue
 		case strings.HasPrefix(stage, "draining") && i.Tags[topology.DetachedTag] == "":
 			inPlace++
 		case stage == "":
