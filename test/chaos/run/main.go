@@ -20,7 +20,7 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab/witness"
 )
 
-const nodesPerRound, roundsAtOnce = 10, 7
+const nodesPerRound, roundsAtOnce = 10, 11
 
 // A campaign is all rounds of one seed.
 type campaign struct {
