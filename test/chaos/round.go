@@ -83,7 +83,10 @@ func Run(ctx context.Context, plane *lab.ControlPlane, plan Plan, log io.Writer)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := errors.Join(r.furnish(ctx), r.furnishRoll(ctx), r.Expose(ctx, r.Name), r.forge(ctx)); err != nil {
+	if err := r.furnish(ctx); err != nil {
+		return Result{}, err
+	}
+	if err := errors.Join(r.furnishRoll(ctx), r.Expose(ctx, r.Name), r.forge(ctx)); err != nil {
 		return Result{}, err
 	}
 	watching, err := r.Watch(ctx)
