@@ -13,17 +13,17 @@ import (
 
 // Merge joins the lines of each drain, and puts the oldest drain first.
 func Merge(lines []Record) []Record {
-	byID, byNode := map[string][]Record{}, map[[3]string][]Record{}
+	byID, byMachine := map[string][]Record{}, map[[2]string][]Record{}
 	for _, line := range lines {
 		byID[line.ID] = append(byID[line.ID], line)
 	}
 	for _, lines := range byID {
 		r := join(lines)
-		node := [3]string{r.Cluster, r.Node, r.Instance}
-		byNode[node] = append(byNode[node], r)
+		machine := [2]string{r.Cluster, cmp.Or(r.Instance, r.Node)}
+		byMachine[machine] = append(byMachine[machine], r)
 	}
 	merged := make([]Record, 0, len(byID))
-	for _, records := range byNode {
+	for _, records := range byMachine {
 		merged = append(merged, absorb(records)...)
 	}
 	slices.SortFunc(merged, oldestFirst)
@@ -32,7 +32,7 @@ func Merge(lines []Record) []Record {
 
 func oldestFirst(a, b Record) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) }
 
-// absorb joins those of one node's records that overlap. Two jobs need not agree on when their drain began.
+// absorb joins those of one machine's records that overlap. Two jobs need not agree on when their drain began.
 func absorb(records []Record) (kept []Record) {
 	slices.SortFunc(records, oldestFirst)
 	for _, r := range records {
@@ -61,6 +61,13 @@ func join(lines []Record) Record {
 			a.AsOf.Compare(b.AsOf), b.Ended.Compare(a.Ended))
 	})
 	r := lines[len(lines)-1]
+	// A job that never found the node knows only how the drain ended. It may be one that crashed, and forgot.
+	for _, line := range slices.Backward(lines) {
+		if r.Node == "" && line.Node != "" {
+			r.Node, r.LostVolumes = line.Node, line.LostVolumes
+			r.VolumesUnknown = line.VolumesUnknown || line.Outcome == UnderWay && len(line.LostVolumes) == 0
+		}
+	}
 	r.Workloads = []Workload{}
 	for _, line := range lines {
 		r.Workloads = mergeBy(r.Workloads, line.Workloads, Workload.is, Workload.merge)

@@ -99,7 +99,7 @@ func (r Record) AwaitsMeasurement(now time.Time) bool {
 
 // TellsAll is whether the routine lines of its drain can add nothing.
 func (r Record) TellsAll() bool {
-	return r.Outcome != UnderWay && (r.Outcome != NoNode || r.Node == "") && r.Unknown == "" &&
+	return r.Outcome != UnderWay && r.Outcome != NoNode && r.Unknown == "" &&
 		!slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Unknown != "" || w.Ended > 0 })
 }
 

@@ -111,7 +111,7 @@ func (q Query) reportOf(records []history.Record) Report {
 			r = r.Abandoned()
 		}
 		switch {
-		case q.Workload != "" && len(r.Workloads) == 0:
+		case !q.isAbout(r), q.Workload != "" && len(r.Workloads) == 0:
 		case r.Outcome == history.UnderWay:
 			report.UnderWay = append(report.UnderWay, r)
 		case !r.Ended.Before(q.Since.Truncate(time.Second)):
@@ -177,5 +177,10 @@ func (q Query) pick(r history.Record) (history.Record, bool) {
 			return w.Name != q.Workload || q.Namespace != "" && w.Namespace != q.Namespace
 		})
 	}
-	return r, q.Node == "" || q.Node == r.Node || q.Node == r.Instance
+	// A line that names no node may still be of this one's drain.
+	return r, r.Node == "" || q.isAbout(r)
+}
+
+func (q Query) isAbout(r history.Record) bool {
+	return q.Node == "" || q.Node == r.Node || q.Node == r.Instance
 }
