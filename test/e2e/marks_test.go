@@ -41,6 +41,11 @@ func TestDrainMarksItsNodeAgainWhenAnotherEnds(t *testing.T) {
 	s.must(interrupted.Process.Signal(os.Interrupt))
 	interrupted.expectExit(1)
 	s.awaitRelease(1)
+	// A pass that had read the node before it was reopened may have released the pod. The next one must mark the node,
+	// well before the renewal of its lease would.
+	for ends := time.Now().Add(5 * time.Second); !s.isFindable(leaving[0]) && time.Now().Before(ends); {
+		time.Sleep(50 * time.Millisecond)
+	}
 	second.kill()
 
 	if len(s.released()) > 0 && !s.isFindable(leaving[0]) {
