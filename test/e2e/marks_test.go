@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -43,9 +44,11 @@ func TestDrainMarksItsNodeAgainWhenAnotherEnds(t *testing.T) {
 	s.awaitRelease(1)
 	// A pass that had read the node before it was reopened may have released the pod. The next one must mark the node,
 	// well before the renewal of its lease would.
-	for ends := time.Now().Add(5 * time.Second); !s.isFindable(leaving[0]) && time.Now().Before(ends); {
-		time.Sleep(50 * time.Millisecond)
-	}
+	soon, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	s.must(lab.Await(soon, "the node's label", func(context.Context) (bool, error) {
+		return s.isFindable(leaving[0]), nil
+	}))
 	second.kill()
 
 	if len(s.released()) > 0 && !s.isFindable(leaving[0]) {
