@@ -206,8 +206,10 @@ func (r *round) litter(ctx context.Context) (found []string, _ error) {
 			found = append(found, fmt.Sprintf("%s is %s, with the tags %v", id, instance.LifecycleState, instance.Tags))
 		}
 		node, err := r.Client.CoreV1().Nodes().Get(ctx, lab.NodeName(id), metav1.GetOptions{})
-		if err != nil || node.Spec.Unschedulable || lab.MarksOf(node) != nil {
-			found = append(found, fmt.Sprintf("the node of %s is missing, closed or marked", id))
+		if err != nil {
+			found = append(found, fmt.Sprintf("the node of %s cannot be read: %v", id, err))
+		} else if marks := lab.MarksOf(node); node.Spec.Unschedulable || marks != nil {
+			found = append(found, fmt.Sprintf("the node of %s is closed, or has the marks %v", id, marks))
 		}
 	}
 	err := r.eachPod(ctx, func(pod *corev1.Pod) {
