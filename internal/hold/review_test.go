@@ -94,7 +94,10 @@ func TestEvictionThatNeedsNoHoldWritesNothing(t *testing.T) {
 	onNode := func(change mark.Mark) func(*world) { return func(w *world) { w.ChangeNode("leaving", change) } }
 	for reason, arrange := range map[string]func(*world){
 		"not being drained": onNode(func(node *corev1.Node) { node.Spec.Unschedulable = false }),
-		"is paused":         onNode(mark.Pause(true)),
+		"is paused": onNode(func(node *corev1.Node) {
+			mark.Cordon(mark.Draining, time.Time{})(node)
+			mark.Pause(true)(node)
+		}),
 		"is emptying its node": func(w *world) {
 			w.ChangeNode("leaving", mark.CordonByHand(mark.Draining, nil, time.Now().Add(time.Minute)))
 		},

@@ -95,7 +95,10 @@ func TestRequestToWaitCountsAgainOnceAHoldHasEnded(t *testing.T) {
 func TestHoldEndsOneRetryBeforeAnyForcedTime(t *testing.T) {
 	pod := newWorld(t, 1, "one").holding("a").pod("a")
 	spot := terms.Notice{At: noon, Deadline: noon.Add(2 * time.Minute)}
-	own := mark.Enter(terms.Entries{{Cause: terms.Spot, Notice: spot}}, 0, noon)
+	own := func(node *corev1.Node) {
+		mark.Cordon(mark.Draining, noon)(node)
+		mark.Enter(terms.Entries{{Cause: terms.Spot, Notice: spot}}, 0, noon)(node)
+	}
 	for name, c := range map[string]struct {
 		change mark.Mark
 		now    time.Time

@@ -231,6 +231,17 @@ func TestNodesAreTaintedForAsLongAsTheyAreDue(t *testing.T) {
 	expect(map[string]bool{first: false, next: false})
 }
 
+func TestWhatADrainNotesAfterItsRollWasCancelledIsCleared(t *testing.T) {
+	w := newWorld(t)
+	instance := w.marked(handlertest.Workers, mark.NoteMoved([]mark.Moved{{Kind: "Deployment", Name: "web", Ready: 3}}))
+
+	w.Must(w.sweep())
+
+	if node := w.Node(instance); mark.MovedFrom(node) != nil || len(node.Spec.Taints) > 0 {
+		t.Errorf("the node still has %v and %v", node.Annotations, node.Spec.Taints)
+	}
+}
+
 func TestCancelledRollIsHeldUpIfTheGroupRefusesItsInstance(t *testing.T) {
 	w := newWorld(t)
 	instance := w.Launch(handlertest.Workers)

@@ -57,11 +57,11 @@ func KeepReady(pods []string) Mark {
 
 // Pause says whether the node's group has the emergency stop.
 func Pause(isPaused bool) Mark {
-	return func(node *corev1.Node) {
+	return whileLeaving(func(node *corev1.Node) {
 		if delete(node.Annotations, pausedAnnotation); isPaused {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, pausedAnnotation, "true")
 		}
-	}
+	})
 }
 
 // IsPaused reads Pause.

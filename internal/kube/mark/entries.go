@@ -94,14 +94,14 @@ func HasEntries(node metav1.Object) bool { return node.GetAnnotations()[entriesA
 
 // Enter writes a drain's own entries beside those of other causes.
 func Enter(own terms.Entries, surgeTimeout time.Duration, now time.Time) Mark {
-	return func(node *corev1.Node) {
+	return whileLeaving(func(node *corev1.Node) {
 		s := storedOn(node)
 		if len(own) > 0 && !s.Entries.GoOnWith(own, now) {
 			s.Began = own[0].Began
 		}
 		s.Entries, s.SurgeSeconds = s.Entries.Enter(own, now), cmp.Or(s.SurgeSeconds, int(surgeTimeout.Seconds()))
 		s.write(node)
-	}
+	})
 }
 
 // Cancel takes one cause's entry off, and leaves the others.

@@ -46,7 +46,7 @@ func TestStoredEntriesAreReadAndGoWithTheOtherMarks(t *testing.T) {
 			t.Errorf("left: %v", node.Annotations)
 		}
 	}
-	written := marked(&corev1.Node{}, Enter(terms.Entries{operator}, 10*time.Minute, noon))
+	written := marked(draining(), Enter(terms.Entries{operator}, 10*time.Minute, noon))
 	if got := written.Annotations["lifeboat/drain"]; got != version2 {
 		t.Errorf("got %s", got)
 	}
@@ -57,7 +57,7 @@ func TestNoticeThatItsMachineHasOutlivedForcesNoLaterDrain(t *testing.T) {
 		return terms.Entries{{Cause: terms.Terminate, Began: at, Notice: terms.HookNotice(at, time.Minute, time.Hour)}}
 	}
 	later := noon.Add(time.Hour)
-	node := marked(&corev1.Node{}, Enter(hook(noon), 0, noon))
+	node := marked(draining(), Enter(hook(noon), 0, noon))
 	if got := TermsOf(node, later); got.Cause != "" {
 		t.Errorf("got %+v", got)
 	}
@@ -126,7 +126,7 @@ func TestNoOrderOfCausesPutsAForcedTimeOffOrLendsAConsent(t *testing.T) {
 			walk(after, entered, slices.Delete(slices.Clone(left), i, i+1), path)
 		}
 	}
-	walk(&corev1.Node{}, nil, events(), "nothing")
+	walk(draining(), nil, events(), "nothing")
 }
 
 func judge(before, after terms.Terms, e event, entered []*terms.Entry) (fault string) {

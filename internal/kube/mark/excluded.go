@@ -18,14 +18,14 @@ const (
 // externalTrafficPolicy: Local that cuts off its pods, so it must come after the surge.
 // https://kubernetes.io/docs/reference/labels-annotations-taints/
 func ExcludeFromBalancers(now time.Time) Mark {
-	return func(node *corev1.Node) {
+	return whileLeaving(func(node *corev1.Node) {
 		if ExcludedAt(node).IsZero() {
 			setTime(node, excludedAnnotation, now)
 		}
 		if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, excludedByLifeboat)
 		}
-	}
+	})
 }
 
 // Readmit leaves a label that is someone else's.

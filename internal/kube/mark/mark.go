@@ -25,6 +25,15 @@ const (
 // A Mark is a change to a node. Making it twice is the same as making it once.
 type Mark func(*corev1.Node)
 
+// whileLeaving makes a change only where the label is, since sweep finds nothing on a node that it has cleared.
+func whileLeaving(change Mark) Mark {
+	return func(node *corev1.Node) {
+		if StageOf(node) != "" {
+			change(node)
+		}
+	}
+}
+
 // Beside a cordon, the first only steers away the pods that tolerate that. Storage pods and DaemonSets' must be able
 // to come back while their clients stop.
 var (
@@ -148,11 +157,17 @@ func removeTaint(node *corev1.Node, taint corev1.Taint) {
 }
 
 func unmark(node *corev1.Node) {
+	unlabel(node)
+	delete(node.Annotations, firstHeldAnnotation)
+}
+
+// unlabel takes off the label, and all that is found through it.
+func unlabel(node *corev1.Node) {
 	Readmit(node)
 	delete(node.Labels, Leaving)
 	for _, name := range []string{
 		cordonedAnnotation, closedUntilAnnotation, entriesAnnotation, warnedAnnotation,
-		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation, firstHeldAnnotation,
+		leaseAnnotation, pausedAnnotation, podSelectorAnnotation, keepsReadyAnnotation,
 	} {
 		delete(node.Annotations, name)
 	}

@@ -1,12 +1,17 @@
 package mark
 
 import (
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat-k8s/lifeboat/internal/terms"
 )
 
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
@@ -18,6 +23,8 @@ func marked(node *corev1.Node, marks ...Mark) *corev1.Node {
 	}
 	return node
 }
+
+func draining() *corev1.Node { return marked(&corev1.Node{}, Cordon(Draining, time.Time{})) }
 
 func TestMarksAddUp(t *testing.T) {
 	open, cordoned := &corev1.Node{}, &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}
@@ -46,10 +53,42 @@ func TestMarksAddUp(t *testing.T) {
 
 func TestOnlyAnOperatorsDrainLapses(t *testing.T) {
 	byHand := marked(&corev1.Node{}, CordonByHand(Draining, nil, noon))
-	hooked := marked(&corev1.Node{}, Cordon(Draining, time.Time{}))
+	hooked := draining()
 	late := noon.Add(time.Second)
 	got := [3]bool{IsAbandoned(byHand, noon), IsAbandoned(byHand, late), IsAbandoned(hooked, late)}
 	if got != [3]bool{false, true, false} {
 		t.Errorf("got %v", got)
+	}
+}
+
+// A drain that has been called off can still write, after sweep has cleared its node.
+func TestSweepFindsWhatMarksLeaveInAnyOrder(t *testing.T) {
+	marks := map[string]Mark{
+		"Cordon": Cordon(Draining, noon), "Seal": Seal, "Reopen": Reopen, "SetDue": SetDue, "ClearDue": ClearDue,
+		"Hold": Hold(noon), "EndHolding": EndHolding(false), "Pause": Pause(true), "Miss": Miss, "Refuse": Refuse,
+		"Enter":     Enter(terms.Entries{{Cause: terms.Terminate, Began: noon}}, time.Minute, noon),
+		"Exclude":   ExcludeFromBalancers(noon),
+		"KeepReady": KeepReady([]string{"uid"}),
+		"Warned":    Warned([]string{"Deployment shop/web"}),
+		"NoteMoved": NoteMoved([]Moved{{Namespace: "shop", Kind: "Deployment", Name: "web", Ready: 3}}),
+	}
+	names, dice := slices.Sorted(maps.Keys(marks)), rand.New(rand.NewPCG(1, 2))
+	for range 20000 {
+		node, made := &corev1.Node{}, make([]string, 1+dice.IntN(6))
+		for i := range made {
+			made[i] = names[dice.IntN(len(names))]
+			marks[made[i]](node)
+		}
+		if IsHolding(node) {
+			EndHolding(false)(node)
+		} else if metav1.HasLabel(node.ObjectMeta, Leaving) {
+			Reopen(node)
+		}
+		if metav1.HasLabel(node.ObjectMeta, Due) {
+			ClearDue(node)
+		}
+		if !equality.Semantic.DeepEqual(node, &corev1.Node{}) {
+			t.Fatalf("%v leave %v, %v and %+v", made, node.Labels, node.Annotations, node.Spec)
+		}
 	}
 }

@@ -48,6 +48,7 @@ func MovedFrom(node metav1.Object) []Moved {
 }
 
 // NoteMoved adds to what the node says. It never lowers a count.
+// It makes the node due again if a cancellation came first, since sweep finds the annotation by that label.
 func NoteMoved(workloads []Moved) Mark {
 	return func(node *corev1.Node) {
 		all := MovedFrom(node)
@@ -60,6 +61,7 @@ func NoteMoved(workloads []Moved) Mark {
 		}
 		if text, err := json.Marshal(storedMoves{movedVersion, all}); err == nil && len(all) > 0 {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, movedAnnotation, string(text))
+			SetDue(node)
 		}
 	}
 }

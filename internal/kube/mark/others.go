@@ -105,9 +105,7 @@ func Hold(now time.Time) Mark {
 func EndHolding(mayHoldAgain bool) Mark {
 	return func(node *corev1.Node) {
 		if IsHolding(node) {
-			delete(node.Labels, Leaving)
-			delete(node.Annotations, warnedAnnotation)
-			Readmit(node)
+			unlabel(node)
 		}
 		if !mayHoldAgain || !IsClosed(node) {
 			delete(node.Annotations, firstHeldAnnotation)

@@ -21,12 +21,12 @@ func IsWarnedOf(node metav1.Object, name string) bool {
 
 // Warned notes the names on a node that is still being drained.
 func Warned(names []string) Mark {
-	return func(node *corev1.Node) {
+	return whileLeaving(func(node *corev1.Node) {
 		for _, name := range names {
-			if StageOf(node) != "" && !IsWarnedOf(node, name) {
+			if !IsWarnedOf(node, name) {
 				all := strings.TrimSpace(node.Annotations[warnedAnnotation] + " " + checksumOf(name))
 				metav1.SetMetaDataAnnotation(&node.ObjectMeta, warnedAnnotation, all)
 			}
 		}
-	}
+	})
 }

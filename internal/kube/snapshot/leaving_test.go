@@ -17,7 +17,8 @@ func TestNodesFormALineOnlyInACrowdAndThenHaveNoClaim(t *testing.T) {
 	var nodes []*metav1.PartialObjectMetadata
 	add := func(name string, heldFor time.Duration, marks ...mark.Mark) {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		for _, change := range append(marks, mark.Cordon(mark.Draining, time.Now().Add(heldFor))) {
+		mark.Cordon(mark.Draining, time.Now().Add(heldFor))(node)
+		for _, change := range marks {
 			change(node)
 		}
 		nodes = append(nodes, meta.AsPartialObjectMetadata(node))
