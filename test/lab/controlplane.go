@@ -44,6 +44,7 @@ type ControlPlane struct {
 	// host is where the API server and the stand-in for AWS listen.
 	host          string
 	hasKubelets   bool
+	isLongLived   bool
 	audited       []User
 	controllers   *Process
 	authority     []byte
@@ -187,6 +188,9 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
 	}
 	return c.run(ctx, ready, "kube-apiserver", append(podFlags, "--etcd-servers="+etcd,
+		// With this API the scheduler saves up its Events while it closes those of deleted namespaces, and then sends
+		// thousands at once. That silences the API server for some 15 s. Without it, it sends one at a time.
+		fmt.Sprint("--runtime-config=events.k8s.io/v1=", !c.isLongLived),
 		"--bind-address="+c.host, "--advertise-address="+c.host, "--secure-port="+port,
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--service-cluster-ip-range="+ServiceRange,
 		"--service-account-key-file=signing.key",
