@@ -33,8 +33,8 @@ const (
 	// rolled is a group of its own with tainted nodes, and their workload. alarmName stops it.
 	rolled, alarmName = "rolled", "errors"
 	rolledSize        = 4
-	// inFlight is how long a decision may take to reach AWS in a storm.
-	inFlight = 5 * time.Second
+	// inFlight is how long the manual allows for an alarm to stop a roll.
+	inFlight = 10 * time.Second
 )
 
 // A Roll replaces a second group's four nodes, in two zones, while the others leave.

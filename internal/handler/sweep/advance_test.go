@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -59,6 +60,25 @@ func TestRollThatWaitsCostsOneLook(t *testing.T) {
 	advancing(t, stop, func(w world, old []string, took time.Duration) {
 		if calls := w.Cloud.Calls("DescribeAlarms"); len(w.detached(old)) > 0 || calls != 1 || took > time.Second {
 			t.Errorf("it took %s and %d calls, and detached %v", took, calls, w.detached(old))
+		}
+	})
+}
+
+func TestSlowWritesBeginNoNodeLongAfterAnAlarmRang(t *testing.T) {
+	ringWhileSlow := func(w world) {
+		w.Config.Clusters[0].Groups[0].Caution.Alarms = []string{"errors"}
+		w.Config.Clusters[0].Groups[0].Limits.MaxSurge.Value = 3
+		w.Cloud.PutAlarm(cloud.Alarm{Name: "errors", State: "OK"})
+		w.Cloud.Observe(func(action, body string) {
+			if action == "CreateTags" && strings.Contains(body, "surging") {
+				w.Cloud.PutAlarm(cloud.Alarm{Name: "errors", State: "ALARM"})
+				time.Sleep(6 * time.Second)
+			}
+		})
+	}
+	advancing(t, ringWhileSlow, func(w world, old []string, _ time.Duration) {
+		if got := w.detached(old); len(got) != 1 {
+			t.Errorf("%v were detached, want the one that had begun", got)
 		}
 	})
 }

@@ -88,7 +88,7 @@ func (g *gates) beginsAny(plans []roll.Plan) bool {
 	})
 }
 
-func (g *gates) begins(step roll.Step) bool { return step.Admits || g.beginsDrain(step) }
+func (p inventory) begins(step roll.Step) bool { return step.Admits || p.beginsDrain(step) }
 
 // troubled lists the machines to check between turns. The owner of one with a date is told before its turn comes,
 // and one that is held up stays so.
@@ -116,8 +116,8 @@ func (g *gates) unchecked(plans []roll.Plan) (ids []string) {
 	})
 }
 
-func (g *gates) beginsDrain(step roll.Step) bool {
-	return step.Act == roll.Drain && !g.instances[step.ID].Record.IsDraining()
+func (p inventory) beginsDrain(step roll.Step) bool {
+	return step.Act == roll.Drain && !p.instances[step.ID].Record.IsDraining()
 }
 
 func (g *gates) check(ctx context.Context, instance fleet.Instance) {

@@ -19,6 +19,9 @@ import (
 // EC2 may take a moment to show a tag. A look that missed an admission would make another.
 const tagPatience, tagInterval = 5 * time.Second, 250 * time.Millisecond
 
+// quietFor is how long a look goes by alarms that were quiet. A write that begins a node starts in the first half.
+const quietFor = 8 * time.Second
+
 // step takes the next for each instance that is due, or that was detached.
 func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMoving bool, _ error) {
 	groups, err := r.groups()
@@ -41,9 +44,11 @@ func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMov
 	}
 	before := maps.Clone(p.instances)
 	err = r.taintDue(ctx, r.client, p)
+	plans := r.planRolls(ctx, p)
+	planned := time.Now()
 	// Groups take turns, since AWS throttles writes by account.
-	for _, next := range r.planRolls(ctx, p) {
-		err, isMoving = errors.Join(err, r.carryOut(ctx, next, p)), isMoving || next.IsMoving
+	for _, next := range plans {
+		err, isMoving = errors.Join(err, r.carryOut(ctx, next, p, planned)), isMoving || next.IsMoving
 	}
 	r.tell(ctx, p)
 	r.awaitTags(ctx, before, p.instances)
@@ -65,8 +70,8 @@ func (r *writer) awaitTags(ctx context.Context, before, written map[string]fleet
 	}
 }
 
-// carryOut updates the inventory's records as it writes them.
-func (r *writer) carryOut(ctx context.Context, next roll.Plan, p inventory) error {
+// carryOut updates the inventory's records as it writes them. What it is too late to begin, the next look plans anew.
+func (r *writer) carryOut(ctx context.Context, next roll.Plan, p inventory, planned time.Time) error {
 	group := p.groups[next.Group]
 	if err := r.Fleet.Shrink(ctx, group, next.Shrink); err != nil {
 		return fmt.Errorf("group %q: %w", group.Name, err)
@@ -74,9 +79,16 @@ func (r *writer) carryOut(ctx context.Context, next roll.Plan, p inventory) erro
 	var problems []error
 	ids := map[roll.Act][]string{}
 	var jobs []job.Job
+	whileQuiet, cancel := context.WithDeadline(ctx, planned.Add(quietFor))
+	defer cancel()
 	for _, step := range next.Steps {
-		instance := p.instances[step.ID]
-		if err := r.write(ctx, p, step.ID, step.Record); err != nil {
+		instance, writing := p.instances[step.ID], ctx
+		if p.begins(step) && len(r.cluster.CautionOf(group.Name).Alarms) > 0 {
+			if writing = whileQuiet; time.Since(planned) > quietFor/2 {
+				continue
+			}
+		}
+		if err := r.write(writing, p, step.ID, step.Record); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", step.ID, err))
 			continue
 		}
