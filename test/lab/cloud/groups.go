@@ -136,7 +136,8 @@ func (c *Cloud) describeGroups(f form) (groupsXML, *refusal) {
 			found = append(found, c.describeGroup(c.groups[name]))
 		}
 	}
-	found, next := page(found, f)
+	from, _ := strconv.Atoi(f.get("NextToken"))
+	found, next := pageFrom(found, from)
 	return groupsXML{found, next}, refused
 }
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -218,6 +219,8 @@ type (
 	}
 )
 
+// describeInstances filters as it scans, as EC2 does. So a token is a place among all instances, and not among those
+// that pass: one that stops passing between two pages moves no other out of sight.
 func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 	filters, refused := f.filters("Filter", "Value")
 	ids := f.list("InstanceId")
@@ -225,7 +228,8 @@ func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 		return instancesXML{}, refused
 	}
 	var found []reservationXML
-	for _, instance := range c.instances {
+	from, _ := strconv.Atoi(f.get("NextToken"))
+	for i, instance := range c.instances[from:] {
 		if c.now().Before(instance.staleUntil) {
 			instance = new(*instance)
 			instance.Tags = instance.staleTags
@@ -233,11 +237,13 @@ func (c *Cloud) describeInstances(f form) (instancesXML, *refusal) {
 		described := instance.describe(c.groups[instance.Group])
 		if !c.now().Before(instance.visibleAt) && (ids == nil || slices.Contains(ids, instance.ID)) &&
 			passes(filters, described, instance.Tags) {
+			if len(found) == pageSize {
+				return instancesXML{found, strconv.Itoa(from + i)}, nil
+			}
 			found = append(found, reservationXML{described})
 		}
 	}
-	found, next := page(found, f)
-	return instancesXML{found, next}, nil
+	return instancesXML{Reservations: found}, nil
 }
 
 func (c *Cloud) checkKnown(ids []string) *refusal {

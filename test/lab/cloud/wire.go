@@ -24,11 +24,6 @@ func (f form) list(prefix string) []string {
 	return values
 }
 
-func page[T any](items []T, f form) (_ []T, nextToken string) {
-	from, _ := strconv.Atoi(f.get("NextToken"))
-	return pageFrom(items, from)
-}
-
 func pageFrom[T any](items []T, from int) (_ []T, nextToken string) {
 	items = items[min(from, len(items)):]
 	if len(items) <= pageSize {
