@@ -2,13 +2,17 @@ package sweep
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
+	"github.com/lifeboat-k8s/lifeboat/internal/roll"
 	"github.com/lifeboat-k8s/lifeboat/test/handlertest"
 	"github.com/lifeboat-k8s/lifeboat/test/lab/cloud"
 )
@@ -79,6 +83,31 @@ func TestSlowWritesBeginNoNodeLongAfterAnAlarmRang(t *testing.T) {
 	advancing(t, ringWhileSlow, func(w world, old []string, _ time.Duration) {
 		if got := w.detached(old); len(got) != 1 {
 			t.Errorf("%v were detached, want the one that had begun", got)
+		}
+	})
+}
+
+func TestTurnThatATwinTookDuringTheGatesIsNotGivenAgain(t *testing.T) {
+	overtake := func(w world) {
+		due, err := w.Fleet.Recorded(w.t.Context())
+		w.Must(err)
+		// The twin could not check the first in line, and so admits another.
+		last := due[slices.Max(slices.Collect(maps.Keys(due)))]
+		admit := sync.OnceFunc(func() {
+			w.Must(w.Fleet.Record(w.t.Context(), []fleet.Instance{last}, func(r roll.Record) roll.Record {
+				r.DetachedFrom = last.Group
+				return r.At(roll.Surging, time.Now())
+			}))
+		})
+		w.Cloud.Observe(func(action, body string) {
+			if isLastReadOfLook := action == "DescribeInstances" && strings.Contains(body, last.ID); isLastReadOfLook {
+				admit()
+			}
+		})
+	}
+	advancing(t, overtake, func(w world, old []string, _ time.Duration) {
+		if got := w.detached(old); !slices.Equal(got, []string{slices.Max(old)}) {
+			t.Errorf("%v were detached, want only the twin's %s", got, slices.Max(old))
 		}
 	})
 }

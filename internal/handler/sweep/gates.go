@@ -82,9 +82,9 @@ func (r *writer) readAlarms(ctx context.Context) {
 	r.alarms = alarm.Read(ctx, r.Account, r.cluster.Alarms())
 }
 
-func (g *gates) beginsAny(plans []roll.Plan) bool {
+func (p inventory) beginsAny(plans []roll.Plan) bool {
 	return slices.ContainsFunc(plans, func(next roll.Plan) bool {
-		return slices.ContainsFunc(next.Steps, g.begins)
+		return slices.ContainsFunc(next.Steps, p.begins)
 	})
 }
 

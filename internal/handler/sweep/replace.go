@@ -46,6 +46,11 @@ func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMov
 	err = r.taintDue(ctx, r.client, p)
 	plans := r.planRolls(ctx, p)
 	planned := time.Now()
+	if p.beginsAny(plans) {
+		if isOutdated, unread := r.isOutdated(ctx, p); isOutdated || unread != nil {
+			return true, errors.Join(err, unread)
+		}
+	}
 	// Groups take turns, since AWS throttles writes by account.
 	for _, next := range plans {
 		err, isMoving = errors.Join(err, r.carryOut(ctx, next, p, planned)), isMoving || next.IsMoving
@@ -53,6 +58,20 @@ func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMov
 	r.tell(ctx, p)
 	r.awaitTags(ctx, before, p.instances)
 	return isMoving, err
+}
+
+// isOutdated is whether a request or a turn has changed since the look. The gates take seconds, in which an operator
+// may cancel, and a wake that was delivered twice may admit a machine that this look could not check.
+func (r *writer) isOutdated(ctx context.Context, p inventory) (bool, error) {
+	ids := slices.Collect(maps.Keys(p.instances))
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !p.instances[id].Record.IsDue() })
+	now, err := r.Fleet.Instances(ctx, ids)
+	for id, instance := range now {
+		if is := instance.Record; !is.IsDue() || is.Progress.Stage != p.instances[id].Record.Progress.Stage {
+			return true, err
+		}
+	}
+	return false, err
 }
 
 func (r *writer) awaitTags(ctx context.Context, before, written map[string]fleet.Instance) {
