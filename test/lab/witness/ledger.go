@@ -27,7 +27,7 @@ type Report struct {
 	FewestEndpoints map[string]int
 	// LastRouted is when a Service was last seen to send each pod traffic, once that has ended.
 	LastRouted map[types.UID]time.Time
-	// Killed names the pods that were still running, or still stopping, when their machine went.
+	// Killed names the pods that were still running, or stopping within their grace period, when their machine went.
 	Killed []string
 	// Placed counts the new pods that each node got.
 	Placed map[string]int

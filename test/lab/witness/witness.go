@@ -103,10 +103,16 @@ func (w *Witness) MachineGone(ctx context.Context, node string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range list.Items {
-		if pod := &list.Items[i]; pod.Status.Phase == corev1.PodRunning && !IsDaemon(pod) {
+		if pod := &list.Items[i]; pod.Status.Phase == corev1.PodRunning && !IsDaemon(pod) && !hasHadItsGrace(pod) {
 			w.ledger.killed = append(w.ledger.killed, pod.Name)
 		}
 	}
+}
+
+// hasHadItsGrace is whether a kubelet would have ended the pod by now. kwok begins a stop anew if the pod changes.
+func hasHadItsGrace(pod *corev1.Pod) bool {
+	// The timestamp is rounded down to the second.
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Second
 }
 
 // Report waits until the watch has caught up with the present, and says what it has seen.
