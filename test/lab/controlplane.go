@@ -66,7 +66,10 @@ func StartControlPlane(ctx context.Context, audited ...User) (*ControlPlane, err
 
 // StartControlPlaneOn is StartControlPlane for clients that cannot reach this machine's loopback.
 func StartControlPlaneOn(ctx context.Context, host string, audited ...User) (*ControlPlane, error) {
-	c := &ControlPlane{host: host, audited: audited}
+	return (&ControlPlane{host: host, audited: audited}).startWithKwok(ctx)
+}
+
+func (c *ControlPlane) startWithKwok(ctx context.Context) (*ControlPlane, error) {
 	return c.start(ctx, c.startKwok, c.startControllers, c.GrantRights)
 }
 

@@ -20,8 +20,7 @@ func Main(name, logs string, run func(context.Context, *ControlPlane) error) {
 	err := os.MkdirAll(logs, 0o755)
 	if err == nil {
 		fmt.Printf("The logs are in %s.\n", logs)
-		c := &ControlPlane{host: Loopback, isLongLived: true}
-		plane, err = c.start(ctx, c.startKwok, c.startControllers, c.GrantRights)
+		plane, err = (&ControlPlane{host: Loopback, isLongLived: true}).startWithKwok(ctx)
 	}
 	if err == nil {
 		err = errors.Join(run(ctx, plane), plane.Stop())
