@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -203,6 +204,7 @@ func (w *world) fallenBack(pod *corev1.Pod) *corev1.Pod {
 // release also adds the replacement, which has no node yet.
 func (w *world) release(name string) (replacement *corev1.Pod) {
 	*w.pod(name) = *first(w.plannerOf(w.pod(name)).release(w.pod(name), "").Patches)
+	w.pod(name).ResourceVersion = strconv.Itoa(len(w.Pods))
 	return w.add("new-"+name, "")
 }
 

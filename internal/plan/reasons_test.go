@@ -117,14 +117,32 @@ func TestReplacementWithABadImageKeepsNoTurnFromASiblingThatCanMove(t *testing.T
 	wait(stuck, "ErrImagePull")
 	w.expect(Wait, Release, Wait)
 
-	replacement := w.after(time.Second).release("b")
+	replacement := w.after(3 * time.Second).release("b")
 	w.expect(Wait, Wait, Wait)
 	makeReady(replacement, w.now)
 	w.expect(Wait, Evict, Wait)
 	w.terminate("b")
 	w.expect(Wait, Wait, Release)
-	w.after(2 * time.Second).release("c")
+	w.after(4 * time.Second).release("c")
 	w.expect(Wait, Wait, Wait)
+}
+
+// The drain of a may evict it on what it saw before b was released, so b must not count on a.
+func TestNoPodCountsOnASiblingWhoseEvictionMayBeUnderWay(t *testing.T) {
+	clocks := map[string]time.Duration{"behind": -time.Second, "right": 4 * time.Second, "ahead": 6 * time.Second}
+	for name, clockOfB := range clocks {
+		t.Run("the clock of b is "+name, func(t *testing.T) {
+			w := newWorld(t, 2, "leaving", "other")
+			w.drains("other")
+			makeReady(w.release("a"), noon)
+			w.after(4*time.Second).expect(Evict, Release)
+
+			stuck := w.after(clockOfB).release("b")
+			stuck.CreationTimestamp = metav1.NewTime(w.after(4 * time.Second).now)
+			refuse(stuck, corev1.PodSpec{}, "no room")
+			w.expect(Evict, Wait)
+		})
+	}
 }
 
 func TestPodTakesItsTurnWithinAQuotaThatAnotherWorkloadsSurgeIsUsing(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 const notReadyCause = "a new pod is not Ready, and may be sick or waiting for a lock that the old pod holds"
@@ -49,22 +50,51 @@ func (n *Namespace) whyNeverCreated(pod *corev1.Pod) string {
 	return ""
 }
 
-// replacementsOf are the pods of a released one's ReplicaSet that are not Ready, and came after one of its releases.
+// replacementsOf are the pods of a released one's ReplicaSet that are not Ready, and may be for one of its releases.
 func (p planner) replacementsOf(pod *corev1.Pod) []*corev1.Pod {
 	w := p.workloadOf(pod)
 	return matching(w.owned, func(other *corev1.Pod) bool {
-		return !isReady(other) && HashOf(other) == HashOf(pod) && w.followsRelease(other)
+		return !isReady(other) && HashOf(other) == HashOf(pod) &&
+			slices.ContainsFunc(w.released, func(old *corev1.Pod) bool { return mayBeFor(other, old) })
 	})
 }
 
-// isStuck picks as many of a ReplicaSet's released pods as it has replacements that cannot start.
+// mayBeFor allows for a release that was dated by a clock that is ahead of the cluster's.
+func mayBeFor(replacement, released *corev1.Pod) bool {
+	return createdSince(replacement, releasedAt(released).Add(-stopSlack))
+}
+
+// isStuck picks, for each replacement that cannot start, the last written of the released pods that it may be for.
+// Siblings count on that pod to serve on. An earlier one will not do, since its drain may be evicting it on what it
+// saw before the later release.
 func (p planner) isStuck(pod *corev1.Pod) bool {
-	w := p.workloadOf(pod)
-	stuck := count(p.replacementsOf(pod), cannotStart)
+	w, uncreated := p.workloadOf(pod), 0
+	stuck := matching(p.replacementsOf(pod), cannotStart)
 	if p.whyNeverCreated(pod) != "" {
-		stuck += w.uncreated(HashOf(pod))
+		uncreated = w.uncreated(HashOf(pod))
 	}
-	return stuck > 0 && slices.Index(withHash(w.released, HashOf(pod)), pod) < stuck
+	if len(stuck)+uncreated == 0 {
+		return false
+	}
+	slices.SortFunc(stuck, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	released := withHash(w.released, HashOf(pod))
+	slices.SortStableFunc(released, writtenLastFirst)
+	for i, old := range released {
+		isPicked := i < uncreated
+		if !isPicked && len(stuck) > 0 && mayBeFor(stuck[0], old) {
+			isPicked, stuck = true, stuck[1:]
+		}
+		if old == pod {
+			return isPicked
+		}
+	}
+	return false
+}
+
+// writtenLastFirst goes by the API server's order, which no clock can upset. A pod of a forecast has no place in it.
+func writtenLastFirst(a, b *corev1.Pod) int {
+	order, _ := resourceversion.CompareResourceVersion(b.ResourceVersion, a.ResourceVersion)
+	return order
 }
 
 // whyCannotStart is empty unless a released pod's replacement lacks something other than a node or a quota.

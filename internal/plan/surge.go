@@ -21,6 +21,8 @@ type surge struct {
 	// needed is how many pods must be available before it goes. counted are the owned ones that may count.
 	needed  int
 	counted []*corev1.Pod
+	// standIns are the siblings that serve on because their replacements cannot start. needed is less by as many.
+	standIns int
 }
 
 func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
@@ -40,8 +42,8 @@ func (p planner) surgeOf(pod *corev1.Pod, record release) surge {
 	})
 	s.needed = min(w.replicas(), max(record.Floor, min(withReplacements, cmp.Or(record.Replicas, w.replicas()))))
 	if s.count(s.isAvailable) < s.needed && !p.isStuck(pod) {
-		// A sibling whose replacement cannot start serves on in its place.
-		s.needed -= count(w.released, func(other *corev1.Pod) bool { return isReady(other) && p.isStuck(other) })
+		s.standIns = count(w.released, func(other *corev1.Pod) bool { return isReady(other) && p.isStuck(other) })
+		s.needed -= s.standIns
 	}
 	return s
 }
@@ -181,7 +183,7 @@ func (s surge) replacementCannotStart(released *corev1.Pod) bool {
 		isYoung := createdSince(pod, began.Add(-stopSlack))
 		return isReady(pod) || isYoung && !slices.Contains(s.obstacle.pods, pod) && !hasRestarted(pod)
 	})
-	return s.w.mayRestore(released) && slices.Index(s.w.released, released) < s.needed-hopeful
+	return s.w.mayRestore(released) && slices.Index(s.w.released, released) < s.needed+s.standIns-hopeful
 }
 
 // avoidObstacle falls back, unless the going of a sibling may yet make room. Then the pod gets another turn, alone.
