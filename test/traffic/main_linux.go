@@ -19,7 +19,7 @@ const allRows = "kubectl,hasty,lifeboat,hook,spot,serve,balancers"
 
 func main() {
 	rows := flag.String("rows", allRows, "what to run")
-	rounds := flag.Int("rounds", 1, "drains for each row but the last")
+	rounds := flag.Int("rounds", 1, "drains for each row but balancers")
 	flag.Parse()
 	kubelets.Main("traffic", func(ctx context.Context, hub *kubelets.Hub) error {
 		picked := strings.Split(*rows, ",")
@@ -35,7 +35,8 @@ func main() {
 		if slices.Contains(picked, balanced.name) {
 			balanced.drainers = []drainer{lifeboat, hasty}
 		}
-		return errors.Join(inCluster.run(ctx, hub), balanced.run(ctx, hub))
+		// The chart's removal comes last of all. Without its admission policies, kubelets undo withdrawals.
+		return errors.Join(balanced.run(ctx, hub), inCluster.run(ctx, hub))
 	})
 }
 
