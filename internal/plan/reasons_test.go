@@ -145,6 +145,17 @@ func TestNoPodCountsOnASiblingWhoseEvictionMayBeUnderWay(t *testing.T) {
 	}
 }
 
+func TestEachReplacementThatCannotStartIsToldOfAfterAnEarlierPodIsWrittenAgain(t *testing.T) {
+	w := newWorld(t, 2, "leaving", "leaving")
+	refuse(w.release("a"), corev1.PodSpec{}, "no room")
+	refuse(w.after(time.Minute).release("b"), corev1.PodSpec{}, "no room")
+	w.pod("a").ResourceVersion = "100"
+
+	if a, b := w.stepOf("a"), w.stepOf("b"); !a.Stuck || !b.Stuck {
+		t.Errorf("a is stuck: %t, and b: %t, want both", a.Stuck, b.Stuck)
+	}
+}
+
 func TestPodTakesItsTurnWithinAQuotaThatAnotherWorkloadsSurgeIsUsing(t *testing.T) {
 	w := newWorld(t, 1, "leaving")
 	deployment, set := w.Deployments[0].DeepCopy(), w.ReplicaSets[0].DeepCopy()

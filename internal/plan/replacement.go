@@ -55,13 +55,14 @@ func (p planner) replacementsOf(pod *corev1.Pod) []*corev1.Pod {
 	w := p.workloadOf(pod)
 	return matching(w.owned, func(other *corev1.Pod) bool {
 		return !isReady(other) && HashOf(other) == HashOf(pod) &&
-			slices.ContainsFunc(w.released, func(old *corev1.Pod) bool { return mayBeFor(other, old) })
+			slices.ContainsFunc(w.released, func(old *corev1.Pod) bool { return mayBeFor(old)(other) })
 	})
 }
 
 // mayBeFor allows for a release that was dated by a clock that is ahead of the cluster's.
-func mayBeFor(replacement, released *corev1.Pod) bool {
-	return createdSince(replacement, releasedAt(released).Add(-stopSlack))
+func mayBeFor(released *corev1.Pod) func(replacement *corev1.Pod) bool {
+	earliest := releasedAt(released).Add(-stopSlack)
+	return func(replacement *corev1.Pod) bool { return createdSince(replacement, earliest) }
 }
 
 // isStuck picks, for each replacement that cannot start, the last written of the released pods that it may be for.
@@ -76,16 +77,16 @@ func (p planner) isStuck(pod *corev1.Pod) bool {
 	if len(stuck)+uncreated == 0 {
 		return false
 	}
-	slices.SortFunc(stuck, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	// Each pod takes the oldest that it can, which leaves the younger ones to pods that were released later.
+	slices.SortFunc(stuck, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	released := withHash(w.released, HashOf(pod))
 	slices.SortStableFunc(released, writtenLastFirst)
-	for i, old := range released {
-		isPicked := i < uncreated
-		if !isPicked && len(stuck) > 0 && mayBeFor(stuck[0], old) {
-			isPicked, stuck = true, stuck[1:]
-		}
+	for place, old := range released {
+		i := slices.IndexFunc(stuck, mayBeFor(old))
 		if old == pod {
-			return isPicked
+			return place < uncreated || i >= 0
+		} else if place >= uncreated && i >= 0 {
+			stuck = slices.Delete(stuck, i, i+1)
 		}
 	}
 	return false
