@@ -114,3 +114,22 @@ func TestTwoJobsThatStoppedDifferentPodsAddUp(t *testing.T) {
 		t.Errorf("got %d surged and %d evicted, want 2 and 1", got.Surged, got.Evicted)
 	}
 }
+
+func TestFewestReadyIsTheLowestThatEitherJobHasSeen(t *testing.T) {
+	at := func(seconds int) time.Time { return noon.Add(time.Duration(seconds) * time.Second) }
+	dipped := Workload{Ready: 4, FewestReady: 3, ShortFrom: at(4), Seen: Spans{{at(3), at(10)}}}
+	for name, c := range map[string]struct {
+		other Workload
+		want  int
+	}{
+		"the other began while it was short": {Workload{Ready: 1, FewestReady: 1, Seen: Spans{{noon, at(10)}}}, 1},
+		"the other began while it was down":  {Workload{Seen: Spans{{noon, at(10)}}}, 0},
+		"the other has had no look":          {Workload{Seen: Spans{{noon, noon}}}, 3},
+	} {
+		for _, got := range []Workload{dipped.merge(c.other), c.other.merge(dipped)} {
+			if got.FewestReady != c.want || got.Ready != 4 || !got.Dipped() {
+				t.Errorf("%s: got %+v, want a dip from 4 to %d", name, got, c.want)
+			}
+		}
+	}
+}

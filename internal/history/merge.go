@@ -116,7 +116,7 @@ func (w Workload) merge(later Workload) Workload {
 	switch {
 	case w.Dipped() && later.Dipped():
 		last := slices.MaxFunc([]Workload{later, w}, byKnowledgeOfDip)
-		m.Ready, m.FewestReady = max(w.Ready, later.Ready), min(w.FewestReady, later.FewestReady)
+		m.Ready = max(w.Ready, later.Ready)
 		if m.ShortFrom, m.ShortSeconds = terms.Earlier(w.ShortFrom, later.ShortFrom), nil; last.ShortSeconds != nil {
 			m.shortUntil(last.ShortFrom.Add(time.Duration(*last.ShortSeconds)*time.Second), last.StillShort)
 		}
@@ -127,7 +127,18 @@ func (w Workload) merge(later Workload) Workload {
 		// What was Ready before the drain is known to the first that has had a look.
 		m.Ready, m.FewestReady = other.Ready, other.FewestReady
 	}
+	// An account with no dip may have begun at fewer pods than the other's dip left.
+	for _, account := range []Workload{w, later} {
+		if m.Dipped() && account.hasCounted() {
+			m.FewestReady = min(m.FewestReady, account.FewestReady)
+		}
+	}
 	return m
+}
+
+// hasCounted tells a workload with no Ready pod from one that has only been met.
+func (w Workload) hasCounted() bool {
+	return w.Ready > 0 || slices.ContainsFunc(w.Seen, func(s Span) bool { return s.To.After(s.From) })
 }
 
 // byKnowledgeOfDip has last the account that has looked for longest.
