@@ -39,14 +39,15 @@ func (s subject) patch(object, patch string) string {
 	return s.kubectl("patch", object, "--type=merge", "-p", patch)
 }
 
-// patchTemplate is empty unless the new pods would come before the old ones stop, and have a place that is nobody
-// else's. In the middle of an update, the finding may be of a template that has been mended already.
+// patchTemplate is empty unless the new pods may come before the old ones stop, and have a place beside them that is
+// nobody else's. In the middle of an update, the finding may be of a template that has been mended already.
 func (s subject) patchTemplate(kind, patch string) string {
 	revisions := slices.DeleteFunc(slices.Clone(s.in.ReplicaSets), func(set *appsv1.ReplicaSet) bool {
 		return !metav1.IsControlledBy(set, s.controller)
 	})
-	lacksPlace := slices.ContainsFunc([]plan.HindranceKind{plan.Preempts, plan.NoRoom, plan.FullQuota, plan.HostPort},
-		(*hazards)(&s.Hindrances).has)
+	lacksPlace := slices.ContainsFunc([]plan.HindranceKind{
+		plan.Preempts, plan.NoRoom, plan.FullQuota, plan.HostPort, plan.AntiAffinity,
+	}, (*hazards)(&s.Hindrances).has)
 	if owner := s.templateOwner(); owner != "" && s.Strategy.MaxSurge > 0 && len(revisions) == 1 && !lacksPlace {
 		return s.kubectl("patch", owner, "--type="+kind, "-p", patch)
 	}

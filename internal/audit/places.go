@@ -25,10 +25,10 @@ func (s subject) toPlace(h plan.Hindrance) fix {
 		if len(rules.RequiredDuringSchedulingIgnoredDuringExecution) == 0 || s.keepsData() {
 			return keep("Keep a node for it that has none of the pods which repel it")
 		}
-		return s.prefer("podAntiAffinity", corev1.PodAffinity(*rules), "its pods may be together for a while")
+		return fix{words: "Keep a spare node for it. If its pods may be together for a while, " +
+			"make its podAntiAffinity preferred while that node is there, since the old pods repel the new ones"}
 	case plan.Affinity:
-		return s.prefer("podAffinity", *cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{}),
-			"its pods may be apart for a while")
+		return s.preferAffinity(cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{}))
 	case plan.Spread, plan.SpreadCountsNode:
 		return s.loosenSpread(h.Kind)
 	case plan.IgnoresCordon:
@@ -55,14 +55,16 @@ func (s subject) toPlace(h plan.Hindrance) fix {
 	}
 }
 
-func (s subject) prefer(field string, rules corev1.PodAffinity, condition string) fix {
+func (s subject) preferAffinity(rules *corev1.PodAffinity) fix {
 	preferred := slices.Clone(rules.PreferredDuringSchedulingIgnoredDuringExecution)
 	for _, term := range rules.RequiredDuringSchedulingIgnoredDuringExecution {
 		preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
 	}
-	return fix{words: "Make its " + field + " preferred, and not required", condition: condition, command: s.patchSpec(
-		`{"affinity":{"` + field + `":{"requiredDuringSchedulingIgnoredDuringExecution":null,` +
-			`"preferredDuringSchedulingIgnoredDuringExecution":` + encode(preferred) + `}}}`)}
+	return fix{
+		words: "Make its podAffinity preferred, and not required", condition: "its pods may be apart for a while",
+		command: s.patchSpec(`{"affinity":{"podAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":null,` +
+			`"preferredDuringSchedulingIgnoredDuringExecution":` + encode(preferred) + `}}}`),
+	}
 }
 
 func (s subject) loosenSpread(cause plan.HindranceKind) fix {

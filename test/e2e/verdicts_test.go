@@ -117,17 +117,24 @@ func TestAuditsFixesCanBePastedAndLeaveEveryWorkloadSafe(t *testing.T) {
 
 	for _, w := range found {
 		for _, finding := range w.Findings {
+			if !finding.IsCommand {
+				continue
+			}
 			if s.paste(finding.Fix); strings.Contains(finding.Fix, " deployment/") {
 				s.edits[w.Name]++
 			}
 		}
 		want[w.Name] = "safe"
 	}
+	// A verdict is of the moment, and in the middle of an update it can go from safe to worse and back.
+	s.kubectl("rollout", "status", "deployment", "--timeout=3m")
+	s.must(s.AwaitWhole(t.Context()))
+	// No command can mend apart, whose old pods would repel its new ones. Its fix is a spare node.
+	s.launch(s.Name, 1)
 
 	// The lab has no controller that would add the gate.
 	want["shop"] = "safe no-readiness-gate"
-	s.await("the fixes to be rolled out", func() bool {
-		time.Sleep(2 * time.Second)
+	s.await("the budgets to be counted again", func() bool {
 		_, summary = s.audited()
 		return cmp.Equal(want, summary)
 	})
