@@ -139,10 +139,11 @@ func ForUnknownCause(pod *corev1.Pod) string {
 		cmp.Or(whyUnschedulable(pod), "it waits for the scheduler "+pod.Spec.SchedulerName)
 }
 
-// whyUnschedulable is the scheduler's own account. It leaves out the second, of why preemption does not help either.
+// whyUnschedulable is the scheduler's own account of its last try, which may have ended in an error such as a failed
+// binding. It leaves out why preemption does not help either.
 func whyUnschedulable(pod *corev1.Pod) string {
-	if IsUnschedulable(pod) {
-		why, _, _ := strings.Cut(conditionOf(pod, corev1.PodScheduled).Message, "preemption:")
+	if c := conditionOf(pod, corev1.PodScheduled); IsUnschedulable(pod) || c.Reason == corev1.PodReasonSchedulerError {
+		why, _, _ := strings.Cut(c.Message, "preemption:")
 		return strings.TrimRight(why, ". ")
 	}
 	return ""

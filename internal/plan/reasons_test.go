@@ -99,14 +99,30 @@ func TestReplacementThatRunsUnreadyGetsAWholeSurgeTimeoutAndTheLockIsNamed(t *te
 }
 
 func TestNodeThatHasJustJoinedIsNoUnknownCause(t *testing.T) {
+	for _, reason := range []string{corev1.PodReasonUnschedulable, corev1.PodReasonSchedulerError} {
+		t.Run(reason, func(t *testing.T) {
+			w := newWorld(t, 1, "leaving").goesIn(scaleIn)
+			replacement := w.release("a")
+			hopeless["no node to run on"](w, replacement)
+			w.after(15 * time.Minute).expect(Wait)
+			w.addNodes("leaving", "spare")
+			replacement.Status.Conditions[0].Reason, replacement.Status.Conditions[0].Message = reason, "not yet"
+			w.expect(Wait)
+			const schedulersBackOff = 10 * time.Second
+			w.after(15*time.Minute + schedulersBackOff + obstaclePatience).expect(Wait)
+			w.after(15*time.Minute+schedulerPatience).expectReason(FallBack, "cannot see: not yet")
+		})
+	}
+}
+
+func TestReplacementThatIsPromisedANodeIsWaitedFor(t *testing.T) {
 	w := newWorld(t, 1, "leaving").goesIn(scaleIn)
-	hopeless["no node to run on"](w, w.release("a"))
+	replacement := w.release("a")
+	hopeless["no node to run on"](w, replacement)
 	w.after(15 * time.Minute).expect(Wait)
-	w.addNodes("leaving", "spare")
+	replacement.Status.NominatedNodeName = "full"
 	w.expect(Wait)
-	const schedulersBackOff = 10 * time.Second
-	w.after(15*time.Minute + schedulersBackOff + obstaclePatience).expect(Wait)
-	w.after(15*time.Minute+schedulerPatience).expectReason(FallBack, "cannot see")
+	w.after(forced - time.Second).expect(Wait)
 }
 
 func TestReplacementWithABadImageKeepsNoTurnFromASiblingThatCanMove(t *testing.T) {

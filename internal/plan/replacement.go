@@ -112,12 +112,14 @@ func (p planner) whyCannotStart(pod *corev1.Pod) string {
 }
 
 // haveRunInVain is whether all of the pods have had the surge timeout to become Ready. One that has run may be
-// waiting for an old pod's lock, and one that has not for its volume or device.
+// waiting for an old pod's lock, and one that has not for its volume or device. One that is nominated for a
+// node waits only for the scheduler and its victims.
 func (p planner) haveRunInVain(pods []*corev1.Pod) bool {
 	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		hasNotRun := len(containersOf(pod)) > 0 && !slices.ContainsFunc(containersOf(pod), hasRun)
 		mayAwaitOldPod := !hasNotRun || mountsClaim(pod) || len(pod.Spec.ResourceClaims) > 0
-		return !mayAwaitOldPod || p.now.Sub(triesSince(pod)) < p.SurgeTimeout
+		isNominated := pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != ""
+		return isNominated || !mayAwaitOldPod || p.now.Sub(triesSince(pod)) < p.SurgeTimeout
 	})
 }
 

@@ -14,18 +14,43 @@ import (
 	"github.com/lifeboat-k8s/lifeboat/test/lab"
 )
 
+// shortSurgeTimeout leaves a busy lab the time to start a pod once that has a node.
+const shortSurgeTimeout = 15 * time.Second
+
+func (s *scene) outwaitSurgeTimeout() {
+	s.t.Helper()
+	s.awaitEvent("", "SurgeStuck", "add one, or make room")
+	time.Sleep(shortSurgeTimeout + 3*time.Second)
+}
+
 func TestScaleInWithNoRoomKeepsItsPodPastTheSurgeTimeoutAndSaysSo(t *testing.T) {
-	const timeout = 4 * time.Second
-	s := newScene(t, lab.Settings{SurgeTimeout: timeout})
+	s := newScene(t, lab.Settings{SurgeTimeout: shortSurgeTimeout})
 	leaving := s.populate(1, 0, lab.Workload{Name: "web"})
 
 	await := byHook(s, leaving...)
-	s.awaitEvent("", "SurgeStuck", "add one, or make room")
-	time.Sleep(3 * timeout)
+	s.outwaitSurgeTimeout()
 	s.launch(s.Name, 1)
 	await()
 
 	s.expectNoDip()
+}
+
+func TestReplacementThatPreemptsAfterTheSurgeTimeoutIsWaitedFor(t *testing.T) {
+	s := newScene(t, lab.Settings{SurgeTimeout: shortSurgeTimeout})
+	s.kubectl("create", "priorityclass", s.Name, "--value=1000")
+	urgent := func(spec *appsv1.DeploymentSpec) { spec.Template.Spec.PriorityClassName = s.Name }
+	leaving := s.populate(1, 0, lab.Workload{Name: "web", Adjust: all(filling, urgent)})
+	full := lab.NodeName(s.populate(1, 0, lab.Workload{Name: "batch", Adjust: filling, Shutdown: 5 * time.Second})[0])
+	s.kubectl("cordon", full)
+
+	await := byHook(s, leaving...)
+	s.outwaitSurgeTimeout()
+	s.kubectl("uncordon", full)
+	await()
+
+	if outages := s.report().Outages; len(outages) != 1 || outages[0].Workload != "batch" {
+		t.Errorf("outages: %v, want only that of batch", outages)
+	}
 }
 
 func TestWorkloadsTakeTurnsWithinAQuotaThatHasRoomForOneMorePod(t *testing.T) {
