@@ -165,7 +165,7 @@ func (g Group) unavailable() int {
 	return max(0, g.Desired-serving-len(standingIn))
 }
 
-// byUrgency is the same for all who look, so that two writers at once admit the same machines.
+// byUrgency is the same at every look.
 func byUrgency(a, b Machine) int {
 	return cmp.Or(rank.TrueFirst(!a.Ready, !b.Ready),
 		rank.TrueFirst(!a.Due.By.IsZero(), !b.Due.By.IsZero()), a.Due.By.Compare(b.Due.By),

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"time"
@@ -27,6 +28,7 @@ const (
 // A writer takes the steps of one cluster's planned replacements. It keeps only what spares a later look a call.
 type writer struct {
 	*round
+	id     string
 	client *kube.Client
 	nodes  kube.NodeTable
 	review
@@ -36,7 +38,7 @@ type writer struct {
 }
 
 func (r *round) newWriter() *writer {
-	return &writer{round: r, queued: map[string]time.Time{}, told: map[string]string{}}
+	return &writer{round: r, id: rand.Text(), queued: map[string]time.Time{}, told: map[string]string{}}
 }
 
 // wake is the backstop of the events that bring a step on.

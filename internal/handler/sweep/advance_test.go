@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/aws/fleet"
 	"github.com/lifeboat-k8s/lifeboat/internal/job"
@@ -108,6 +111,46 @@ func TestTurnThatATwinTookDuringTheGatesIsNotGivenAgain(t *testing.T) {
 	advancing(t, overtake, func(w world, old []string, _ time.Duration) {
 		if got := w.detached(old); !slices.Equal(got, []string{slices.Max(old)}) {
 			t.Errorf("%v were detached, want only the twin's %s", got, slices.Max(old))
+		}
+	})
+}
+
+func TestTwinThatChoosesAnotherMachineAtTheLastMomentGetsNoTurn(t *testing.T) {
+	var reads atomic.Int32
+	overtake := func(w world) {
+		last := slices.Max(w.Cloud.Running(handlertest.Workers))
+		w.Cloud.Observe(func(action, body string) {
+			// The first read is the look's, and the second the last before the write.
+			if action == "DescribeInstances" && strings.Contains(body, last) && reads.Add(1) == 2 {
+				w.Cluster.ChangeNode(cloud.Hostname(last), func(node *corev1.Node) { node.Spec.Unschedulable = true })
+				time.Sleep(time.Second)
+				w.Must(w.sweep())
+			}
+		})
+	}
+	advancing(t, overtake, func(w world, old []string, _ time.Duration) {
+		if got := w.detached(old); len(got) != 1 || reads.Load() < 3 {
+			t.Errorf("%v were detached, want one", got)
+		}
+		for _, id := range old {
+			if lock := w.Node(id).Annotations["lifeboat/admitting"]; lock != "" {
+				t.Errorf("the node of %s is left with the lock %q", id, lock)
+			}
+		}
+	})
+}
+
+func TestLockOfAWriterThatCrashedLapses(t *testing.T) {
+	var lapses time.Time
+	crash := func(w world) {
+		lapses = time.Now().Add(20 * time.Second)
+		w.Cluster.ChangeNode(cloud.Hostname(slices.Min(w.Cloud.Running(handlertest.Workers))), func(node *corev1.Node) {
+			node.Annotations = map[string]string{"lifeboat/admitting": lapses.UTC().Format(time.RFC3339) + " another"}
+		})
+	}
+	advancing(t, crash, func(w world, old []string, _ time.Duration) {
+		if got := w.detached(old); len(got) != 1 || w.Cloud.Instance(got[0]).DetachedAt.Before(lapses) {
+			t.Errorf("%v were detached, want one after %s", got, lapses)
 		}
 	})
 }

@@ -23,7 +23,7 @@ const tagPatience, tagInterval = 5 * time.Second, 250 * time.Millisecond
 const quietFor = 8 * time.Second
 
 // step takes the next for each instance that is due, or that was detached.
-func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMoving bool, _ error) {
+func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMoving bool, err error) {
 	groups, err := r.groups()
 	if err != nil {
 		return false, err
@@ -47,6 +47,12 @@ func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMov
 	plans := r.planRolls(ctx, p)
 	planned := time.Now()
 	if p.beginsAny(plans) {
+		isHeld, unlock, lockErr := r.lock(ctx, p)
+		defer func() { err = errors.Join(err, lockErr, unlock()) }()
+		if !isHeld {
+			r.leaveBeginnings(plans, p)
+			isMoving = true
+		}
 		if isOutdated, unread := r.isOutdated(ctx, p); isOutdated || unread != nil {
 			return true, errors.Join(err, unread)
 		}
@@ -61,7 +67,7 @@ func (r *writer) step(ctx context.Context, all map[string]fleet.Instance) (isMov
 }
 
 // isOutdated is whether a request or a turn has changed since the look. The gates take seconds, in which an operator
-// may cancel, and a wake that was delivered twice may admit a machine that this look could not check.
+// may cancel, and another writer may have had the lock.
 func (r *writer) isOutdated(ctx context.Context, p inventory) (bool, error) {
 	ids := slices.Collect(maps.Keys(p.instances))
 	ids = slices.DeleteFunc(ids, func(id string) bool { return !p.instances[id].Record.IsDue() })
