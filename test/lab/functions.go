@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat-k8s/lifeboat/internal/topology"
 	"github.com/lifeboat-k8s/lifeboat/pkg/app"
@@ -133,12 +135,29 @@ func (s *Site) HoldSweeps(ctx context.Context) {
 // Crash ends every running invocation, so that it can make no further call.
 func (s *Site) Crash() { s.invocations.kill() }
 
-// Kill is a Crash after which the messages come again at once.
-// No time has passed, so they get no nearer to being dead letters.
+// Kill is a Crash after which the messages come again at once, and the locks have lapsed, as they would have by then.
+// No time has passed, so the messages get no nearer to being dead letters.
 func (s *Site) Kill() {
 	s.Crash()
+	s.lapseLocks()
 	for _, queue := range s.Queues() {
 		s.Cloud.Forgive(queue.URL)
+	}
+}
+
+// lapseLocks costs a minute's wait if it fails, and no more.
+func (s *Site) lapseLocks() {
+	const lock = "lifeboat/admitting"
+	ctx, nodes := context.Background(), s.Client.CoreV1().Nodes()
+	due, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: siteLabel + "=" + s.Name + ",lifeboat/due"})
+	if err != nil {
+		return
+	}
+	for _, node := range due.Items {
+		if metav1.HasAnnotation(node.ObjectMeta, lock) {
+			patch := []byte(`{"metadata": {"annotations": {"` + lock + `": null}}}`)
+			_, _ = nodes.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
 	}
 }
 

@@ -29,8 +29,8 @@ type Call struct {
 }
 
 var (
-	// fleeting are the parts of a request that differ each time it is made.
-	fleeting = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion":"\d+"`)
+	// fleeting are the parts of a request that differ each time it is made. A lock has its holder after its time.
+	fleeting = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z( [A-Z2-7]{26})?|"resourceVersion":"\d+"`)
 	reads    = regexp.MustCompile(`^(Describe|Get|List)`)
 )
 
